@@ -1,0 +1,50 @@
+// A sum over the whole grid that is also its barrier. It needs a cooperative launch.
+//
+// Each sum has one 64-bit tally, zero at the launch. A block adds its share in fixed point to the
+// upper bits and counts itself in the lower ones with a single atomic, then polls the same word.
+// Integer addition gives the same total in any order of arrival.
+#pragma once
+#include "plane.cuh"
+
+constexpr u32 WHOLE_WARP = 0xFFFFFFFFu;
+constexpr int ARRIVAL_BITS = 12;         // up to 4,095 blocks
+constexpr float FIXED_ONE = 1048576.f;   // leaves room for totals up to 2^31
+
+__device__ inline float warp_sum(float value) {
+#pragma unroll
+    for (int lanes = 16; lanes; lanes >>= 1) value += __shfl_xor_sync(WHOLE_WARP, value, lanes);
+    return value;
+}
+
+// Replaces each of the N values by its sum over all threads, using N tallies. What any thread
+// wrote to global memory before the call, every thread can read after it.
+template <int N> __device__ void grid_sum(float (&values)[N], u64* tallies) {
+    __shared__ float shares[N][32], totals[N];
+    const u32 lane = threadIdx.x & 31, warp = threadIdx.x >> 5;
+#pragma unroll
+    for (int n = 0; n < N; n++) {
+        const float share = warp_sum(values[n]);
+        if (lane == 0) shares[n][warp] = share;
+    }
+    __syncthreads();
+    if (warp == 0) {
+        float share = 0;
+#pragma unroll
+        for (int n = 0; n < N; n++) {
+            const float sum = warp_sum(lane < blockDim.x >> 5 ? shares[n][lane] : 0.f);
+            if (lane == n) share = sum;
+        }
+        if (lane < N) {
+            u64* tally = tallies + lane;
+            u64 word = ((u64)__float2ll_rn(share * FIXED_ONE) << ARRIVAL_BITS) + 1;
+            asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(tally), "l"(word) : "memory");
+            do {
+                asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(tally) : "memory");
+            } while (((u32)word & ((1 << ARRIVAL_BITS) - 1)) != gridDim.x);
+            totals[lane] = (float)((long long)word >> ARRIVAL_BITS) * (1 / FIXED_ONE);
+        }
+    }
+    __syncthreads();
+#pragma unroll
+    for (int n = 0; n < N; n++) values[n] = totals[n];
+}

@@ -1,0 +1,184 @@
+//! `despeckle bench`.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use super::options::{ChainOptions, DeviceOption, Size};
+use super::print;
+use crate::frame::Plane;
+use crate::media::interrupt;
+use crate::phantom::Scanner;
+use crate::selftest::{Mismatch, reference};
+use crate::{
+    Engine, Error, Format, Frame, Lanes, Latencies, Layout, Picture, Range, Region, Report, Settings,
+};
+
+/// Distinct frames to cycle through. Odd, so that each meets every slot.
+const FRAMES: usize = 7;
+const LEAST_ROUNDS: usize = 2 * FRAMES;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Memory {
+    /// Frames that a GPU reads and writes directly
+    Pinned,
+    /// Ordinary frames, which are copied to and from pinned memory
+    Pageable,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[arg(long, default_value = "1920x1080", value_name = "WxH")]
+    size: Size,
+    #[command(flatten)]
+    chain: ChainOptions,
+    #[command(flatten)]
+    device: DeviceOption,
+    #[arg(long, value_enum, default_value = "pinned")]
+    memory: Memory,
+    /// How long to time each of latency and rate
+    #[arg(long, default_value = "2", value_parser = parse_seconds)]
+    seconds: Duration,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=3600.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| "expected 0 to 3600".to_owned())
+}
+
+trait Bytes: AsRef<[u8]> + AsMut<[u8]> + Send + Sync {}
+impl<T: AsRef<[u8]> + AsMut<[u8]> + Send + Sync> Bytes for T {}
+
+/// A frame that is read from one buffer and written to another.
+struct Trip {
+    source: Arc<dyn Bytes>,
+    target: Box<dyn Bytes>,
+    format: Format,
+}
+
+impl Frame for Trip {
+    fn picture(&mut self) -> Result<Picture<'_>, Error> {
+        Picture::new((*self.target).as_mut(), self.format.width, self.format)?
+            .reading((*self.source).as_ref())
+    }
+}
+
+struct Bench {
+    lanes: Lanes,
+    settings: Settings,
+    format: Format,
+    memory: Memory,
+    seconds: Duration,
+    sources: Vec<Arc<dyn Bytes>>,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let Size { width, height } = args.size;
+    let chain = args.chain.chain()?.map_or_else(|| "tv".parse(), Ok)?;
+    let mut bench = Bench {
+        lanes: args.device.open()?,
+        settings: Settings::new(chain, Region::default()),
+        format: Format::new(width, height, Layout::GRAY8, Range::Full)?,
+        memory: args.memory,
+        seconds: args.seconds,
+        sources: Vec::new(),
+    };
+    let mut scanner = Scanner::new(width, height, 0);
+    for _ in 0..FRAMES {
+        interrupt::check()?;
+        let mut source = bench.allocate()?;
+        (*source).as_mut().copy_from_slice(&scanner.speckled());
+        bench.sources.push(source.into());
+        scanner.advance();
+    }
+    let [p50, p99] = bench.latency()?.map(|time| time.as_secs_f64() * 1e6);
+    let fps = bench.rate()?;
+
+    let memory = if args.memory == Memory::Pinned && bench.lanes.has_gpu() { "pinned" } else { "pageable" };
+    let (device, chain) = (bench.lanes.to_string(), bench.settings.chain.to_string());
+    if args.json {
+        return print(serde_json::json!({
+            "version": 1, "device": device, "size": format!("{width}x{height}"), "chain": chain, "memory": memory,
+            "fps": fps, "latency_us": { "p50": p50, "p99": p99 },
+        }));
+    }
+    print(format_args!(
+        "{chain} at {width}x{height} on {device}, {memory} memory\n\
+         one frame, host to host:  {p50:.0} µs (p99 {p99:.0} µs)\n\
+         frames in flight:         {fps:.1} a second"
+    ))
+}
+
+impl Bench {
+    fn allocate(&self) -> Result<Box<dyn Bytes>> {
+        let len = self.format.width * self.format.height;
+        Ok(match self.memory {
+            Memory::Pinned => Box::new(self.lanes.allocate(len)?),
+            Memory::Pageable => Box::new(vec![0; len]),
+        })
+    }
+
+    fn trip(&self, index: usize, target: Box<dyn Bytes>) -> Trip {
+        Trip { source: self.sources[index % FRAMES].clone(), target, format: self.format }
+    }
+
+    /// Calls `round` with 0, 1, 2 and so on, for a fifth of the time to warm up, and then for the
+    /// time itself with `true`. Returns the timed rounds a second.
+    fn repeat(&self, mut round: impl FnMut(usize, bool) -> Result<()>) -> Result<f64> {
+        let (mut index, mut rate) = (0, 0.0);
+        for (span, timed) in [(self.seconds / 5, false), (self.seconds, true)] {
+            let (start, first) = (Instant::now(), index);
+            while index - first < LEAST_ROUNDS.max(2 * self.lanes.depth()) || start.elapsed() < span {
+                interrupt::check()?;
+                round(index, timed)?;
+                index += 1;
+            }
+            rate = (index - first) as f64 / start.elapsed().as_secs_f64();
+        }
+        Ok(rate)
+    }
+
+    fn latency(&self) -> Result<[Duration; 2]> {
+        let mut engine = Engine::new(&self.lanes, self.settings.clone());
+        let (mut trip, mut report) = (self.trip(0, self.allocate()?), Report::default());
+        let mut latencies = Latencies::new(1 << 20);
+        self.repeat(|index, timed| {
+            trip.source = self.sources[index % FRAMES].clone();
+            let start = Instant::now();
+            report = engine.process(trip.picture()?)?;
+            timed.then(|| latencies.record(start.elapsed()));
+            Ok(())
+        })?;
+        self.check(&trip, &report)?;
+        Ok(latencies.p50_p99())
+    }
+
+    /// In the steady state, each round takes one frame out and puts one in.
+    fn rate(&self) -> Result<f64> {
+        let depth = self.lanes.depth();
+        let mut engine = Engine::with_depth(&self.lanes, self.settings.clone(), depth);
+        (0..depth).try_for_each(|index| anyhow::Ok(engine.push(self.trip(index, self.allocate()?))?))?;
+        let rate = self.repeat(|index, _| {
+            let (trip, _) = engine.pop().context("a frame was lost")??;
+            Ok(engine.push(self.trip(depth + index, trip.target))?)
+        })?;
+        let (trip, report) = engine.pop().context("a frame was lost")??;
+        self.check(&trip, &report)?;
+        Ok(rate)
+    }
+
+    /// Only a result that matches the reference is worth a figure.
+    fn check(&self, trip: &Trip, report: &Report) -> Result<()> {
+        let mut expected = Plane::new((*trip.source).as_ref().to_vec(), self.format.width, self.format)?;
+        reference(&self.settings, report, expected.view_mut())?;
+        let found = Plane::new((*trip.target).as_ref(), self.format.width, self.format)?;
+        Mismatch::between(expected.view(), found).tolerated().context("the output is wrong")?;
+        let idle = report.sigma == Some(0.0) && self.format.width.min(self.format.height) >= 64;
+        ensure!(!idle, "no noise was found in the frames, so nothing was timed");
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! `despeckle devices`.
+
+use anyhow::Result;
+
+use super::print;
+use crate::Lanes;
+use crate::device::cuda;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let names = match cuda::count() {
+        Ok(count) => (0..count).map(|ordinal| format!("cuda:{ordinal}")).collect(),
+        Err(_) => vec!["cuda".to_owned()],
+    };
+    let mut devices = Vec::new();
+    for name in names.into_iter().chain(["cpu".to_owned()]) {
+        let opened = Lanes::open(&name.parse()?);
+        let description = opened.as_ref().map_or_else(|why| format!("{name}: {why}"), Lanes::to_string);
+        if !args.json {
+            print(&description)?;
+        }
+        devices
+            .push(serde_json::json!({ "name": name, "usable": opened.is_ok(), "description": description }));
+    }
+    if args.json { print(serde_json::json!({ "version": 1, "devices": devices })) } else { Ok(()) }
+}

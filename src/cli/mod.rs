@@ -1,0 +1,100 @@
+//! The command line: one file for each command.
+
+mod bench;
+mod devices;
+mod metrics;
+mod options;
+mod process;
+mod progress;
+mod selftest;
+mod simulate;
+mod stages;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use crate::error::Error;
+use crate::media::interrupt::{self, Interrupted};
+
+/// Takes the speckle out of ultrasound video. A research tool, not a medical device.
+#[derive(Parser)]
+#[command(name = "despeckle", version)]
+enum Command {
+    /// Despeckle clips and stills
+    Process(process::Args),
+    /// Compare two stills or clips: PSNR, SSIM and NCC
+    Metrics(metrics::Args),
+    /// Measure the engine's rate and latency
+    Bench(bench::Args),
+    /// Check every stage on a device against its plain reference
+    Selftest(selftest::Args),
+    /// List the devices that can be used
+    Devices(devices::Args),
+    /// List the stages, their parameters and the presets
+    Stages(stages::Args),
+    /// Make a B-mode clip with known ground truth
+    Simulate(simulate::Args),
+}
+
+/// Runs the command that the arguments name.
+pub fn main() -> ExitCode {
+    let Err(error) = run(Command::parse()) else { return ExitCode::SUCCESS };
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    if error.is::<Interrupted>() {
+        note("interrupted");
+        return ExitCode::from(130);
+    }
+    report(&error);
+    ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Setting(_))) { 2 } else { 1 })
+}
+
+fn run(command: Command) -> Result<()> {
+    ctrlc::set_handler(|| {
+        // A second Ctrl-C does not wait for the clean-up.
+        if interrupt::check().is_err() {
+            std::process::exit(130);
+        }
+        interrupt::request();
+    })?;
+    // SAFETY: ignoring a signal has no preconditions. A write beyond the limit on file size then
+    // fails like any other, and is cleaned up.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    match command {
+        Command::Process(args) => process::run(&args),
+        Command::Metrics(args) => metrics::run(&args),
+        Command::Bench(args) => bench::run(&args),
+        Command::Selftest(args) => selftest::run(&args),
+        Command::Devices(args) => devices::run(&args),
+        Command::Stages(args) => stages::run(&args),
+        Command::Simulate(args) => simulate::run(&args),
+    }
+}
+
+fn start_gstreamer() -> Result<()> {
+    gst::init().context("cannot start GStreamer")
+}
+
+/// Prints a result. Unlike `println!`, it does not panic when the reader has gone.
+fn print(text: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+/// Prints a line of progress or a warning. If that fails there is nowhere left to say so.
+fn note(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "despeckle: {text}");
+}
+
+/// Prints an error and its causes on one line. Some errors repeat their cause's text.
+fn report(error: &anyhow::Error) {
+    let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
+    causes.dedup_by(|cause, effect| effect.ends_with(cause.as_str()));
+    note(format_args!("error: {}", causes.join(": ").trim_end()));
+}

@@ -1,0 +1,228 @@
+//! `despeckle process`.
+
+use std::collections::{HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use gst_video::prelude::*;
+
+use super::options::{ChainOptions, DeviceOption, parse_fps};
+use super::{note, print, progress};
+use crate::media::interrupt::Interrupted;
+use crate::media::{
+    Destination, Input, Orientation, ReadOptions, Reader, Shot, WriteOptions, Writer, side_by_side,
+};
+use crate::{Engine, Error, Lanes, Region, Report, Settings};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Clips, stills, or numbered stills such as in/%03d.png
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The extension picks the format: mp4, mkv (lossless), webm, y4m, png, jpg or tif. Stills
+    /// can be numbered, as in out/%03d.png. Several inputs go into a folder
+    #[arg(short, long)]
+    output: PathBuf,
+    #[command(flatten)]
+    chain: ChainOptions,
+    #[command(flatten)]
+    device: DeviceOption,
+    /// Where to filter: full, X,Y,W,H, or the path of a mask image
+    #[arg(long, default_value = "full")]
+    region: String,
+    /// Write the input and the result side by side
+    #[arg(long)]
+    compare: bool,
+    /// Replace an output that exists
+    #[arg(long)]
+    overwrite: bool,
+    /// Leave the audio out
+    #[arg(long)]
+    no_audio: bool,
+    /// Keep what can be read of a truncated or damaged clip, with a warning
+    #[arg(long)]
+    salvage: bool,
+    /// The frame rate of numbered stills [default: 25]
+    #[arg(long, value_parser = parse_fps)]
+    fps: Option<gst::Fraction>,
+    /// Print each file's summary as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let settings = Settings::new(args.chain.chain()?.unwrap_or_default(), args.region.parse()?);
+    args.device.choice()?;
+    let outputs = outputs(args)?;
+    super::start_gstreamer()?;
+
+    let inputs: Vec<_> = args.inputs.iter().map(|path| Input::find(path)).collect();
+    let files: Vec<_> =
+        inputs.iter().flatten().flat_map(|input| &input.files).map(|file| file.1.clone()).collect();
+    let protected = files.iter().map(PathBuf::as_path).chain([Path::new(&args.region)]).collect();
+    let mut batch = Batch { args, settings, protected, lanes: None };
+    let mut failed = 0;
+    for (input, output) in inputs.into_iter().zip(&outputs) {
+        match input.and_then(|input| batch.process(&input, output)) {
+            Err(error) if outputs.len() > 1 && !error.is::<Interrupted>() => {
+                super::report(&error);
+                failed += 1;
+            }
+            outcome => outcome?,
+        }
+    }
+    ensure!(failed == 0, "{failed} of {} inputs failed", outputs.len());
+    Ok(())
+}
+
+/// One output for each input. In a folder, a file keeps its name, and becomes MP4 if we do not
+/// write its format.
+fn outputs(args: &Args) -> Result<Vec<PathBuf>> {
+    let named_as_folder = args.output.as_os_str().as_encoded_bytes().ends_with(b"/");
+    if args.inputs.len() == 1 && !args.output.is_dir() && !named_as_folder {
+        return Ok(vec![args.output.clone()]);
+    }
+    if Destination::knows(&args.output) && !args.output.is_dir() {
+        bail!(Error::Setting(format!("several inputs go into a folder, not into {}", args.output.display())));
+    }
+    let mut taken = HashSet::new();
+    let output = |input: &PathBuf| {
+        let output = args.output.join(input.file_name().unwrap_or_default());
+        let output = if Destination::knows(&output) { output } else { output.with_extension("mp4") };
+        ensure!(
+            taken.insert(output.clone()),
+            Error::Setting(format!("two inputs would both become {}", output.display()))
+        );
+        Ok(output)
+    };
+    args.inputs.iter().map(output).collect()
+}
+
+struct Batch<'a> {
+    args: &'a Args,
+    settings: Settings,
+    /// Every file that is read, and so must not be replaced.
+    protected: Vec<&'a Path>,
+    /// Opened when the first input proves readable.
+    lanes: Option<Lanes>,
+}
+
+impl Batch<'_> {
+    fn process(&mut self, input: &Input, output: &Path) -> Result<()> {
+        let Self { args, settings, .. } = self;
+        let destination = Destination::new(output, args.overwrite, &self.protected)?;
+        let mut reader = Reader::open(input, ReadOptions { fps: args.fps, salvage: args.salvage })?;
+        let lanes = match &mut self.lanes {
+            Some(lanes) => lanes,
+            none => none.insert(args.device.open()?),
+        };
+
+        // A region and a comparison are meant as the viewer sees them, so they need upright frames.
+        let stored = reader.facts.orientation;
+        let as_stored =
+            destination.can_record(stored) && !args.compare && settings.region == Region::default();
+        let (recorded, turn) =
+            if as_stored { (stored, Orientation::default()) } else { (Orientation::default(), stored) };
+        let options = WriteOptions {
+            comment: format!(
+                "despeckle {} chain={} region={}",
+                env!("CARGO_PKG_VERSION"),
+                settings.chain,
+                settings.region
+            ),
+            orientation: recorded,
+            audio: WriteOptions::audio_of(input, reader.facts.audio_streams).filter(|_| !args.no_audio),
+        };
+        let start = Instant::now();
+        let mut job = Job {
+            name: &input.path,
+            engine: Engine::with_depth(lanes, settings.clone(), lanes.depth()),
+            originals: args.compare.then(VecDeque::new),
+            writer: Writer::create(destination, options)?,
+            bar: progress::bar(&input.path, reader.facts.duration.map(|duration| duration.mseconds())),
+            summary: Summary::default(),
+        };
+        while let Some(shot) = reader.next()? {
+            job.push(Shot { pixels: turn.apply(shot.pixels)?, ..shot })?;
+        }
+        let (summary, losses) = job.finish()?;
+
+        let about = |path: &Path, warnings: Vec<String>| -> Vec<String> {
+            warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect()
+        };
+        let warnings = [about(&input.path, reader.warnings), about(output, losses)].concat();
+        warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+        let (Summary { frames, size: (width, height), sigmas }, seconds) =
+            (summary, start.elapsed().as_secs_f64());
+        let (fps, sigma) = (frames as f64 / seconds, sigmas.map(|sum| sum / frames as f64));
+        if args.json {
+            return print(serde_json::json!({
+                "version": 1, "input": input.path.to_string_lossy(), "output": output.to_string_lossy(),
+                "frames": frames, "width": width, "height": height, "seconds": seconds, "fps": fps,
+                "device": lanes.to_string(), "chain": settings.chain.to_string(),
+                "region": settings.region.to_string(), "sigma": sigma, "warnings": warnings,
+            }));
+        }
+        let noise = sigma.map(|sigma| format!(", sigma {sigma:.2}")).unwrap_or_default();
+        let plural = if frames == 1 { "" } else { "s" };
+        note(format_args!(
+            "wrote {}: {frames} frame{plural} of {width}x{height} in {seconds:.2} s ({fps:.1} a second) on {lanes}{noise}",
+            output.display()
+        ));
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Summary {
+    frames: u64,
+    size: (u32, u32),
+    /// The sum of the frames' noise estimates.
+    sigmas: Option<f64>,
+}
+
+/// One input on its way through the engine to its output.
+struct Job<'a> {
+    name: &'a Path,
+    engine: Engine<Shot>,
+    /// When comparing, a copy of each frame in flight.
+    originals: Option<VecDeque<Shot>>,
+    writer: Writer,
+    bar: indicatif::ProgressBar,
+    summary: Summary,
+}
+
+impl Job<'_> {
+    fn push(&mut self, shot: Shot) -> Result<()> {
+        if let Some(originals) = &mut self.originals {
+            originals.push_back(shot.duplicate()?);
+        }
+        self.engine.push(shot).with_context(|| self.name.display().to_string())?;
+        while let Some(finished) = self.engine.pop_due() {
+            self.write(finished)?;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, finished: Result<(Shot, Report), Error>) -> Result<()> {
+        let (mut shot, report) = finished.with_context(|| self.name.display().to_string())?;
+        self.summary.frames += 1;
+        self.summary.size = (shot.pixels.width(), shot.pixels.height());
+        self.summary.sigmas = report.sigma.map(|sigma| self.summary.sigmas.unwrap_or(0.0) + f64::from(sigma));
+        self.bar.set_position(shot.time.mseconds());
+        self.bar.set_message(format!("frame {}", self.summary.frames));
+        if let Some(original) = self.originals.as_mut().and_then(VecDeque::pop_front) {
+            shot.pixels = side_by_side(original.pixels, shot.pixels)?;
+        }
+        self.writer.write(shot)
+    }
+
+    /// Also returns what the output's format could not keep.
+    fn finish(mut self) -> Result<(Summary, Vec<String>)> {
+        while let Some(finished) = self.engine.pop() {
+            self.write(finished)?;
+        }
+        Ok((self.summary, self.writer.finish()?))
+    }
+}

@@ -1,0 +1,50 @@
+//! A private pool of threads, and the instruction set that they use.
+
+use fearless_simd::Level;
+use parking_lot::FairMutex;
+
+use super::simd;
+use crate::error::{Error, Result};
+
+pub(crate) struct Cpu {
+    pool: rayon::ThreadPool,
+    level: Level,
+    /// A frame takes every thread, so streams that share the lane take turns, in order of arrival.
+    turn: FairMutex<()>,
+}
+
+impl Cpu {
+    pub fn cores() -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    }
+
+    pub fn new(threads: usize, level: Level) -> Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.max(1))
+            .thread_name(|index| format!("despeckle-cpu{index}"))
+            .build()
+            .map_err(|error| Error::Device(format!("cannot start the CPU threads: {error}")))?;
+        Ok(Self { pool, level, turn: FairMutex::new(()) })
+    }
+
+    pub fn describe(&self) -> String {
+        let threads = self.pool.current_num_threads();
+        let plural = if threads == 1 { "" } else { "s" };
+        format!("cpu ({}, {threads} thread{plural})", simd::name(self.level))
+    }
+
+    /// Does one frame's work inside the pool.
+    pub fn run<R: Send>(&self, work: impl FnOnce(Level) -> R + Send) -> R {
+        let _turn = self.turn.lock();
+        self.pool.install(|| work(self.level))
+    }
+}
+
+/// How many of `height` rows each thread of the current pool should take. Bands stay tall enough
+/// for their work to outweigh waking a thread.
+pub(crate) fn band_rows(width: usize, height: usize) -> usize {
+    const LEAST_ROWS: usize = 8;
+    const LEAST_PIXELS: usize = 8192;
+    let even_share = height.div_ceil(rayon::current_num_threads());
+    even_share.max(LEAST_ROWS).max(LEAST_PIXELS / width)
+}

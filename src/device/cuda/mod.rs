@@ -1,0 +1,100 @@
+//! CUDA through the driver alone: contexts, embedded kernels and memory.
+
+mod driver;
+mod memory;
+mod plane;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::{CudaContext, CudaFunction, CudaModule, CudaStream};
+use cudarc::nvrtc::Ptx;
+use parking_lot::Mutex;
+
+pub(crate) use driver::count;
+pub(crate) use memory::{Buffer, Pinned};
+pub(crate) use plane::{DevicePlane, Transfer};
+
+use crate::error::{Error, Result};
+
+/// The PTX is built for Volta.
+const LEAST_CAPABILITY: (i32, i32) = (7, 0);
+
+/// The compiled form of one file in `kernels/`.
+pub(crate) struct Kernels {
+    pub name: &'static str,
+    pub ptx: &'static str,
+}
+
+/// A context on one card, and the kernels loaded into it.
+pub(crate) struct Gpu {
+    context: Arc<CudaContext>,
+    name: String,
+    modules: Mutex<HashMap<&'static str, Arc<CudaModule>>>,
+    pub multiprocessors: usize,
+    /// The most shared memory that a block can ask for, in bytes.
+    pub shared_memory: usize,
+}
+
+impl Gpu {
+    /// Uses the card's primary context, in which lanes can overlap.
+    pub fn open(ordinal: usize) -> Result<Self> {
+        driver::check_ordinal(ordinal)?;
+        Self::new(CudaContext::new(ordinal)?)
+    }
+
+    /// Makes a context that shares nothing with any other lane, as if on another card.
+    #[cfg(feature = "cli")]
+    pub fn open_apart(ordinal: usize) -> Result<Self> {
+        driver::check_ordinal(ordinal)?;
+        Self::new(CudaContext::new_non_primary(ordinal, 0)?)
+    }
+
+    fn new(context: Arc<CudaContext>) -> Result<Self> {
+        let name = format!("cuda:{} ({})", context.ordinal(), context.name()?);
+        if context.compute_capability()? < LEAST_CAPABILITY {
+            return Err(Error::Device(format!("{name} is too old: it needs compute capability 7.0")));
+        }
+        if context.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? == 0 {
+            return Err(Error::Device(format!("{name} does not allow cooperative launches")));
+        }
+        // SAFETY: each buffer is used on one stream only, which orders all access to it.
+        unsafe { context.disable_event_tracking() };
+        let gpu = Self {
+            multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            shared_memory: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+            modules: Mutex::default(),
+            context,
+            name,
+        };
+        // A driver that cannot compile PTX should fail now, while `auto` can still choose the CPU.
+        gpu.function(&plane::LUMA, "luma_pack")?;
+        Ok(gpu)
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn ordinal(&self) -> usize {
+        self.context.ordinal()
+    }
+
+    pub fn describe(&self) -> String {
+        self.name.clone()
+    }
+
+    pub fn new_stream(&self) -> Result<Arc<CudaStream>> {
+        Ok(self.context.new_stream()?)
+    }
+
+    /// Loads `kernels` on first use.
+    pub fn function(&self, kernels: &Kernels, name: &str) -> Result<CudaFunction> {
+        self.context.bind_to_thread()?;
+        let mut modules = self.modules.lock();
+        let module = match modules.entry(kernels.name) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(self.context.load_module(Ptx::from_src(kernels.ptx))?),
+        };
+        Ok(module.load_function(name)?)
+    }
+}

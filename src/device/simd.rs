@@ -1,0 +1,121 @@
+//! The choice of instruction set, and the vector operations that `fearless_simd` lacks.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, Simd};
+
+use crate::error::{Error, Result};
+
+/// Set this to the name of an instruction set to use it in place of the best one.
+const CAP_VARIABLE: &str = "DESPECKLE_SIMD";
+
+/// Floats in the widest vector of any instruction set.
+pub(crate) const WIDEST: usize = 16;
+
+pub(crate) fn name(level: Level) -> &'static str {
+    match level {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => "avx512",
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(_) => "avx2",
+        #[cfg(target_arch = "x86_64")]
+        Level::Sse4_2(_) => "sse4.2",
+        #[cfg(target_arch = "aarch64")]
+        Level::Neon(_) => "neon",
+        _ => "baseline",
+    }
+}
+
+/// Every instruction set that this processor has, the best first.
+pub(crate) fn available() -> Vec<Level> {
+    let best = Level::new();
+    let mut levels = vec![best];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend(best.as_avx2().map(Level::Avx2).into_iter().chain(best.as_sse4_2().map(Level::Sse4_2)));
+    levels.push(Level::baseline());
+    levels.dedup_by_key(|level| name(*level));
+    levels
+}
+
+pub(crate) fn chosen() -> Result<Level> {
+    let Ok(wanted) = std::env::var(CAP_VARIABLE) else { return Ok(Level::new()) };
+    let levels = available();
+    let found = levels.iter().copied().find(|&level| name(level) == wanted);
+    found.ok_or_else(|| Error::unknown(CAP_VARIABLE, &wanted, levels.into_iter().map(name)))
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::{_mm256_rsqrt_ps, _mm512_rsqrt14_ps};
+
+    use fearless_simd::prelude::*;
+    use fearless_simd::{Avx2, Avx512, f32x8, f32x16, kernel};
+
+    kernel!(
+        #[inline(always)]
+        pub fn rsqrt_8(simd: Avx2, x: &[f32]) -> f32x8<Avx2> {
+            _mm256_rsqrt_ps(f32x8::from_slice(simd, x).into()).simd_into(simd)
+        }
+    );
+    kernel!(
+        #[inline(always)]
+        pub fn rsqrt_16(simd: Avx512, x: &[f32]) -> f32x16<Avx512> {
+            _mm512_rsqrt14_ps(f32x16::from_slice(simd, x).into()).simd_into(simd)
+        }
+    );
+}
+
+/// `top / sqrt(x)` to at least 14 bits, without the divider where that is faster.
+#[inline(always)]
+pub(crate) fn over_root<S: Simd>(simd: S, top: S::f32s, x: S::f32s) -> S::f32s {
+    match simd.level() {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(token) => {
+            top * S::f32s::from_slice(simd, x86::rsqrt_16(token, x.as_slice()).as_slice())
+        }
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(token) => {
+            // The estimate has only 12 bits, so it gets one Newton step.
+            let root = S::f32s::from_slice(simd, x86::rsqrt_8(token, x.as_slice()).as_slice());
+            (top * root) * (x * root).mul_add(root * -0.5, 1.5)
+        }
+        _ => top / x.sqrt(),
+    }
+}
+
+/// `1 / x` to at least 11 bits, which NEON's estimate does not reach.
+#[inline(always)]
+pub(crate) fn rough_reciprocal<S: Simd>(x: S::f32s) -> S::f32s {
+    if cfg!(target_arch = "x86_64") { x.approximate_recip() } else { x.recip() }
+}
+
+/// Floats whose first is on a cache line's boundary, as is every 16th after it.
+#[derive(Clone, Default)]
+pub(crate) struct Aligned(Vec<Line>);
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Line([f32; WIDEST]);
+
+impl Aligned {
+    /// Holds at least `len` floats afterwards, each of them `value`.
+    pub fn reset(&mut self, len: usize, value: f32) {
+        self.0.clear();
+        self.0.resize(len.div_ceil(WIDEST), Line([value; WIDEST]));
+    }
+}
+
+impl std::ops::Deref for Aligned {
+    type Target = [f32];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f32] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl std::ops::DerefMut for Aligned {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}

@@ -1,0 +1,136 @@
+//! Runs a chain over one frame on one device, and keeps the memory for the next.
+
+use std::sync::Arc;
+
+use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
+
+use super::Report;
+use super::planner::Order;
+use crate::device::Device;
+use crate::device::cpu::band_rows;
+use crate::device::cuda::Transfer;
+use crate::error::Result;
+use crate::frame::{Picture, Plane, PlaneMut, PlaneRef};
+use crate::scene::Area;
+use crate::stage::{Call, CpuStage, CudaStage, Stage, Step};
+
+pub(super) struct Runner {
+    // Declared before the device, so that they are freed while its context lives.
+    cpu_stages: Instances<dyn CpuStage>,
+    cuda_stages: Instances<dyn CudaStage>,
+    /// The CPU's plane of unrounded grey levels between stages.
+    floats: Vec<f32>,
+    transfer: Option<Transfer>,
+    device: Arc<Device>,
+}
+
+impl Runner {
+    pub fn new(device: Arc<Device>) -> Self {
+        Self {
+            cpu_stages: Instances(Vec::new()),
+            cuda_stages: Instances(Vec::new()),
+            floats: Vec::new(),
+            transfer: None,
+            device,
+        }
+    }
+
+    pub fn run(&mut self, Picture { plane, mut source }: Picture<'_>, order: &Order) -> Result<Report> {
+        let mut plane = plane.with_range(order.range);
+        let steps = &order.chain.0;
+        // A GPU reads the source and fills the target on its own, but only within the areas.
+        let covered: usize = order.areas.iter().map(|area| area.rect.width * area.rect.height).sum();
+        let on_gpu = matches!(*self.device, Device::Cuda(_)) && !steps.is_empty();
+        if let Some(source) = source.take_if(|_| !on_gpu || covered < plane.width() * plane.height()) {
+            plane.copy_from(source);
+        }
+        for area in order.areas.iter().filter(|_| !steps.is_empty()) {
+            let source = source.as_ref().map(|source| source.part(area.rect, area.row_step));
+            self.run_area(source, plane.part_mut(area.rect, area.row_step), area, order)?;
+        }
+        Ok(Report { sigma: order.chain.needs_noise().then_some(order.scene.sigma) })
+    }
+
+    fn run_area(
+        &mut self,
+        source: Option<PlaneRef<'_>>,
+        mut plane: PlaneMut<'_>,
+        area: &Area,
+        order: &Order,
+    ) -> Result<()> {
+        let steps = &order.chain.0;
+        let calls = steps.iter().map(|step| Call { values: &step.values, scene: order.scene, area });
+        // A lone stage works on the samples. Several share a plane of floats, and round once.
+        let unrounded = steps.len() > 1;
+        match &*self.device {
+            Device::Cpu(cpu) => {
+                let stages = self.cpu_stages.matching(steps, |stage| Ok((stage.cpu)()))?;
+                cpu.run(|level| {
+                    let run = |plane: &mut PlaneMut<'_>| {
+                        stages.zip(calls).for_each(|(stage, call)| stage.run(&call, level, plane.view_mut()));
+                    };
+                    if unrounded {
+                        return through_floats(level, plane, &mut self.floats, run);
+                    }
+                    run(&mut plane);
+                    Ok(())
+                })
+            }
+            Device::Cuda(gpu) => {
+                let transfer = match &mut self.transfer {
+                    Some(transfer) => transfer,
+                    none => none.insert(Transfer::new(gpu)?),
+                };
+                let stages = self.cuda_stages.matching(steps, |stage| (stage.cuda)(gpu))?;
+                transfer.round_trip(gpu, source, plane, area.mask.as_ref(), unrounded, |stream, plane| {
+                    stages.zip(calls).try_for_each(|(stage, call)| stage.queue(&call, stream, plane))
+                })
+            }
+        }
+    }
+}
+
+/// Runs `stages` on the grey levels of `plane`, and rounds them back into it.
+fn through_floats(
+    level: Level,
+    mut plane: PlaneMut<'_>,
+    floats: &mut Vec<f32>,
+    stages: impl FnOnce(&mut PlaneMut<'_>),
+) -> Result<()> {
+    let (width, format) = (plane.width(), plane.format().as_floats());
+    let rows = band_rows(width, plane.height());
+    floats.resize(width * plane.height(), 0.0);
+    floats.par_chunks_mut(width).enumerate().with_min_len(rows).for_each(|(y, grey)| {
+        dispatch!(level, _simd => plane.read_row(y, grey, 0.0));
+    });
+    stages(&mut Plane::new(bytemuck::cast_slice_mut(floats), format.row_bytes(), format)?);
+    plane.par_bands(rows).zip(floats.par_chunks(rows * width)).for_each(|(mut band, grey)| {
+        for (y, grey) in grey.chunks(width).enumerate() {
+            dispatch!(level, _simd => band.write_row(y, grey, 0.0));
+        }
+    });
+    Ok(())
+}
+
+/// One instance for each step of a chain, under its stage's name.
+struct Instances<T: ?Sized>(Vec<(&'static str, Box<T>)>);
+
+impl<T: ?Sized> Instances<T> {
+    /// The instances for `steps`. A change of values alone keeps them, and their memory.
+    fn matching<'a, M>(
+        &'a mut self,
+        steps: &[Step],
+        make: M,
+    ) -> Result<impl Iterator<Item = &'a mut T> + use<'a, T, M>>
+    where
+        M: Fn(&Stage) -> Result<Box<T>>,
+    {
+        let kept = self.0.iter().zip(steps).take_while(|((name, _), step)| *name == step.stage.name).count();
+        self.0.truncate(kept);
+        for step in &steps[kept..] {
+            self.0.push((step.stage.name, make(step.stage)?));
+        }
+        Ok(self.0.iter_mut().map(|(_, instance)| &mut **instance))
+    }
+}

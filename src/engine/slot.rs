@@ -1,0 +1,92 @@
+//! A place for one frame on a lane.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use parking_lot::Mutex;
+
+use super::Report;
+use super::planner::Order;
+use super::runner::Runner;
+use crate::error::{Error, Result};
+use crate::frame::{Frame, Picture};
+
+pub(super) struct Slot<F> {
+    /// A CPU lane does one frame at a time, so its slots share a runner and the memory in it.
+    runner: Arc<Mutex<Runner>>,
+    /// Started by the first frame that is not run on the caller's own thread.
+    worker: Option<Worker<F>>,
+}
+
+struct Worker<F> {
+    orders: Sender<(F, Order)>,
+    results: Receiver<Result<(F, Report)>>,
+    thread: JoinHandle<()>,
+}
+
+/// A fault in a stage fails its frame, and not the program that hosts the engine.
+fn run(runner: &Mutex<Runner>, picture: Picture<'_>, order: &Order) -> Result<Report> {
+    catch_unwind(AssertUnwindSafe(|| runner.lock().run(picture, order))).unwrap_or_else(|_| Err(stopped()))
+}
+
+fn stopped() -> Error {
+    Error::Device("a lane stopped on an internal error".into())
+}
+
+impl<F: Frame> Slot<F> {
+    pub fn new(runner: Arc<Mutex<Runner>>) -> Self {
+        Self { runner, worker: None }
+    }
+
+    /// Filters a picture on this thread, which saves waking another.
+    pub fn run_here(&self, picture: Picture<'_>, order: &Order) -> Result<Report> {
+        run(&self.runner, picture, order)
+    }
+
+    /// Hands a frame to the slot's thread. [`Slot::finish`] must come before the next.
+    pub fn start(&mut self, frame: F, order: Order) -> Result<()> {
+        let worker = match &mut self.worker {
+            Some(worker) => worker,
+            none => none.insert(Worker::spawn(self.runner.clone())?),
+        };
+        worker.orders.send((frame, order)).map_err(|_| stopped())
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.worker.as_ref().is_some_and(|worker| !worker.results.is_empty())
+    }
+
+    pub fn finish(&self) -> Result<(F, Report)> {
+        self.worker.as_ref().and_then(|worker| worker.results.recv().ok()).ok_or_else(stopped)?
+    }
+}
+
+impl<F: Frame> Worker<F> {
+    fn spawn(runner: Arc<Mutex<Runner>>) -> Result<Self> {
+        let ((orders, inbox), (outbox, results)) = (bounded::<(F, Order)>(1), bounded(1));
+        let work = move || {
+            for (mut frame, order) in inbox {
+                let report = frame.picture().and_then(|picture| run(&runner, picture, &order));
+                if outbox.send(report.map(|report| (frame, report))).is_err() {
+                    break;
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name("despeckle-slot".into()).spawn(work);
+        let thread =
+            thread.map_err(|error| Error::Device(format!("cannot start a lane's thread: {error}")))?;
+        Ok(Self { orders, results, thread })
+    }
+}
+
+impl<F> Drop for Slot<F> {
+    fn drop(&mut self) {
+        if let Some(Worker { orders, thread, .. }) = self.worker.take() {
+            drop(orders);
+            // A panic there has already been reported, as its frame's error.
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Planes, pixel formats and range. Knows no device and no file.
+
+mod format;
+mod luma;
+mod plane;
+mod video;
+
+pub use format::{Format, Layout, Range};
+pub(crate) use format::{Sample, Scale, check_size};
+pub(crate) use luma::{Codec, with_codec};
+pub(crate) use plane::{Plane, PlaneMut, PlaneRef, Rect};
+pub use video::native_formats;
+
+use crate::error::Result;
+
+/// The part of a frame that holds its luma, borrowed to be filtered in place: the first plane of
+/// planar YUV, or all of a grey, packed YUV or RGB frame.
+pub struct Picture<'a> {
+    pub(crate) plane: PlaneMut<'a>,
+    pub(crate) source: Option<PlaneRef<'a>>,
+}
+
+impl<'a> Picture<'a> {
+    /// Rows start `stride` bytes apart in `data`.
+    pub fn new(data: &'a mut [u8], stride: usize, format: Format) -> Result<Self> {
+        Ok(Self { plane: Plane::new(data, stride, format)?, source: None })
+    }
+
+    /// Takes the input from `source`, which is laid out alike and is left as it is.
+    pub fn reading(self, source: &'a [u8]) -> Result<Self> {
+        let source = Plane::new(source, self.plane.stride(), self.plane.format())?;
+        Ok(Self { source: Some(source), ..self })
+    }
+
+    pub(crate) fn input(&self) -> PlaneRef<'_> {
+        self.source.unwrap_or_else(|| self.plane.view())
+    }
+}
+
+/// A frame that owns its memory, so that it can travel through the engine while others follow.
+pub trait Frame: Send + 'static {
+    /// Lends the pixels.
+    fn picture(&mut self) -> Result<Picture<'_>>;
+}

@@ -1,0 +1,5 @@
+//! The `despeckle` command.
+
+fn main() -> std::process::ExitCode {
+    despeckle::cli::main()
+}

@@ -1,0 +1,5 @@
+//! Measures of picture quality.
+
+mod similarity;
+
+pub(crate) use similarity::Similarity;

@@ -1,0 +1,68 @@
+//! Carries the input's audio into the output.
+//!
+//! The writing pipeline opens the input again for it. The muxer then takes audio at its own pace,
+//! and however the input is interleaved, sound and picture cannot block each other.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use gst::prelude::*;
+use parking_lot::Mutex;
+
+use super::container::Container;
+use super::pipeline::{self, Pipeline, element, media_type};
+
+/// Copies up to `streams` audio streams of `input` to `muxer`, and encodes anew only those that
+/// the container cannot hold.
+pub(super) fn carry(
+    pipeline: &Pipeline,
+    input: &Path,
+    streams: usize,
+    container: Container,
+    muxer: &gst::Element,
+) -> Result<()> {
+    let decodebin = element("decodebin", &[])?;
+    pipeline.add_row(&[&pipeline::file_element("filesrc", input)?, &decodebin])?;
+
+    let template = muxer.pad_template("audio_%u").context("the muxer takes no audio")?;
+    let accepted = template.caps().clone();
+    pipeline::decode_while(&decodebin, move |caps| {
+        media_type(caps).starts_with("audio/") && !caps.is_subset(&accepted)
+    });
+    decodebin.connect("unknown-type", false, |arguments| {
+        let caps: gst::Caps = arguments[2].get().ok()?;
+        let error = pipeline::missing_decoder(&caps);
+        pipeline::post_error(
+            &arguments[0].get().ok()?,
+            &error.context("cannot carry the audio (--no-audio leaves it out)"),
+        );
+        None
+    });
+
+    // A muxer takes no new pads once it has begun.
+    let pads = (0..streams)
+        .map(|_| muxer.request_pad(&template, None, None).context("the muxer takes no more audio"));
+    let waiting = Arc::new(Mutex::new(pads.collect::<Result<Vec<_>>>()?.into_iter()));
+    pipeline::on_stream(&decodebin, {
+        let waiting = waiting.clone();
+        move |bin, pad, kind| {
+            let Some(target) = kind.starts_with("audio/").then(|| waiting.lock().next()).flatten() else {
+                return pipeline::discard(bin, pad);
+            };
+            let mut elements = Vec::new();
+            if kind == "audio/x-raw" {
+                elements.extend([element("audioconvert", &[])?, element("audioresample", &[])?]);
+                elements.extend(container.audio_encoder()?);
+            }
+            elements.push(element("queue", &[])?);
+            pipeline::attach(bin, pad, &elements, Some(&target))
+        }
+    });
+    decodebin.connect_no_more_pads(move |_| {
+        for unused in waiting.lock().by_ref() {
+            unused.send_event(gst::event::Eos::new());
+        }
+    });
+    Ok(())
+}

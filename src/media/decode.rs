@@ -1,0 +1,203 @@
+//! Decodes a clip with GStreamer, into an appsink.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use gst::ClockTime;
+use gst::prelude::*;
+use gst_video::VideoInfo;
+use parking_lot::Mutex;
+
+use super::pipeline::{self, Pipeline, element, media_type};
+use super::reader::{Facts, Source};
+use super::truncation::Damaged;
+use super::{Orientation, Shot, interrupt};
+use crate::frame::{check_size, native_formats};
+
+/// A decoder that gives no frame for this long has hung.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// Each thread holds frames of its own, and a few keep up with any encoder.
+const MOST_THREADS: usize = 4;
+
+#[derive(Default)]
+struct Streams {
+    video: usize,
+    audio: usize,
+}
+
+pub(super) struct Decoder {
+    pipeline: Pipeline,
+    sink: gst_app::AppSink,
+    streams: Arc<Mutex<Streams>>,
+    /// Go on past damaged frames.
+    salvage: bool,
+    frames: u64,
+    /// The time of the last frame, and of its end.
+    last: Option<(ClockTime, ClockTime)>,
+}
+
+impl Decoder {
+    pub fn open(path: &Path, salvage: bool) -> Result<Self> {
+        let decodebin = element("decodebin", &[("force-sw-decoders", "true")])?;
+        // It converts only the formats that the engine does not take as they are.
+        let convert = element("videoconvert", &[("dither", "none")])?;
+        let caps = gst_video::VideoCapsBuilder::new().format_list(native_formats().iter().copied()).build();
+        let sink = gst_app::AppSink::builder()
+            .caps(&caps)
+            .sync(false)
+            .max_buffers(2)
+            .enable_last_sample(false)
+            .build();
+        let pipeline = Pipeline::new()?;
+        pipeline.add_row(&[&pipeline::file_element("filesrc", path)?, &decodebin])?;
+        pipeline.add_row(&[&convert, sink.upcast_ref()])?;
+
+        guard(&decodebin);
+        let streams = Arc::<Mutex<Streams>>::default();
+        let video_pad = convert.static_pad("sink").context("videoconvert has no input")?;
+        pipeline::on_stream(&decodebin, {
+            let streams = streams.clone();
+            move |bin, pad, kind| {
+                let mut streams = streams.lock();
+                streams.audio += usize::from(kind.starts_with("audio/"));
+                streams.video += usize::from(kind == "video/x-raw");
+                if kind == "video/x-raw" && streams.video == 1 {
+                    return Ok(pad.link(&video_pad).map(drop)?);
+                }
+                pipeline::discard(bin, pad)
+            }
+        });
+        decodebin.connect_no_more_pads({
+            let streams = streams.clone();
+            move |decodebin| {
+                if streams.lock().video == 0 {
+                    pipeline::post_error(decodebin, &anyhow!("it holds no video"));
+                }
+            }
+        });
+        pipeline.play()?;
+        Ok(Self { pipeline, sink, streams, salvage, frames: 0, last: None })
+    }
+
+    fn check_bus(&self) -> Result<()> {
+        while let Some(message) = self.pipeline.bus.pop() {
+            match message.view() {
+                gst::MessageView::Error(error) if self.frames > 0 => {
+                    bail!(Damaged(format!(
+                        "it is damaged after {} frames: {}",
+                        self.frames,
+                        pipeline::explain(error)
+                    )));
+                }
+                gst::MessageView::Error(error) => return Err(pipeline::explain(error)),
+                gst::MessageView::Warning(warning)
+                    if !self.salvage && warning.error().matches(gst::StreamError::Decode) =>
+                {
+                    bail!(Damaged(format!("a frame near number {} cannot be decoded", self.frames)));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn shot(&mut self, sample: gst::Sample) -> Result<Shot> {
+        let info = VideoInfo::from_caps(sample.caps().context("a frame has no format")?)?;
+        let buffer = sample.buffer_owned().context("a frame has no pixels")?;
+        if buffer.flags().contains(gst::BufferFlags::CORRUPTED) && !self.salvage {
+            bail!(Damaged(format!("frame {} is damaged", self.frames)));
+        }
+        let segment = sample.segment().and_then(|segment| segment.downcast_ref::<ClockTime>());
+        let stated = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
+        let fps = if info.fps().numer() > 0 { info.fps() } else { super::reader::DEFAULT_FPS.into() };
+        let period = ClockTime::SECOND.mul_div_round(fps.denom() as u64, fps.numer() as u64);
+        let duration = buffer.duration().filter(|duration| !duration.is_zero()).or(period);
+        // Some containers give no times, or give them out of order.
+        let time = match self.last {
+            Some((time, end)) => stated.filter(|&stated| stated > time).unwrap_or(end),
+            None => stated.unwrap_or_default(),
+        };
+        self.last = Some((time, time + duration.unwrap_or(ClockTime::MSECOND)));
+        self.frames += 1;
+        drop(sample);
+        Ok(Shot { pixels: super::map(buffer, &info)?, time, duration, number: self.frames - 1, range: None })
+    }
+}
+
+/// Has `decodebin` decode video alone, refuse huge frames before it allocates them, and say which
+/// decoder is missing.
+fn guard(decodebin: &gst::Element) {
+    let is_video =
+        |caps: &gst::Caps| ["video/", "image/"].iter().any(|kind| media_type(caps).starts_with(kind));
+    let weak = decodebin.downgrade();
+    pipeline::decode_while(decodebin, move |caps| {
+        let side = |name| {
+            caps.structure(0)
+                .and_then(|fields| fields.get::<i32>(name).ok())
+                .map_or(1, |side| side.max(1) as usize)
+        };
+        let refusal = check_size(side("width"), side("height")).err();
+        if let Some((error, decodebin)) = refusal.clone().zip(weak.upgrade()) {
+            pipeline::post_error(&decodebin, &error.into());
+        }
+        is_video(caps) && refusal.is_none()
+    });
+    decodebin.connect("unknown-type", false, |arguments| {
+        let (decodebin, caps) = (arguments[0].get().ok()?, arguments[2].get::<gst::Caps>().ok()?);
+        let sound = media_type(&caps).starts_with("audio/");
+        pipeline::post_error(
+            &decodebin,
+            &if sound { anyhow!("it holds no video") } else { pipeline::missing_decoder(&caps) },
+        );
+        None
+    });
+    if let Some(bin) = decodebin.downcast_ref::<gst::Bin>() {
+        bin.connect_element_added(|_, element| {
+            if element.has_property_with_type("max-threads", i32::static_type()) {
+                element
+                    .set_property("max-threads", crate::device::cpu::Cpu::cores().min(MOST_THREADS) as i32);
+            }
+        });
+    }
+}
+
+impl Source for Decoder {
+    fn next(&mut self) -> Result<Option<Shot>> {
+        let start = Instant::now();
+        loop {
+            interrupt::check()?;
+            if let Some(sample) = self.sink.try_pull_sample(20 * ClockTime::MSECOND) {
+                return self.shot(sample).map(Some);
+            }
+            let ended = self.sink.is_eos();
+            self.check_bus()?;
+            if ended {
+                return Ok(None);
+            }
+            if start.elapsed() > PATIENCE {
+                bail!("the decoder gave no frame for {} seconds", PATIENCE.as_secs());
+            }
+        }
+    }
+
+    fn facts(&self) -> Facts {
+        let mut orientation = Orientation::default();
+        if let Some(pad) = self.sink.static_pad("sink") {
+            let tags = (0..).map_while(|index| pad.sticky_event::<gst::event::Tag>(index));
+            for event in tags {
+                if let Some(tag) = event.tag().get::<gst::tags::ImageOrientation>() {
+                    orientation = Orientation::from_tag(tag.get());
+                }
+            }
+        }
+        let streams = self.streams.lock();
+        Facts {
+            duration: self.pipeline.bin.query_duration(),
+            orientation,
+            audio_streams: streams.audio,
+            other_video_streams: streams.video.saturating_sub(1),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Encodes a clip with GStreamer, from an appsrc.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use gst::ClockTime;
+use gst::prelude::*;
+use gst_video::VideoInfo;
+
+use super::container::Container;
+use super::pipeline::{self, Pipeline};
+use super::{Shot, WriteOptions, audio, interrupt};
+
+const QUEUED_FRAMES: u64 = 2;
+/// An encoder that takes no frame for this long has hung.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(super) struct Encoder {
+    pipeline: Pipeline,
+    source: gst_app::AppSrc,
+}
+
+impl Encoder {
+    /// `path` is in a folder of its own, where the muxer may keep working files.
+    pub fn create(
+        path: &Path,
+        container: Container,
+        info: &VideoInfo,
+        options: &WriteOptions,
+    ) -> Result<Self> {
+        let source =
+            gst_app::AppSrc::builder().caps(&info.to_caps()?).format(gst::Format::Time).max_bytes(0).build();
+        let muxer = container.muxer()?;
+        if let Some(samples) = path.with_extension("samples").to_str().filter(|_| container == Container::Mp4)
+        {
+            muxer.set_property("faststart-file", samples);
+        }
+        let tags = muxer.dynamic_cast_ref::<gst::TagSetter>().context("the muxer takes no tags")?;
+        tags.add_tag::<gst::tags::Comment>(&options.comment.as_str(), gst::TagMergeMode::Replace);
+        if let Some(rotation) = options.orientation.rotation_tag().filter(|_| container == Container::Mp4) {
+            let mut list = gst::TagList::new();
+            list.make_mut()
+                .add::<gst::tags::ImageOrientation>(&rotation.as_str(), gst::TagMergeMode::Replace);
+            source.send_event(gst::event::Tag::new(list));
+        }
+
+        let pipeline = Pipeline::new()?;
+        let sink = pipeline::file_element("filesink", path)?;
+        pipeline.add_row(&[source.upcast_ref(), &container.video_encoder()?, &muxer, &sink])?;
+        if let Some((input, streams)) = &options.audio {
+            audio::carry(&pipeline, input, *streams, container, &muxer)?;
+        }
+        pipeline.play()?;
+        Ok(Self { pipeline, source })
+    }
+
+    pub fn write(&mut self, shot: Shot) -> Result<()> {
+        // A blocking appsrc would not notice an error downstream, or Ctrl-C.
+        let start = Instant::now();
+        while self.source.current_level_buffers() >= QUEUED_FRAMES {
+            interrupt::check()?;
+            self.pipeline.wait(ClockTime::MSECOND)?;
+            ensure!(
+                start.elapsed() < PATIENCE,
+                "the encoder took no frame for {} seconds",
+                PATIENCE.as_secs()
+            );
+        }
+        let pushed = self.source.push_buffer(timed_buffer(shot));
+        self.pipeline.wait(ClockTime::ZERO)?;
+        Ok(pushed.map(drop)?)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.source.end_of_stream()?;
+        while !self.pipeline.wait(20 * ClockTime::MSECOND)? {
+            interrupt::check()?;
+        }
+        Ok(())
+    }
+}
+
+fn timed_buffer(shot: Shot) -> gst::Buffer {
+    let mut buffer = shot.pixels.into_buffer();
+    let header = buffer.make_mut();
+    header.set_pts(shot.time);
+    header.set_dts(None);
+    header.set_duration(shot.duration);
+    header.unset_flags(gst::BufferFlags::DISCONT | gst::BufferFlags::CORRUPTED);
+    buffer
+}

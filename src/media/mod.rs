@@ -1,0 +1,165 @@
+//! Reading and writing clips and stills.
+
+mod audio;
+mod container;
+mod convert;
+mod decode;
+mod encode;
+mod geometry;
+pub(crate) mod interrupt;
+mod output;
+mod pattern;
+pub(crate) mod pipeline;
+mod reader;
+mod still;
+mod truncation;
+mod writer;
+mod y4m;
+
+use anyhow::{Result, anyhow};
+use gst_video::prelude::*;
+use gst_video::video_frame::Writable;
+use gst_video::{VideoFormat, VideoFrame, VideoInfo};
+
+pub(crate) use geometry::{Orientation, side_by_side};
+pub(crate) use reader::{Input, ReadOptions, Reader};
+pub(crate) use writer::{Destination, WriteOptions, Writer};
+
+use crate::frame::{Frame, Picture, Range, check_size};
+
+type Pixels = VideoFrame<Writable>;
+
+/// One frame of a clip, and its place there.
+pub(crate) struct Shot {
+    pub pixels: Pixels,
+    /// When it is shown, on the clip's own clock.
+    pub time: gst::ClockTime,
+    pub duration: Option<gst::ClockTime>,
+    /// The number in its file's name, or else its index.
+    pub number: u64,
+    /// For 16-bit data, the values that the whole clip uses.
+    pub range: Option<Range>,
+}
+
+impl Shot {
+    /// Frame `index` of a clip at the constant rate that `pixels` states.
+    pub fn regular(pixels: Pixels, index: u64) -> Self {
+        let fps = pixels.info().fps();
+        let time = |index| {
+            gst::ClockTime::SECOND
+                .mul_div_round(index * fps.denom() as u64, fps.numer().max(1) as u64)
+                .unwrap_or_default()
+        };
+        Self {
+            pixels,
+            time: time(index),
+            duration: Some(time(index + 1) - time(index)),
+            number: index,
+            range: None,
+        }
+    }
+
+    /// As [`Shot::regular`], from rows of 8-bit grey.
+    pub fn grey(grey: &[u8], width: usize, fps: gst::Fraction, index: u64) -> Result<Self> {
+        let info =
+            video_info(VideoFormat::Gray8, width as u32, (grey.len() / width) as u32)?.fps(fps).build()?;
+        Ok(Self::regular(from_packed(&info, grey)?, index))
+    }
+
+    pub fn duplicate(&self) -> Result<Self> {
+        let mut pixels = blank(self.info())?;
+        self.pixels.copy(&mut pixels)?;
+        Ok(Self { pixels, ..*self })
+    }
+
+    pub fn info(&self) -> &VideoInfo {
+        self.pixels.info()
+    }
+}
+
+impl Frame for Shot {
+    fn picture(&mut self) -> crate::error::Result<Picture<'_>> {
+        let mut picture = self.pixels.picture()?;
+        if let Some(range) = self.range {
+            picture.plane = picture.plane.with_range(range);
+        }
+        Ok(picture)
+    }
+}
+
+/// Begins the description of a frame, unless its size is out of bounds.
+fn video_info<'a>(format: VideoFormat, width: u32, height: u32) -> Result<gst_video::VideoInfoBuilder<'a>> {
+    check_size(width as usize, height as usize)?;
+    Ok(VideoInfo::builder(format, width, height))
+}
+
+/// Maps a buffer for writing, which copies it if something else still uses it.
+fn map(mut buffer: gst::Buffer, info: &VideoInfo) -> Result<Pixels> {
+    buffer.make_mut();
+    VideoFrame::from_buffer_writable(buffer, info)
+        .map_err(|_| anyhow!("a frame is smaller than its format says"))
+}
+
+fn blank(info: &VideoInfo) -> Result<Pixels> {
+    map(gst::Buffer::from_mut_slice(vec![0; info.size()]), info)
+}
+
+/// The shape of one plane of a frame.
+#[derive(Clone, Copy)]
+struct PlaneShape {
+    index: u32,
+    width: usize,
+    height: usize,
+    pixel_bytes: usize,
+    stride: usize,
+}
+
+impl PlaneShape {
+    fn all(pixels: &Pixels) -> Vec<Self> {
+        let shape = |index: u32| {
+            let component = (0..pixels.n_components()).find(|&c| pixels.comp_plane(c) == index).unwrap_or(0);
+            Self {
+                index,
+                width: pixels.comp_width(component) as usize,
+                height: pixels.comp_height(component) as usize,
+                pixel_bytes: pixels.comp_pstride(component) as usize,
+                stride: pixels.plane_stride()[index as usize] as usize,
+            }
+        };
+        (0..pixels.n_planes()).map(shape).collect()
+    }
+
+    fn row_bytes(self) -> usize {
+        self.width * self.pixel_bytes
+    }
+
+    fn rows(self, pixels: &Pixels) -> Result<impl Iterator<Item = &[u8]>> {
+        Ok(pixels
+            .plane_data(self.index)?
+            .chunks(self.stride)
+            .take(self.height)
+            .map(move |row| &row[..self.row_bytes()]))
+    }
+
+    fn rows_mut(self, pixels: &mut Pixels) -> Result<impl Iterator<Item = &mut [u8]>> {
+        let rows = pixels.plane_data_mut(self.index)?.chunks_mut(self.stride);
+        Ok(rows.take(self.height).map(move |row| &mut row[..self.row_bytes()]))
+    }
+}
+
+/// A frame read from planes that follow each other, with no padding after their rows.
+fn from_packed(info: &VideoInfo, mut packed: impl std::io::Read) -> Result<Pixels> {
+    let mut pixels = blank(info)?;
+    for shape in PlaneShape::all(&pixels) {
+        shape.rows_mut(&mut pixels)?.try_for_each(|row| packed.read_exact(row))?;
+    }
+    Ok(pixels)
+}
+
+/// The inverse of [`from_packed`].
+fn write_packed(pixels: &Pixels, mut packed: impl std::io::Write) -> Result<()> {
+    for shape in PlaneShape::all(pixels) {
+        shape.rows(pixels)?.try_for_each(|row| packed.write_all(row))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,190 @@
+//! What every GStreamer pipeline here needs: elements by name, and errors in plain words.
+//!
+//! Pipelines are put together element by element, so a path is never parsed as pipeline syntax.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use gst::prelude::*;
+
+/// The Debian and Ubuntu package that has an element, or that decodes a media type.
+fn package(name: &str) -> &'static str {
+    const BASE: &[&str] = &[
+        "app",
+        "decodebin",
+        "uridecodebin",
+        "videoconvert",
+        "videoscale",
+        "audio",
+        "opus",
+        "vorbis",
+        "theora",
+        "ogg",
+    ];
+    const BAD: &[&str] = &["mpegts", "tsdemux", "h264parse", "h265parse", "av1", "srt", "mxf"];
+    let bare = name.rsplit('/').next().unwrap_or(name).trim_start_matches("x-");
+    let among = |prefixes: &[&str]| prefixes.iter().any(|prefix| bare.starts_with(prefix));
+    match () {
+        () if among(&["x264enc", "ms-asf"]) => "gstreamer1.0-plugins-ugly",
+        () if among(BASE) => "gstreamer1.0-plugins-base",
+        () if among(BAD) => "gstreamer1.0-plugins-bad",
+        () if among(&["quicktime", "matroska", "webm", "msvideo", "vp8", "vp9", "jpeg", "flv"]) => {
+            "gstreamer1.0-plugins-good"
+        }
+        () if among(&["avenc", "avdec"]) || name.contains('/') => "gstreamer1.0-libav",
+        () => "gstreamer1.0-plugins-good",
+    }
+}
+
+/// Makes an element. Properties are given as text, and must be ones that the element has.
+pub(crate) fn element(name: &str, properties: &[(&str, &str)]) -> Result<gst::Element> {
+    if gst::ElementFactory::find(name).is_none() {
+        bail!("GStreamer has no {name} element; install the package {}", package(name));
+    }
+    let builder = gst::ElementFactory::make(name);
+    Ok(properties
+        .iter()
+        .fold(builder, |builder, (key, value)| builder.property_from_str(key, value))
+        .build()?)
+}
+
+/// A `filesrc` or `filesink`. A URI carries any path, even one that is not UTF-8.
+pub(crate) fn file_element(name: &str, path: &Path) -> Result<gst::Element> {
+    let element = element(name, &[])?;
+    let uri = gst::glib::filename_to_uri(std::path::absolute(path)?, None)?;
+    element.dynamic_cast_ref::<gst::URIHandler>().context("the element takes no URI")?.set_uri(&uri)?;
+    Ok(element)
+}
+
+/// As in `video/x-h264`.
+pub(crate) fn media_type(caps: &gst::CapsRef) -> &str {
+    caps.structure(0).map_or("", |structure| structure.name().as_str())
+}
+
+pub(crate) fn missing_decoder(caps: &gst::CapsRef) -> anyhow::Error {
+    let name = media_type(caps);
+    if name.starts_with("text/")
+        || name.starts_with("application/") && !name.contains("ogg") && !name.contains("mxf")
+    {
+        return anyhow!("it is not a video or a picture ({name})");
+    }
+    anyhow!("GStreamer has no decoder for {name}; install the package {}", package(name))
+}
+
+/// Whether `decodebin` is asking about one stream of a file, and not about the file itself.
+pub(crate) fn is_stream(pad: &gst::Pad) -> bool {
+    let target = pad.downcast_ref::<gst::GhostPad>().and_then(gst::GhostPad::target);
+    let factory = target.as_ref().unwrap_or(pad).parent_element().and_then(|parent| parent.factory());
+    factory.is_some_and(|factory| factory.name() != "typefind")
+}
+
+/// Lets `decodebin` go on decoding a stream only while `wanted` says so.
+pub(crate) fn decode_while(
+    decodebin: &gst::Element,
+    wanted: impl Fn(&gst::Caps) -> bool + Send + Sync + 'static,
+) {
+    decodebin.connect("autoplug-continue", false, move |arguments| {
+        let (pad, caps) = (arguments[1].get::<gst::Pad>().ok()?, arguments[2].get::<gst::Caps>().ok()?);
+        Some((!is_stream(&pad) || wanted(&caps)).to_value())
+    });
+}
+
+/// Calls `found` with each pad that `decodebin` adds. Its error goes to the bus.
+pub(crate) fn on_stream(
+    decodebin: &gst::Element,
+    found: impl Fn(&gst::Bin, &gst::Pad, &str) -> Result<()> + Send + Sync + 'static,
+) {
+    decodebin.connect_pad_added(move |decodebin, pad| {
+        let caps = pad.current_caps().unwrap_or_else(|| pad.query_caps(None));
+        let Some(bin) = decodebin.parent().and_downcast::<gst::Bin>() else { return };
+        if let Err(error) = found(&bin, pad, media_type(&caps)) {
+            post_error(decodebin, &error);
+        }
+    });
+}
+
+pub(crate) fn post_error(element: &gst::Element, error: &anyhow::Error) {
+    gst::element_error!(element, gst::LibraryError::Settings, ("{error:#}"));
+}
+
+/// Adds `elements` to a running `bin`, in a row from `from` and, if given, up to `to`.
+pub(crate) fn attach(
+    bin: &gst::Bin,
+    from: &gst::Pad,
+    elements: &[gst::Element],
+    to: Option<&gst::Pad>,
+) -> Result<()> {
+    let pad = |element: Option<&gst::Element>, name| {
+        element.and_then(|e| e.static_pad(name)).context("a pad is missing")
+    };
+    bin.add_many(elements)?;
+    elements.windows(2).try_for_each(|pair| pair[0].link(&pair[1]))?;
+    if let Some(to) = to {
+        pad(elements.last(), "src")?.link(to)?;
+    }
+    elements.iter().rev().try_for_each(|element| element.sync_state_with_parent())?;
+    from.link(&pad(elements.first(), "sink")?)?;
+    Ok(())
+}
+
+/// Swallows a stream that is not wanted.
+pub(crate) fn discard(bin: &gst::Bin, pad: &gst::Pad) -> Result<()> {
+    attach(bin, pad, &[element("fakesink", &[("sync", "false"), ("async", "false")])?], None)
+}
+
+/// An error message from the bus, in plain words.
+pub(crate) fn explain(message: &gst::message::Error) -> anyhow::Error {
+    let error = message.error();
+    // The last line of the details is the cause; those before it are places in the source code.
+    let detail =
+        message.debug().and_then(|debug| debug.split_once('\n').map(|(_, rest)| rest.replace('\n', " ")));
+    match detail {
+        _ if error.matches(gst::StreamError::TypeNotFound) => anyhow!("it is not a video or a picture"),
+        _ if error.matches(gst::ResourceError::NoSpaceLeft) => anyhow!("no space is left on the disk"),
+        Some(detail) => anyhow!("{} ({})", error.message().trim_end_matches('.'), detail.trim()),
+        None => anyhow!("{}", error.message().trim_end_matches('.')),
+    }
+}
+
+/// A pipeline that is shut down when dropped.
+pub(crate) struct Pipeline {
+    pub bin: gst::Pipeline,
+    pub bus: gst::Bus,
+}
+
+impl Pipeline {
+    pub fn new() -> Result<Self> {
+        let bin = gst::Pipeline::new();
+        Ok(Self { bus: bin.bus().context("a pipeline has no bus")?, bin })
+    }
+
+    /// Adds `elements`, linked in a row.
+    pub fn add_row(&self, elements: &[&gst::Element]) -> Result<()> {
+        self.bin.add_many(elements)?;
+        Ok(elements.windows(2).try_for_each(|pair| pair[0].link(pair[1]))?)
+    }
+
+    pub fn play(&self) -> Result<()> {
+        if let Err(error) = self.bin.set_state(gst::State::Playing) {
+            self.wait(gst::ClockTime::ZERO)?;
+            bail!(error);
+        }
+        Ok(())
+    }
+
+    /// Waits up to `timeout` for the end of the stream, and says whether it came.
+    pub fn wait(&self, timeout: gst::ClockTime) -> Result<bool> {
+        let message = self.bus.timed_pop_filtered(timeout, &[gst::MessageType::Error, gst::MessageType::Eos]);
+        match message.as_ref().map(|message| message.view()) {
+            Some(gst::MessageView::Error(error)) => Err(explain(error)),
+            end => Ok(end.is_some()),
+        }
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // Nothing more can be done for a pipeline that will not stop.
+        let _ = self.bin.set_state(gst::State::Null);
+    }
+}

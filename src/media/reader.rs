@@ -1,0 +1,149 @@
+//! Opens any input, and gives its frames in order.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::decode::Decoder;
+use super::pattern::Pattern;
+use super::truncation::{Damaged, is_cut_short};
+use super::{Orientation, Shot, interrupt, still, y4m};
+use crate::frame::{Frame, Range};
+
+/// For stills, and for clips that state no rate.
+pub(super) const DEFAULT_FPS: (i32, i32) = (25, 1);
+
+pub(super) trait Source {
+    fn next(&mut self) -> Result<Option<Shot>>;
+    /// Valid once the first frame has been read.
+    fn facts(&self) -> Facts;
+}
+
+/// What is known of a clip besides its frames.
+#[derive(Clone, Default)]
+pub(crate) struct Facts {
+    pub duration: Option<gst::ClockTime>,
+    /// How to turn the frames for display.
+    pub orientation: Orientation,
+    pub audio_streams: usize,
+    pub other_video_streams: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ReadOptions {
+    /// The rate of numbered stills.
+    pub fps: Option<gst::Fraction>,
+    /// Read what is left of a damaged clip, and warn.
+    pub salvage: bool,
+}
+
+/// The files behind a path that the user gave.
+pub(crate) struct Input {
+    pub path: PathBuf,
+    /// One file, or numbered stills in order.
+    pub files: Vec<(u64, PathBuf)>,
+}
+
+impl Input {
+    pub fn find(path: &Path) -> Result<Self> {
+        let files = match Pattern::parse(path).filter(|_| !path.exists()) {
+            Some(pattern) => pattern.existing().with_context(|| path.display().to_string())?,
+            None => vec![(0, path.to_owned())],
+        };
+        ensure!(!files.is_empty(), "{}: no file matches this pattern", path.display());
+        Ok(Self { path: path.to_owned(), files })
+    }
+
+    fn open(&self, options: ReadOptions, warnings: &mut Vec<String>) -> Result<Box<dyn Source>> {
+        let stills =
+            || Box::new(still::Reader::new(self.files.clone(), options.fps.unwrap_or(DEFAULT_FPS.into())));
+        if self.files[0].1 != self.path {
+            return Ok(stills());
+        }
+        let file = open_regular(&self.path)?;
+        let mut head = Vec::new();
+        (&file).take(16).read_to_end(&mut head)?;
+        if head.starts_with(y4m::MAGIC) {
+            return Ok(Box::new(y4m::Reader::open(&self.path)?));
+        }
+        if still::recognises(&self.path, &head) {
+            return Ok(stills());
+        }
+        if is_cut_short(&file)? {
+            let damage = Damaged("the file is truncated".into());
+            ensure!(options.salvage, damage);
+            warnings.push(damage.0);
+        }
+        Ok(Box::new(Decoder::open(&self.path, options.salvage)?))
+    }
+}
+
+/// Opening a pipe or a device could block for ever, so those are refused first.
+pub(super) fn open_regular(path: &Path) -> Result<File> {
+    let metadata = path.metadata()?;
+    ensure!(!metadata.is_dir(), "it is a folder; name a file, or numbered stills as in in/%03d.png");
+    ensure!(metadata.is_file(), "it is not a regular file");
+    ensure!(metadata.len() > 0, "the file is empty");
+    Ok(File::open(path)?)
+}
+
+/// A clip with at least one frame. Its errors name the file.
+pub(crate) struct Reader {
+    path: PathBuf,
+    source: Box<dyn Source>,
+    first: Option<Shot>,
+    salvage: bool,
+    ended: bool,
+    /// For 16-bit data, the values that the whole clip uses.
+    pub range: Option<Range>,
+    pub facts: Facts,
+    pub warnings: Vec<String>,
+}
+
+impl Reader {
+    pub fn open(input: &Input, options: ReadOptions) -> Result<Self> {
+        let mut reader = Self::start(input, options).with_context(|| input.path.display().to_string())?;
+        let first = reader.first.as_mut().map(Frame::picture).transpose()?;
+        if first.is_some_and(|picture| picture.plane.format().range == Range::Used) {
+            // One range serves the whole clip, so it is read twice.
+            let (mut survey, mut range) = (Self::start(input, options)?, Range::Used);
+            while let Some(mut shot) = survey.next()? {
+                range = range.union(shot.picture()?.plane.used_range());
+            }
+            reader.range = Some(range);
+        }
+        Ok(reader)
+    }
+
+    fn start(input: &Input, options: ReadOptions) -> Result<Self> {
+        let mut warnings = Vec::new();
+        let mut source = input.open(options, &mut warnings)?;
+        let Some(mut first) = source.next()? else { bail!("it holds no frame that can be decoded") };
+        first.picture()?;
+        let facts = source.facts();
+        if facts.other_video_streams > 0 {
+            warnings.push("only its first video stream is read".into());
+        }
+        let (path, salvage) = (input.path.clone(), options.salvage);
+        Ok(Self { path, source, first: Some(first), salvage, ended: false, range: None, facts, warnings })
+    }
+
+    pub fn next(&mut self) -> Result<Option<Shot>> {
+        interrupt::check()?;
+        let shot = match self.first.take() {
+            None if !self.ended => self.source.next(),
+            shot => Ok(shot),
+        };
+        let shot = match shot.as_ref().err().and_then(|error| error.downcast_ref::<Damaged>()) {
+            Some(damage) if self.salvage => {
+                self.warnings.push(damage.0.clone());
+                None
+            }
+            _ => shot.with_context(|| self.path.display().to_string())?,
+        };
+        self.ended = shot.is_none();
+        Ok(shot.map(|shot| Shot { range: self.range, ..shot }))
+    }
+}

@@ -1,0 +1,285 @@
+//! Writes frames in the format that the output's name asks for.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use gst::ClockTime;
+use gst_video::{VideoFormat, VideoInfo};
+use image::ImageFormat;
+
+use super::container::Container;
+use super::convert::{self, Converter};
+use super::encode::Encoder;
+use super::output::Staging;
+use super::pattern::{Pattern, folder_of};
+use super::reader::DEFAULT_FPS;
+use super::{Input, Orientation, Shot, geometry, interrupt, still, y4m};
+use crate::error::Error;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Encoded(Container),
+    Y4m,
+    Still(ImageFormat),
+}
+
+const EXTENSIONS: [(&str, Kind); 9] = [
+    ("mp4", Kind::Encoded(Container::Mp4)),
+    ("mkv", Kind::Encoded(Container::Mkv)),
+    ("webm", Kind::Encoded(Container::Webm)),
+    ("y4m", Kind::Y4m),
+    ("png", Kind::Still(ImageFormat::Png)),
+    ("jpg", Kind::Still(ImageFormat::Jpeg)),
+    ("jpeg", Kind::Still(ImageFormat::Jpeg)),
+    ("tif", Kind::Still(ImageFormat::Tiff)),
+    ("tiff", Kind::Still(ImageFormat::Tiff)),
+];
+
+impl Kind {
+    fn of(path: &Path) -> Result<Self, Error> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let known = EXTENSIONS.iter().find(|known| known.0 == extension).map(|known| known.1);
+        known.ok_or_else(|| Error::unknown("output format", &extension, EXTENSIONS.map(|known| known.0)))
+    }
+}
+
+/// An output path that is safe to write.
+pub(crate) struct Destination {
+    path: PathBuf,
+    kind: Kind,
+    pattern: Option<Pattern>,
+    overwrite: bool,
+}
+
+impl Destination {
+    /// Refuses a path that would replace one of `inputs`, or without `overwrite` anything at all.
+    pub fn new(path: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Self> {
+        Self::check(path, overwrite, inputs).with_context(|| path.display().to_string())
+    }
+
+    fn check(path: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Self> {
+        let kind = Kind::of(path)?;
+        let pattern = Pattern::parse(path).filter(|_| matches!(kind, Kind::Still(_)));
+        let existing = match &pattern {
+            Some(pattern) => pattern.existing().unwrap_or_default().into_iter().map(|file| file.1).collect(),
+            None => Vec::from_iter(path.symlink_metadata().is_ok().then(|| path.to_owned())),
+        };
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let inputs: HashSet<_> = inputs.iter().filter_map(|input| identity(input)).collect();
+        for file in &existing {
+            ensure!(
+                identity(file).is_none_or(|file| !inputs.contains(&file)),
+                "the output is an input, which is never replaced"
+            );
+            ensure!(file.is_file() || !file.exists(), "it exists, and is not a regular file");
+        }
+        ensure!(overwrite || existing.is_empty(), "it already exists; --overwrite replaces it");
+        Ok(Self { path: path.to_owned(), kind, pattern, overwrite })
+    }
+
+    /// Whether the extension names a format that we write.
+    pub fn knows(path: &Path) -> bool {
+        Kind::of(path).is_ok()
+    }
+
+    pub fn is_one_still(&self) -> bool {
+        matches!(self.kind, Kind::Still(_)) && self.pattern.is_none()
+    }
+
+    /// Whether the format can say how to turn the frames, so that they need not be turned.
+    pub fn can_record(&self, orientation: Orientation) -> bool {
+        self.kind == Kind::Encoded(Container::Mp4) && orientation.rotation_tag().is_some()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct WriteOptions {
+    /// Our version and settings, for a video's tags.
+    pub comment: String,
+    pub orientation: Orientation,
+    /// The file to take audio from, and its number of audio streams.
+    pub audio: Option<(PathBuf, usize)>,
+}
+
+impl WriteOptions {
+    pub fn audio_of(input: &Input, streams: usize) -> Option<(PathBuf, usize)> {
+        (streams > 0).then(|| (input.path.clone(), streams))
+    }
+}
+
+enum Sink {
+    Encoder(Encoder),
+    Y4m(y4m::Writer),
+}
+
+/// A video file, which the first frame opens.
+struct Video {
+    sink: Sink,
+    /// The first frame's format and time.
+    first: (VideoInfo, ClockTime),
+    format: VideoFormat,
+}
+
+/// Nothing is left behind unless [`Writer::finish`] succeeds. Its errors name the file.
+pub(crate) struct Writer {
+    // Declared first, so that the file is closed before its folder is removed.
+    video: Option<Video>,
+    staging: Staging,
+    destination: Destination,
+    options: WriteOptions,
+    converter: Converter,
+    frames: u64,
+    warnings: Vec<String>,
+}
+
+impl Writer {
+    pub fn create(destination: Destination, options: WriteOptions) -> Result<Self> {
+        let staging = Staging::new(folder_of(&destination.path))
+            .with_context(|| destination.path.display().to_string())?;
+        let mut warnings = Vec::new();
+        if options.audio.is_some() && !matches!(destination.kind, Kind::Encoded(_)) {
+            warnings.push("this format holds no audio; .mkv, .mp4 and .webm do".to_owned());
+        }
+        Ok(Self {
+            video: None,
+            staging,
+            destination,
+            options,
+            converter: Converter::default(),
+            frames: 0,
+            warnings,
+        })
+    }
+
+    pub fn write(&mut self, shot: Shot) -> Result<()> {
+        interrupt::check()?;
+        let written = match self.destination.kind {
+            Kind::Still(format) => self.write_still(shot, format),
+            Kind::Encoded(container) => self.write_video(shot, Some(container)),
+            Kind::Y4m => self.write_video(shot, None),
+        };
+        self.frames += 1;
+        written.with_context(|| self.destination.path.display().to_string())
+    }
+
+    /// Puts the output in its place. Returns what the format could not keep.
+    pub fn finish(self) -> Result<Vec<String>> {
+        let finished = match self.video.map(|video| video.sink) {
+            Some(Sink::Encoder(encoder)) => encoder.finish(),
+            Some(Sink::Y4m(writer)) => writer.finish(),
+            None => Ok(()),
+        };
+        interrupt::check()?;
+        let committed = finished.and_then(|()| self.staging.commit(self.destination.overwrite));
+        committed.with_context(|| self.destination.path.display().to_string())?;
+        Ok(self.warnings)
+    }
+
+    fn warn(&mut self, warning: &str) {
+        if !self.warnings.iter().any(|known| known == warning) {
+            self.warnings.push(warning.to_owned());
+        }
+    }
+
+    fn stage_file(&mut self) -> PathBuf {
+        self.staging.add(self.destination.path.file_name().unwrap_or_default())
+    }
+
+    fn write_still(&mut self, shot: Shot, format: ImageFormat) -> Result<()> {
+        let path = match &self.destination.pattern {
+            Some(pattern) => self.staging.add(pattern.name(shot.number)),
+            None if self.frames == 0 => self.stage_file(),
+            None => bail!("a still holds one frame, and there are more; number them, as in out/%04d.png"),
+        };
+        let par = shot.info().par();
+        if (f64::from(par.numer()) / f64::from(par.denom()) - 1.0).abs() > 0.01 {
+            self.warn("the pixels are not square, which a still does not record");
+        }
+        still::write(shot, &path, format, &mut self.converter)
+    }
+
+    /// Without a container, it is Y4M.
+    fn write_video(&mut self, mut shot: Shot, container: Option<Container>) -> Result<()> {
+        let source = shot.info().clone();
+        let format = match &self.video {
+            Some(Video { first: (first, _), format, .. }) => {
+                let describe =
+                    |info: &VideoInfo| format!("{}x{} {}", info.width(), info.height(), info.format());
+                let (was, is) = (describe(first), describe(&source));
+                ensure!(
+                    was == is,
+                    "frame {} changes from {was} to {is}, which only numbered stills can follow",
+                    self.frames
+                );
+                *format
+            }
+            None => self.choose_format(&source, container)?,
+        };
+        let (time, duration, number) = (shot.time, shot.duration, shot.number);
+        let pixels =
+            if format == VideoFormat::I420 { convert::at_most_8_bit_grey(shot)? } else { shot.pixels };
+        let (width, height) = container.map_or((source.width(), source.height()), |c| c.frame_size(&source));
+        let pixels = geometry::pad(self.converter.to(pixels, format)?, width, height)?;
+        shot = Shot { pixels, time, duration, number, range: None };
+
+        let mut video = match self.video.take() {
+            Some(video) => video,
+            None => Video { sink: self.open(&shot, container)?, first: (source, time), format },
+        };
+        match &mut video.sink {
+            Sink::Encoder(encoder) => encoder.write(shot)?,
+            Sink::Y4m(writer) => {
+                let fps = stated_rate(&video.first.0);
+                let ticks = time.saturating_sub(video.first.1).seconds_f64() * f64::from(fps.numer())
+                    / f64::from(fps.denom());
+                if (ticks - self.frames as f64).abs() > 0.25 {
+                    self.warn("Y4M has one frame rate, so the uneven timestamps are lost; .mkv keeps them");
+                }
+                writer.write(&shot.pixels)?;
+            }
+        }
+        self.video = Some(video);
+        Ok(())
+    }
+
+    fn choose_format(&mut self, source: &VideoInfo, container: Option<Container>) -> Result<VideoFormat> {
+        let offered = container.map_or_else(|| Ok(y4m::formats()), Container::pixel_formats)?;
+        let (format, lossless) = convert::nearest(source.format(), &offered)?;
+        if !lossless && matches!(container, None | Some(Container::Mkv)) {
+            self.warn(&format!(
+                "this format cannot hold {} exactly, so it is stored as {format}",
+                source.format()
+            ));
+        }
+        if let Some((width, height)) =
+            container.map(|c| c.frame_size(source)).filter(|&size| size != (source.width(), source.height()))
+        {
+            self.warn(&format!(
+                "H.264 needs even sides of at least 16, so the frames are padded to {width}x{height}"
+            ));
+        }
+        Ok(format)
+    }
+
+    fn open(&mut self, first: &Shot, container: Option<Container>) -> Result<Sink> {
+        let (path, info) = (self.stage_file(), first.info());
+        Ok(match container {
+            Some(container) => Sink::Encoder(Encoder::create(&path, container, info, &self.options)?),
+            None => {
+                let regular =
+                    convert::like(info, info.format(), info.width(), info.height()).fps(stated_rate(info));
+                Sink::Y4m(y4m::Writer::create(
+                    &path,
+                    &regular.colorimetry(&info.colorimetry()).build()?,
+                    &self.options.comment,
+                )?)
+            }
+        })
+    }
+}
+
+fn stated_rate(info: &VideoInfo) -> gst::Fraction {
+    if info.fps().numer() > 0 { info.fps() } else { DEFAULT_FPS.into() }
+}

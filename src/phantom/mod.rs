@@ -1,0 +1,6 @@
+//! Simulated ultrasound with exact ground truth.
+
+mod bmode;
+mod tissue;
+
+pub(crate) use bmode::Scanner;

@@ -1,0 +1,16 @@
+//! What the stages need to know about the picture: where to work, and how noisy it is there.
+
+mod noise;
+mod region;
+mod tracker;
+
+pub(crate) use region::Area;
+pub use region::Region;
+pub(crate) use tracker::NoiseTracker;
+
+/// The estimates that go with one frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Scene {
+    /// The σ of the model f = u + √u·g. Zero when no noise was found, or no stage asked.
+    pub sigma: f32,
+}

@@ -1,0 +1,167 @@
+//! A blind estimate of the noise in one frame.
+//!
+//! The mixed difference a - b - c + d over the corners of a box cancels flat areas, ramps and
+//! straight edges, so its median measures noise. Speckle is correlated over its grain, so the box
+//! grows until the measure levels off.
+
+use super::Area;
+use crate::frame::{PlaneRef, with_codec};
+
+/// Boxes that touch background or burnt-in text are skipped.
+const BLACK: i32 = 4;
+const WHITE: i32 = 250;
+const LAGS: [usize; 6] = [1, 2, 4, 8, 16, 32];
+/// With fewer usable boxes than either of these, the frame counts as free of noise.
+const LEAST_SHARE: f64 = 0.02;
+pub(super) const LEAST_BOXES: u32 = 64;
+/// Spreads below this are mostly 8-bit rounding.
+const ROUNDING: f64 = 2.0;
+/// Doubling the lag adds less than this factor once the noise has decorrelated.
+const PLATEAU: f64 = 1.15;
+
+/// A box's size in pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Lags {
+    pub down: usize,
+    pub across: usize,
+}
+
+/// Which boxes to look at.
+#[derive(Clone, Copy)]
+pub(super) enum Sampling {
+    /// Every second row, or fewer rows where that would be more than this many boxes.
+    Rows(usize),
+    /// This many short runs, spread evenly. Each `round` has its own.
+    Runs { count: usize, round: u64 },
+}
+
+impl Sampling {
+    /// Visits the top left corners among `width` by `height` places, one row at a time.
+    #[inline(always)]
+    fn visit(self, width: usize, height: usize, mut visit: impl FnMut(usize, Columns)) {
+        // A run fits one cache line of 8-bit pixels, and its boxes are about a grain apart.
+        const RUN: usize = 48;
+        const RUN_STEP: usize = 4;
+        match self {
+            Self::Rows(most) => {
+                let step = (width * height).div_ceil(most).max(2);
+                (0..height).step_by(step).for_each(|y| visit(y, (0..width).step_by(1)));
+            }
+            Self::Runs { count, round } => {
+                // The R2 sequence: any stretch of it covers the unit square evenly.
+                let place = |n: u64, ratio: u64, len: usize| {
+                    ((n.wrapping_mul(ratio) >> 32) * len as u64 >> 32) as usize
+                };
+                for n in (0..count as u64).map(|n| round.wrapping_mul(count as u64).wrapping_add(n)) {
+                    let end = place(n, 0xC13F_A9A9_02A6_328F, width + RUN - 1) + 1;
+                    let columns = end.saturating_sub(RUN)..end.min(width);
+                    visit(place(n, 0x91E1_0DA5_C79E_7B1C, height), columns.step_by(RUN_STEP));
+                }
+            }
+        }
+    }
+}
+
+type Columns = std::iter::StepBy<std::ops::Range<usize>>;
+
+/// What a number of boxes showed.
+pub(super) struct Tally {
+    /// How often each magnitude of the mixed difference was seen.
+    differences: [u32; 512],
+    /// How often each level was seen at the first corner.
+    levels: [u32; 256],
+    pub boxes: u32,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self { differences: [0; 512], levels: [0; 256], boxes: 0 }
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, plane: PlaneRef<'_>, area: &Area, Lags { down, across }: Lags, sampling: Sampling) {
+        if plane.width() <= across || plane.height() <= down {
+            return;
+        }
+        with_codec!(plane.format(), codec => sampling.visit(plane.width() - across, plane.height() - down, |y, columns| {
+            let (top, bottom) = (plane.row(y), plane.row(y + down));
+            let masks = area.mask_row(y).zip(area.mask_row(y + down));
+            let level = |row, x| ((codec.grey(row, x) + 8_388_608.0).to_bits() & 255) as i32;
+            for x in columns {
+                if masks.is_none_or(|(top, bottom)| top[x] & top[x + across] & bottom[x] & bottom[x + across] == 1) {
+                    self.add_box([level(top, x), level(top, x + across), level(bottom, x), level(bottom, x + across)]);
+                }
+            }
+        }));
+    }
+
+    #[inline(always)]
+    fn add_box(&mut self, [a, b, c, d]: [i32; 4]) {
+        let lit = (a.min(b).min(c.min(d)) > BLACK) & (a.max(b).max(c.max(d)) < WHITE);
+        let drawn = (a == b) & (c == d) | (a == c) & (b == d); // flat panels, rules, grey bars
+        self.differences[(a - b - c + d).unsigned_abs() as usize & 511] += u32::from(lit & !drawn);
+        self.levels[a as usize & 255] += 1;
+        self.boxes += 1;
+    }
+
+    pub fn usable(&self) -> u32 {
+        self.differences.iter().sum()
+    }
+
+    /// The noise's standard deviation in grey levels, from the median difference.
+    fn spread(&self) -> f64 {
+        let usable = f64::from(self.usable());
+        if usable < f64::from(LEAST_BOXES).max(LEAST_SHARE * f64::from(self.boxes)) {
+            return 0.0;
+        }
+        let mut below = 0.0;
+        for (bin, count) in self.differences.map(f64::from).into_iter().enumerate() {
+            below += count;
+            if below >= usable / 2.0 {
+                let median = bin as f64 + 0.5 - (below - usable / 2.0) / count;
+                return median.max(0.0) / (2.0 * 0.6745);
+            }
+        }
+        0.0
+    }
+
+    /// The σ of f = u + √u·g that gives this spread at the typical brightness.
+    pub fn sigma(&self) -> f64 {
+        let lit =
+            || (BLACK + 1..WHITE).map(|level| (f64::from(level), f64::from(self.levels[level as usize])));
+        let roots: f64 = lit().map(|(level, count)| count * level.sqrt()).sum();
+        if roots == 0.0 { 0.0 } else { self.spread() * lit().map(|(_, count)| count).sum::<f64>() / roots }
+    }
+}
+
+/// The lag at which the spread first reaches 3/4 of its first plateau.
+fn grain(spreads: [f64; LAGS.len()]) -> f64 {
+    let flat = (1..LAGS.len()).find(|&i| ROUNDING < spreads[i] && spreads[i] < PLATEAU * spreads[i - 1]);
+    let target = 0.75 * spreads[..=flat.unwrap_or(LAGS.len() - 1)].iter().copied().fold(0.0, f64::max);
+    match spreads.iter().position(|&spread| spread >= target) {
+        None | Some(0) => 1.0,
+        Some(k) => LAGS[k - 1] as f64 * ((target - spreads[k - 1]) / (spreads[k] - spreads[k - 1])).exp2(),
+    }
+}
+
+/// Finds the box whose corners hold independent noise, and the σ that it shows.
+pub(super) fn survey(plane: PlaneRef<'_>, area: &Area, sampling: Sampling) -> (Lags, f64) {
+    let measure = |down, across| {
+        let mut tally = Tally::default();
+        tally.add(plane, area, Lags { down, across }, sampling);
+        tally
+    };
+    // Enlarged pictures need a wider box.
+    let other = if measure(2, 2).spread() > ROUNDING { 2 } else { 8 };
+    // A picture that is already smooth has no plateau; uncapped, anatomy would pass for noise.
+    let largest = (plane.width().max(plane.height()) as f64 / 120.0).max(4.5);
+    let tall = grain(LAGS.map(|lag| measure(lag, other).spread())).min(largest / 2.0);
+    let wide = grain(LAGS.map(|lag| measure(other, lag).spread())).min(largest);
+    let [down, across] =
+        if tall.max(wide) < 1.1 { [1, 1] } else { [tall, wide].map(|g| (2.0 * g + 0.5) as usize) };
+    (Lags { down, across }, measure(down, across).sigma())
+}
+
+/// Dense enough to be within about 1% of looking at every box.
+pub(super) const THOROUGH: Sampling = Sampling::Rows(160_000);

@@ -1,0 +1,208 @@
+//! The `chain` and `preset` options.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{STAGES, Stage, Value};
+use crate::error::{Error, Result};
+
+/// Names and their chains. The first is the default.
+pub(crate) const PRESETS: &[(&str, &str)] = &[("standard", "tv")];
+
+const MAX_STEPS: usize = 32;
+
+/// Stages in order. Parsed from text such as `tv:iterations=15:sigma=auto`, with commas between
+/// stages; `none` passes frames through. It prints with every value spelled out.
+#[derive(Clone, PartialEq)]
+pub struct Chain(pub(crate) Vec<Step>);
+
+/// A stage, with a value for each of its parameters.
+#[derive(Clone)]
+pub(crate) struct Step {
+    pub stage: &'static Stage,
+    pub values: Vec<Value>,
+}
+
+impl Chain {
+    /// The chain that a preset's name stands for.
+    pub fn preset(name: &str) -> Result<Self> {
+        match PRESETS.iter().find(|preset| preset.0 == name) {
+            Some((_, chain)) => chain.parse(),
+            None => Err(Error::unknown("preset", name, PRESETS.iter().map(|preset| preset.0))),
+        }
+    }
+
+    /// Describes every stage, parameter and preset, as plain text.
+    pub fn help() -> String {
+        let mut lines = Vec::new();
+        for stage in STAGES {
+            lines.push(format!("{}: {}", stage.name, stage.help));
+            for param in stage.params {
+                lines.push(format!("  {} ({}; default {})", param.name, param.accepted(), param.default));
+                lines.push(format!("      {}", param.help));
+            }
+        }
+        lines.extend(PRESETS.iter().map(|(name, chain)| format!("preset {name}: {chain}")));
+        lines.join("\n")
+    }
+
+    pub(crate) fn needs_noise(&self) -> bool {
+        self.0.iter().any(|step| (step.stage.needs_noise)(&step.values))
+    }
+}
+
+impl Default for Chain {
+    /// The `standard` preset.
+    fn default() -> Self {
+        PRESETS[0].1.parse().expect("a test parses every preset")
+    }
+}
+
+impl FromStr for Chain {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim() {
+            "none" => Ok(Self(Vec::new())),
+            list if list.split(',').count() > MAX_STEPS => {
+                Err(Error::Setting(format!("a chain holds at most {MAX_STEPS} stages")))
+            }
+            list => list.split(',').map(Step::parse).collect::<Result<_>>().map(Self),
+        }
+    }
+}
+
+impl Step {
+    fn parse(text: &str) -> Result<Self> {
+        let mut parts = text.split(':').map(str::trim);
+        let stage = match parts.next().unwrap_or_default() {
+            "" => return Err(Error::Setting("a stage's name is missing; 'none' is the empty chain".into())),
+            "none" => return Err(Error::Setting("'none' stands alone, and has no parameters".into())),
+            name => *STAGES.iter().find(|stage| stage.name == name).ok_or_else(|| {
+                Error::unknown("stage", name, STAGES.iter().map(|stage| stage.name).chain(["none"]))
+            })?,
+        };
+        let mut given = vec![None; stage.params.len()];
+        for part in parts {
+            let (key, value) =
+                part.split_once('=').map_or((part, ""), |(key, value)| (key.trim(), value.trim()));
+            let index = stage.params.iter().position(|param| param.name == key).ok_or_else(|| {
+                Error::unknown(
+                    &format!("{} parameter", stage.name),
+                    key,
+                    stage.params.iter().map(|param| param.name),
+                )
+            })?;
+            let param = &stage.params[index];
+            let refuse = |why: &str| Error::Setting(format!("{}:{key} {why}", stage.name));
+            let parsed = param
+                .parse(value)
+                .ok_or_else(|| refuse(&format!("must be {}, not '{value}'", param.accepted())))?;
+            if given[index].replace(parsed).is_some() {
+                return Err(refuse("is given twice"));
+            }
+        }
+        let values = given.iter().zip(stage.params).map(|(value, param)| value.unwrap_or(param.default));
+        Ok(Self { stage, values: values.collect() })
+    }
+}
+
+impl PartialEq for Step {
+    fn eq(&self, other: &Self) -> bool {
+        self.stage.name == other.stage.name && self.values == other.values
+    }
+}
+
+impl fmt::Display for Chain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() {
+            return f.write_str("none");
+        }
+        for (index, step) in self.0.iter().enumerate() {
+            write!(f, "{}{}", if index == 0 { "" } else { "," }, step.stage.name)?;
+            for (param, value) in step.stage.params.iter().zip(&step.values) {
+                write!(f, ":{}={value}", param.name)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Chain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Chain({self})")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn every_preset_parses() {
+        for (name, _) in PRESETS {
+            assert!(!Chain::preset(name).unwrap().0.is_empty());
+        }
+    }
+
+    #[test]
+    fn defaults_are_spelled_out() {
+        let chain: Chain = " tv , tv : sigma = 1.5".parse().unwrap();
+        assert_eq!(chain.to_string(), "tv:iterations=15:sigma=auto,tv:iterations=15:sigma=1.5");
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, expected) in [
+            ("vt", "did you mean 'tv'"),
+            ("tv:iter=3", "did you mean 'iterations'"),
+            ("tv:sgima=3", "did you mean 'sigma'"),
+            ("tv:iterations=2.5", "whole number from 0 to 1000"),
+            ("tv:iterations=auto", "whole number"),
+            ("tv:sigma=nan", "0 to 50, or auto"),
+            ("tv:sigma=-1", "not '-1'"),
+            ("tv:sigma", "not ''"),
+            ("tv:sigma=1:sigma=2", "twice"),
+            ("tv,", "missing"),
+            ("tv,none", "stands alone"),
+        ] {
+            let message = text.parse::<Chain>().unwrap_err().to_string();
+            assert!(message.contains(expected), "{text}: {message}");
+        }
+    }
+
+    #[test]
+    fn whatever_parses_prints_as_the_same_chain() {
+        let words = [
+            "tv",
+            "tv",
+            ",tv",
+            ":sigma=",
+            ":iterations=",
+            "auto",
+            "1",
+            "0.5",
+            "e2",
+            "-",
+            ":",
+            ",",
+            "=",
+            " ",
+            "é",
+            "none",
+        ];
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+        let mut accepted = 0;
+        for _ in 0..20_000 {
+            let text: String =
+                (0..random.random_range(0..6)).map(|_| words[random.random_range(0..words.len())]).collect();
+            if let Ok(chain) = text.parse::<Chain>() {
+                assert_eq!(chain.to_string().parse(), Ok(chain), "{text}");
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 500);
+    }
+}

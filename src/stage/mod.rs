@@ -1,0 +1,63 @@
+//! The stages, each declared once, and the chains made of them.
+
+mod chain;
+mod param;
+pub(crate) mod tv;
+
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use fearless_simd::Level;
+
+pub use chain::Chain;
+#[cfg(feature = "cli")]
+pub(crate) use chain::PRESETS;
+pub(crate) use chain::Step;
+pub(crate) use param::{Param, Value};
+
+use crate::device::cuda::{DevicePlane, Gpu};
+use crate::error::Result;
+use crate::frame::PlaneMut;
+use crate::scene::{Area, Scene};
+
+/// Every stage. The parser, the help, the docs and the self-test all read this list.
+pub(crate) static STAGES: &[&Stage] = &[&tv::STAGE];
+
+/// A stage's declaration.
+pub(crate) struct Stage {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub params: &'static [Param],
+    /// Whether these values need [`Scene::sigma`].
+    pub needs_noise: fn(&[Value]) -> bool,
+    /// The plain definition, on rows of grey levels. The tuned paths are tested against it.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the self-test calls it"))]
+    pub reference: fn(&Call<'_>, &mut [f32]),
+    /// Settings for the self-test to try, as they would follow the name in a chain.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the self-test reads it"))]
+    pub trials: &'static [&'static str],
+    pub cpu: fn() -> Box<dyn CpuStage>,
+    pub cuda: fn(&Gpu) -> Result<Box<dyn CudaStage>>,
+}
+
+/// What a stage is given with each plane.
+pub(crate) struct Call<'a> {
+    /// In the order of [`Stage::params`].
+    pub values: &'a [Value],
+    pub scene: Scene,
+    /// The plane is this area's bounds. Pixels outside its mask must neither change nor count.
+    pub area: &'a Area,
+}
+
+/// A stage's CPU path, with the memory that it keeps between frames.
+pub(crate) trait CpuStage: Send {
+    /// Filters `plane` in place. Called inside the lane's thread pool; the result must not depend
+    /// on the number of threads.
+    fn run(&mut self, call: &Call<'_>, level: Level, plane: PlaneMut<'_>);
+}
+
+/// A stage's CUDA path, with the memory that it keeps between frames.
+pub(crate) trait CudaStage: Send {
+    /// Queues kernels that filter `plane` in place. The stream is the same at every call.
+    fn queue(&mut self, call: &Call<'_>, stream: &Arc<CudaStream>, plane: DevicePlane) -> Result<()>;
+}
