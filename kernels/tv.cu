@@ -42,7 +42,7 @@ struct Place {
 __device__ inline int warp_in_grid() { return (blockIdx.x * blockDim.x + threadIdx.x) >> 5; }
 
 // For frames that fit in the card's registers: each warp keeps its one tile, and a ring of pixels
-// around it, from the first iteration to the last. Tiles trade the curvature along their borders at
+// around it, from the first iteration to the last. Tiles trade the excess along their borders at
 // the barrier that sums lambda. Each then advances the ring itself, which saves a second barrier.
 template <int ROWS> __device__ void resident(const Job& job) {
     extern __shared__ Quad inputs[];
@@ -52,7 +52,7 @@ template <int ROWS> __device__ void resident(const Job& job) {
     const bool on_side = (threadIdx.x & 31) == 1 || (threadIdx.x & 31) == TILE_QUADS;
     Links links = Links::of<ROWS + 2>(job.plane, at.quad, at.y - 1);
 
-    Quad u[ROWS + 2], k[ROWS + 2];
+    Quad u[ROWS + 2], excess[ROWS + 2];
     load_intensity(job.plane, at.quad, at.y - 1, u);
     float census[2] = {};
 #pragma unroll
@@ -71,10 +71,11 @@ template <int ROWS> __device__ void resident(const Job& job) {
         // Keeps the compiler from unpacking every link into a register of its own before the loop.
         asm volatile("" : "+l"(links.right), "+l"(links.down));
         if (busy) {
-            scheme.curvature(u, links, [&](int row, const Quad& curvature) {
-                k[row] = curvature;
-                if (row == 1 || row == ROWS ? at.owner : on_side) borders[row * job.scratch_pitch] = curvature;
-                sum[0] = Scheme::add_lambda_terms(sum[0], u[row], f[32 * row], curvature);
+            scheme.curvature(u, links, [&](int row, const Quad& k) {
+                const Quad input = f[32 * row];
+                excess[row] = scheme.excess(u[row], input, k);
+                if (row == 1 || row == ROWS ? at.owner : on_side) borders[row * job.scratch_pitch] = excess[row];
+                sum[0] = Scheme::add_lambda_terms(sum[0], u[row], input, k);
             });
         }
         if (!at.owner) sum[0] = 0;
@@ -82,10 +83,10 @@ template <int ROWS> __device__ void resident(const Job& job) {
         if (!busy) continue;
 #pragma unroll
         for (int row = 0; row < ROWS + 2; row++)
-            if (row == 0 || row == ROWS + 1 || !at.owner) k[row] = borders[row * job.scratch_pitch];
-        const float lambda = scheme.lambda(sum[0]);
+            if (row == 0 || row == ROWS + 1 || !at.owner) excess[row] = borders[row * job.scratch_pitch];
+        const float pull = scheme.pull(sum[0]);
 #pragma unroll
-        for (int row = 0; row < ROWS + 2; row++) u[row] = scheme.advance(u[row], f[32 * row], k[row], lambda);
+        for (int row = 0; row < ROWS + 2; row++) u[row] = Scheme::advance(u[row], f[32 * row], excess[row], pull);
     }
 #pragma unroll
     for (int row = 1; row <= ROWS; row++)
@@ -94,7 +95,7 @@ template <int ROWS> __device__ void resident(const Job& job) {
 
 // Advances one tile from scratch memory. RING is the number of extra rows advanced on either side.
 template <int RING>
-__device__ Links advance_tile(const Job& job, const Scheme& scheme, const Place& at, int iteration, float lambda,
+__device__ Links advance_tile(const Job& job, const Scheme& scheme, const Place& at, int iteration, float pull,
                               Quad (&f)[STREAMED_ROWS + 2 * RING], Quad (&next)[STREAMED_ROWS + 2 * RING]) {
     constexpr int ROWS = STREAMED_ROWS + 2 * RING + 2;
     const Quad* source = at.in_scratch(job, iteration) - (RING + 1) * job.scratch_pitch;
@@ -104,7 +105,7 @@ __device__ Links advance_tile(const Job& job, const Scheme& scheme, const Place&
     load_intensity(job.plane, at.quad, at.y - RING, f);
     const Links links = Links::of<ROWS>(job.plane, at.quad, at.y - RING - 1);
     scheme.curvature(u, links, [&](int row, const Quad& k) {
-        next[row - 1] = scheme.advance(u[row], f[row - 1], k, lambda);
+        next[row - 1] = Scheme::advance(u[row], f[row - 1], scheme.excess(u[row], f[row - 1], k), pull);
     });
     return links.without_first_row();
 }
@@ -132,7 +133,7 @@ __device__ void streamed(const Job& job) {
     if (census[0] == 0) return;
     const Scheme scheme(job.sigma, census);
 
-    float lambda = 0;  // every term of the first sum has the factor u - f = 0
+    float pull = 0;  // every term of the first sum has the factor u - f = 0
     int iteration = 0;
     for (; iteration < job.iterations - 1; iteration++) {
         float sum[1] = {};
@@ -140,7 +141,7 @@ __device__ void streamed(const Job& job) {
             // Each pass starts where the last one ended, on what the cache still holds.
             const Place at(job, iteration & 1 ? tile : job.tiles - 1 - tile, ROWS);
             Quad f[ROWS + 2], u[ROWS + 2];
-            const Links links = advance_tile<1>(job, scheme, at, iteration, lambda, f, u);
+            const Links links = advance_tile<1>(job, scheme, at, iteration, pull, f, u);
             Quad* target = at.in_scratch(job, iteration + 1);
             float share = 0;
             scheme.curvature(u, links, [&](int row, const Quad& k) {
@@ -150,12 +151,12 @@ __device__ void streamed(const Job& job) {
             if (at.owner) sum[0] += share;
         }
         grid_sum(sum, job.tallies + 2 + iteration);
-        lambda = scheme.lambda(sum[0]);
+        pull = scheme.pull(sum[0]);
     }
     for (int tile = warp_in_grid(); tile < job.tiles; tile += warps) {
         const Place at(job, iteration & 1 ? tile : job.tiles - 1 - tile, ROWS);
         Quad f[ROWS], u[ROWS];
-        advance_tile<0>(job, scheme, at, iteration, lambda, f, u);
+        advance_tile<0>(job, scheme, at, iteration, pull, f, u);
 #pragma unroll
         for (int row = 0; row < ROWS; row++)
             if (at.owner) store_intensity(job.plane, at.quad, at.y + row, u[row]);

@@ -67,7 +67,8 @@ struct Scheme {
         lambda_max = LAMBDA_MAX * mean / s;
     }
 
-    __device__ float lambda(float sum) const { return fminf(fmaxf(sum * lambda_per_sum, 0.f), lambda_max); }
+    // dt times lambda.
+    __device__ float pull(float sum) const { return dt * fminf(fmaxf(sum * lambda_per_sum, 0.f), lambda_max); }
 
     // along / sqrt(along^2 + minmod(p, q)^2 + delta). |p + q| exceeds the larger magnitude by the
     // smaller one when the signs agree, and falls short of it when they differ.
@@ -114,12 +115,19 @@ struct Scheme {
         return sum;
     }
 
-    __device__ Quad advance(Quad u, const Quad& f, const Quad& k, float lambda) const {
+    // By how much a step with lambda = 0 would leave u above f.
+    __device__ Quad excess(const Quad& u, const Quad& f, Quad k) const {
+#pragma unroll
+        for (int i = 0; i < 4; i++) k[i] = fmaf(dt, k[i], u[i] - f[i]);
+        return k;
+    }
+
+    // The reference's step, rearranged: u = f + excess u^2 / (u^2 + pull (u + f)).
+    static __device__ Quad advance(Quad u, const Quad& f, const Quad& excess, float pull) {
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            const float w = lambda * (f[i] + u[i]), square = u[i] * u[i];
-            const float rate = fmaf(w, f[i] - u[i], k[i] * square) * reciprocal(fmaf(dt, w, square));
-            u[i] = fmaxf(__saturatef(fmaf(dt, rate, u[i])), UNIT);
+            const float square = u[i] * u[i], kept = square * reciprocal(fmaf(pull, u[i] + f[i], square));
+            u[i] = fmaxf(__saturatef(fmaf(kept, excess[i], f[i])), UNIT);
         }
         return u;
     }

@@ -45,6 +45,6 @@ pub mod cli;
 pub use device::DeviceChoice;
 pub use engine::{Engine, HostMemory, Lanes, Latencies, NoFrame, Report, Settings};
 pub use error::Error;
-pub use frame::{Format, Frame, Layout, Picture, Range, native_formats};
+pub use frame::{Format, Frame, Layout, Picture, Range, native_formats, video_info};
 pub use scene::Region;
 pub use stage::Chain;

@@ -64,21 +64,41 @@ mod x86 {
     );
 }
 
-/// `top / sqrt(x)` to at least 14 bits, without the divider where that is faster.
+/// Vector number `index` of `floats`.
 #[inline(always)]
-pub(crate) fn over_root<S: Simd>(simd: S, top: S::f32s, x: S::f32s) -> S::f32s {
+pub(crate) fn load<S: Simd>(simd: S, floats: &[f32], index: usize) -> S::f32s {
+    assert!(index < floats.len() / S::f32s::LEN);
+    // SAFETY: the assertion keeps the vector inside the slice. Unlike a range's own check, the
+    // compiler can hoist it out of a loop.
+    S::f32s::from_slice(simd, unsafe {
+        floats.get_unchecked(index * S::f32s::LEN..(index + 1) * S::f32s::LEN)
+    })
+}
+
+/// The inverse of [`load`].
+#[inline(always)]
+pub(crate) fn store<S: Simd>(vector: S::f32s, floats: &mut [f32], index: usize) {
+    assert!(index < floats.len() / S::f32s::LEN);
+    // SAFETY: as in `load`.
+    vector.store_slice(unsafe { floats.get_unchecked_mut(index * S::f32s::LEN..(index + 1) * S::f32s::LEN) });
+}
+
+/// `2 top / sqrt(x)` to at least 14 bits, without the divider where that is faster. Leaving the
+/// factor 2 to the caller saves a multiplication in the Newton step.
+#[inline(always)]
+pub(crate) fn twice_over_root<S: Simd>(simd: S, top: S::f32s, x: S::f32s) -> S::f32s {
     match simd.level() {
         #[cfg(target_arch = "x86_64")]
         Level::Avx512(token) => {
-            top * S::f32s::from_slice(simd, x86::rsqrt_16(token, x.as_slice()).as_slice())
+            (top + top) * S::f32s::from_slice(simd, x86::rsqrt_16(token, x.as_slice()).as_slice())
         }
         #[cfg(target_arch = "x86_64")]
         Level::Avx2(token) => {
-            // The estimate has only 12 bits, so it gets one Newton step.
+            // This estimate has only 12 bits.
             let root = S::f32s::from_slice(simd, x86::rsqrt_8(token, x.as_slice()).as_slice());
-            (top * root) * (x * root).mul_add(root * -0.5, 1.5)
+            (top * root) * (-(x * root)).mul_add(root, 3.0)
         }
-        _ => top / x.sqrt(),
+        _ => (top + top) / x.sqrt(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use gst_video::prelude::*;
 use gst_video::video_frame::Writable;
-use gst_video::{VideoColorRange, VideoFormat, VideoFrame, VideoFrameRef, VideoInfo};
+use gst_video::{VideoColorRange, VideoColorimetry, VideoFormat, VideoFrame, VideoFrameRef, VideoInfo};
 
 use super::{Format, Frame, Layout, Picture, Range, Sample};
 use crate::error::{Error, Result};
@@ -15,6 +15,26 @@ pub fn native_formats() -> &'static [VideoFormat] {
         Rgba, Bgra, Argb, Abgr, Rgbx, Bgrx, Xrgb, Xbgr, Gray16Le, Gray16Be, I42010le, I42210le, Y44410le,
         I42012le, I42212le, Y44412le, Rgba64Le,
     ]
+}
+
+/// Reads raw video caps, and keeps their range.
+///
+/// Decoders often state a full range and no matrix. GStreamer's own parser drops such a
+/// colorimetry altogether, and falls back on limited range.
+pub fn video_info(caps: &gst::CapsRef) -> Result<VideoInfo> {
+    let parse =
+        |caps| VideoInfo::from_caps(caps).map_err(|_| Error::Frame(format!("{caps} is not raw video")));
+    let info = parse(caps)?;
+    let stated = caps.structure(0).and_then(|fields| fields.get::<&str>("colorimetry").ok()?.parse().ok());
+    let (range, usual) = (stated.as_ref().map(VideoColorimetry::range), info.colorimetry());
+    let Some(range) = range.filter(|&range| range != VideoColorRange::Unknown && range != usual.range())
+    else {
+        return Ok(info);
+    };
+    let mut mended = caps.to_owned();
+    let colours = VideoColorimetry::new(range, usual.matrix(), usual.transfer(), usual.primaries());
+    mended.make_mut().set("colorimetry", colours.to_string());
+    parse(&mended)
 }
 
 impl TryFrom<&VideoInfo> for Format {

@@ -27,8 +27,10 @@ pub(super) fn carry(
 
     let template = muxer.pad_template("audio_%u").context("the muxer takes no audio")?;
     let accepted = template.caps().clone();
+    let takes_aac = accepted.can_intersect(&aac("raw"));
     pipeline::decode_while(&decodebin, move |caps| {
-        media_type(caps).starts_with("audio/") && !caps.is_subset(&accepted)
+        let fits = caps.is_subset(&accepted) || takes_aac && caps.is_subset(&aac("adts"));
+        media_type(caps).starts_with("audio/") && !fits
     });
     decodebin.connect("unknown-type", false, |arguments| {
         let caps: gst::Caps = arguments[2].get().ok()?;
@@ -55,6 +57,10 @@ pub(super) fn carry(
                 elements.extend([element("audioconvert", &[])?, element("audioresample", &[])?]);
                 elements.extend(container.audio_encoder()?);
             }
+            if pad.current_caps().is_some_and(|caps| caps.is_subset(&aac("adts"))) {
+                // It takes off the headers that a transport stream needs.
+                elements.push(element("aacparse", &[])?);
+            }
             elements.push(element("queue", &[])?);
             pipeline::attach(bin, pad, &elements, Some(&target))
         }
@@ -65,4 +71,12 @@ pub(super) fn carry(
         }
     });
     Ok(())
+}
+
+fn aac(stream_format: &str) -> gst::Caps {
+    gst::Caps::builder("audio/mpeg")
+        .field("mpegversion", 4)
+        .field("framed", true)
+        .field("stream-format", stream_format)
+        .build()
 }

@@ -30,7 +30,7 @@ impl Container {
         }
     }
 
-    pub fn video_encoder(self) -> Result<gst::Element> {
+    pub fn video_encoder(self, info: &VideoInfo) -> Result<gst::Element> {
         // Each thread holds frames of its own, so their number bounds the memory.
         let threads = Cpu::cores().min(8).to_string();
         let threads = ("threads", threads.as_str());
@@ -46,12 +46,21 @@ impl Container {
                     ("option-string", "bframes=0:rc-lookahead=0:mbtree=0"),
                 ],
             ),
-            Self::Mkv => element("avenc_ffv1", &[threads]),
+            // With slices, FFmpeg's FFV1 silently loses pixels of tiny frames, and chroma of odd ones.
+            Self::Mkv
+                if [info.width(), info.height()].iter().any(|&side| side < 64 || side % 2 == 1)
+                    || info.format() == VideoFormat::Y41b =>
+            {
+                element("avenc_ffv1", &[("slices", "1"), ("slicecrc", "0"), ("coder", "range_def")])
+            }
+            Self::Mkv => element("avenc_ffv1", &[("threads", "auto")]),
             Self::Webm => element(
                 "vp9enc",
                 &[
                     threads,
-                    ("end-usage", "q"),
+                    ("end-usage", "cq"),
+                    ("target-bitrate", "500000000"),
+                    ("timebase", "1/90000"),
                     ("cq-level", "16"),
                     ("deadline", "1"),
                     ("cpu-used", "6"),
@@ -75,7 +84,7 @@ impl Container {
         if self != Self::Mkv {
             return Ok(vec![VideoFormat::I420]);
         }
-        let caps = self.video_encoder()?.static_pad("sink").map(|pad| pad.pad_template_caps());
+        let caps = element("avenc_ffv1", &[])?.static_pad("sink").map(|pad| pad.pad_template_caps());
         let takes = |&format: &VideoFormat| {
             let wanted = gst_video::VideoCapsBuilder::new().format(format).build();
             caps.as_ref().is_some_and(|caps| caps.can_intersect(&wanted))
@@ -85,7 +94,11 @@ impl Container {
 
     /// The least size that the codec takes and that holds the frame.
     pub fn frame_size(self, info: &VideoInfo) -> (u32, u32) {
-        let side = |side: u32| if self == Self::Mp4 { side.next_multiple_of(2).max(16) } else { side };
+        let side = |side: u32| match self {
+            Self::Mp4 => side.next_multiple_of(2).max(16),
+            Self::Webm => side.max(16),
+            Self::Mkv => side,
+        };
         (side(info.width()), side(info.height()))
     }
 }

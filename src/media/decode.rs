@@ -7,14 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use gst::ClockTime;
 use gst::prelude::*;
-use gst_video::VideoInfo;
 use parking_lot::Mutex;
 
 use super::pipeline::{self, Pipeline, element, media_type};
-use super::reader::{Facts, Source};
+use super::reader::{DEFAULT_FPS, Facts, Source};
 use super::truncation::Damaged;
-use super::{Orientation, Shot, interrupt};
-use crate::frame::{check_size, native_formats};
+use super::{Orientation, Shot, as_f64, interrupt};
+use crate::frame::{check_size, native_formats, video_info};
 
 /// A decoder that gives no frame for this long has hung.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -34,6 +33,7 @@ pub(super) struct Decoder {
     /// Go on past damaged frames.
     salvage: bool,
     frames: u64,
+    fps: Option<gst::Fraction>,
     /// The time of the last frame, and of its end.
     last: Option<(ClockTime, ClockTime)>,
 }
@@ -78,7 +78,7 @@ impl Decoder {
             }
         });
         pipeline.play()?;
-        Ok(Self { pipeline, sink, streams, salvage, frames: 0, last: None })
+        Ok(Self { pipeline, sink, streams, salvage, frames: 0, fps: None, last: None })
     }
 
     fn check_bus(&self) -> Result<()> {
@@ -104,16 +104,18 @@ impl Decoder {
     }
 
     fn shot(&mut self, sample: gst::Sample) -> Result<Shot> {
-        let info = VideoInfo::from_caps(sample.caps().context("a frame has no format")?)?;
+        let mut caps = sample.caps_owned().context("a frame has no format")?;
         let buffer = sample.buffer_owned().context("a frame has no pixels")?;
         if buffer.flags().contains(gst::BufferFlags::CORRUPTED) && !self.salvage {
             bail!(Damaged(format!("frame {} is damaged", self.frames)));
         }
         let segment = sample.segment().and_then(|segment| segment.downcast_ref::<ClockTime>());
         let stated = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
-        let fps = if info.fps().numer() > 0 { info.fps() } else { super::reader::DEFAULT_FPS.into() };
-        let period = ClockTime::SECOND.mul_div_round(fps.denom() as u64, fps.numer() as u64);
-        let duration = buffer.duration().filter(|duration| !duration.is_zero()).or(period);
+        let duration = buffer.duration().filter(|duration| !duration.is_zero());
+        let fps = *self.fps.get_or_insert_with(|| nominal_rate(&caps, duration));
+        caps.make_mut().set("framerate", fps);
+        let info = video_info(&caps)?;
+        let duration = duration.or(ClockTime::SECOND.mul_div_round(fps.denom() as u64, fps.numer() as u64));
         // Some containers give no times, or give them out of order.
         let time = match self.last {
             Some((time, end)) => stated.filter(|&stated| stated > time).unwrap_or(end),
@@ -124,6 +126,18 @@ impl Decoder {
         drop(sample);
         Ok(Shot { pixels: super::map(buffer, &info)?, time, duration, number: self.frames - 1, range: None })
     }
+}
+
+/// The stated frame rate, unless the first frame's duration belies it: a clip of variable rate
+/// may state none, or the ticks of its clock.
+fn nominal_rate(caps: &gst::Caps, first: Option<ClockTime>) -> gst::Fraction {
+    let stated = caps.structure(0).and_then(|fields| fields.get::<gst::Fraction>("framerate").ok());
+    let found = first.map(|duration| 1.0 / duration.seconds_f64());
+    let believable = |fps: &gst::Fraction| {
+        fps.numer() > 0 && found.is_none_or(|found| as_f64(*fps) < 4.0 * found.max(30.0))
+    };
+    let rounded = found.map(|found| gst::Fraction::new(found.round().clamp(1.0, 1000.0) as i32, 1));
+    stated.filter(believable).or(rounded).unwrap_or(DEFAULT_FPS.into())
 }
 
 /// Has `decodebin` decode video alone, refuse huge frames before it allocates them, and say which

@@ -1,6 +1,6 @@
 //! Encodes a clip with GStreamer, from an appsrc.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +10,7 @@ use gst_video::VideoInfo;
 
 use super::container::Container;
 use super::pipeline::{self, Pipeline};
-use super::{Shot, WriteOptions, audio, interrupt};
+use super::{Shot, WriteOptions, audio, interrupt, rotation};
 
 const QUEUED_FRAMES: u64 = 2;
 /// An encoder that takes no frame for this long has hung.
@@ -19,6 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub(super) struct Encoder {
     pipeline: Pipeline,
     source: gst_app::AppSrc,
+    /// The file, and the quarter turns to record in it.
+    rotation: Option<(PathBuf, u32)>,
 }
 
 impl Encoder {
@@ -38,21 +40,20 @@ impl Encoder {
         }
         let tags = muxer.dynamic_cast_ref::<gst::TagSetter>().context("the muxer takes no tags")?;
         tags.add_tag::<gst::tags::Comment>(&options.comment.as_str(), gst::TagMergeMode::Replace);
-        if let Some(rotation) = options.orientation.rotation_tag().filter(|_| container == Container::Mp4) {
-            let mut list = gst::TagList::new();
-            list.make_mut()
-                .add::<gst::tags::ImageOrientation>(&rotation.as_str(), gst::TagMergeMode::Replace);
-            source.send_event(gst::event::Tag::new(list));
+        if muxer.has_property("writing-app") {
+            // GStreamer 1.22 garbles Matroska's tags with backslashes, and leaves this field alone.
+            muxer.set_property("writing-app", &options.comment);
         }
 
         let pipeline = Pipeline::new()?;
         let sink = pipeline::file_element("filesink", path)?;
-        pipeline.add_row(&[source.upcast_ref(), &container.video_encoder()?, &muxer, &sink])?;
+        pipeline.add_row(&[source.upcast_ref(), &container.video_encoder(info)?, &muxer, &sink])?;
         if let Some((input, streams)) = &options.audio {
             audio::carry(&pipeline, input, *streams, container, &muxer)?;
         }
         pipeline.play()?;
-        Ok(Self { pipeline, source })
+        let rotation = options.orientation.as_rotation().filter(|&turns| turns > 0);
+        Ok(Self { pipeline, source, rotation: rotation.map(|turns| (path.to_owned(), turns)) })
     }
 
     pub fn write(&mut self, shot: Shot) -> Result<()> {
@@ -77,7 +78,8 @@ impl Encoder {
         while !self.pipeline.wait(20 * ClockTime::MSECOND)? {
             interrupt::check()?;
         }
-        Ok(())
+        drop(self.pipeline);
+        self.rotation.map_or(Ok(()), |(path, turns)| rotation::record(&path, turns))
     }
 }
 

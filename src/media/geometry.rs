@@ -21,9 +21,9 @@ impl Orientation {
         Self { mirrored: tag.starts_with("flip"), quarter_turns: degrees.unwrap_or(0) / 90 % 4 }
     }
 
-    /// The tag for MP4, whose muxer writes rotations and no mirroring.
-    pub(crate) fn rotation_tag(self) -> Option<String> {
-        (!self.mirrored).then(|| format!("rotate-{}", 90 * self.quarter_turns))
+    /// Clockwise quarter turns, if that is all it takes.
+    pub(super) fn as_rotation(self) -> Option<u32> {
+        (!self.mirrored).then_some(self.quarter_turns)
     }
 
     /// The frame as it is displayed.

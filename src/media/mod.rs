@@ -11,6 +11,7 @@ mod output;
 mod pattern;
 pub(crate) mod pipeline;
 mod reader;
+mod rotation;
 mod still;
 mod truncation;
 mod writer;
@@ -62,7 +63,7 @@ impl Shot {
     /// As [`Shot::regular`], from rows of 8-bit grey.
     pub fn grey(grey: &[u8], width: usize, fps: gst::Fraction, index: u64) -> Result<Self> {
         let info =
-            video_info(VideoFormat::Gray8, width as u32, (grey.len() / width) as u32)?.fps(fps).build()?;
+            begin_info(VideoFormat::Gray8, width as u32, (grey.len() / width) as u32)?.fps(fps).build()?;
         Ok(Self::regular(from_packed(&info, grey)?, index))
     }
 
@@ -87,8 +88,12 @@ impl Frame for Shot {
     }
 }
 
+pub(crate) fn as_f64(fraction: gst::Fraction) -> f64 {
+    f64::from(fraction.numer()) / f64::from(fraction.denom())
+}
+
 /// Begins the description of a frame, unless its size is out of bounds.
-fn video_info<'a>(format: VideoFormat, width: u32, height: u32) -> Result<gst_video::VideoInfoBuilder<'a>> {
+fn begin_info<'a>(format: VideoFormat, width: u32, height: u32) -> Result<gst_video::VideoInfoBuilder<'a>> {
     check_size(width as usize, height as usize)?;
     Ok(VideoInfo::builder(format, width, height))
 }

@@ -36,16 +36,22 @@ fn package(name: &str) -> &'static str {
     }
 }
 
-/// Makes an element. Properties are given as text, and must be ones that the element has.
+/// Makes an element. Properties are given as text.
 pub(crate) fn element(name: &str, properties: &[(&str, &str)]) -> Result<gst::Element> {
     if gst::ElementFactory::find(name).is_none() {
         bail!("GStreamer has no {name} element; install the package {}", package(name));
     }
-    let builder = gst::ElementFactory::make(name);
-    Ok(properties
-        .iter()
-        .fold(builder, |builder, (key, value)| builder.property_from_str(key, value))
-        .build()?)
+    let element = gst::ElementFactory::make(name).build()?;
+    for (key, text) in properties {
+        let value = element
+            .find_property(key)
+            .and_then(|spec| gst::glib::Value::deserialize_with_pspec(text, &spec).ok());
+        element.set_property_from_value(
+            key,
+            &value.with_context(|| format!("this GStreamer's {name} does not take {key}={text}"))?,
+        );
+    }
+    Ok(element)
 }
 
 /// A `filesrc` or `filesink`. A URI carries any path, even one that is not UTF-8.
@@ -139,7 +145,9 @@ pub(crate) fn explain(message: &gst::message::Error) -> anyhow::Error {
     let detail =
         message.debug().and_then(|debug| debug.split_once('\n').map(|(_, rest)| rest.replace('\n', " ")));
     match detail {
-        _ if error.matches(gst::StreamError::TypeNotFound) => anyhow!("it is not a video or a picture"),
+        _ if error.matches(gst::StreamError::TypeNotFound) || error.matches(gst::StreamError::WrongType) => {
+            anyhow!("it is not a video or a picture")
+        }
         _ if error.matches(gst::ResourceError::NoSpaceLeft) => anyhow!("no space is left on the disk"),
         Some(detail) => anyhow!("{} ({})", error.message().trim_end_matches('.'), detail.trim()),
         None => anyhow!("{}", error.message().trim_end_matches('.')),

@@ -48,7 +48,7 @@ impl Source for Reader {
     }
 
     fn facts(&self) -> Facts {
-        let seconds = self.files.len() as f64 * f64::from(self.fps.denom()) / f64::from(self.fps.numer());
+        let seconds = self.files.len() as f64 / super::as_f64(self.fps);
         Facts { duration: gst::ClockTime::try_from_seconds_f64(seconds).ok(), ..Facts::default() }
     }
 }
@@ -90,7 +90,7 @@ fn read(path: &Path, fps: gst::Fraction) -> Result<Pixels> {
         }
         _ => bail!("pictures of floating-point samples are not supported"),
     };
-    let info = super::video_info(format, picture.width(), picture.height())?.fps(fps).build()?;
+    let info = super::begin_info(format, picture.width(), picture.height())?.fps(fps).build()?;
     super::from_packed(&info, picture.as_bytes())
 }
 

@@ -10,28 +10,32 @@ use std::os::unix::fs::FileExt;
 #[error("{0}; --salvage keeps what can be read")]
 pub(super) struct Damaged(pub String);
 
+/// Enough for the longest header of an element, which is Ogg's.
+type Head = [u8; 27 + 255];
+
 /// The length of the element that starts with `head`, or of its header if its children are to be
 /// walked. `None` ends the walk.
-type Measure = fn(head: &[u8; 16]) -> Option<u64>;
+type Measure = fn(head: &Head) -> Option<u64>;
 
 /// Whether the file ends inside something that it declares.
 pub(super) fn is_cut_short(file: &File) -> io::Result<bool> {
-    const PACKET: u64 = 188;
     let len = file.metadata()?.len();
     let head_at = |at: u64| {
-        let mut head = [0; 16];
-        let available = len.saturating_sub(at).min(16) as usize;
+        let mut head: Head = [0; _];
+        let available = len.saturating_sub(at).min(head.len() as u64) as usize;
         file.read_exact_at(&mut head[..available], at).map(|()| head)
     };
     let head = head_at(0)?;
-    let measure: Measure = match (&head[..4], &head[4..8]) {
-        (b"RIFF", _) => riff_chunk,
-        ([0x1A, 0x45, 0xDF, 0xA3], _) => ebml_element,
-        (_, b"ftyp" | b"moov" | b"mdat" | b"wide" | b"free") => iso_box,
-        ([0x47, ..], _) if head_at(PACKET)?[0] == 0x47 && head_at(2 * PACKET)?[0] == 0x47 => {
-            return Ok(len % PACKET != 0);
-        }
-        _ => return Ok(false),
+    let measure: Measure = match head {
+        [b'R', b'I', b'F', b'F', ..] => riff_chunk,
+        [0x1A, 0x45, 0xDF, 0xA3, ..] => ebml_element,
+        [b'F', b'L', b'V', ..] => flv_tag,
+        [b'O', b'g', b'g', b'S', ..] => ogg_page,
+        [0x30, 0x26, 0xB2, 0x75, ..] => asf_object,
+        // Transport streams, plain and with a time before each packet.
+        [0x47, ..] if head[188] == 0x47 => return Ok(len % 188 != 0),
+        [_, _, _, _, 0x47, ..] if head[196] == 0x47 => return Ok(len % 192 != 0),
+        _ => iso_box,
     };
     let mut at = 0_u64;
     while at < len {
@@ -41,27 +45,47 @@ pub(super) fn is_cut_short(file: &File) -> io::Result<bool> {
     Ok(at > len)
 }
 
+/// Flash video, with the size that follows each tag and the file's header.
+fn flv_tag(head: &Head) -> Option<u64> {
+    match *head {
+        [b'F', b'L', b'V', ..] => Some(9 + 4),
+        [8 | 9 | 18, a, b, c, ..] => Some(11 + u64::from(u32::from_be_bytes([0, a, b, c])) + 4),
+        _ => None,
+    }
+}
+
+fn ogg_page(head: &Head) -> Option<u64> {
+    let segments = &head[27..][..head[26].into()];
+    head.starts_with(b"OggS").then(|| 27 + segments.iter().map(|&len| 1 + u64::from(len)).sum::<u64>())
+}
+
+/// Windows Media's header and data.
+fn asf_object(head: &Head) -> Option<u64> {
+    let size = u64::from_le_bytes(*head[16..].first_chunk()?);
+    (head[1..4] == [0x26, 0xB2, 0x75] && size >= 24).then_some(size)
+}
+
 /// MP4 and QuickTime. Phones append trailers that are no boxes, so only known kinds count.
-fn iso_box(head: &[u8; 16]) -> Option<u64> {
+fn iso_box(head: &Head) -> Option<u64> {
     const KINDS: [&[u8]; 12] = [
         b"ftyp", b"moov", b"mdat", b"moof", b"mfra", b"free", b"skip", b"wide", b"uuid", b"sidx", b"styp",
         b"meta",
     ];
     let size = match u32::from_be_bytes(*head.first_chunk()?) {
-        1 => u64::from_be_bytes(*head.last_chunk()?),
+        1 => u64::from_be_bytes(*head[8..].first_chunk()?),
         size => size.into(),
     };
     (size >= 8 && KINDS.contains(&&head[4..8])).then_some(size)
 }
 
 /// AVI. A writer that could not seek leaves all ones for the size.
-fn riff_chunk(head: &[u8; 16]) -> Option<u64> {
+fn riff_chunk(head: &Head) -> Option<u64> {
     let size = u32::from_le_bytes(*head[4..].first_chunk()?);
     (head.starts_with(b"RIFF") && size != u32::MAX).then(|| 8 + u64::from(size))
 }
 
 /// Matroska and WebM. An element of unknown size, as live writers leave, is entered.
-fn ebml_element(head: &[u8; 16]) -> Option<u64> {
+fn ebml_element(head: &Head) -> Option<u64> {
     let id_len = Some(head[0].leading_zeros() as usize + 1).filter(|&len| len <= 4)?;
     let size_len = Some(head[id_len].leading_zeros() as usize + 1).filter(|&len| len <= 8)?;
     let all_ones = (1 << (7 * size_len)) - 1;

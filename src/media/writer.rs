@@ -5,7 +5,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use gst::ClockTime;
 use gst_video::{VideoFormat, VideoInfo};
 use image::ImageFormat;
 
@@ -14,7 +13,6 @@ use super::convert::{self, Converter};
 use super::encode::Encoder;
 use super::output::Staging;
 use super::pattern::{Pattern, folder_of};
-use super::reader::DEFAULT_FPS;
 use super::{Input, Orientation, Shot, geometry, interrupt, still, y4m};
 use crate::error::Error;
 
@@ -90,7 +88,7 @@ impl Destination {
 
     /// Whether the format can say how to turn the frames, so that they need not be turned.
     pub fn can_record(&self, orientation: Orientation) -> bool {
-        self.kind == Kind::Encoded(Container::Mp4) && orientation.rotation_tag().is_some()
+        self.kind == Kind::Encoded(Container::Mp4) && orientation.as_rotation().is_some()
     }
 }
 
@@ -98,6 +96,7 @@ impl Destination {
 pub(crate) struct WriteOptions {
     /// Our version and settings, for a video's tags.
     pub comment: String,
+    /// One that [`Destination::can_record`].
     pub orientation: Orientation,
     /// The file to take audio from, and its number of audio streams.
     pub audio: Option<(PathBuf, usize)>,
@@ -117,8 +116,8 @@ enum Sink {
 /// A video file, which the first frame opens.
 struct Video {
     sink: Sink,
-    /// The first frame's format and time.
-    first: (VideoInfo, ClockTime),
+    first: VideoInfo,
+    /// What the frames are stored as.
     format: VideoFormat,
 }
 
@@ -165,10 +164,14 @@ impl Writer {
     }
 
     /// Puts the output in its place. Returns what the format could not keep.
-    pub fn finish(self) -> Result<Vec<String>> {
-        let finished = match self.video.map(|video| video.sink) {
+    pub fn finish(mut self) -> Result<Vec<String>> {
+        let finished = match self.video.take().map(|video| video.sink) {
             Some(Sink::Encoder(encoder)) => encoder.finish(),
-            Some(Sink::Y4m(writer)) => writer.finish(),
+            Some(Sink::Y4m(writer)) => writer.finish().map(|uneven| {
+                if uneven {
+                    self.warn("Y4M has one frame rate, so the uneven timestamps are lost; .mkv keeps them");
+                }
+            }),
             None => Ok(()),
         };
         interrupt::check()?;
@@ -193,8 +196,7 @@ impl Writer {
             None if self.frames == 0 => self.stage_file(),
             None => bail!("a still holds one frame, and there are more; number them, as in out/%04d.png"),
         };
-        let par = shot.info().par();
-        if (f64::from(par.numer()) / f64::from(par.denom()) - 1.0).abs() > 0.01 {
+        if (super::as_f64(shot.info().par()) - 1.0).abs() > 0.01 {
             self.warn("the pixels are not square, which a still does not record");
         }
         still::write(shot, &path, format, &mut self.converter)
@@ -204,7 +206,7 @@ impl Writer {
     fn write_video(&mut self, mut shot: Shot, container: Option<Container>) -> Result<()> {
         let source = shot.info().clone();
         let format = match &self.video {
-            Some(Video { first: (first, _), format, .. }) => {
+            Some(Video { first, format, .. }) => {
                 let describe =
                     |info: &VideoInfo| format!("{}x{} {}", info.width(), info.height(), info.format());
                 let (was, is) = (describe(first), describe(&source));
@@ -226,19 +228,11 @@ impl Writer {
 
         let mut video = match self.video.take() {
             Some(video) => video,
-            None => Video { sink: self.open(&shot, container)?, first: (source, time), format },
+            None => Video { sink: self.open(&shot, container)?, first: source, format },
         };
         match &mut video.sink {
             Sink::Encoder(encoder) => encoder.write(shot)?,
-            Sink::Y4m(writer) => {
-                let fps = stated_rate(&video.first.0);
-                let ticks = time.saturating_sub(video.first.1).seconds_f64() * f64::from(fps.numer())
-                    / f64::from(fps.denom());
-                if (ticks - self.frames as f64).abs() > 0.25 {
-                    self.warn("Y4M has one frame rate, so the uneven timestamps are lost; .mkv keeps them");
-                }
-                writer.write(&shot.pixels)?;
-            }
+            Sink::Y4m(writer) => writer.write(&shot)?,
         }
         self.video = Some(video);
         Ok(())
@@ -257,7 +251,7 @@ impl Writer {
             container.map(|c| c.frame_size(source)).filter(|&size| size != (source.width(), source.height()))
         {
             self.warn(&format!(
-                "H.264 needs even sides of at least 16, so the frames are padded to {width}x{height}"
+                "this format cannot hold the size, so the frames are padded to {width}x{height}; .mkv can"
             ));
         }
         Ok(format)
@@ -267,19 +261,7 @@ impl Writer {
         let (path, info) = (self.stage_file(), first.info());
         Ok(match container {
             Some(container) => Sink::Encoder(Encoder::create(&path, container, info, &self.options)?),
-            None => {
-                let regular =
-                    convert::like(info, info.format(), info.width(), info.height()).fps(stated_rate(info));
-                Sink::Y4m(y4m::Writer::create(
-                    &path,
-                    &regular.colorimetry(&info.colorimetry()).build()?,
-                    &self.options.comment,
-                )?)
-            }
+            None => Sink::Y4m(y4m::Writer::create(&path, first, &self.options.comment)?),
         })
     }
-}
-
-fn stated_rate(info: &VideoInfo) -> gst::Fraction {
-    if info.fps().numer() > 0 { info.fps() } else { DEFAULT_FPS.into() }
 }

@@ -2,7 +2,7 @@
 //! range, and take a cut-off frame for the end.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,10 +13,12 @@ use gst_video::{
 use super::convert::with_range;
 use super::reader::{DEFAULT_FPS, Facts, Source};
 use super::truncation::Damaged;
-use super::{Pixels, Shot};
+use super::{Shot, as_f64};
 
 pub(super) const MAGIC: &[u8] = b"YUV4MPEG2 ";
 const LONGEST_LINE: u64 = 4096;
+/// The longest header that FFmpeg 5 reads.
+const HEADER_LEN: usize = 95;
 
 /// For writing, the first entry that fits is used.
 const COLOUR_SPACES: &[(&str, VideoFormat, Option<VideoChromaSite>)] = &[
@@ -68,7 +70,7 @@ fn parse_header(line: &str) -> Result<VideoInfo> {
     let Some(&(_, format, site)) = COLOUR_SPACES.iter().find(|space| space.0 == name) else {
         bail!("the Y4M colour space '{name}' is not supported");
     };
-    let mut info = super::video_info(format, side("W")?, side("H")?)?
+    let mut info = super::begin_info(format, side("W")?, side("H")?)?
         .fps(ratio("F").unwrap_or(DEFAULT_FPS))
         .par(ratio("A").unwrap_or((1, 1)))
         .chroma_site(site.unwrap_or(VideoChromaSite::JPEG));
@@ -108,16 +110,34 @@ impl Source for Reader {
     fn facts(&self) -> Facts {
         let frames =
             self.file.get_ref().metadata().map_or(0, |file| file.len()) as f64 / self.info.size() as f64;
-        let seconds = frames * f64::from(self.info.fps().denom()) / f64::from(self.info.fps().numer());
+        let seconds = frames / as_f64(self.info.fps());
         Facts { duration: gst::ClockTime::try_from_seconds_f64(seconds).ok(), ..Facts::default() }
     }
 }
 
-pub(super) struct Writer(BufWriter<File>);
+pub(super) struct Writer {
+    file: BufWriter<File>,
+    info: VideoInfo,
+    comment: String,
+    frames: u32,
+    /// From the start of the first frame to the end of the last.
+    span: std::ops::Range<gst::ClockTime>,
+    uneven: bool,
+}
 
 impl Writer {
-    /// The format in `info` is one of [`formats`].
-    pub fn create(path: &Path, info: &VideoInfo, comment: &str) -> Result<Self> {
+    /// The format of `first` is one of [`formats`].
+    pub fn create(path: &Path, first: &Shot, comment: &str) -> Result<Self> {
+        let (file, info) = (BufWriter::new(File::create(path)?), first.info().clone());
+        let comment = comment.chars().map(|c| if c.is_ascii_graphic() { c } else { '_' }).collect();
+        let mut writer = Self { file, info, comment, frames: 0, span: first.time..first.time, uneven: false };
+        writer.write_header(writer.info.fps())?;
+        Ok(writer)
+    }
+
+    /// Always of one length, so that it can be written again. The comment gets the room that is left.
+    fn write_header(&mut self, fps: gst::Fraction) -> Result<()> {
+        let (info, par) = (&self.info, self.info.par());
         let fits = |site: Option<VideoChromaSite>| site.is_none_or(|site| site == info.chroma_site());
         let space = COLOUR_SPACES.iter().find(|space| space.1 == info.format() && fits(space.2));
         let interlacing = match (info.interlace_mode(), info.field_order()) {
@@ -127,32 +147,33 @@ impl Writer {
         };
         let range =
             if info.colorimetry().range() == VideoColorRange::Range16_235 { "LIMITED" } else { "FULL" };
-        let (fps, par) = (info.fps(), info.par());
-        let header = format!(
-            "YUV4MPEG2 W{} H{} F{}:{} I{interlacing} A{}:{} C{} XCOLORRANGE={range}",
-            info.width(),
-            info.height(),
-            fps.numer(),
-            fps.denom(),
-            par.numer(),
-            par.denom(),
-            space.context("Y4M cannot hold this pixel format")?.0,
-        );
-        // FFmpeg refuses a header of more than 96 bytes, and a frame's line of more than 80, so
-        // the comment is cut to what room is left.
-        let comment: String = comment.chars().map(|c| if c.is_ascii_graphic() { c } else { '_' }).collect();
-        let line = format!("{header} X{comment}");
-        let mut file = BufWriter::new(File::create(path)?);
-        writeln!(file, "{}", &line[..line.len().min(header.len().max(95))].trim_end())?;
-        Ok(Self(file))
+        let fields = [
+            format!("YUV4MPEG2 W{} H{} F{}:{}", info.width(), info.height(), fps.numer(), fps.denom()),
+            format!("I{interlacing} A{}:{}", par.numer(), par.denom()),
+            format!("C{} XCOLORRANGE={range}", space.context("Y4M cannot hold this pixel format")?.0),
+        ]
+        .join(" ");
+        ensure!(fields.len() <= HEADER_LEN, "the frame rate and pixel aspect do not fit a Y4M header");
+        Ok(writeln!(self.file, "{:_<HEADER_LEN$.HEADER_LEN$}", format!("{fields} X{}", self.comment))?)
     }
 
-    pub fn write(&mut self, pixels: &Pixels) -> Result<()> {
-        self.0.write_all(b"FRAME\n")?;
-        super::write_packed(pixels, &mut self.0)
+    pub fn write(&mut self, shot: &Shot) -> Result<()> {
+        let ticks = shot.time.saturating_sub(self.span.start).seconds_f64() * as_f64(self.info.fps());
+        self.uneven |= (ticks - f64::from(self.frames)).abs() > 0.25;
+        self.span.end = shot.time + shot.duration.unwrap_or_default();
+        self.frames += 1;
+        self.file.write_all(b"FRAME\n")?;
+        super::write_packed(&shot.pixels, &mut self.file)
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        Ok(self.0.flush()?)
+    /// Says whether the timestamps were uneven. The file then states their mean rate.
+    pub fn finish(mut self) -> Result<bool> {
+        if self.uneven {
+            let fps = f64::from(self.frames) / self.span.end.saturating_sub(self.span.start).seconds_f64();
+            self.file.rewind()?;
+            self.write_header(gst::Fraction::new(((1000.0 * fps).round() as i32).max(1), 1000))?;
+        }
+        self.file.flush()?;
+        Ok(self.uneven)
     }
 }

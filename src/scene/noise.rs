@@ -4,8 +4,10 @@
 //! straight edges, so its median measures noise. Speckle is correlated over its grain, so the box
 //! grows until the measure levels off.
 
+use std::ops::Range;
+
 use super::Area;
-use crate::frame::{PlaneRef, with_codec};
+use crate::frame::{Layout, PlaneRef, with_codec};
 
 /// Boxes that touch background or burnt-in text are skipped.
 const BLACK: i32 = 4;
@@ -36,16 +38,17 @@ pub(super) enum Sampling {
 }
 
 impl Sampling {
-    /// Visits the top left corners among `width` by `height` places, one row at a time.
+    /// Visits the top left corners among `width` by `height` places: a row, its columns, and
+    /// the step between them.
     #[inline(always)]
-    fn visit(self, width: usize, height: usize, mut visit: impl FnMut(usize, Columns)) {
+    fn visit(self, (width, height): (usize, usize), mut visit: impl FnMut(usize, Range<usize>, usize)) {
         // A run fits one cache line of 8-bit pixels, and its boxes are about a grain apart.
         const RUN: usize = 48;
         const RUN_STEP: usize = 4;
         match self {
             Self::Rows(most) => {
                 let step = (width * height).div_ceil(most).max(2);
-                (0..height).step_by(step).for_each(|y| visit(y, (0..width).step_by(1)));
+                (0..height).step_by(step).for_each(|y| visit(y, 0..width, 1));
             }
             Self::Runs { count, round } => {
                 // The R2 sequence: any stretch of it covers the unit square evenly.
@@ -55,14 +58,12 @@ impl Sampling {
                 for n in (0..count as u64).map(|n| round.wrapping_mul(count as u64).wrapping_add(n)) {
                     let end = place(n, 0xC13F_A9A9_02A6_328F, width + RUN - 1) + 1;
                     let columns = end.saturating_sub(RUN)..end.min(width);
-                    visit(place(n, 0x91E1_0DA5_C79E_7B1C, height), columns.step_by(RUN_STEP));
+                    visit(place(n, 0x91E1_0DA5_C79E_7B1C, height), columns, RUN_STEP);
                 }
             }
         }
     }
 }
-
-type Columns = std::iter::StepBy<std::ops::Range<usize>>;
 
 /// What a number of boxes showed.
 pub(super) struct Tally {
@@ -70,30 +71,62 @@ pub(super) struct Tally {
     differences: [u32; 512],
     /// How often each level was seen at the first corner.
     levels: [u32; 256],
-    pub boxes: u32,
 }
 
 impl Default for Tally {
     fn default() -> Self {
-        Self { differences: [0; 512], levels: [0; 256], boxes: 0 }
+        Self { differences: [0; 512], levels: [0; 256] }
     }
 }
 
 impl Tally {
-    pub fn add(&mut self, plane: PlaneRef<'_>, area: &Area, Lags { down, across }: Lags, sampling: Sampling) {
+    pub fn add(&mut self, plane: PlaneRef<'_>, area: &Area, lags: Lags, sampling: Sampling) {
+        // Adding 2^23 leaves the nearest integer in the low bits.
+        let round = |grey: f32| (grey + 8_388_608.0).to_bits() as u8;
+        let format = plane.format();
+        if format.layout == Layout::GRAY8 {
+            let scale = format.scale();
+            let levels: [u8; 256] = std::array::from_fn(|sample| round(scale.grey(sample as f32)));
+            return self.add_with(plane, area, lags, sampling, |row, x| levels[usize::from(row[x])]);
+        }
+        with_codec!(format, codec => self.add_with(plane, area, lags, sampling, |row, x| round(codec.grey(row, x))));
+    }
+
+    fn add_with(
+        &mut self,
+        plane: PlaneRef<'_>,
+        area: &Area,
+        Lags { down, across }: Lags,
+        sampling: Sampling,
+        level: impl Fn(&[u8], usize) -> u8,
+    ) {
         if plane.width() <= across || plane.height() <= down {
             return;
         }
-        with_codec!(plane.format(), codec => sampling.visit(plane.width() - across, plane.height() - down, |y, columns| {
+        let places = (plane.width() - across, plane.height() - down);
+        // A fresh frame is in no cache. Touching every run first lets the misses overlap.
+        let mut touched = 0;
+        sampling.visit(places, |y, columns, _| {
+            for row in [plane.row(y), plane.row(y + down)] {
+                touched ^= level(row, columns.start) ^ level(row, columns.end - 1 + across);
+            }
+        });
+        std::hint::black_box(touched);
+
+        sampling.visit(places, |y, columns, step| {
             let (top, bottom) = (plane.row(y), plane.row(y + down));
             let masks = area.mask_row(y).zip(area.mask_row(y + down));
-            let level = |row, x| ((codec.grey(row, x) + 8_388_608.0).to_bits() & 255) as i32;
-            for x in columns {
-                if masks.is_none_or(|(top, bottom)| top[x] & top[x + across] & bottom[x] & bottom[x + across] == 1) {
-                    self.add_box([level(top, x), level(top, x + across), level(bottom, x), level(bottom, x + across)]);
+            for left in columns.step_by(step) {
+                let right = left + across;
+                if masks
+                    .is_none_or(|(top, bottom)| top[left] & top[right] & bottom[left] & bottom[right] == 1)
+                {
+                    let corners =
+                        [level(top, left), level(top, right), level(bottom, left), level(bottom, right)];
+                    self.add_box(corners.map(i32::from));
                 }
             }
-        }));
+        });
     }
 
     #[inline(always)]
@@ -102,7 +135,6 @@ impl Tally {
         let drawn = (a == b) & (c == d) | (a == c) & (b == d); // flat panels, rules, grey bars
         self.differences[(a - b - c + d).unsigned_abs() as usize & 511] += u32::from(lit & !drawn);
         self.levels[a as usize & 255] += 1;
-        self.boxes += 1;
     }
 
     pub fn usable(&self) -> u32 {
@@ -112,11 +144,11 @@ impl Tally {
     /// The noise's standard deviation in grey levels, from the median difference.
     fn spread(&self) -> f64 {
         let usable = f64::from(self.usable());
-        if usable < f64::from(LEAST_BOXES).max(LEAST_SHARE * f64::from(self.boxes)) {
+        if usable < f64::from(LEAST_BOXES).max(LEAST_SHARE * f64::from(self.levels.iter().sum::<u32>())) {
             return 0.0;
         }
         let mut below = 0.0;
-        for (bin, count) in self.differences.map(f64::from).into_iter().enumerate() {
+        for (bin, count) in self.differences.iter().copied().map(f64::from).enumerate() {
             below += count;
             if below >= usable / 2.0 {
                 let median = bin as f64 + 0.5 - (below - usable / 2.0) / count;

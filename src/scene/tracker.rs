@@ -2,29 +2,29 @@
 //!
 //! A frame-by-frame estimate wanders, and the picture would pump with it. So a survey fixes the
 //! box size, each frame adds a small sample at that size, and the σ in force moves only when the
-//! running mean has clearly left it. A sample far from the mean calls for a new survey at once.
-//! It all depends on the frames and their order alone, never on timing.
+//! running mean has clearly left it. Only an abrupt change, confirmed on a larger sample, makes it
+//! jump. It all depends on the frames and their order alone, never on timing.
 
 use super::Area;
 use super::noise::{LEAST_BOXES, Lags, Sampling, THOROUGH, Tally, survey};
 use crate::frame::PlaneRef;
 
 /// Runs of boxes sampled from every frame, and for each box size in a survey after the first.
-const FRAME_RUNS: usize = 128;
-const SURVEY_RUNS: usize = 1024;
+const FRAME_RUNS: usize = 48;
+const SURVEY_RUNS: usize = 512;
 /// Frames are pooled into one reading until it has this many usable boxes, or this many frames.
-const READING_BOXES: u32 = 3 * LEAST_BOXES;
-const READING_FRAMES: u32 = 4;
-/// The share of each reading in the running mean.
-const SMOOTHING: f64 = 1.0 / 32.0;
+const READING_BOXES: u32 = 5 * LEAST_BOXES;
+const READING_FRAMES: u32 = 6;
+/// The share of each reading in the running mean, and in the recent one.
+const SLOW: f64 = 1.0 / 32.0;
+const FAST: f64 = 1.0 / 4.0;
 /// The σ in force trails the running mean by up to this factor.
 const SLACK: f64 = 1.05;
 /// A factor beyond this is a change of scene.
-const CUT: f64 = 1.4;
-/// Frames between surveys: at least, after a false alarm, and at most. The slow beat catches a
-/// change of grain that leaves the old box's spread as it was.
-const LEAST_GAP: u64 = 8;
-const MOST_GAP: u64 = 128;
+const CUT: f64 = 1.5;
+/// Frames between surveys when nothing calls for one. They catch a change of grain that leaves
+/// the old box's spread as it was.
+const SURVEY_GAP: u64 = 256;
 
 #[derive(Default)]
 pub(crate) struct NoiseTracker(Option<State>);
@@ -33,10 +33,11 @@ struct State {
     lags: Lags,
     in_force: f64,
     mean: f64,
+    recent: f64,
     pool: Tally,
     pooled_frames: u32,
+    /// Frames since the scene began.
     frame: u64,
-    next_survey: std::ops::Range<u64>,
 }
 
 impl NoiseTracker {
@@ -44,45 +45,48 @@ impl NoiseTracker {
     pub fn observe(&mut self, plane: PlaneRef<'_>, area: &Area) -> f32 {
         match &mut self.0 {
             Some(state) => state.advance(plane, area),
-            None => self.0 = Some(State::new(survey(plane, area, THOROUGH), 0)),
+            None => self.0 = Some(State::new(survey(plane, area, THOROUGH))),
         }
         self.0.as_ref().map_or(0.0, |state| state.in_force as f32)
     }
 }
 
 impl State {
-    fn new((lags, sigma): (Lags, f64), frame: u64) -> Self {
-        let next_survey = frame..frame + MOST_GAP;
+    fn new((lags, sigma): (Lags, f64)) -> Self {
         Self {
             lags,
             in_force: sigma,
             mean: sigma,
+            recent: sigma,
             pool: Tally::default(),
             pooled_frames: 0,
-            frame,
-            next_survey,
+            frame: 0,
         }
     }
 
     fn advance(&mut self, plane: PlaneRef<'_>, area: &Area) {
+        const LARGER: Sampling = Sampling::Runs { count: SURVEY_RUNS, round: 0 };
         self.frame += 1;
-        let reading = self.read(plane, area);
-        let alarm = reading.is_some_and(|sigma| far_apart(sigma, self.mean));
-        if self.frame >= if alarm { self.next_survey.start } else { self.next_survey.end } {
-            let (lags, sigma) = survey(plane, area, Sampling::Runs { count: SURVEY_RUNS, round: 0 });
-            if far_apart(sigma, self.mean) {
-                *self = Self::new((lags, sigma), self.frame);
-                return;
-            }
-            self.next_survey = self.frame + LEAST_GAP..self.frame + MOST_GAP;
-            if alarm {
-                // The noise is as it was, but the old box may no longer measure it.
-                self.lags = lags;
-                return;
-            }
+        let mut reading = self.read(plane, area);
+        if reading.is_some_and(|sigma| far_apart(sigma, self.recent)) {
+            let mut tally = Tally::default();
+            tally.add(plane, area, self.lags, LARGER);
+            reading = Some(tally.sigma());
         }
-        if let Some(sigma) = reading.filter(|&sigma| sigma > 0.0 && self.mean > 0.0) {
-            self.mean += SMOOTHING * (sigma.clamp(self.mean / CUT, self.mean * CUT) - self.mean);
+        let cut = reading.is_some_and(|sigma| far_apart(sigma, self.recent));
+        if cut || self.frame.is_multiple_of(SURVEY_GAP) {
+            let (lags, sigma) = survey(plane, area, LARGER);
+            let differs = far_apart(sigma, self.mean);
+            if differs && (cut || self.mean == 0.0) {
+                *self = Self::new((lags, sigma));
+            } else if differs || cut {
+                // The old box no longer measures the noise. The mean glides to what the new one shows.
+                (self.lags, self.recent) = (lags, sigma);
+                (self.pool, self.pooled_frames) = Default::default();
+            }
+        } else if let Some(sigma) = reading {
+            self.recent += FAST * (sigma - self.recent);
+            self.mean += SLOW * (sigma.clamp(self.mean / CUT, self.mean * CUT) - self.mean);
             self.in_force = self.in_force.clamp(self.mean / SLACK, self.mean * SLACK);
         }
     }

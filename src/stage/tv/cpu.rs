@@ -1,9 +1,9 @@
 //! `tv` on the CPU.
 //!
 //! Each thread has a band of rows, and sweeps it once per iteration: it advances a row by the
-//! stored curvature, and finds the next curvature of the row above while both are in the cache.
+//! stored excess, and finds the next excess of the row above while both are in the cache.
 //! A band also advances one row of each neighbour, so between sweeps the bands trade only the
-//! curvature of their edge rows, and sum λ.
+//! excess of their edge rows, and sum λ.
 
 use std::iter::Sum;
 
@@ -23,7 +23,7 @@ pub(super) struct Tv {
     /// The width, height and band height that `bands` were made for, and whether with a mask.
     shape: (usize, usize, usize, bool),
     bands: Vec<Band>,
-    /// The curvature of each band's first and last row: from the last sweep, and for the next.
+    /// The excess of each band's first and last row: from the last sweep, and for the next.
     edges: [Vec<Rows>; 2],
 }
 
@@ -39,19 +39,19 @@ impl CpuStage for Tv {
             .reduce(Default::default, |a, b| [0, 1].map(|i| Total(a[i].0 + b[i].0)));
         let Some(scheme) = Scheme::new(sigma, lit.value(), total.value()) else { return };
 
-        let mut lambda = None;
+        let mut pull = None;
         for _ in 0..iterations {
             self.edges.swap(0, 1);
             let [last, next] = &mut self.edges;
             let sweeps = self.bands.par_iter_mut().zip(next).enumerate().map(|(index, (band, edges))| {
                 band.take_neighbours(index.checked_sub(1).map(|above| &last[above]), last.get(index + 1));
-                dispatch!(level, simd => band.sweep(simd, scheme, lambda, edges))
+                dispatch!(level, simd => band.sweep(simd, scheme, pull, edges))
             });
-            lambda = Some(scheme.lambda(sweeps.sum::<Total>().value()) as f32);
+            pull = Some((scheme.dt * scheme.lambda(sweeps.sum::<Total>().value())) as f32);
         }
-        let (dt, lambda) = (scheme.dt as f32, lambda.unwrap_or_default());
+        let pull = pull.unwrap_or_default();
         (self.bands.par_iter_mut().zip(plane.par_bands(rows)))
-            .for_each(|(band, target)| dispatch!(level, simd => band.finish(simd, dt, lambda, target)));
+            .for_each(|(band, target)| dispatch!(level, simd => band.finish(simd, pull, target)));
     }
 }
 
@@ -131,7 +131,8 @@ struct Band {
     masked: bool,
     f: Rows,
     u: Rows,
-    k: Rows,
+    /// By how much a step with λ = 0 would leave u above f.
+    excess: Rows,
     /// 1 in the region and 0 outside. Without a mask, one row serves for all.
     inside: Rows,
     /// Rightward, downward, and downward in the row above.
@@ -145,7 +146,7 @@ impl Band {
         (self.width, self.rows, self.masked) = (width, rows, masked);
         self.f.reset(width, count, OFFSET);
         self.u.reset(width, count, OFFSET);
-        self.k.reset(width, count, 0.0);
+        self.excess.reset(width, count, 0.0);
         self.inside.reset(width, if masked { count } else { 1 }, 0.0);
         self.inside.row_mut(0)[PAD..][..width].fill(1.0);
         self.flux.iter_mut().for_each(|flux| flux.reset(width, 1, 0.0));
@@ -175,70 +176,75 @@ impl Band {
         [lit, total]
     }
 
+    /// The last vector may reach past the row's end. With u = f there, it adds nothing to λ's sum.
     #[inline(always)]
     fn repeat_sides(&mut self, row: usize) {
         let (u, end) = (self.u.row_mut(row), PAD + self.width);
-        (u[PAD - 1], u[end]) = (u[PAD], u[end - 1]);
+        let last = u[end - 1];
+        u[PAD - 1] = u[PAD];
+        u[end..][..PAD].fill(last);
+        self.f.row_mut(row)[end..][..PAD].fill(last);
     }
 
     fn take_neighbours(&mut self, above: Option<&Rows>, below: Option<&Rows>) {
         if let Some(edges) = above {
-            self.k.row_mut(0).copy_from_slice(edges.row(1));
+            self.excess.row_mut(0).copy_from_slice(edges.row(1));
         }
         if let Some(edges) = below {
-            self.k.row_mut(self.last).copy_from_slice(edges.row(0));
+            self.excess.row_mut(self.last).copy_from_slice(edges.row(0));
         }
     }
 
-    /// Takes a step if `lambda` is known, then finds the new curvature and its share of λ's sum.
+    /// Takes a step if `pull`, which is dt·λ, is known. Then finds the new excess, and its share of λ's sum.
     #[inline(always)]
-    fn sweep<S: Simd>(&mut self, simd: S, scheme: Scheme, lambda: Option<f32>, edges: &mut Rows) -> Total {
+    fn sweep<S: Simd>(&mut self, simd: S, scheme: Scheme, pull: Option<f32>, edges: &mut Rows) -> Total {
         let mut sum = Total::default();
         let mut advanced = self.first;
         self.flux[1].row_mut(0).fill(0.0);
         for row in self.first..=self.rows.len() {
             let below = self.last.min(row + 1);
-            while let Some(lambda) = lambda.filter(|_| advanced <= below) {
-                let (f, k) = (self.f.row(advanced), self.k.row(advanced));
-                rows::advance(simd, self.u.row_mut(advanced), f, k, scheme.dt as f32, lambda);
+            while let Some(pull) = pull.filter(|_| advanced <= below) {
+                let (f, excess) = (self.f.row(advanced), self.excess.row(advanced));
+                rows::advance(simd, self.u.row_mut(advanced), f, excess, pull);
                 self.repeat_sides(advanced);
                 advanced += 1;
             }
-            self.flux.swap(1, 2);
             self.find_flux(simd, [self.first.max(row.saturating_sub(1)), row, below], scheme.delta as f32);
             if row > 0 {
-                let flux = self.flux.each_ref().map(|flux| flux.row(0));
-                sum.add(rows::curvature(simd, flux, self.u.row(row), self.f.row(row), self.k.row_mut(row)));
+                let (flux, u, f) =
+                    (self.flux.each_ref().map(|flux| flux.row(0)), self.u.row(row), self.f.row(row));
+                sum.add(rows::excess(simd, flux, u, f, scheme.dt as f32, self.excess.row_mut(row)));
             }
         }
-        edges.row_mut(0).copy_from_slice(self.k.row(1));
-        edges.row_mut(1).copy_from_slice(self.k.row(self.rows.len()));
+        edges.row_mut(0).copy_from_slice(self.excess.row(1));
+        edges.row_mut(1).copy_from_slice(self.excess.row(self.rows.len()));
         sum
     }
 
+    /// Of the middle one of three rows.
     #[inline(always)]
     fn find_flux<S: Simd>(&mut self, simd: S, around: [usize; 3], delta: f32) {
+        self.flux.swap(1, 2);
         let u = around.map(|row| self.u.row(row));
         let [rightward, downward, _] = self.flux.each_mut().map(|flux| flux.row_mut(0));
         if self.masked {
-            let inside = around.map(|row| self.inside.row(row));
-            rows::flux::<S, true>(simd, u, inside, delta, [&mut *rightward, &mut *downward]);
+            rows::flux::<S, true>(
+                simd,
+                u,
+                around.map(|row| self.inside.row(row)),
+                delta,
+                [rightward, downward],
+            );
         } else {
-            rows::flux::<S, false>(simd, u, u, delta, [&mut *rightward, &mut *downward]);
-        }
-        // The last vector may reach past the row's end. Without flux, k and λ's terms are 0 there.
-        let beyond = PAD + self.width..rightward.len() - PAD;
-        if !beyond.is_empty() {
-            rightward[beyond.clone()].fill(0.0);
-            downward[beyond].fill(0.0);
+            rows::flux::<S, false>(simd, u, u, delta, [rightward, downward]);
         }
     }
 
     /// Takes the last step, into `target`.
     #[inline(always)]
-    fn finish<S: Simd>(&mut self, simd: S, dt: f32, lambda: f32, mut target: PlaneMut<'_>) {
+    fn finish<S: Simd>(&mut self, simd: S, pull: f32, mut target: PlaneMut<'_>) {
         for row in 1..=self.rows.len() {
-            rows::advance(simd, self.u.row_mut(row), self.f.row(row), self.k.row(row), dt, lambda);
+            rows::advance(simd, self.u.row_mut(row), self.f.row(row), self.excess.row(row), pull);
             target.write_row(row - 1, &self.u.row(row)[PAD..][..self.width], OFFSET);
         }
     }

@@ -1,0 +1,161 @@
+//! Pixels survive the way from file to file.
+
+use crate::support::{Scratch, mean_difference};
+
+#[test]
+fn no_chain_to_a_lossless_video_keeps_the_pixels() {
+    let scratch = Scratch::new();
+    for (format, input, outputs) in [
+        ("gray", "-c:v ffv1 in.mkv", "mkv y4m"),
+        ("gray", "in.y4m", "mkv y4m"),
+        ("gray16le", "-c:v ffv1 in.mkv", "mkv y4m"),
+        ("yuv420p", "in.y4m", "mkv y4m"),
+        ("yuv422p", "-c:v ffv1 in.mkv", "mkv y4m"),
+        ("yuv444p", "in.y4m", "mkv y4m"),
+        ("yuv420p10le", "-c:v ffv1 in.mkv", "mkv y4m"),
+        ("bgra", "-c:v ffv1 in.mkv", "mkv"),
+        ("rgb24", "-c:v png in.mov", "mkv"),
+    ] {
+        for size in ["1x1", "2x9", "67x33", "66x70"] {
+            scratch.clip(size, 3, &format!("-pix_fmt {format} -strict -1 {input}"));
+            let name = input.rsplit(' ').next().unwrap();
+            for output in outputs.split(' ') {
+                scratch.run(&format!("process {name} -o out.{output} --chain none --overwrite"));
+                let same = scratch.pixels(name, format) == scratch.pixels(&format!("out.{output}"), format);
+                assert!(same, "{format} {size} {input} to {output}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_large_odd_frame_keeps_its_last_chroma() {
+    let scratch = Scratch::new();
+    scratch.clip("1283x727", 1, "-pix_fmt yuv420p in.y4m");
+    scratch.run("process in.y4m -o out.mkv --chain none");
+    assert!(scratch.pixels("in.y4m", "yuv420p") == scratch.pixels("out.mkv", "yuv420p"));
+}
+
+#[test]
+fn packed_yuv_is_filtered_like_planar_and_keeps_its_chroma() {
+    let scratch = Scratch::new();
+    for (packed, planar) in [("yuyv422", "yuv422p"), ("uyvy422", "yuv422p")] {
+        scratch.clip("68x34", 3, &format!("-pix_fmt {planar} planar.y4m"));
+        scratch.ffmpeg(&format!("-i planar.y4m -pix_fmt {packed} -c:v rawvideo packed.mkv"));
+        scratch.run("process planar.y4m -o a.mkv --overwrite");
+        scratch.run("process packed.mkv -o b.mkv --overwrite");
+        let (original, filtered) = (scratch.pixels("planar.y4m", planar), scratch.pixels("b.mkv", planar));
+        assert!(filtered == scratch.pixels("a.mkv", planar), "{packed}");
+        let (luma, frame) = (68 * 34, original.len() / 3);
+        assert!(
+            original[..luma] != filtered[..luma] && original[luma..frame] == filtered[luma..frame],
+            "{packed}"
+        );
+    }
+}
+
+#[test]
+fn stills_keep_their_pixels_depth_and_alpha() {
+    let scratch = Scratch::new();
+    for format in ["gray", "gray16be", "rgb24", "rgba", "rgb48be"] {
+        scratch.clip("37x21", 1, &format!("-pix_fmt {format} in.png"));
+        scratch.run("process in.png -o between.tif --chain none --overwrite");
+        scratch.run("process between.tif -o out.png --chain none --overwrite");
+        assert_eq!(scratch.probe("out.png", "v", "stream=pix_fmt"), [format]);
+        assert!(scratch.pixels("in.png", format) == scratch.pixels("out.png", format), "{format}");
+    }
+}
+
+#[test]
+fn lossy_formats_stay_close_at_any_size() {
+    let scratch = Scratch::new();
+    for (size, mp4, webm) in
+        [("1x1", "16x16", "16x16"), ("65x33", "66x34", "65x33"), ("64x48", "64x48", "64x48")]
+    {
+        scratch.clip(size, 1, "-pix_fmt gray in.png");
+        let (width, height) = size.split_once('x').unwrap();
+        for (output, stored) in [("out.mp4", mp4), ("out.webm", webm), ("out.jpg", size)] {
+            let said = scratch.run(&format!("process in.png -o {output} --chain none --overwrite"));
+            assert_eq!(scratch.probe(output, "v", "stream=width,height").join("x"), stored);
+            assert_eq!(said.contains("padded"), stored != size, "{said}");
+            let found = scratch
+                .ffmpeg(&format!("-i {output} -vf format=gray,crop={width}:{height}:0:0 -f rawvideo -"));
+            assert!(mean_difference(&found, &scratch.pixels("in.png", "gray")) < 3.0, "{size} {output}");
+        }
+    }
+}
+
+#[test]
+fn video_becomes_stills_in_full_range_and_with_its_colours() {
+    let scratch = Scratch::new();
+    scratch.clip("64x48", 1, "-pix_fmt yuv444p in.y4m");
+    scratch.run("process in.y4m -o out.png --chain none");
+    assert!(mean_difference(&scratch.pixels("in.y4m", "rgb24"), &scratch.pixels("out.png", "rgb24")) < 0.1);
+}
+
+#[test]
+fn numbered_stills_keep_their_numbers() {
+    let scratch = Scratch::new();
+    scratch.clip("32x24", 4, "-start_number 8 -pix_fmt gray %03d.png");
+    scratch.run("process %03d.png -o new/folder/f%d.png --chain none");
+    assert!(scratch.pixels("011.png", "gray") == scratch.pixels("new/folder/f11.png", "gray"));
+    assert_eq!(scratch.path("new/folder").read_dir().unwrap().count(), 4);
+    scratch.run("process %03d.png -o out.mkv --fps 10");
+    assert_eq!(scratch.times("out.mkv", "v"), [0.0, 0.1, 0.2, 0.3]);
+}
+
+#[test]
+fn twelve_bits_in_sixteen_filter_like_eight() {
+    let scratch = Scratch::new();
+    scratch.run("simulate -o speckle.png --size 96x64");
+    let mut grey = image::open(scratch.path("speckle.png")).unwrap().into_luma8();
+    grey.as_mut()[..2].copy_from_slice(&[0, 255]);
+    grey.save(scratch.path("8.png")).unwrap();
+    let deep = image::ImageBuffer::from_fn(96, 64, |x, y| image::Luma([16 * u16::from(grey[(x, y)][0])]));
+    deep.save(scratch.path("12.png")).unwrap();
+    scratch.run("process 8.png 12.png -o out");
+    let [shallow, deep] = ["out/8.png", "out/12.png"].map(|name| image::open(scratch.path(name)).unwrap());
+    assert!(*shallow.as_luma8().unwrap() != grey);
+    let mut pairs = shallow.as_luma8().unwrap().iter().zip(deep.as_luma16().unwrap().iter());
+    assert!(pairs.all(|(&a, &b)| (16 * u16::from(a)).abs_diff(b) <= 9));
+}
+
+#[test]
+fn constant_frames_come_out_unchanged() {
+    let scratch = Scratch::new();
+    for (level, range, sigma) in
+        itertools::iproduct!([0, 16, 128, 235, 255], ["FULL", "LIMITED"], ["auto", "5"])
+    {
+        let frame = [&b"FRAME\n"[..], &[level; 40 * 30 * 3 / 2]].concat();
+        scratch.write(
+            "in.y4m",
+            [format!("YUV4MPEG2 W40 H30 F25:1 XCOLORRANGE={range}\n").as_bytes(), &frame].concat(),
+        );
+        scratch.run(&format!("process in.y4m -o out.y4m --chain tv:sigma={sigma} --overwrite"));
+        assert!(scratch.read("out.y4m").ends_with(&frame), "{level} {range} {sigma}");
+    }
+}
+
+#[test]
+fn a_comparison_has_the_input_on_the_left_and_the_result_on_the_right() {
+    let scratch = Scratch::new();
+    scratch.clip("64x48", 6, "-pix_fmt yuv420p in.y4m");
+    scratch.run("process in.y4m -o plain.mkv");
+    scratch.run("process in.y4m -o both.mkv --compare");
+    let half = |x| scratch.ffmpeg(&format!("-i both.mkv -vf crop=64:48:{x}:0 -f rawvideo -"));
+    assert!(half(0) == scratch.pixels("in.y4m", "yuv420p") && half(0) != half(64));
+    assert!(half(64) == scratch.pixels("plain.mkv", "yuv420p"));
+}
+
+#[test]
+fn a_rectangle_is_filtered_as_if_cut_out_and_the_rest_is_untouched() {
+    let scratch = Scratch::new();
+    scratch.run("simulate -o in.png --size 120x90");
+    let open = |name| image::open(scratch.path(name)).unwrap();
+    open("in.png").crop_imm(11, 7, 90, 70).save(scratch.path("part.png")).unwrap();
+    scratch.run("process in.png -o out.png --region 11,7,90,70");
+    scratch.run("process part.png -o part-out.png --region full");
+    let mut expected = open("in.png");
+    image::imageops::replace(&mut expected, &open("part-out.png"), 11, 7);
+    assert!(open("out.png") == expected && expected != open("in.png"));
+}

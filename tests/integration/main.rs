@@ -1,0 +1,10 @@
+//! Tests that drive the real binary, and the library through its public API. FFmpeg and the
+//! Python references are the independent judges.
+
+mod bad_input;
+mod clips;
+mod commands;
+mod engine;
+mod formats;
+mod references;
+mod support;

@@ -1,0 +1,79 @@
+//! Agreement with the Python references and with scikit-image.
+
+use crate::support::{Scratch, python, shared, succeed, text};
+
+/// Runs `code` with numpy as `np`, and `load(name)` for a picture's grey levels.
+fn evaluate(scratch: &Scratch, python: &str, path: &str, code: &str) -> Vec<f64> {
+    let prelude =
+        "import numpy as np; from PIL import Image; load = lambda name: np.asarray(Image.open(name))";
+    let mut command = scratch.command(python, "-B -c");
+    let output = succeed(command.arg(format!("{prelude}\n{code}")).env("PYTHONPATH", path));
+    text(&output.stdout).split_whitespace().map(|number| number.parse().unwrap()).collect()
+}
+
+/// Simulated speckle, a real scanner's screen, and a photograph.
+fn pictures(scratch: &Scratch, shared: &str) -> [&'static str; 3] {
+    scratch.run("simulate -o speckle.png --size 301x203");
+    std::os::unix::fs::symlink(format!("{shared}/data"), scratch.path("data")).unwrap();
+    scratch.ffmpeg("-i data/video/brachial_colour_doppler_ge_audio.mov -frames:v 1 -pix_fmt gray screen.png");
+    ["speckle.png", "screen.png", "data/clean/camera_gray.png"]
+}
+
+#[test]
+fn tv_matches_its_definition() {
+    let (Some(python), Some(shared)) = (python(), shared("")) else { return };
+    let scratch = Scratch::new();
+    for (picture, (sigma, iterations, masked)) in itertools::iproduct!(
+        pictures(&scratch, &shared),
+        [(2.0, 15, false), (0.7, 50, false), (4.0, 15, true)]
+    ) {
+        let (width, height) = image::image_dimensions(scratch.path(picture)).unwrap();
+        let inside = |x: u32, y: u32| !masked || x.abs_diff(width / 2) < y && (x + 3 * y) % 41 != 0;
+        image::GrayImage::from_fn(width, height, |x, y| [255 * u8::from(inside(x, y))].into())
+            .save(scratch.path("mask.png"))
+            .unwrap();
+        let region = if masked { "mask.png" } else { "full" };
+        scratch.run(&format!("process {picture} -o out.png --overwrite --region {region} --chain tv:sigma={sigma}:iterations={iterations}"));
+        let code = format!(
+            "from tv_reference import denoise, to_bytes\n\
+             d = abs(to_bytes(denoise(load('{picture}'), {sigma}, {iterations}, load('mask.png') > 0)) - load('out.png').astype(int))\n\
+             print(d.max(), (d > 0).mean())"
+        );
+        let found = evaluate(&scratch, &python, &format!("{shared}/reference"), &code);
+        assert!(found[0] <= 1.0 && found[1] <= 0.002, "{picture}, sigma {sigma}: {found:?}");
+    }
+}
+
+#[test]
+fn the_noise_of_a_still_matches_its_definition() {
+    let (Some(python), Some(shared)) = (python(), shared("")) else { return };
+    let scratch = Scratch::new();
+    for picture in pictures(&scratch, &shared) {
+        let found = scratch
+            .json(&format!("process {picture} -o out.png --overwrite --region full --chain tv"))["sigma"]
+            .as_f64()
+            .unwrap();
+        let code = format!("from noise_estimate import paper_sigma; print(paper_sigma(load('{picture}')))");
+        let expected = evaluate(&scratch, &python, &format!("{shared}/reference"), &code)[0];
+        assert!((found / expected - 1.0).abs() < 0.01, "{picture}: {found} against {expected}");
+    }
+}
+
+#[test]
+fn metrics_match_scikit_image() {
+    let Some(python) = python() else { return };
+    let scratch = Scratch::new();
+    scratch.run("simulate -o b.png --truth a.png --size 131x77");
+    let code = "from skimage import metrics\n\
+        a, b = load('a.png').astype(float), load('b.png').astype(float)\n\
+        print(metrics.peak_signal_noise_ratio(a, b, data_range=255))\n\
+        print(metrics.structural_similarity(a, b, data_range=255, gaussian_weights=True, use_sample_covariance=False))\n\
+        print((a * b).sum() / np.sqrt((a * a).sum() * (b * b).sum()))";
+    let (found, expected) = (scratch.json("metrics a.png b.png"), evaluate(&scratch, &python, "", code));
+    for (index, measure) in ["psnr", "ssim", "ncc"].into_iter().enumerate() {
+        assert!(
+            (found[measure].as_f64().unwrap() - expected[index]).abs() < 1e-9,
+            "{found} against {expected:?}"
+        );
+    }
+}
