@@ -14,6 +14,8 @@
 //! # Ok::<(), despeckle::Error>(())
 //! ```
 
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "the full build checks these"))]
+
 // Each module imports only from those above it.
 mod error;
 

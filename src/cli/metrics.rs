@@ -20,8 +20,11 @@ pub(super) struct Args {
     json: bool,
 }
 
-/// The next frame as it is displayed: its size and its grey levels.
-fn next_grey(reader: &mut Reader) -> Result<Option<((usize, usize), Vec<f32>)>> {
+/// A size, and rows of grey levels.
+type Grey = ((usize, usize), Vec<f32>);
+
+/// The next frame as it is displayed.
+fn next_grey(reader: &mut Reader) -> Result<Option<Grey>> {
     let Some(shot) = reader.next()? else { return Ok(None) };
     let mut shot = Shot { pixels: reader.facts.orientation.apply(shot.pixels)?, ..shot };
     let plane = shot.picture()?.plane;

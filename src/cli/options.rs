@@ -22,7 +22,9 @@ impl DeviceOption {
     /// Opens the lanes, and says so if `auto` found no GPU.
     pub fn open(&self) -> Result<Lanes> {
         let lanes = Lanes::open(&self.choice()?)?;
-        lanes.fallback().map(super::note);
+        if let Some(why) = lanes.fallback() {
+            super::note(why);
+        }
         Ok(lanes)
     }
 }

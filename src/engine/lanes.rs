@@ -56,7 +56,6 @@ impl Lanes {
         self.gpus().next().is_some()
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn has_cpu(&self) -> bool {
         self.gpus().count() < self.devices.len()
     }

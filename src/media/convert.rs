@@ -75,51 +75,38 @@ fn grey_levels(frame: &mut Shot) -> Result<Pixels> {
     super::from_packed(&like(&info, VideoFormat::Gray8, info.width(), info.height()).build()?, &grey[..])
 }
 
-/// Keeps GStreamer's converter for as long as the formats stay the same.
-#[derive(Default)]
-pub(super) struct Converter(Option<(VideoInfo, VideoInfo, VideoConverter)>);
-
-impl Converter {
-    /// Keeps the range and the matrix, unless one side is RGB and the other is not.
-    pub fn to(&mut self, pixels: Pixels, format: VideoFormat) -> Result<Pixels> {
-        let from = pixels.info();
-        if from.format() == format {
-            return Ok(pixels);
-        }
-        let plain = like(from, format, from.width(), from.height()).build()?;
-        let same_model = plain.is_rgb() == from.is_rgb();
-        let to = match () {
-            () if !same_model => plain,
-            () if from.is_gray() => with_range(&plain, from.colorimetry().range())?,
-            () => like(from, format, from.width(), from.height()).colorimetry(&from.colorimetry()).build()?,
-        };
-        let converter = match self.0.take().filter(|known| (&known.0, &known.1) == (from, &to)) {
-            Some((.., converter)) => converter,
-            None => {
-                let mut config = VideoConverterConfig::new();
-                config.set_dither_method(VideoDitherMethod::None);
-                if same_model {
-                    config.set_matrix_mode(gst_video::VideoMatrixMode::None);
-                }
-                VideoConverter::new(from, &to, Some(config))?
-            }
-        };
-        let mut converted = blank(&to)?;
-        converter.frame_ref(&pixels.as_video_frame_ref(), &mut converted.as_mut_video_frame_ref());
-        self.0 = Some((from.clone(), to, converter));
-        Ok(converted)
+/// Keeps the range and the matrix, unless one side is RGB and the other is not.
+pub(crate) fn to(pixels: Pixels, format: VideoFormat) -> Result<Pixels> {
+    let from = pixels.info();
+    if from.format() == format {
+        return Ok(pixels);
     }
+    let plain = like(from, format, from.width(), from.height()).build()?;
+    let mut config = VideoConverterConfig::new();
+    config.set_dither_method(VideoDitherMethod::None);
+    let to = if plain.is_rgb() == from.is_rgb() {
+        config.set_matrix_mode(gst_video::VideoMatrixMode::None);
+        let colours =
+            if from.is_gray() { with_range(&plain, from.colorimetry().range())? } else { from.clone() }
+                .colorimetry();
+        like(from, format, from.width(), from.height()).colorimetry(&colours).build()?
+    } else {
+        plain
+    };
+    // A new converter each time: a used one repeats its last picture when that is only a row high.
+    let mut converted = blank(&to)?;
+    VideoConverter::new(from, &to, Some(config))?
+        .frame_ref(&pixels.as_video_frame_ref(), &mut converted.as_mut_video_frame_ref());
+    Ok(converted)
+}
 
-    /// To grey or RGB, as stills hold them.
-    pub fn to_full_range(&mut self, pixels: Pixels, format: VideoFormat) -> Result<Pixels> {
-        let limited = pixels.info().colorimetry().range() == VideoColorRange::Range16_235;
-        match format {
-            VideoFormat::Gray8 if limited => grey_levels(&mut Shot::regular(pixels, 0)),
-            VideoFormat::Rgb if pixels.info().is_yuv() => {
-                yuv_to_rgb(&self.to(pixels, VideoFormat::Y444)?, limited)
-            }
-            _ => self.to(pixels, format),
-        }
+/// To grey or RGB, as stills hold them.
+pub(super) fn to_full_range(pixels: Pixels, format: VideoFormat) -> Result<Pixels> {
+    let limited = pixels.info().colorimetry().range() == VideoColorRange::Range16_235;
+    match format {
+        VideoFormat::Gray8 if limited => grey_levels(&mut Shot::regular(pixels, 0)),
+        VideoFormat::Rgb if pixels.info().is_yuv() => yuv_to_rgb(&to(pixels, VideoFormat::Y444)?, limited),
+        _ => to(pixels, format),
     }
 }
 

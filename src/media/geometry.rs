@@ -4,7 +4,7 @@ use anyhow::Result;
 use gst_video::VideoFormat;
 use gst_video::prelude::*;
 
-use super::convert::{Converter, like};
+use super::convert::{self, like};
 use super::{Pixels, PlaneShape, blank};
 
 /// How stored frames are turned for display: mirrored left to right, then rotated clockwise.
@@ -83,7 +83,7 @@ fn movable(pixels: Pixels, sideways: bool) -> Result<Pixels> {
         _ if info.n_planes() == 1 => VideoFormat::Y42b,
         _ => return Ok(pixels),
     };
-    Converter::default().to(pixels, format)
+    convert::to(pixels, format)
 }
 
 fn resized(pixels: &Pixels, (width, height): (u32, u32), sideways: bool) -> Result<Pixels> {

@@ -10,7 +10,7 @@ use gst_video::prelude::*;
 use image::codecs::{jpeg::JpegEncoder, png::PngDecoder};
 use image::{ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader};
 
-use super::convert::{self, Converter};
+use super::convert;
 use super::reader::{Facts, Source, open_regular};
 use super::{Pixels, Shot};
 use crate::frame::check_size;
@@ -94,10 +94,10 @@ fn read(path: &Path, fps: gst::Fraction) -> Result<Pixels> {
     super::from_packed(&info, picture.as_bytes())
 }
 
-pub(super) fn write(shot: Shot, path: &Path, format: ImageFormat, converter: &mut Converter) -> Result<()> {
+pub(super) fn write(shot: Shot, path: &Path, format: ImageFormat) -> Result<()> {
     let jpeg = format == ImageFormat::Jpeg;
     let pixels = if jpeg { convert::at_most_8_bit_grey(shot)? } else { shot.pixels };
-    let picture = to_image(pixels, converter)?;
+    let picture = to_image(pixels)?;
     let mut file = BufWriter::new(File::create(path)?);
     if jpeg {
         let plain: DynamicImage =
@@ -109,7 +109,7 @@ pub(super) fn write(shot: Shot, path: &Path, format: ImageFormat, converter: &mu
     Ok(file.flush()?)
 }
 
-fn to_image(pixels: Pixels, converter: &mut Converter) -> Result<DynamicImage> {
+fn to_image(pixels: Pixels) -> Result<DynamicImage> {
     let (info, width, height) = (pixels.format_info(), pixels.width(), pixels.height());
     let format = match (info.is_gray(), info.depth()[0] > 8, info.has_alpha()) {
         (true, false, _) => VideoFormat::Gray8,
@@ -119,7 +119,7 @@ fn to_image(pixels: Pixels, converter: &mut Converter) -> Result<DynamicImage> {
         (false, true, _) => VideoFormat::Rgba64Le,
     };
     let mut bytes = Vec::new();
-    super::write_packed(&converter.to_full_range(pixels, format)?, &mut bytes)?;
+    super::write_packed(&convert::to_full_range(pixels, format)?, &mut bytes)?;
     let words = || bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair)).collect();
     let picture = match format {
         VideoFormat::Gray16Le => ImageBuffer::from_raw(width, height, words()).map(DynamicImage::ImageLuma16),

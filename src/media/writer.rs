@@ -9,7 +9,7 @@ use gst_video::{VideoFormat, VideoInfo};
 use image::ImageFormat;
 
 use super::container::Container;
-use super::convert::{self, Converter};
+use super::convert;
 use super::encode::Encoder;
 use super::output::Staging;
 use super::pattern::{Pattern, folder_of};
@@ -128,7 +128,6 @@ pub(crate) struct Writer {
     staging: Staging,
     destination: Destination,
     options: WriteOptions,
-    converter: Converter,
     frames: u64,
     warnings: Vec<String>,
 }
@@ -141,15 +140,7 @@ impl Writer {
         if options.audio.is_some() && !matches!(destination.kind, Kind::Encoded(_)) {
             warnings.push("this format holds no audio; .mkv, .mp4 and .webm do".to_owned());
         }
-        Ok(Self {
-            video: None,
-            staging,
-            destination,
-            options,
-            converter: Converter::default(),
-            frames: 0,
-            warnings,
-        })
+        Ok(Self { video: None, staging, destination, options, frames: 0, warnings })
     }
 
     pub fn write(&mut self, shot: Shot) -> Result<()> {
@@ -199,7 +190,7 @@ impl Writer {
         if (super::as_f64(shot.info().par()) - 1.0).abs() > 0.01 {
             self.warn("the pixels are not square, which a still does not record");
         }
-        still::write(shot, &path, format, &mut self.converter)
+        still::write(shot, &path, format)
     }
 
     /// Without a container, it is Y4M.
@@ -223,7 +214,7 @@ impl Writer {
         let pixels =
             if format == VideoFormat::I420 { convert::at_most_8_bit_grey(shot)? } else { shot.pixels };
         let (width, height) = container.map_or((source.width(), source.height()), |c| c.frame_size(&source));
-        let pixels = geometry::pad(self.converter.to(pixels, format)?, width, height)?;
+        let pixels = geometry::pad(convert::to(pixels, format)?, width, height)?;
         shot = Shot { pixels, time, duration, number, range: None };
 
         let mut video = match self.video.take() {

@@ -53,7 +53,7 @@ impl Sampling {
             Self::Runs { count, round } => {
                 // The R2 sequence: any stretch of it covers the unit square evenly.
                 let place = |n: u64, ratio: u64, len: usize| {
-                    ((n.wrapping_mul(ratio) >> 32) * len as u64 >> 32) as usize
+                    (((n.wrapping_mul(ratio) >> 32) * len as u64) >> 32) as usize
                 };
                 for n in (0..count as u64).map(|n| round.wrapping_mul(count as u64).wrapping_add(n)) {
                     let end = place(n, 0xC13F_A9A9_02A6_328F, width + RUN - 1) + 1;

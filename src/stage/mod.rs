@@ -10,7 +10,6 @@ use cudarc::driver::CudaStream;
 use fearless_simd::Level;
 
 pub use chain::Chain;
-#[cfg(feature = "cli")]
 pub(crate) use chain::PRESETS;
 pub(crate) use chain::Step;
 pub(crate) use param::{Param, Value};
@@ -31,10 +30,8 @@ pub(crate) struct Stage {
     /// Whether these values need [`Scene::sigma`].
     pub needs_noise: fn(&[Value]) -> bool,
     /// The plain definition, on rows of grey levels. The tuned paths are tested against it.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the self-test calls it"))]
     pub reference: fn(&Call<'_>, &mut [f32]),
     /// Settings for the self-test to try, as they would follow the name in a chain.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the self-test reads it"))]
     pub trials: &'static [&'static str],
     pub cpu: fn() -> Box<dyn CpuStage>,
     pub cuda: fn(&Gpu) -> Result<Box<dyn CudaStage>>,

@@ -98,9 +98,9 @@ fn a_truncated_file_never_passes_as_whole() {
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(7);
     for (options, name) in [
         ("", "a.mp4"),
-        ("-movflags faststart", "b.mp4"),
+        ("-g 1 -movflags faststart", "b.mp4"),
         ("-g 5 -movflags frag_keyframe+empty_moov", "c.mp4"),
-        ("", "a.mkv"),
+        ("-g 1", "a.mkv"),
         ("-live 1 -c:v libvpx", "a.webm"),
         ("-c:v mjpeg", "a.avi"),
         ("", "a.ts"),
@@ -250,7 +250,7 @@ fn an_interrupt_stops_the_work_and_cleans_up() {
         let writing =
             |name: &String| scratch.path(name).read_dir().is_ok_and(|mut files| files.next().is_some());
         wait_until("a frame is written", || scratch.names().iter().any(writing));
-        succeed(&mut scratch.command("sh", "-c").arg(format!("kill {signal} {}", child.id())));
+        succeed(scratch.command("sh", "-c").arg(format!("kill {signal} {}", child.id())));
         assert_eq!(child.wait().unwrap().code(), Some(130));
         assert_eq!(scratch.names(), ["in.mp4"]);
     }

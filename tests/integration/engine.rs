@@ -75,11 +75,7 @@ fn the_estimate_does_not_pump_on_real_clips() {
                 .chunks(size[0] * size[1])
                 .map(|frame| Grey(frame.to_vec(), size[0])),
         );
-        eprintln!(
-            "{name} {:?}",
-            found.iter().step_by(4).map(|s| format!("{s:.2}")).collect::<Vec<_>>().join(" ")
-        );
-        assert!(largest_step(&found) < 0.02, "{name}");
+        assert!(largest_step(&found) < 0.02, "{name}: {found:?}");
     }
 }
 

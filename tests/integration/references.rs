@@ -28,7 +28,7 @@ fn tv_matches_its_definition() {
         [(2.0, 15, false), (0.7, 50, false), (4.0, 15, true)]
     ) {
         let (width, height) = image::image_dimensions(scratch.path(picture)).unwrap();
-        let inside = |x: u32, y: u32| !masked || x.abs_diff(width / 2) < y && (x + 3 * y) % 41 != 0;
+        let inside = |x: u32, y: u32| !masked || x.abs_diff(width / 2) < y && !(x + 3 * y).is_multiple_of(41);
         image::GrayImage::from_fn(width, height, |x, y| [255 * u8::from(inside(x, y))].into())
             .save(scratch.path("mask.png"))
             .unwrap();

@@ -11,7 +11,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_despeckle");
 /// Writes past the test harness's capture, so that a skip is always seen.
 pub fn skipped(why: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {why}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {why}\n").as_bytes()).unwrap();
 }
 
 /// A path in the folder of real data and references, which is not part of the repository.

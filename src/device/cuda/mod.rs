@@ -46,7 +46,6 @@ impl Gpu {
     }
 
     /// Makes a context that shares nothing with any other lane, as if on another card.
-    #[cfg(feature = "cli")]
     pub fn open_apart(ordinal: usize) -> Result<Self> {
         driver::check_ordinal(ordinal)?;
         Self::new(CudaContext::new_non_primary(ordinal, 0)?)
@@ -74,7 +73,6 @@ impl Gpu {
         Ok(gpu)
     }
 
-    #[cfg(feature = "cli")]
     pub fn ordinal(&self) -> usize {
         self.context.ordinal()
     }
