@@ -29,6 +29,8 @@ use crate::frame::{Frame, Picture};
 pub struct Report {
     /// The estimate of the noise, if a stage asked for one.
     pub sigma: Option<f32>,
+    /// The results of measuring stages, under their names.
+    pub findings: serde_json::Map<String, serde_json::Value>,
 }
 
 /// Filters one stream of frames.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::error::Result;
 use crate::frame::{Format, PlaneRef, Range};
 use crate::scene::{Area, NoiseTracker, Region, Scene};
-use crate::stage::Chain;
+use crate::stage::{Call, Chain};
 
 /// What to do to each frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +31,13 @@ pub(super) struct Order {
     pub areas: Arc<[Area]>,
     pub range: Range,
     pub scene: Scene,
+}
+
+impl Order {
+    /// One for each step of the chain.
+    pub fn calls<'a>(&'a self, area: &'a Area) -> impl Iterator<Item = Call<'a>> + Send {
+        self.chain.0.iter().map(move |step| Call { values: &step.values, scene: self.scene, area })
+    }
 }
 
 pub(super) struct Planner {

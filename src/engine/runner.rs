@@ -13,7 +13,7 @@ use crate::device::cuda::Transfer;
 use crate::error::Result;
 use crate::frame::{Picture, Plane, PlaneMut, PlaneRef};
 use crate::scene::Area;
-use crate::stage::{Call, CpuStage, CudaStage, Stage, Step};
+use crate::stage::{Call, CpuStage, CudaStage, Instance, Stage, Step};
 
 pub(super) struct Runner {
     // Declared before the device, so that they are freed while its context lives.
@@ -45,11 +45,15 @@ impl Runner {
         if let Some(source) = source.take_if(|_| !on_gpu || covered < plane.width() * plane.height()) {
             plane.copy_from(source);
         }
+        let sigma = order.chain.needs_noise().then_some(order.scene.sigma);
+        let mut report = Report { sigma, ..Report::default() };
         for area in order.areas.iter().filter(|_| !steps.is_empty()) {
             let source = source.as_ref().map(|source| source.part(area.rect, area.row_step));
             self.run_area(source, plane.part_mut(area.rect, area.row_step), area, order)?;
+            self.cpu_stages.report(order.calls(area), &mut report);
+            self.cuda_stages.report(order.calls(area), &mut report);
         }
-        Ok(Report { sigma: order.chain.needs_noise().then_some(order.scene.sigma) })
+        Ok(report)
     }
 
     fn run_area(
@@ -60,7 +64,7 @@ impl Runner {
         order: &Order,
     ) -> Result<()> {
         let steps = &order.chain.0;
-        let calls = steps.iter().map(|step| Call { values: &step.values, scene: order.scene, area });
+        let calls = order.calls(area);
         // A lone stage works on the samples. Several share a plane of floats, and round once.
         let unrounded = steps.len() > 1;
         match &*self.device {
@@ -116,7 +120,13 @@ fn through_floats(
 /// One instance for each step of a chain, under its stage's name.
 struct Instances<T: ?Sized>(Vec<(&'static str, Box<T>)>);
 
-impl<T: ?Sized> Instances<T> {
+impl<T: Instance + ?Sized> Instances<T> {
+    fn report<'a>(&mut self, calls: impl Iterator<Item = Call<'a>>, report: &mut Report) {
+        for ((name, instance), call) in self.0.iter_mut().zip(calls) {
+            report.findings.extend(instance.finding(&call).map(|finding| ((*name).to_owned(), finding)));
+        }
+    }
+
     /// The instances for `steps`. A change of values alone keeps them, and their memory.
     fn matching<'a, M>(
         &'a mut self,

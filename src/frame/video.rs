@@ -44,6 +44,9 @@ impl TryFrom<&VideoInfo> for Format {
         if !native_formats().contains(&video.format()) {
             return Err(Error::Frame(format!("the pixel format {} is not supported", video.format())));
         }
+        if video.interlace_mode() == gst_video::VideoInterlaceMode::Fields {
+            return Err(Error::Frame("two fields stored apart in one frame need deinterlace first".into()));
+        }
         let info = video.format_info();
         let bits = info.depth()[0];
         let sample = match (bits, info.is_le()) {

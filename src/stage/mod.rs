@@ -1,6 +1,7 @@
 //! The stages, each declared once, and the chains made of them.
 
 mod chain;
+mod noise;
 mod param;
 pub(crate) mod tv;
 
@@ -20,7 +21,7 @@ use crate::frame::PlaneMut;
 use crate::scene::{Area, Scene};
 
 /// Every stage. The parser, the help, the docs and the self-test all read this list.
-pub(crate) static STAGES: &[&Stage] = &[&tv::STAGE];
+pub(crate) static STAGES: &[&Stage] = &[&tv::STAGE, &noise::STAGE];
 
 /// A stage's declaration.
 pub(crate) struct Stage {
@@ -46,15 +47,23 @@ pub(crate) struct Call<'a> {
     pub area: &'a Area,
 }
 
+/// What a stage's CPU and CUDA paths have in common.
+pub(crate) trait Instance: Send {
+    /// What a measuring stage found, to be reported under its name. Called once the frame is done.
+    fn finding(&mut self, _call: &Call<'_>) -> Option<serde_json::Value> {
+        None
+    }
+}
+
 /// A stage's CPU path, with the memory that it keeps between frames.
-pub(crate) trait CpuStage: Send {
+pub(crate) trait CpuStage: Instance {
     /// Filters `plane` in place. Called inside the lane's thread pool; the result must not depend
     /// on the number of threads.
     fn run(&mut self, call: &Call<'_>, level: Level, plane: PlaneMut<'_>);
 }
 
 /// A stage's CUDA path, with the memory that it keeps between frames.
-pub(crate) trait CudaStage: Send {
+pub(crate) trait CudaStage: Instance {
     /// Queues kernels that filter `plane` in place. The stream is the same at every call.
     fn queue(&mut self, call: &Call<'_>, stream: &Arc<CudaStream>, plane: DevicePlane) -> Result<()>;
 }

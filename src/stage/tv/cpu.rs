@@ -16,7 +16,7 @@ use crate::device::cpu::band_rows;
 use crate::device::simd::{Aligned, WIDEST};
 use crate::frame::{PlaneMut, PlaneRef};
 use crate::scene::Area;
-use crate::stage::{Call, CpuStage};
+use crate::stage::{Call, CpuStage, Instance};
 
 #[derive(Default)]
 pub(super) struct Tv {
@@ -26,6 +26,8 @@ pub(super) struct Tv {
     /// The excess of each band's first and last row: from the last sweep, and for the next.
     edges: [Vec<Rows>; 2],
 }
+
+impl Instance for Tv {}
 
 impl CpuStage for Tv {
     fn run(&mut self, call: &Call<'_>, level: Level, mut plane: PlaneMut<'_>) {

@@ -8,7 +8,7 @@ use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKer
 use super::{MAX_ITERATIONS, Settings};
 use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels};
 use crate::error::Result;
-use crate::stage::{Call, CudaStage};
+use crate::stage::{Call, CudaStage, Instance};
 
 static KERNELS: Kernels = Kernels { name: "tv", ptx: include_str!("../../../kernels/ptx/tv.ptx") };
 
@@ -83,6 +83,8 @@ impl Tv {
         })
     }
 }
+
+impl Instance for Tv {}
 
 impl CudaStage for Tv {
     fn queue(&mut self, call: &Call<'_>, stream: &Arc<CudaStream>, plane: DevicePlane) -> Result<()> {

@@ -1,0 +1,105 @@
+//! What exists only while the element is running: the engine, and the negotiated format.
+
+use std::time::Instant;
+
+use despeckle::{Engine, Error, Format, Frame, Lanes, Picture, Report};
+use gst::prelude::*;
+use gst_video::video_frame::Writable;
+use gst_video::{VideoFrame, VideoInfo};
+
+use super::settings::Settings;
+
+/// A frame on its way through the engine.
+struct Flight {
+    frame: VideoFrame<Writable>,
+    arrived: Instant,
+}
+
+impl Frame for Flight {
+    fn picture(&mut self) -> Result<Picture<'_>, Error> {
+        self.frame.picture()
+    }
+}
+
+pub(super) struct Finished {
+    pub buffer: gst::Buffer,
+    pub report: Report,
+    pub arrived: Instant,
+}
+
+impl From<(Flight, Report)> for Finished {
+    fn from((Flight { frame, arrived }, report): (Flight, Report)) -> Self {
+        Self { buffer: frame.into_buffer(), report, arrived }
+    }
+}
+
+pub(super) struct State {
+    engine: Engine<Flight>,
+    pub lanes: Lanes,
+    pub frames_in_flight: u32,
+    /// Of the settings that the engine has.
+    revision: u64,
+    info: Option<VideoInfo>,
+}
+
+impl State {
+    pub fn new(settings: &Settings, lanes: Lanes) -> Self {
+        let Settings { frames_in_flight, revision, .. } = *settings;
+        let engine = Engine::with_depth(&lanes, settings.engine.clone(), frames_in_flight as usize);
+        Self { engine, lanes, frames_in_flight, revision, info: None }
+    }
+
+    pub fn follow(&mut self, settings: &Settings) {
+        if std::mem::replace(&mut self.revision, settings.revision) != settings.revision {
+            self.engine.set(settings.engine.clone());
+        }
+        if settings.bypass {
+            self.engine.forget();
+        }
+    }
+
+    /// Returns the latency that the frames in flight add in this format.
+    pub fn set_caps(&mut self, caps: &gst::CapsRef) -> Result<gst::ClockTime, Error> {
+        /// Assumed for a stream that states no rate.
+        const USUAL_PERIOD: gst::ClockTime = gst::ClockTime::from_mseconds(40);
+        self.info = None;
+        let info = despeckle::video_info(caps)?;
+        Format::try_from(&info)?;
+        let (frames, seconds) = (info.fps().numer() as u64, info.fps().denom() as u64);
+        let period = (frames > 0).then(|| gst::ClockTime::SECOND.mul_div_ceil(seconds, frames)).flatten();
+        self.info = Some(info);
+        Ok(period.unwrap_or(USUAL_PERIOD) * u64::from(self.frames_in_flight - 1))
+    }
+
+    /// With one frame in flight, the frame comes straight back.
+    pub fn start(&mut self, mut buffer: gst::Buffer) -> Result<Option<Finished>, Error> {
+        let arrived = Instant::now();
+        let info = self.info.as_ref().ok_or_else(|| Error::Frame("a frame came before its caps".into()))?;
+        // This and the mapping copy the pixels only if something else still uses them.
+        let size = buffer.make_mut().size();
+        let frame = VideoFrame::from_buffer_writable(buffer, info).map_err(|_| {
+            Error::Frame(format!(
+                "cannot map a frame of {size} bytes, where the caps call for {}",
+                info.size()
+            ))
+        })?;
+        let mut flight = Flight { frame, arrived };
+        if self.frames_in_flight > 1 {
+            return self.engine.push(flight).map(|()| None);
+        }
+        let report = self.engine.process(flight.picture()?)?;
+        Ok(Some((flight, report).into()))
+    }
+
+    /// The oldest frame in flight. Unless `draining`, only if it is done or the engine is full.
+    pub fn finish(&mut self, draining: bool) -> Result<Option<Finished>, Error> {
+        let finished = if draining { self.engine.pop() } else { self.engine.pop_due() };
+        Ok(finished.transpose()?.map(Finished::from))
+    }
+
+    /// Drops the frames in flight, and what they and their forerunners showed of the scene.
+    pub fn discard(&mut self) {
+        while self.engine.pop().is_some() {}
+        self.engine.forget();
+    }
+}

@@ -1,0 +1,101 @@
+//! The installed plugin, in real `gst-launch-1.0` pipelines and from Python.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::support::{BINARY, ROOT, Scratch, succeed, text};
+
+/// A home folder that `scripts/install` has installed into.
+static HOME: LazyLock<String> = LazyLock::new(|| {
+    let home = format!("{}/home", env!("CARGO_TARGET_TMPDIR"));
+    succeed(install(&Scratch::new(), "").arg("--prefix").arg(format!("{home}/.local")).env("HOME", &home));
+    home
+});
+
+fn install(scratch: &Scratch, line: &str) -> Command {
+    let plugin = Path::new(BINARY).with_file_name("deps/libgstdespeckle.so");
+    assert!(plugin.exists(), "the plugin is not built; run cargo test --workspace");
+    std::os::unix::fs::symlink(plugin, scratch.path("libgstdespeckle.so")).unwrap();
+    std::os::unix::fs::symlink(BINARY, scratch.path("despeckle")).unwrap();
+    let mut command = scratch.command(&format!("{ROOT}/scripts/install"), line);
+    command.env("DESPECKLE_BUILT", scratch.path("")).env_remove("XDG_DATA_HOME");
+    command
+}
+
+/// With no variable that points GStreamer at the plugin.
+fn at_home(scratch: &Scratch, program: &str, line: &str) -> Command {
+    let mut command = scratch.command(program, line);
+    command
+        .env("HOME", &*HOME)
+        .env_remove("XDG_DATA_HOME")
+        .env_remove("XDG_CACHE_HOME")
+        .env_remove("GST_PLUGIN_PATH");
+    command
+}
+
+#[test]
+fn another_prefix_says_how_to_find_the_plugin() {
+    let scratch = Scratch::new();
+    let said = text(&succeed(install(&scratch, "--prefix").arg("my prefix")).stdout);
+    assert!(
+        said.contains("export GST_PLUGIN_PATH=") && said.ends_with(r"my\ prefix/lib/gstreamer-1.0"),
+        "{said}"
+    );
+    assert!(scratch.read("my prefix/bin/despeckle") == scratch.read("despeckle"));
+    assert!(
+        scratch.read("my prefix/lib/gstreamer-1.0/libgstdespeckle.so") == scratch.read("libgstdespeckle.so")
+    );
+}
+
+#[test]
+fn inspecting_explains_every_property() {
+    let said = text(&succeed(&mut at_home(&Scratch::new(), "gst-inspect-1.0", "despeckle")).stdout);
+    for name in ["chain", "preset", "device", "region", "bypass", "stats", "frames-in-flight"] {
+        assert!(said.contains(&format!("\n  {name:20}: ")), "{name}: {said}");
+    }
+    assert!(said.contains("iterations (a whole number"), "{said}");
+}
+
+#[test]
+fn a_pipeline_gives_the_pixels_that_the_command_gives() {
+    let scratch = Scratch::new();
+    for (format, properties) in [("yuv420p", ""), ("yuvj420p", "frames-in-flight=4")] {
+        scratch.clip("320x240", 30, &format!("-f lavfi -i sine=duration=1 -pix_fmt {format} in.mp4"));
+        scratch.run("process in.mp4 -o command.mkv --overwrite");
+        let line = format!(
+            "-q filesrc location=in.mp4 ! decodebin ! despeckle {properties} ! filesink location=element.raw"
+        );
+        succeed(&mut at_home(&scratch, "gst-launch-1.0", &line));
+        let expected = scratch.ffmpeg("-i command.mkv -fps_mode passthrough -f rawvideo -");
+        assert!(
+            scratch.read("element.raw") == expected && expected != scratch.pixels("in.mp4", format),
+            "{format}"
+        );
+    }
+}
+
+#[test]
+fn a_bad_property_fails_the_pipeline_with_its_reason() {
+    let line = "videotestsrc num-buffers=1 ! despeckle chain=tv:sgima=1 ! fakesink";
+    let output = at_home(&Scratch::new(), "gst-launch-1.0", line).output().unwrap();
+    assert!(
+        matches!(output.status.code(), Some(1..)) && text(&output.stderr).contains("did you mean 'sigma'"),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn python_changes_it_while_it_plays_and_reads_its_results() {
+    // The system's Python is the one that has PyGObject.
+    let mut command = at_home(&Scratch::new(), "/usr/bin/python3", "");
+    let output = succeed(command.current_dir(ROOT).arg("tests/integration/element.py"));
+    let seen: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let results = seen["results"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(results.iter().map(|result| result["ms"].as_u64().unwrap())),
+        [400, 500, 600, 1000, 1100]
+    );
+    assert!(results.iter().all(|result| result["noise"]["sigma"].as_f64().unwrap() > 3.0), "{seen}");
+    assert_eq!(seen["frames"], 12);
+}
