@@ -19,7 +19,16 @@ impl Cpu {
     }
 
     pub fn new(threads: usize, level: Level) -> Result<Self> {
+        // In a virtual machine, Linux wakes a thread on its waker's core sooner than on a halted
+        // one, and a frame that follows a pause takes up to 40% longer. So a pool that has a
+        // thread for every core keeps each on its own.
+        let cores = core_affinity::get_core_ids().filter(|cores| cores.len() == threads);
         let pool = rayon::ThreadPoolBuilder::new()
+            .start_handler(move |index| {
+                if let Some(cores) = &cores {
+                    core_affinity::set_for_current(cores[index]);
+                }
+            })
             .num_threads(threads.max(1))
             .thread_name(|index| format!("despeckle-cpu{index}"))
             .build()
