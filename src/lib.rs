@@ -37,6 +37,8 @@ mod phantom;
 mod media;
 
 #[cfg(feature = "cli")]
+mod daemon;
+#[cfg(feature = "cli")]
 mod selftest;
 
 /// The command's own code, which is no part of the library's API.

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::options::{ChainOptions, DeviceOption, Size};
+use super::options::{ChainOptions, DeviceOption};
 use super::print;
 use crate::frame::Plane;
 use crate::media::interrupt;
+use crate::media::units::Size;
 use crate::phantom::Scanner;
 use crate::selftest::{Mismatch, reference};
 use crate::{

@@ -28,5 +28,20 @@ pub(super) fn run(args: &Args) -> Result<()> {
         devices
             .push(serde_json::json!({ "name": name, "usable": opened.is_ok(), "description": description }));
     }
-    if args.json { print(serde_json::json!({ "version": 1, "devices": devices })) } else { Ok(()) }
+    super::start_gstreamer()?;
+    let grabbers = crate::daemon::grabbers();
+    if args.json {
+        let grabbers = grabbers
+            .iter()
+            .map(|found| serde_json::json!({ "uri": found.uri, "name": found.name, "mode": found.mode }));
+        return print(
+            serde_json::json!({ "version": 1, "devices": devices, "grabbers": Vec::from_iter(grabbers) }),
+        );
+    }
+    if grabbers.is_empty() {
+        return print("v4l2: no frame grabber was found");
+    }
+    grabbers
+        .iter()
+        .try_for_each(|found| print(format_args!("{} ({}; {})", found.uri, found.name, found.mode)))
 }

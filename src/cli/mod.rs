@@ -7,6 +7,7 @@ mod options;
 mod process;
 mod progress;
 mod selftest;
+mod serve;
 mod simulate;
 mod stages;
 
@@ -25,13 +26,15 @@ use crate::media::interrupt::{self, Interrupted};
 enum Command {
     /// Despeckle clips and stills
     Process(process::Args),
+    /// Despeckle live feeds, with a console in the browser
+    Serve(serve::Args),
     /// Compare two stills or clips: PSNR, SSIM and NCC
     Metrics(metrics::Args),
     /// Measure the engine's rate and latency
     Bench(bench::Args),
     /// Check every stage on a device against its plain reference
     Selftest(selftest::Args),
-    /// List the devices that can be used
+    /// List the GPUs, the CPU and the frame grabbers
     Devices(devices::Args),
     /// List the stages, their parameters and the presets
     Stages(stages::Args),
@@ -57,18 +60,22 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
-    ctrlc::set_handler(|| {
-        // A second Ctrl-C does not wait for the clean-up.
-        if interrupt::check().is_err() {
-            std::process::exit(130);
-        }
-        interrupt::request();
-    })?;
+    // The daemon has its own use for the signals.
+    if !matches!(command, Command::Serve(_)) {
+        ctrlc::set_handler(|| {
+            // A second Ctrl-C does not wait for the clean-up.
+            if interrupt::check().is_err() {
+                std::process::exit(130);
+            }
+            interrupt::request();
+        })?;
+    }
     // SAFETY: ignoring a signal has no preconditions. A write beyond the limit on file size then
     // fails like any other, and is cleaned up.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     match command {
         Command::Process(args) => process::run(&args),
+        Command::Serve(args) => serve::run(args),
         Command::Metrics(args) => metrics::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Selftest(args) => selftest::run(&args),

@@ -7,9 +7,10 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use gst_video::prelude::*;
 
-use super::options::{ChainOptions, DeviceOption, parse_fps};
+use super::options::{ChainOptions, DeviceOption};
 use super::{note, print, progress};
 use crate::media::interrupt::Interrupted;
+use crate::media::units::parse_fps;
 use crate::media::{
     Destination, Input, Orientation, ReadOptions, Reader, Shot, WriteOptions, Writer, side_by_side,
 };

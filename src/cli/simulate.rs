@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::options::{Size, parse_fps};
 use super::{note, progress};
 use crate::Error;
+use crate::media::units::{Size, parse_fps};
 use crate::media::{Destination, Shot, WriteOptions, Writer};
 use crate::phantom::Scanner;
 

@@ -1,11 +1,10 @@
 //! `despeckle stages`.
 
 use anyhow::Result;
-use serde_json::json;
 
 use super::print;
 use crate::Chain;
-use crate::stage::{PRESETS, Param, STAGES, Value};
+use crate::stage::catalogue::{as_json, as_markdown};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -23,35 +22,4 @@ pub(super) fn run(args: &Args) -> Result<()> {
         Args { markdown: true, .. } => print(as_markdown()),
         _ => print(Chain::help()),
     }
-}
-
-fn as_json() -> serde_json::Value {
-    let param = |param: &Param| {
-        let default = match param.default {
-            Value::Auto => json!("auto"),
-            Value::Number(number) => json!(number),
-        };
-        json!({
-            "name": param.name, "help": param.help, "min": param.range.start(), "max": param.range.end(),
-            "whole": param.whole, "auto": param.allows_auto, "default": default,
-        })
-    };
-    let stages = STAGES.iter().map(|stage| {
-        json!({ "name": stage.name, "help": stage.help, "parameters": Vec::from_iter(stage.params.iter().map(param)) })
-    });
-    let presets = PRESETS.iter().map(|(name, chain)| json!({ "name": name, "chain": chain }));
-    json!({ "version": 1, "stages": Vec::from_iter(stages), "presets": Vec::from_iter(presets) })
-}
-
-fn as_markdown() -> String {
-    let mut rows =
-        vec!["| stage | parameter | values | default | effect |".to_owned(), "| --- ".repeat(5) + "|"];
-    for stage in STAGES {
-        rows.push(format!("| `{}` | | | | {} |", stage.name, stage.help));
-        let row = |param: &Param| {
-            format!("| | `{}` | {} | {} | {} |", param.name, param.accepted(), param.default, param.help)
-        };
-        rows.extend(stage.params.iter().map(row));
-    }
-    rows.join("\n")
 }

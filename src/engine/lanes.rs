@@ -1,6 +1,7 @@
 //! The devices that engines share.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use crate::device::cpu::Cpu;
 use crate::device::cuda::{self, Gpu, Pinned};
@@ -10,8 +11,30 @@ use crate::error::{Error, Result};
 /// Open devices, one for each lane. Clones share them, and so may any number of engines.
 #[derive(Clone)]
 pub struct Lanes {
-    pub(super) devices: Vec<Arc<Device>>,
+    pub(super) lanes: Vec<Arc<Lane>>,
     fallback: Option<String>,
+}
+
+pub(super) struct Lane {
+    pub device: Device,
+    pub failed: AtomicBool,
+    /// Frames until a failure that was asked for, to rehearse the real thing.
+    fuse: AtomicI64,
+}
+
+impl Lane {
+    /// Does a frame's work, and remembers if the device failed at it.
+    pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let blown = self.fuse.fetch_sub(1, Ordering::Relaxed) <= 0;
+        let outcome = if blown { Err(Error::Device("an injected failure".into())) } else { work() };
+        outcome.map_err(|error| match error {
+            Error::Device(cause) => {
+                self.failed.store(true, Ordering::Relaxed);
+                Error::Device(format!("{} failed: {cause}", self.device.describe()))
+            }
+            other => other,
+        })
+    }
 }
 
 impl Lanes {
@@ -21,8 +44,7 @@ impl Lanes {
         match &choice.0 {
             // Never both kinds at once: they round differently, and the picture would flicker.
             Choice::Auto => every_gpu().or_else(|why| {
-                let cpu = Self::open(&DeviceChoice(Choice::Lanes(vec![DeviceId::Cpu])))?;
-                Ok(Self { fallback: Some(format!("{why}, so the CPU is used")), ..cpu })
+                Ok(Self { fallback: Some(format!("{why}, so the CPU is used")), ..Self::cpu()? })
             }),
             Choice::EveryGpu => every_gpu().map_err(cuda_failed),
             Choice::Lanes(ids) => {
@@ -37,7 +59,35 @@ impl Lanes {
     }
 
     pub(crate) fn of(devices: Vec<Device>) -> Self {
-        Self { devices: devices.into_iter().map(Arc::new).collect(), fallback: None }
+        let lane = |device| Arc::new(Lane { device, failed: AtomicBool::new(false), fuse: i64::MAX.into() });
+        Self { lanes: devices.into_iter().map(lane).collect(), fallback: None }
+    }
+
+    fn cpu() -> Result<Self> {
+        Self::open(&DeviceChoice(Choice::Lanes(vec![DeviceId::Cpu])))
+    }
+
+    pub(crate) fn any_failed(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.failed.load(Ordering::Relaxed))
+    }
+
+    /// The lanes that have not failed, or the CPU if all have.
+    pub(crate) fn survivors(&self) -> Result<Self> {
+        let lanes: Vec<_> =
+            self.lanes.iter().filter(|lane| !lane.failed.load(Ordering::Relaxed)).cloned().collect();
+        if lanes.is_empty() { Self::cpu() } else { Ok(Self { lanes, fallback: None }) }
+    }
+
+    /// Makes lane `index` fail once it has done `frames` more.
+    pub(crate) fn inject_failure(&self, index: usize, frames: u32) -> Result<()> {
+        let lane =
+            self.lanes.get(index).ok_or_else(|| Error::Setting(format!("there is no lane {index}")))?;
+        lane.fuse.store(frames.into(), Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn devices(&self) -> impl Iterator<Item = &Device> {
+        self.lanes.iter().map(|lane| &lane.device)
     }
 
     /// One line on why `auto` chose the CPU, if it did.
@@ -48,7 +98,7 @@ impl Lanes {
     /// How many frames in flight keep every lane busy: on a GPU, one uploading, one computing, one
     /// downloading and one with the host; on the CPU, one computing and one ready.
     pub fn depth(&self) -> usize {
-        self.devices.iter().map(|device| if matches!(**device, Device::Cuda(_)) { 4 } else { 2 }).sum()
+        self.devices().map(|device| if matches!(device, Device::Cuda(_)) { 4 } else { 2 }).sum()
     }
 
     /// Whether any lane is a GPU, and so gains from frames in [`Lanes::allocate`]'s memory.
@@ -57,11 +107,11 @@ impl Lanes {
     }
 
     pub(crate) fn has_cpu(&self) -> bool {
-        self.gpus().count() < self.devices.len()
+        self.gpus().count() < self.lanes.len()
     }
 
     pub(crate) fn gpus(&self) -> impl Iterator<Item = &Gpu> {
-        self.devices.iter().filter_map(|device| match &**device {
+        self.devices().filter_map(|device| match device {
             Device::Cuda(gpu) => Some(gpu),
             Device::Cpu(_) => None,
         })
@@ -85,7 +135,7 @@ fn every_gpu() -> Result<Lanes> {
 
 impl std::fmt::Display for Lanes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.devices.iter().map(|device| device.describe()).collect::<Vec<_>>().join(", "))
+        f.write_str(&self.devices().map(Device::describe).collect::<Vec<_>>().join(", "))
     }
 }
 

@@ -16,6 +16,7 @@ pub use lanes::{HostMemory, Lanes};
 pub use planner::Settings;
 pub use stats::Latencies;
 
+use self::lanes::Lane;
 use self::planner::Planner;
 use self::runner::Runner;
 use self::slot::Slot;
@@ -65,12 +66,12 @@ impl<F: Frame> Engine<F> {
     /// An engine that holds up to `depth` frames in flight. [`Lanes::depth`] is a good number.
     pub fn with_depth(lanes: &Lanes, settings: Settings, depth: usize) -> Self {
         let depth = depth.max(1);
-        let runner = |device: &Arc<Device>| Arc::new(Mutex::new(Runner::new(device.clone())));
-        let shared: Vec<_> = lanes.devices.iter().map(|device| (device, runner(device))).collect();
+        let runner = |lane: &Arc<Lane>| Arc::new(Mutex::new(Runner::new(lane.clone())));
+        let shared: Vec<_> = lanes.lanes.iter().map(|lane| (lane, runner(lane))).collect();
         let count = depth.next_multiple_of(shared.len());
         let mut idle = HeapRb::new(count);
-        idle.push_iter_overwrite(shared.iter().cycle().take(count).map(|(device, shared)| {
-            Slot::new(if matches!(***device, Device::Cpu(_)) { shared.clone() } else { runner(device) })
+        idle.push_iter_overwrite(shared.iter().cycle().take(count).map(|(lane, shared)| {
+            Slot::new(if matches!(lane.device, Device::Cpu(_)) { shared.clone() } else { runner(lane) })
         }));
         Self { planner: Planner::new(settings), idle, busy: HeapRb::new(depth) }
     }

@@ -6,6 +6,7 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::Report;
+use super::lanes::Lane;
 use super::planner::Order;
 use crate::device::Device;
 use crate::device::cpu::band_rows;
@@ -22,26 +23,30 @@ pub(super) struct Runner {
     /// The CPU's plane of unrounded grey levels between stages.
     floats: Vec<f32>,
     transfer: Option<Transfer>,
-    device: Arc<Device>,
+    lane: Arc<Lane>,
 }
 
 impl Runner {
-    pub fn new(device: Arc<Device>) -> Self {
+    pub fn new(lane: Arc<Lane>) -> Self {
         Self {
             cpu_stages: Instances(Vec::new()),
             cuda_stages: Instances(Vec::new()),
             floats: Vec::new(),
             transfer: None,
-            device,
+            lane,
         }
     }
 
-    pub fn run(&mut self, Picture { plane, mut source }: Picture<'_>, order: &Order) -> Result<Report> {
+    pub fn run(&mut self, picture: Picture<'_>, order: &Order) -> Result<Report> {
+        self.lane.clone().attempt(|| self.run_areas(picture, order))
+    }
+
+    fn run_areas(&mut self, Picture { plane, mut source }: Picture<'_>, order: &Order) -> Result<Report> {
         let mut plane = plane.with_range(order.range);
         let steps = &order.chain.0;
         // A GPU reads the source and fills the target on its own, but only within the areas.
         let covered: usize = order.areas.iter().map(|area| area.rect.width * area.rect.height).sum();
-        let on_gpu = matches!(*self.device, Device::Cuda(_)) && !steps.is_empty();
+        let on_gpu = matches!(self.lane.device, Device::Cuda(_)) && !steps.is_empty();
         if let Some(source) = source.take_if(|_| !on_gpu || covered < plane.width() * plane.height()) {
             plane.copy_from(source);
         }
@@ -67,7 +72,7 @@ impl Runner {
         let calls = order.calls(area);
         // A lone stage works on the samples. Several share a plane of floats, and round once.
         let unrounded = steps.len() > 1;
-        match &*self.device {
+        match &self.lane.device {
             Device::Cpu(cpu) => {
                 let stages = self.cpu_stages.matching(steps, |stage| Ok((stage.cpu)()))?;
                 cpu.run(|level| {

@@ -9,6 +9,7 @@ pub use format::{Format, Layout, Range};
 pub(crate) use format::{Sample, Scale, check_size};
 pub(crate) use luma::{Codec, with_codec};
 pub(crate) use plane::{Plane, PlaneMut, PlaneRef, Rect};
+pub(crate) use video::describe;
 pub use video::{native_formats, video_info};
 
 use crate::error::Result;

@@ -74,7 +74,7 @@ impl TryFrom<&VideoInfo> for Format {
 }
 
 /// The stride and format of a mapped frame's first plane.
-fn describe(frame: &impl VideoFrameExt) -> Result<(usize, Format)> {
+pub(crate) fn describe(frame: &impl VideoFrameExt) -> Result<(usize, Format)> {
     let stride = usize::try_from(frame.plane_stride()[0])
         .map_err(|_| Error::Frame("frames stored bottom row first are not supported".into()))?;
     let format = Format::try_from(frame.info())?;

@@ -11,7 +11,7 @@ use super::{Pixels, PlaneShape, Shot, blank};
 use crate::frame::Frame;
 
 /// Describes a frame of another format or size that is otherwise like `info`.
-pub(super) fn like<'a>(
+pub(crate) fn like<'a>(
     info: &VideoInfo,
     format: VideoFormat,
     width: u32,
@@ -53,14 +53,14 @@ fn cost(from: VideoFormat, to: VideoFormat) -> ([bool; 4], [u32; 4]) {
 }
 
 /// The one of `offered` that keeps the most of `from`, and whether it keeps everything.
-pub(super) fn nearest(from: VideoFormat, offered: &[VideoFormat]) -> Result<(VideoFormat, bool)> {
+pub(crate) fn nearest(from: VideoFormat, offered: &[VideoFormat]) -> Result<(VideoFormat, bool)> {
     let best =
         offered.iter().copied().min_by_key(|&to| cost(from, to)).context("no pixel format is on offer")?;
     Ok((best, cost(from, best).0 == [false; 4]))
 }
 
 /// Brings 16-bit grey to 8 bits by the range that it uses; its top byte alone may be near black.
-pub(super) fn at_most_8_bit_grey(mut shot: Shot) -> Result<Pixels> {
+pub(crate) fn at_most_8_bit_grey(mut shot: Shot) -> Result<Pixels> {
     let info = shot.info().clone();
     if !info.is_gray() || info.format() == VideoFormat::Gray8 {
         return Ok(shot.pixels);
@@ -101,7 +101,7 @@ pub(crate) fn to(pixels: Pixels, format: VideoFormat) -> Result<Pixels> {
 }
 
 /// To grey or RGB, as stills hold them.
-pub(super) fn to_full_range(pixels: Pixels, format: VideoFormat) -> Result<Pixels> {
+pub(crate) fn to_full_range(pixels: Pixels, format: VideoFormat) -> Result<Pixels> {
     let limited = pixels.info().colorimetry().range() == VideoColorRange::Range16_235;
     match format {
         VideoFormat::Gray8 if limited => grey_levels(&mut Shot::regular(pixels, 0)),

@@ -1,19 +1,21 @@
 //! Reading and writing clips and stills.
 
 mod audio;
-mod container;
-mod convert;
+pub(crate) mod container;
+pub(crate) mod convert;
 mod decode;
 mod encode;
 mod geometry;
+pub(crate) mod igtl;
 pub(crate) mod interrupt;
 mod output;
-mod pattern;
+pub(crate) mod pattern;
 pub(crate) mod pipeline;
 mod reader;
 mod rotation;
-mod still;
+pub(crate) mod still;
 mod truncation;
+pub(crate) mod units;
 mod writer;
 mod y4m;
 
@@ -28,7 +30,7 @@ pub(crate) use writer::{Destination, WriteOptions, Writer};
 
 use crate::frame::{Frame, Picture, Range, check_size};
 
-type Pixels = VideoFrame<Writable>;
+pub(crate) type Pixels = VideoFrame<Writable>;
 
 /// One frame of a clip, and its place there.
 pub(crate) struct Shot {
@@ -93,13 +95,17 @@ pub(crate) fn as_f64(fraction: gst::Fraction) -> f64 {
 }
 
 /// Begins the description of a frame, unless its size is out of bounds.
-fn begin_info<'a>(format: VideoFormat, width: u32, height: u32) -> Result<gst_video::VideoInfoBuilder<'a>> {
+pub(crate) fn begin_info<'a>(
+    format: VideoFormat,
+    width: u32,
+    height: u32,
+) -> Result<gst_video::VideoInfoBuilder<'a>> {
     check_size(width as usize, height as usize)?;
     Ok(VideoInfo::builder(format, width, height))
 }
 
 /// Maps a buffer for writing, which copies it if something else still uses it.
-fn map(mut buffer: gst::Buffer, info: &VideoInfo) -> Result<Pixels> {
+pub(crate) fn map(mut buffer: gst::Buffer, info: &VideoInfo) -> Result<Pixels> {
     buffer.make_mut();
     VideoFrame::from_buffer_writable(buffer, info)
         .map_err(|_| anyhow!("a frame is smaller than its format says"))
@@ -153,7 +159,7 @@ impl PlaneShape {
 }
 
 /// A frame read from planes that follow each other, with no padding after their rows.
-fn from_packed(info: &VideoInfo, mut packed: impl std::io::Read) -> Result<Pixels> {
+pub(crate) fn from_packed(info: &VideoInfo, mut packed: impl std::io::Read) -> Result<Pixels> {
     let mut pixels = blank(info)?;
     for shape in PlaneShape::all(&pixels) {
         shape.rows_mut(&mut pixels)?.try_for_each(|row| packed.read_exact(row))?;
@@ -162,7 +168,7 @@ fn from_packed(info: &VideoInfo, mut packed: impl std::io::Read) -> Result<Pixel
 }
 
 /// The inverse of [`from_packed`].
-fn write_packed(pixels: &Pixels, mut packed: impl std::io::Write) -> Result<()> {
+pub(crate) fn write_packed(pixels: &Pixels, mut packed: impl std::io::Write) -> Result<()> {
     for shape in PlaneShape::all(pixels) {
         shape.rows(pixels)?.try_for_each(|row| packed.write_all(row))?;
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     folder: PathBuf,
     prefix: String,
     digits: usize,
@@ -12,7 +12,7 @@ pub(super) struct Pattern {
 }
 
 /// The folder that `path` is in, which is never the empty path.
-pub(super) fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
@@ -30,6 +30,17 @@ impl Pattern {
                 digits,
                 suffix: suffix.to_owned(),
             })
+        })
+    }
+
+    /// `path` with a dash and a number of `digits` digits before its extension.
+    pub fn numbering(path: &Path, digits: usize) -> Option<Self> {
+        let (stem, extension) = (path.file_stem()?.to_str()?, path.extension()?.to_str()?);
+        Some(Self {
+            folder: folder_of(path).to_owned(),
+            prefix: format!("{stem}-"),
+            digits,
+            suffix: format!(".{extension}"),
         })
     }
 

@@ -109,7 +109,7 @@ pub(super) fn write(shot: Shot, path: &Path, format: ImageFormat) -> Result<()> 
     Ok(file.flush()?)
 }
 
-fn to_image(pixels: Pixels) -> Result<DynamicImage> {
+pub(crate) fn to_image(pixels: Pixels) -> Result<DynamicImage> {
     let (info, width, height) = (pixels.format_info(), pixels.width(), pixels.height());
     let format = match (info.is_gray(), info.depth()[0] > 8, info.has_alpha()) {
         (true, false, _) => VideoFormat::Gray8,

@@ -46,6 +46,27 @@ impl Chain {
         lines.join("\n")
     }
 
+    /// The value of each parameter called `iterations`. The time taken is in proportion to these.
+    fn iterations(&mut self) -> impl Iterator<Item = &mut Value> {
+        let values = self.0.iter_mut().flat_map(|step| step.stage.params.iter().zip(&mut step.values));
+        values.filter(|(param, _)| param.name == "iterations").map(|(_, value)| value)
+    }
+
+    /// The most iterations that any one stage does.
+    pub(crate) fn most_iterations(&self) -> u32 {
+        self.clone().iterations().map(|value| value.or(0.0) as u32).max().unwrap_or(0)
+    }
+
+    pub(crate) fn with_iterations_up_to(mut self, most: u32) -> Self {
+        self.iterations().for_each(|value| *value = Value::Number(value.or(0.0).min(most.into())));
+        self
+    }
+
+    /// Roughly, passes over the frame: one for each stage, and one for each iteration.
+    pub(crate) fn cost(&self) -> u32 {
+        self.0.len() as u32 + self.clone().iterations().map(|value| value.or(0.0) as u32).sum::<u32>()
+    }
+
     pub(crate) fn needs_noise(&self) -> bool {
         self.0.iter().any(|step| (step.stage.needs_noise)(&step.values))
     }

@@ -1,5 +1,6 @@
 //! The stages, each declared once, and the chains made of them.
 
+pub(crate) mod catalogue;
 mod chain;
 mod noise;
 mod param;
@@ -11,7 +12,6 @@ use cudarc::driver::CudaStream;
 use fearless_simd::Level;
 
 pub use chain::Chain;
-pub(crate) use chain::PRESETS;
 pub(crate) use chain::Step;
 pub(crate) use param::{Param, Value};
 

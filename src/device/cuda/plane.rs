@@ -83,7 +83,11 @@ impl Transfer {
     ) -> Result<()> {
         gpu.context.bind_to_thread()?;
         let mask = mask.map_or(Ok(0), |mask| self.upload_mask(mask))?;
-        if Pinned::holds(target.bytes())? && source.map_or(Ok(true), |plane| Pinned::holds(plane.bytes()))? {
+        if Pinned::holds(target.bytes())? {
+            if let Some(source) = source.filter(|source| Pinned::holds(source.bytes()) != Ok(true)) {
+                target.copy_from(source);
+                return self.run_pinned(None, target, mask, unrounded, stages);
+            }
             return self.run_pinned(source, target, mask, unrounded, stages);
         }
         let (format, len) = (target.format(), pitch(target.format()) * target.height());

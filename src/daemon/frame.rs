@@ -1,0 +1,105 @@
+//! Frames as they pass through the daemon. They are shared, so nothing writes to one.
+
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Result, anyhow};
+use gst_video::{VideoFrameRef, VideoInfo};
+
+use crate::media::igtl::Envelope;
+use crate::media::{self, Pixels, Shot};
+
+#[derive(Clone)]
+pub(super) struct LiveFrame {
+    /// Laid out as `info` says, with no meta to say otherwise.
+    pub buffer: gst::Buffer,
+    pub info: Arc<VideoInfo>,
+    /// What came with it, if it came by OpenIGTLink.
+    pub envelope: Option<Arc<Envelope>>,
+}
+
+impl From<Pixels> for LiveFrame {
+    fn from(pixels: Pixels) -> Self {
+        use gst_video::prelude::*;
+        Self { info: Arc::new(pixels.info().clone()), buffer: pixels.into_buffer(), envelope: None }
+    }
+}
+
+impl LiveFrame {
+    pub fn map(&self) -> Result<VideoFrameRef<&gst::BufferRef>> {
+        VideoFrameRef::from_buffer_ref_readable(&self.buffer, &self.info).map_err(|_| {
+            anyhow!("a frame has {} bytes, where its format needs {}", self.buffer.size(), self.info.size())
+        })
+    }
+
+    /// A copy that can be converted.
+    pub fn to_shot(&self) -> Result<Shot> {
+        use crate::Frame;
+        let mut shot = Shot::regular(media::map(self.buffer.clone(), &self.info)?, 0);
+        let plane = shot.picture()?.plane;
+        shot.range = (plane.format().range == crate::Range::Used).then(|| plane.used_range());
+        Ok(shot)
+    }
+
+    pub fn has_pixels_of(&self, other: &Self) -> bool {
+        let bytes = self.buffer.map_readable().ok().zip(other.buffer.map_readable().ok());
+        self.info == other.info && bytes.is_some_and(|(ours, theirs)| *ours == *theirs)
+    }
+}
+
+/// A frame before and after filtering.
+#[derive(Clone)]
+pub(super) struct Pair {
+    pub unfiltered: LiveFrame,
+    pub filtered: LiveFrame,
+}
+
+impl Pair {
+    pub fn unchanged(frame: LiveFrame) -> Self {
+        Self { unfiltered: frame.clone(), filtered: frame }
+    }
+
+    pub fn pick(&self, unfiltered: bool) -> &LiveFrame {
+        if unfiltered { &self.unfiltered } else { &self.filtered }
+    }
+}
+
+/// What a stream sends to its sinks.
+#[derive(Clone)]
+pub(super) struct Output {
+    pub pair: Pair,
+    /// With the stream's rate.
+    pub caps: gst::Caps,
+    /// On the system clock, since the stream's epoch.
+    pub time: gst::ClockTime,
+    pub duration: gst::ClockTime,
+    pub wall_time: SystemTime,
+}
+
+impl Output {
+    /// It shares the pixels, and has the stream's timestamp.
+    pub fn sample(&self, unfiltered: bool) -> gst::Sample {
+        let mut buffer = gst::Buffer::new();
+        let (source, target) = (&self.pair.pick(unfiltered).buffer, buffer.make_mut());
+        source.iter_memories_owned().for_each(|memory| target.append_memory(memory));
+        let video_flags = gst::BufferFlags::from_bits_retain(gst_video::VideoBufferFlags::all().bits());
+        target.set_flags(source.flags() & video_flags);
+        target.set_pts(self.time);
+        target.set_duration(self.duration);
+        gst::Sample::builder().buffer(&buffer).caps(&self.caps).build()
+    }
+}
+
+/// The moment that a stream's timestamps count from, on both of the clocks in use.
+#[derive(Clone, Copy)]
+pub(super) struct Epoch {
+    pub instant: Instant,
+    pub clock_time: gst::ClockTime,
+}
+
+impl Epoch {
+    pub fn now() -> Self {
+        use gst::prelude::*;
+        Self { clock_time: gst::SystemClock::obtain().time(), instant: Instant::now() }
+    }
+}

@@ -1,0 +1,134 @@
+//! Sinks. Sending to one never waits: a sink that falls behind loses frames of its own, and one
+//! that fails is set up again on a thread of its own.
+
+mod igtl;
+mod pipeline;
+mod recording;
+mod rtsp;
+mod segments;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+pub(super) use rtsp::RtspServers;
+
+use super::Daemon;
+use super::config::{SinkConfig, SinkKind};
+use super::crew::{Crew, Stop};
+use super::frame::{Epoch, Output};
+use super::log::Trouble;
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// For each port that is listened on.
+const MOST_CLIENTS: usize = 16;
+
+/// The working end of a sink. Neither method may block.
+trait Intake: Send {
+    /// Returns how many frames were dropped to make room, or for want of it.
+    fn take(&mut self, output: &Arc<Output>, unfiltered: bool) -> u64;
+
+    /// Takes an OpenIGTLink message, if it can carry one.
+    fn pass_on(&mut self, _message: &Arc<Vec<u8>>) {}
+}
+
+/// What a sink's thread shares with the stream that feeds it.
+struct Port {
+    config: SinkConfig,
+    stream: String,
+    epoch: Epoch,
+    /// `None` while there is nothing to send to.
+    intake: Mutex<Option<Box<dyn Intake>>>,
+    dropped: AtomicU64,
+    trouble: Trouble,
+}
+
+impl Port {
+    fn open(&self, intake: impl Intake + 'static) {
+        *self.intake.lock() = Some(Box::new(intake));
+    }
+
+    fn close(&self) {
+        *self.intake.lock() = None;
+    }
+
+    /// Works until the daemon stops or the sink fails.
+    fn serve(self: &Arc<Self>, daemon: &Daemon, stop: &Stop) -> Result<()> {
+        let outcome = match &self.config.kind {
+            SinkKind::Rtsp(rtsp) => daemon.rtsp.serve(rtsp, self, stop),
+            SinkKind::Igtl { address, version } => igtl::serve(*address, *version, self, stop),
+            SinkKind::Recording(recording) => recording::serve(recording, self, stop),
+            SinkKind::Srt { uri } => pipeline::serve(pipeline::srt(uri)?, self, stop),
+            SinkKind::Udp { host, port, local } => {
+                pipeline::serve(pipeline::udp(host, *port, *local)?, self, stop)
+            }
+            SinkKind::Display => pipeline::serve(pipeline::display()?, self, stop),
+            SinkKind::Pipeline(description) => pipeline::serve(
+                vec![super::gst_bin::parse(description, gst::PadDirection::Sink)?],
+                self,
+                stop,
+            ),
+        };
+        self.close();
+        outcome
+    }
+}
+
+pub(super) struct Sink(Arc<Port>);
+
+#[derive(serde::Serialize)]
+pub(super) struct SinkStatus {
+    pub sink: String,
+    unfiltered: bool,
+    pub dropped: u64,
+    pub error: Option<String>,
+}
+
+impl Sink {
+    pub fn start(
+        config: &SinkConfig,
+        stream: &str,
+        epoch: Epoch,
+        daemon: &Arc<Daemon>,
+        crew: &mut Crew,
+    ) -> Self {
+        let port = Arc::new(Port {
+            config: config.clone(),
+            stream: stream.to_owned(),
+            epoch,
+            intake: Mutex::default(),
+            dropped: AtomicU64::default(),
+            trouble: Trouble::new(format!("{stream}: sink {}", config.kind)),
+        });
+        let (sink, daemon) = (Self(port.clone()), daemon.clone());
+        crew.spawn("sink", move |stop| {
+            stop.retry(LONGEST_PAUSE, || port.serve(&daemon, stop), |error| port.trouble.report(&error))
+        });
+        sink
+    }
+
+    pub fn send(&self, output: &Arc<Output>) {
+        if let Some(intake) = self.0.intake.lock().as_mut() {
+            self.0.dropped.fetch_add(intake.take(output, self.0.config.unfiltered), Ordering::Relaxed);
+        }
+    }
+
+    pub fn pass_on(&self, message: &Arc<Vec<u8>>) {
+        if let Some(intake) = self.0.intake.lock().as_mut() {
+            intake.pass_on(message);
+        }
+    }
+
+    pub fn status(&self) -> SinkStatus {
+        let Port { config, dropped, trouble, .. } = &*self.0;
+        SinkStatus {
+            sink: super::log::redact(&config.kind),
+            unfiltered: config.unfiltered,
+            dropped: dropped.load(Ordering::Relaxed),
+            error: trouble.current(),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Sinks that are GStreamer pipelines, which start with an appsrc.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use gst::prelude::*;
+use gst_app::AppSrc;
+
+use super::{Intake, Port};
+use crate::daemon::crew::{POLL, Stop};
+use crate::daemon::frame::Output;
+use crate::media::pipeline::{Pipeline, element};
+
+/// Frames that may wait for a sink before the oldest is dropped.
+const QUEUED_FRAMES: u64 = 3;
+/// A pipeline that has run for this long has got over its last failure.
+const SETTLED: Duration = Duration::from_secs(2);
+/// How long a pipeline gets to finish what it holds.
+pub(super) const FINISHING: gst::ClockTime = gst::ClockTime::from_mseconds(1000);
+
+/// Never blocks, and keeps the newest frames.
+pub(super) fn appsrc() -> AppSrc {
+    let builder = AppSrc::builder().format(gst::Format::Time).is_live(true).min_latency(0);
+    builder
+        .max_bytes(0)
+        .max_time(gst::ClockTime::ZERO)
+        .max_buffers(QUEUED_FRAMES)
+        .leaky_type(gst_app::AppLeakyType::Downstream)
+        .build()
+}
+
+impl Intake for AppSrc {
+    fn take(&mut self, output: &Arc<Output>, unfiltered: bool) -> u64 {
+        let full = self.current_level_buffers() >= QUEUED_FRAMES;
+        // A refusal has its cause on the bus, where the sink's thread finds it.
+        u64::from(self.push_sample(&output.sample(unfiltered)).is_err() || full)
+    }
+}
+
+/// Sends frames through `elements`.
+pub(super) fn serve(elements: Vec<gst::Element>, port: &Port, stop: &Stop) -> Result<()> {
+    let (pipeline, source) = (Pipeline::new()?, appsrc());
+    pipeline.add_row(&Vec::from_iter([source.upcast_ref()].into_iter().chain(&elements)))?;
+    // Every sink of a stream runs on the stream's clock, so they all get the same timestamps.
+    pipeline.bin.use_clock(Some(&gst::SystemClock::obtain()));
+    pipeline.bin.set_start_time(gst::ClockTime::NONE);
+    pipeline.bin.set_base_time(port.epoch.clock_time);
+    pipeline.play()?;
+    port.open(source.clone());
+
+    let started = Instant::now();
+    while !stop.requested() {
+        ensure!(!pipeline.wait(POLL.try_into()?)?, "the pipeline ended");
+        if started.elapsed() > SETTLED {
+            port.trouble.clear();
+        }
+    }
+    port.close();
+    source.end_of_stream()?;
+    pipeline.wait(FINISHING).map(drop)
+}
+
+/// H.264 that any player decodes, with no frame held back.
+pub(super) fn h264() -> Result<Vec<gst::Element>> {
+    // It scales only a frame with an odd side, by one pixel.
+    let even = "video/x-raw,format=I420,width=[16,16384,2],height=[16,16384,2]";
+    let quality = [("pass", "qual"), ("quantizer", "20"), ("vbv-buf-capacity", "0")];
+    let speed = [("speed-preset", "superfast"), ("tune", "zerolatency"), ("key-int-max", "30")];
+    Ok(vec![
+        element("videoconvert", &[("dither", "none")])?,
+        element("videoscale", &[("add-borders", "false")])?,
+        element("capsfilter", &[("caps", even)])?,
+        element("x264enc", &[quality, speed].concat())?,
+        // A client that joins late needs the parameter sets with its first key frame.
+        element("h264parse", &[("config-interval", "-1")])?,
+    ])
+}
+
+fn transport_stream(sink: gst::Element) -> Result<Vec<gst::Element>> {
+    sink.set_properties(&[("sync", &false), ("async", &false)]);
+    Ok([h264()?, vec![element("mpegtsmux", &[("alignment", "7")])?, sink]].concat())
+}
+
+pub(super) fn srt(uri: &str) -> Result<Vec<gst::Element>> {
+    let sink = element("srtsink", &[])?;
+    sink.set_property("uri", uri);
+    sink.set_property("wait-for-connection", false);
+    transport_stream(sink)
+}
+
+pub(super) fn udp(host: &str, port: u16, local: bool) -> Result<Vec<gst::Element>> {
+    let sink = element("udpsink", &[])?;
+    let host = if host == "localhost" { "127.0.0.1" } else { host };
+    sink.set_properties(&[("host", &host), ("port", &i32::from(port))]);
+    if local {
+        sink.set_property("bind-address", if host.contains(':') { "::1" } else { "127.0.0.1" });
+    }
+    transport_stream(sink)
+}
+
+pub(super) fn display() -> Result<Vec<gst::Element>> {
+    // Without a screen, autovideosink would quietly throw the frames away.
+    let screen = ["DISPLAY", "WAYLAND_DISPLAY"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
+    ensure!(screen, "there is no screen: neither DISPLAY nor WAYLAND_DISPLAY is set");
+    Ok(vec![
+        element("videoconvert", &[])?,
+        element("videoscale", &[])?,
+        element("autovideosink", &[("sync", "false")])?,
+    ])
+}

@@ -1,0 +1,187 @@
+//! RTSP, by gstreamer-rtsp-server. Sinks with one address share a server, and a sink's clients share
+//! an encoder, which runs only while it has any.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use gst::glib;
+use gst_rtsp_server::prelude::*;
+use gst_rtsp_server::{
+    RTSPAddressPool, RTSPAuth, RTSPFilterResult, RTSPMedia, RTSPMediaFactory, RTSPServer, RTSPToken,
+};
+use parking_lot::Mutex;
+
+use super::pipeline::{appsrc, h264};
+use super::{Intake, MOST_CLIENTS, Port};
+use crate::daemon::config::Rtsp;
+use crate::daemon::crew::Stop;
+use crate::daemon::frame::Output;
+use crate::media::pipeline::post_error;
+
+/// The role of a client that gave no password.
+const ANYONE: &str = "anyone";
+/// For RTP over UDP.
+const RTP_PORTS: (u16, u16) = (20_000, 29_999);
+/// How often the sessions of vanished clients are cleared away.
+const CLEANING: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(in crate::daemon) struct RtspServers(Mutex<HashMap<SocketAddr, Weak<Server>>>);
+
+/// It listens for as long as a sink holds it.
+struct Server {
+    server: RTSPServer,
+    auth: RTSPAuth,
+    main_loop: glib::MainLoop,
+    listener: glib::Source,
+}
+
+fn token(role: &str) -> RTSPToken {
+    RTSPToken::builder().field(gst_rtsp_server::RTSP_TOKEN_MEDIA_FACTORY_ROLE, role).build()
+}
+
+impl Server {
+    fn start(address: SocketAddr) -> Result<Self> {
+        let (server, auth) = (RTSPServer::new(), RTSPAuth::new());
+        server.set_address(&address.ip().to_string());
+        server.set_service(&address.port().to_string());
+        auth.set_default_token(Some(&mut token(ANYONE)));
+        server.set_auth(Some(&auth));
+        server.session_pool().context("the server has no sessions")?.set_max_sessions(MOST_CLIENTS as u32);
+        server.connect_client_connected(|server, client| {
+            if server.client_filter(None).len() >= MOST_CLIENTS {
+                // The client is attached only after this signal, and cannot be closed until then.
+                let client = client.clone();
+                glib::MainContext::ref_thread_default().spawn(async move { client.close() });
+            }
+        });
+
+        let context = glib::MainContext::new();
+        let listener =
+            server.create_source(gst_rtsp_server::gio::Cancellable::NONE).context("cannot listen")?;
+        listener.attach(Some(&context));
+        let main_loop = glib::MainLoop::new(Some(&context), false);
+        let run = {
+            let main_loop = main_loop.clone();
+            move || context.with_thread_default(|| main_loop.run())
+        };
+        std::thread::Builder::new().name("rtsp".into()).spawn(run)?;
+        Ok(Self { server, auth, main_loop, listener })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.listener.destroy();
+        self.server.client_filter(Some(&mut |_, _| RTSPFilterResult::Remove));
+        // Queued, in case the loop has not begun yet.
+        let main_loop = self.main_loop.clone();
+        self.main_loop.context().spawn(async move { main_loop.quit() });
+    }
+}
+
+/// The media stamps frames by its own clock, which starts with its first client.
+struct Restamped(gst_app::AppSrc);
+
+impl Intake for Restamped {
+    fn take(&mut self, output: &Arc<Output>, unfiltered: bool) -> u64 {
+        let time = self.0.current_running_time().unwrap_or_default();
+        self.0.take(&Arc::new(Output { time, ..Output::clone(output) }), unfiltered)
+    }
+}
+
+impl RtspServers {
+    fn at(&self, address: SocketAddr) -> Result<Arc<Server>> {
+        let mut servers = self.0.lock();
+        let server = match servers.get(&address).and_then(Weak::upgrade) {
+            Some(server) => server,
+            None => Arc::new(Server::start(address)?),
+        };
+        servers.insert(address, Arc::downgrade(&server));
+        Ok(server)
+    }
+
+    pub(super) fn serve(&self, config: &Rtsp, port: &Arc<Port>, stop: &Stop) -> Result<()> {
+        // So that a missing encoder shows now, and not with the first client.
+        h264()?;
+        let shared = self.at(config.address)?;
+        let login = config.login.as_ref().map(|(user, password)| RTSPAuth::make_basic(user, password));
+        let factory = factory(config.address, port)?;
+        // A login is its own role, so sinks that share one share that too.
+        let role = login.as_ref().map(|login| format!("login-{}", login.replace('=', "")));
+        if let Some((login, role)) = login.as_ref().zip(role.as_ref()) {
+            shared.auth.add_basic(login, &token(role));
+        }
+        let permit = |role: &str, granted: bool| {
+            let permissions = gst::Structure::builder(role)
+                .field(gst_rtsp_server::RTSP_PERM_MEDIA_FACTORY_ACCESS, true)
+                .field(gst_rtsp_server::RTSP_PERM_MEDIA_FACTORY_CONSTRUCT, granted);
+            factory.add_role_from_structure(&permissions.build());
+        };
+        // To be seen but not played is what makes the server ask for a password.
+        permit(ANYONE, role.is_none());
+        role.inspect(|role| permit(role, true));
+
+        let mounts = shared.server.mount_points().context("the server has no mount points")?;
+        let sessions = shared.server.session_pool().context("the server has no sessions")?;
+        mounts.add_factory(&config.path, factory);
+        port.trouble.clear();
+        while stop.sleep(CLEANING) {
+            sessions.cleanup();
+        }
+        mounts.remove_factory(&config.path);
+        let watches_us = |session: &gst_rtsp_server::RTSPSession| session.media(&config.path).0.is_some();
+        shared.server.client_filter(Some(&mut |_, client| match client
+            .session_filter(None)
+            .iter()
+            .any(watches_us)
+        {
+            true => RTSPFilterResult::Remove,
+            false => RTSPFilterResult::Keep,
+        }));
+        sessions.filter(Some(&mut |_, session| {
+            if watches_us(session) { RTSPFilterResult::Remove } else { RTSPFilterResult::Keep }
+        }));
+        Ok(())
+    }
+}
+
+fn factory(address: SocketAddr, port: &Arc<Port>) -> Result<RTSPMediaFactory> {
+    let factory = RTSPMediaFactory::new();
+    factory.set_launch("( rtph264pay name=pay0 pt=96 config-interval=-1 aggregate-mode=zero-latency )");
+    factory.set_shared(true);
+    factory.set_protocols(
+        gst_rtsp_server::gst_rtsp::RTSPLowerTrans::UDP | gst_rtsp_server::gst_rtsp::RTSPLowerTrans::TCP,
+    );
+    if !address.ip().is_unspecified() {
+        // Otherwise RTP's own sockets would listen on every address.
+        let (pool, ip) = (RTSPAddressPool::new(), address.ip().to_string());
+        pool.add_range(&ip, &ip, RTP_PORTS.0, RTP_PORTS.1, 0)?;
+        factory.set_address_pool(Some(&pool));
+    }
+    let port = port.clone();
+    factory.connect_media_configure(move |_, media| {
+        if let Err(error) = feed(media, &port) {
+            post_error(&media.element(), &error);
+            port.trouble.report(&error);
+        }
+    });
+    Ok(factory)
+}
+
+/// Puts an appsrc and an encoder before the media's payloader.
+fn feed(media: &RTSPMedia, port: &Arc<Port>) -> Result<()> {
+    let bin = media.element().downcast::<gst::Bin>().ok().context("the media is no bin")?;
+    let source = appsrc();
+    let mut elements = [vec![source.clone().upcast()], h264()?].concat();
+    bin.add_many(&elements)?;
+    elements.extend(bin.by_name("pay0"));
+    gst::Element::link_many(&elements)?;
+    port.open(Restamped(source));
+    let port = port.clone();
+    media.connect_unprepared(move |_| port.close());
+    Ok(())
+}

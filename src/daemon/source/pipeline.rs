@@ -1,0 +1,110 @@
+//! Sources that are GStreamer pipelines, which end in an appsink.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use gst::prelude::*;
+use gst_video::VideoInfo;
+
+use crate::daemon::crew::{POLL, Stop};
+use crate::daemon::frame::LiveFrame;
+use crate::daemon::stream::Feed;
+use crate::media::pipeline::{self, Pipeline, element};
+
+/// For RTSP's jitter buffer, in milliseconds. Its own default is 2 seconds.
+const RTSP_LATENCY: u32 = 100;
+/// A key frame comes as a burst, which the system's default buffer would cut short.
+const UDP_BUFFER: i32 = 4 << 20;
+
+/// Feeds frames from `source`, which has one source pad of raw video.
+pub(super) fn run(source: &gst::Element, feed: &Arc<Feed>, stop: &Stop) -> Result<()> {
+    let formats = crate::native_formats().iter().copied();
+    let caps = gst_video::VideoCapsBuilder::new().format_list(formats).build();
+    let sink = gst_app::AppSink::builder().caps(&caps).enable_last_sample(false).build();
+    let on_sample = {
+        let (feed, mut format) = (feed.clone(), None);
+        move |sink: &gst_app::AppSink| {
+            let sample = sink.pull_sample().map_err(|_| gst::FlowError::Eos)?;
+            live_frame(&sample, &mut format).and_then(|frame| feed.offer(frame)).map_err(|error| {
+                pipeline::post_error(sink.upcast_ref(), &error);
+                gst::FlowError::Error
+            })?;
+            Ok(gst::FlowSuccess::Ok)
+        }
+    };
+    sink.set_callbacks(gst_app::AppSinkCallbacks::builder().new_sample(on_sample).build());
+    let pipeline = Pipeline::new()?;
+    pipeline.add_row(&[source, sink.upcast_ref()])?;
+
+    // A live source sets its own pace. Any other would run flat out unless held to its timestamps.
+    let opened = Instant::now();
+    let live = pipeline.bin.set_state(gst::State::Paused) == Ok(gst::StateChangeSuccess::NoPreroll);
+    pipeline.wait(gst::ClockTime::ZERO)?;
+    sink.set_sync(!live);
+    pipeline.play()?;
+    while !stop.requested() {
+        ensure!(!pipeline.wait(POLL.try_into()?)?, "the source ended");
+        feed.check_silence(opened)?;
+    }
+    Ok(())
+}
+
+/// `format` keeps the last caps, parsed.
+fn live_frame(sample: &gst::Sample, format: &mut Option<(gst::Caps, Arc<VideoInfo>)>) -> Result<LiveFrame> {
+    let caps = sample.caps_owned().context("a frame has no format")?;
+    let info = match format.take().filter(|known| known.0.as_ptr() == caps.as_ptr()) {
+        Some((_, info)) => info,
+        None => Arc::new(crate::video_info(&caps)?),
+    };
+    *format = Some((caps, info.clone()));
+    let buffer = sample.buffer_owned().context("a frame has no pixels")?;
+    // An appsink asks for the usual strides, but an appsrc upstream may not have listened.
+    let unusual =
+        |meta: &gst_video::VideoMeta| meta.stride() != info.stride() || meta.offset() != info.offset();
+    if buffer.meta::<gst_video::VideoMeta>().is_some_and(|meta| unusual(&meta)) {
+        let mut packed = Vec::new();
+        crate::media::write_packed(&crate::media::map(buffer, &info)?, &mut packed)?;
+        return Ok(crate::media::from_packed(&info, &packed[..])?.into());
+    }
+    Ok(LiveFrame { buffer, info, envelope: None })
+}
+
+/// `elements` in a row, as one element with the last one's source pad.
+pub(super) fn bin(elements: &[gst::Element]) -> Result<gst::Bin> {
+    let bin = gst::Bin::new();
+    bin.add_many(elements)?;
+    elements.windows(2).try_for_each(|pair| pair[0].link(&pair[1]))?;
+    let last = elements.last().and_then(|last| last.static_pad("src")).context("a source has no pad")?;
+    bin.add_pad(&gst::GhostPad::with_target(&last)?)?;
+    Ok(bin)
+}
+
+/// Receives and decodes RTSP, SRT or UDP, with as little delay as each allows.
+pub(super) fn network(uri: &str) -> Result<gst::Element> {
+    let (decoder, convert) = (
+        element("uridecodebin", &[("force-sw-decoders", "true")])?,
+        element("videoconvert", &[("dither", "none")])?,
+    );
+    decoder.set_property("uri", uri);
+    let video_pad = convert.static_pad("sink").context("videoconvert has no input")?;
+    pipeline::on_stream(&decoder, move |bin, pad, kind| match kind {
+        "video/x-raw" if !video_pad.is_linked() => Ok(pad.link(&video_pad).map(drop)?),
+        _ => pipeline::discard(bin, pad),
+    });
+    let bin = bin(&[convert])?;
+    bin.connect_deep_element_added(|_, _, element| {
+        match element.factory().map(|factory| factory.name()).as_deref() {
+            Some("rtspsrc") => {
+                element.set_properties(&[("latency", &RTSP_LATENCY), ("drop-on-latency", &true)])
+            }
+            Some("udpsrc") => element.set_property("buffer-size", UDP_BUFFER),
+            Some("tsdemux") => element.set_property("latency", 0),
+            // Threads that take a frame each delay the picture by as many frames.
+            _ if element.has_property("thread-type") => element.set_property_from_str("thread-type", "slice"),
+            _ => {}
+        }
+    });
+    bin.add(&decoder)?;
+    Ok(bin.upcast())
+}

@@ -1,0 +1,42 @@
+//! The "no signal" card.
+
+use anyhow::Result;
+use gst_video::{VideoFormat, VideoInfo};
+
+use crate::daemon::frame::LiveFrame;
+use crate::media::{self, convert};
+
+const LETTERING: [&str; 7] = [
+    "#   #  ###      #### ###  ###  #   #  ###  #    ",
+    "##  # #   #    #      #  #   # ##  # #   # #    ",
+    "##  # #   #    #      #  #     ##  # #   # #    ",
+    "# # # #   #     ###   #  # ### # # # ##### #    ",
+    "#  ## #   #        #  #  #   # #  ## #   # #    ",
+    "#  ## #   #        #  #  #   # #  ## #   # #    ",
+    "#   #  ###     ####  ###  ###  #   # #   # #####",
+];
+const BACKGROUND: u8 = 32;
+const INK: u8 = 220;
+
+/// In the size and format of `like`, so that sinks go on as they are. Without one, 640x480 grey.
+pub(super) fn draw(like: Option<&VideoInfo>) -> Result<LiveFrame> {
+    let info = like.cloned().map_or_else(|| VideoInfo::builder(VideoFormat::Gray8, 640, 480).build(), Ok)?;
+    let (width, height) = (info.width() as usize, info.height() as usize);
+    let (columns, rows) = (LETTERING[0].len(), LETTERING.len());
+    let scale = (width / (2 * columns)).min(height / (2 * rows)).max(1);
+    let cell = |at: usize, side: usize, cells: usize| {
+        (at + cells * scale / 2).checked_sub(side / 2).map(|at| at / scale)
+    };
+    let inked = |x, y| {
+        Some(*LETTERING.get(cell(y, height, rows)?)?.as_bytes().get(cell(x, width, columns)?)? == b'#')
+    };
+    let grey: Vec<u8> = itertools::iproduct!(0..height, 0..width)
+        .map(|(y, x)| if inked(x, y) == Some(true) { INK } else { BACKGROUND })
+        .collect();
+
+    let drawn = media::from_packed(
+        &VideoInfo::builder(VideoFormat::Gray8, info.width(), info.height()).build()?,
+        &grey[..],
+    )?;
+    Ok(LiveFrame { info: info.clone().into(), ..convert::to(drawn, info.format())?.into() })
+}

@@ -1,0 +1,195 @@
+//! The thread that takes a stream's frames through the engine.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use crossbeam_channel::{Receiver, Sender};
+
+use super::Stream;
+use super::feed::{Arrival, Signal};
+use super::governor::Governor;
+use super::motion::Motion;
+use crate::daemon::Daemon;
+use crate::daemon::crew::{POLL, Stop};
+use crate::daemon::frame::{LiveFrame, Pair};
+use crate::daemon::log::say;
+use crate::frame::{Plane, describe};
+use crate::{Chain, Engine, HostMemory, Lanes, Picture, Settings};
+
+/// Output buffers kept for use again.
+const SPARE_BUFFERS: usize = 8;
+
+pub(super) fn run(stream: &Stream, daemon: &Daemon, stop: &Stop) {
+    stop.retry(
+        Duration::from_secs(1),
+        || Filter::new(stream, daemon.lanes()?).run(stop),
+        |error| stream.trouble.report(&error),
+    );
+}
+
+/// It lasts until one of its lanes fails.
+struct Filter<'a> {
+    stream: &'a Stream,
+    engine: Engine,
+    lanes: Lanes,
+    /// The chain that the engine has.
+    chain: Option<Chain>,
+    /// The last frame that this chain filtered.
+    last: Option<Pair>,
+    governor: Governor,
+    motion: Motion,
+    spare: (Sender<HostMemory>, Receiver<HostMemory>),
+}
+
+impl<'a> Filter<'a> {
+    fn new(stream: &'a Stream, lanes: Lanes) -> Self {
+        Self {
+            stream,
+            engine: Engine::new(&lanes, Settings::default()),
+            lanes,
+            chain: None,
+            last: None,
+            governor: Governor::new(stream.config.min_iterations, Instant::now()),
+            motion: Motion::default(),
+            spare: crossbeam_channel::bounded(SPARE_BUFFERS),
+        }
+    }
+
+    fn run(mut self, stop: &Stop) -> Result<()> {
+        let stream = self.stream;
+        while !stop.requested() && !self.lanes.any_failed() {
+            let now = Instant::now();
+            stream.effort.lock().heartbeat = now;
+            let earliest = stream.outlet.lock().pacer.start_at(self.governor.cost);
+            let (messages, arrival) = stream.feed.take(earliest.unwrap_or(now), now + POLL);
+            for message in messages.into_iter().map(Arc::new) {
+                stream.sinks.iter().for_each(|sink| sink.pass_on(&message));
+            }
+            match arrival {
+                Some(arrival) => self.handle(arrival)?,
+                // A grabber cannot be opened again while its buffers are held.
+                None if stream.feed.signal() == Signal::Lost => {
+                    self.last = None;
+                    self.engine.forget();
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, Arrival { frame, time }: Arrival) -> Result<()> {
+        let (stream, start) = (self.stream, Instant::now());
+        let controls = stream.controls.lock().clone();
+        let wanted = controls.chain.most_iterations();
+        let chain = controls.chain.with_iterations_up_to(self.governor.iterations.unwrap_or(wanted));
+        let outcome = if controls.bypass || chain.0.is_empty() {
+            self.engine.forget();
+            Ok(frame.clone())
+        } else {
+            self.filter(&frame, chain)
+        };
+        let filtered = match outcome {
+            Ok(filtered) => {
+                stream.trouble.clear();
+                filtered
+            }
+            // A live picture with its speckle is better than an old one.
+            Err(error) => {
+                stream.trouble.report(&error.context("frames pass unfiltered"));
+                frame.clone()
+            }
+        };
+
+        let mut outlet = stream.outlet.lock();
+        outlet.pacer.observe(stream.feed.rate());
+        let budget = outlet.pacer.budget();
+        if stream.feed.signal() == Signal::Present {
+            outlet.send_fresh(Pair { unfiltered: frame.clone(), filtered }, time, &stream.sinks)?;
+        }
+        drop(outlet);
+
+        let now = Instant::now();
+        if let Some(news) = self.governor.record(now, now - start, budget, wanted) {
+            say(format_args!("{}: {news}", stream.config.name));
+        }
+        let mapped = frame.map()?;
+        let (stride, format) = describe(&mapped)?;
+        let mut plane = Plane::new(mapped.plane_data(0)?, stride, format)?;
+        if format.range == crate::Range::Used {
+            plane = plane.with_range(plane.used_range());
+        }
+        let moved = self.motion.has_moved(plane, now);
+        let mut effort = stream.effort.lock();
+        (effort.overloaded, effort.iterations) = (self.governor.overloaded, self.governor.iterations);
+        effort.last_motion = if moved { now } else { effort.last_motion };
+        Ok(())
+    }
+
+    fn filter(&mut self, frame: &LiveFrame, chain: Chain) -> Result<LiveFrame> {
+        if self.chain.as_ref() != Some(&chain) {
+            self.engine.set(Settings::new(chain.clone(), self.stream.config.settings.region.clone()));
+            (self.chain, self.last) = (Some(chain), None);
+        }
+        let mut buffer = match self.last.take().filter(|last| last.unfiltered.has_pixels_of(frame)) {
+            Some(last) => {
+                self.stream.effort.lock().reused += 1;
+                last.filtered.buffer
+            }
+            None => self.compute(frame)?,
+        };
+        if buffer.flags() != frame.buffer.flags() {
+            buffer.make_mut().unset_flags(gst::BufferFlags::all());
+            buffer.make_mut().set_flags(frame.buffer.flags());
+        }
+        let filtered = LiveFrame { buffer, ..frame.clone() };
+        self.last = Some(Pair { unfiltered: frame.clone(), filtered: filtered.clone() });
+        Ok(filtered)
+    }
+
+    /// Filters into a buffer of the lanes' own memory, and leaves the frame for unfiltered sinks.
+    fn compute(&mut self, frame: &LiveFrame) -> Result<gst::Buffer> {
+        let (stride, format) = describe(&frame.map()?)?;
+        let (len, source) = (frame.info.size(), frame.buffer.map_readable()?);
+        let spare = self.spare.1.try_iter().find(|memory| memory.as_ref().len() == len);
+        let mut memory = spare.map_or_else(|| self.lanes.allocate(len), Ok)?;
+
+        // The planes after the first hold chroma and alpha.
+        let first_plane =
+            frame.info.offset().iter().copied().filter(|&offset| offset > 0).min().unwrap_or(len);
+        let (luma, rest) = memory.as_mut().split_at_mut(first_plane);
+        rest.copy_from_slice(&source[first_plane..len]);
+        // A pixel of packed YUV shares its chroma with the next, which at an odd width is padding.
+        for (to, from) in
+            luma.chunks_mut(stride).zip(source.chunks(stride)).filter(|_| stride > format.row_bytes())
+        {
+            let padding = format.row_bytes()..to.len();
+            to[padding.clone()].copy_from_slice(&from[padding]);
+        }
+        let report =
+            self.engine.process(Picture::new(luma, stride, format)?.reading(&source[..first_plane])?)?;
+        self.stream.effort.lock().sigma = report.sigma;
+        Ok(gst::Buffer::from_mut_slice(Loan { memory: Some(memory), home: self.spare.0.clone() }))
+    }
+}
+
+/// Memory that goes back to its filter when the last sink is done with it. Pinning is slow, so it
+/// must not happen for every frame.
+struct Loan {
+    memory: Option<HostMemory>,
+    home: Sender<HostMemory>,
+}
+
+impl AsMut<[u8]> for Loan {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self.memory.as_mut().map_or(&mut [], AsMut::as_mut)
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // If there are enough spares, or no filter any more, the memory is freed.
+        drop(self.memory.take().map(|memory| self.home.try_send(memory)));
+    }
+}
