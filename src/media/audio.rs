@@ -23,14 +23,17 @@ pub(super) fn carry(
     muxer: &gst::Element,
 ) -> Result<()> {
     let decodebin = element("decodebin", &[])?;
-    pipeline.add_row(&[&pipeline::file_element("filesrc", input)?, &decodebin])?;
+    pipeline.add_row(&[&super::quirks::file_source(input)?, &decodebin])?;
 
     let template = muxer.pad_template("audio_%u").context("the muxer takes no audio")?;
     let accepted = template.caps().clone();
     let takes_aac = accepted.can_intersect(&aac("raw"));
     pipeline::decode_while(&decodebin, move |caps| {
         let fits = caps.is_subset(&accepted) || takes_aac && caps.is_subset(&aac("adts"));
-        media_type(caps).starts_with("audio/") && !fits
+        // GStreamer 1.22 cannot copy FLAC's headers, and garbles Opus's in MP4.
+        let garbled =
+            matches!((media_type(caps), container), ("audio/x-flac", _) | ("audio/x-opus", Container::Mp4));
+        media_type(caps).starts_with("audio/") && (!fits || garbled)
     });
     decodebin.connect("unknown-type", false, |arguments| {
         let caps: gst::Caps = arguments[2].get().ok()?;

@@ -12,11 +12,11 @@ use parking_lot::Mutex;
 use super::pipeline::{self, Pipeline, element, media_type};
 use super::reader::{DEFAULT_FPS, Facts, Source};
 use super::truncation::Damaged;
-use super::{Orientation, Shot, as_f64, interrupt};
+use super::{Orientation, Shot, as_f64, interrupt, quirks};
 use crate::frame::{check_size, native_formats, video_info};
 
 /// A decoder that gives no frame for this long has hung.
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(10);
 /// Each thread holds frames of its own, and a few keep up with any encoder.
 const MOST_THREADS: usize = 4;
 
@@ -40,6 +40,7 @@ pub(super) struct Decoder {
 
 impl Decoder {
     pub fn open(path: &Path, salvage: bool) -> Result<Self> {
+        quirks::prefer_full_chroma();
         let decodebin = element("decodebin", &[("force-sw-decoders", "true")])?;
         // It converts only the formats that the engine does not take as they are.
         let convert = element("videoconvert", &[("dither", "none")])?;
@@ -51,7 +52,7 @@ impl Decoder {
             .enable_last_sample(false)
             .build();
         let pipeline = Pipeline::new()?;
-        pipeline.add_row(&[&pipeline::file_element("filesrc", path)?, &decodebin])?;
+        pipeline.add_row(&[&quirks::file_source(path)?, &decodebin])?;
         pipeline.add_row(&[&convert, sink.upcast_ref()])?;
 
         guard(&decodebin);
@@ -64,6 +65,7 @@ impl Decoder {
                 streams.audio += usize::from(kind.starts_with("audio/"));
                 streams.video += usize::from(kind == "video/x-raw");
                 if kind == "video/x-raw" && streams.video == 1 {
+                    quirks::check_palette(pad)?;
                     return Ok(pad.link(&video_pad).map(drop)?);
                 }
                 pipeline::discard(bin, pad)
@@ -114,8 +116,14 @@ impl Decoder {
         let duration = buffer.duration().filter(|duration| !duration.is_zero());
         let fps = *self.fps.get_or_insert_with(|| nominal_rate(&caps, duration));
         caps.make_mut().set("framerate", fps);
+        quirks::mend_aspect(caps.make_mut());
         let info = video_info(&caps)?;
         let duration = duration.or(ClockTime::SECOND.mul_div_round(fps.denom() as u64, fps.numer() as u64));
+        // A demuxer that has skipped over damage marks the place where it went on.
+        let gap = stated.zip(self.last).is_some_and(|(stated, (last, end))| stated > end + (end - last) / 2);
+        if gap && buffer.flags().contains(gst::BufferFlags::DISCONT) && !self.salvage {
+            bail!(Damaged(format!("frames are missing after number {}", self.frames)));
+        }
         // Some containers give no times, or give them out of order.
         let time = match self.last {
             Some((time, end)) => stated.filter(|&stated| stated > time).unwrap_or(end),
@@ -124,7 +132,13 @@ impl Decoder {
         self.last = Some((time, time + duration.unwrap_or(ClockTime::MSECOND)));
         self.frames += 1;
         drop(sample);
-        Ok(Shot { pixels: super::map(buffer, &info)?, time, duration, number: self.frames - 1, range: None })
+        Ok(Shot {
+            pixels: quirks::map_decoded(buffer, &info)?,
+            time,
+            duration,
+            number: self.frames - 1,
+            range: None,
+        })
     }
 }
 

@@ -11,6 +11,7 @@ pub(crate) mod interrupt;
 mod output;
 pub(crate) mod pattern;
 pub(crate) mod pipeline;
+mod quirks;
 mod reader;
 mod rotation;
 pub(crate) mod still;

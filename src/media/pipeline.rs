@@ -163,6 +163,8 @@ pub(crate) struct Pipeline {
 impl Pipeline {
     pub fn new() -> Result<Self> {
         let bin = gst::Pipeline::new();
+        // Or the cause of a failure to start would be flushed before it could be read.
+        bin.set_auto_flush_bus(false);
         Ok(Self { bus: bin.bus().context("a pipeline has no bus")?, bin })
     }
 
@@ -194,5 +196,7 @@ impl Drop for Pipeline {
     fn drop(&mut self) {
         // Nothing more can be done for a pipeline that will not stop.
         let _ = self.bin.set_state(gst::State::Null);
+        // Its messages refer to it, and would keep it alive.
+        self.bus.set_flushing(true);
     }
 }

@@ -32,6 +32,10 @@ pub(super) fn is_cut_short(file: &File) -> io::Result<bool> {
         [b'F', b'L', b'V', ..] => flv_tag,
         [b'O', b'g', b'g', b'S', ..] => ogg_page,
         [0x30, 0x26, 0xB2, 0x75, ..] => asf_object,
+        [0x06, 0x0E, 0x2B, 0x34, ..] => mxf_triplet,
+        [0, 0, 1, 0xBA, ..] => program_stream_packet,
+        // DV has frames of one size for NTSC, and another for PAL.
+        [0x1F, 0x07, 0x00, system, ..] => return Ok(len % if system < 0x80 { 120_000 } else { 144_000 } != 0),
         // Transport streams, plain and with a time before each packet.
         [0x47, ..] if head[188] == 0x47 => return Ok(len % 188 != 0),
         [_, _, _, _, 0x47, ..] if head[196] == 0x47 => return Ok(len % 192 != 0),
@@ -50,6 +54,25 @@ fn flv_tag(head: &Head) -> Option<u64> {
     match *head {
         [b'F', b'L', b'V', ..] => Some(9 + 4),
         [8 | 9 | 18, a, b, c, ..] => Some(11 + u64::from(u32::from_be_bytes([0, a, b, c])) + 4),
+        _ => None,
+    }
+}
+
+/// A key, a length in BER, and a value.
+fn mxf_triplet(head: &Head) -> Option<u64> {
+    let digits = head[17..25].get(..usize::from(head[16].saturating_sub(0x80)))?;
+    let long = digits.iter().fold(0, |len, &byte| len << 8 | u64::from(byte));
+    let len = if digits.is_empty() { u64::from(head[16] & 0x7F) } else { long };
+    head.starts_with(&[0x06, 0x0E, 0x2B, 0x34]).then(|| len.saturating_add(17 + digits.len() as u64))
+}
+
+/// MPEG-1 and MPEG-2 files.
+fn program_stream_packet(head: &Head) -> Option<u64> {
+    match *head {
+        [0, 0, 1, 0xBA, version, ..] => {
+            Some(if version >> 6 == 1 { 14 + u64::from(head[13] & 7) } else { 12 })
+        }
+        [0, 0, 1, 0xBB..=0xFF, high, low, ..] => Some(6 + u64::from(u16::from_be_bytes([high, low]))),
         _ => None,
     }
 }

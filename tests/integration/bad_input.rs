@@ -105,6 +105,9 @@ fn a_truncated_file_never_passes_as_whole() {
         ("-c:v mjpeg", "a.avi"),
         ("", "a.ts"),
         ("", "a.flv"),
+        ("", "a.mxf"),
+        ("", "a.mpg"),
+        ("-s 720x576", "a.dv"),
         ("", "a.wmv"),
         ("", "a.ogv"),
         ("", "a.y4m"),
@@ -152,6 +155,19 @@ fn random_damage_ends_in_success_or_an_error_and_never_in_a_crash() {
             assert_eq!(std::fs::remove_file(scratch.path("out.mkv")).is_ok(), output.status.success());
         }
     }
+}
+
+#[test]
+fn a_hole_in_a_clip_and_an_unreadable_palette_are_refused() {
+    let scratch = Scratch::new();
+    scratch.clip("96x64", 40, "-c:v ffv1 -g 1 -cluster_size_limit 1 in.mkv");
+    let mut bytes = scratch.read("in.mkv");
+    let hole = bytes.len() * 6 / 10..bytes.len() * 8 / 10;
+    bytes[hole].fill(0);
+    scratch.write("in.mkv", bytes);
+    scratch.refuses("process in.mkv -o out.mkv", 1, &["in.mkv", "--salvage"]);
+    scratch.clip("96x64", 2, "-c:v rawvideo -pix_fmt pal8 in.avi");
+    scratch.refuses("process in.avi -o out.mkv", 1, &["palette"]);
 }
 
 #[test]

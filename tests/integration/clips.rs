@@ -69,6 +69,8 @@ fn audio_is_copied_where_it_can_be_and_stays_in_step() {
         ("aac", "in.mp4", [("out.mp4", "aac"), ("out.mkv", "aac"), ("out.webm", "opus")]),
         ("pcm_s16le", "in.mov", [("out.mp4", "aac"), ("out.mkv", "pcm_s16le"), ("out.webm", "opus")]),
         ("libvorbis", "in.mkv", [("out.mp4", "aac"), ("out.mkv", "vorbis"), ("out.webm", "vorbis")]),
+        ("flac", "in.mkv", [("out.mp4", "aac"), ("out.mkv", "pcm_s16le"), ("out.webm", "opus")]),
+        ("libopus", "in.mkv", [("out.mp4", "aac"), ("out.mkv", "opus"), ("out.webm", "opus")]),
         ("aac", "in.ts", [("out.mp4", "aac"), ("out.mkv", "aac"), ("out.webm", "opus")]),
     ] {
         // Two streams, which start after the picture does.
@@ -91,6 +93,22 @@ fn audio_is_copied_where_it_can_be_and_stays_in_step() {
     }
     scratch.run("process in.mp4 -o mute.mp4 --no-audio");
     assert!(scratch.probe("mute.mp4", "a", "stream=codec_name").is_empty());
+}
+
+#[test]
+fn a_trimmed_clip_and_a_short_track_are_read_whole() {
+    let scratch = Scratch::new();
+    scratch.clip("64x48", 75, "-f lavfi -i sine=duration=3 -pix_fmt yuv420p whole.mp4");
+    scratch.ffmpeg("-ss 2 -i whole.mp4 -c copy trimmed.mp4");
+    scratch.clip("64x48", 150, &format!("{TONE} -pix_fmt yuv420p short-audio.mp4"));
+    for input in ["trimmed.mp4", "short-audio.mp4"] {
+        scratch.run(&format!("process {input} -o out.mkv --chain none --overwrite"));
+        assert!(scratch.pixels("out.mkv", "yuv420p") == scratch.pixels(input, "yuv420p"), "{input}");
+        assert!(
+            scratch.times("out.mkv", "a").len().abs_diff(scratch.times(input, "a").len()) <= 2,
+            "{input}"
+        );
+    }
 }
 
 #[test]

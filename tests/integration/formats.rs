@@ -29,6 +29,19 @@ fn no_chain_to_a_lossless_video_keeps_the_pixels() {
 }
 
 #[test]
+fn uncompressed_and_motion_jpeg_avi_keep_their_pixels_and_aspect() {
+    let scratch = Scratch::new();
+    for (codec, format) in
+        [("rawvideo", "gray"), ("rawvideo", "yuv420p"), ("rawvideo", "bgr24"), ("mjpeg", "yuvj422p")]
+    {
+        scratch.clip("98x66", 3, &format!("-c:v {codec} -pix_fmt {format} in.avi"));
+        scratch.run("process in.avi -o out.mkv --chain none --overwrite");
+        assert!(scratch.pixels("in.avi", format) == scratch.pixels("out.mkv", format), "{format}");
+        assert_eq!(scratch.probe("out.mkv", "v", "stream=sample_aspect_ratio"), ["1:1"], "{format}");
+    }
+}
+
+#[test]
 fn a_large_odd_frame_keeps_its_last_chroma() {
     let scratch = Scratch::new();
     scratch.clip("1283x727", 1, "-pix_fmt yuv420p in.y4m");

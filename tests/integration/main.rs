@@ -4,6 +4,7 @@
 mod bad_input;
 mod clips;
 mod commands;
+mod daemon;
 mod element;
 mod engine;
 mod formats;

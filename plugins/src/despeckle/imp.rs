@@ -221,7 +221,15 @@ impl ObjectImpl for Despeckle {
     }
 
     fn set_property(&self, _id: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        let outcome = self.settings.lock().set(spec.name(), value, self.running.load(Ordering::Relaxed));
+        let (name, running) = (spec.name(), self.running.load(Ordering::Relaxed));
+        if running && spec.flags().contains(gst::PARAM_FLAG_MUTABLE_READY) {
+            gst::element_imp_warning!(
+                self,
+                gst::LibraryError::Settings,
+                ("{name} applies from the next start")
+            );
+        }
+        let outcome = self.settings.lock().set(name, value, running);
         if let Err(fault) = outcome {
             gst::element_imp_error!(self, gst::LibraryError::Settings, ("{fault}"));
         }

@@ -63,8 +63,9 @@ pub(super) fn serve(elements: Vec<gst::Element>, port: &Port, stop: &Stop) -> Re
 
 /// H.264 that any player decodes, with no frame held back.
 pub(super) fn h264() -> Result<Vec<gst::Element>> {
-    // It scales only a frame with an odd side, by one pixel.
-    let even = "video/x-raw,format=I420,width=[16,16384,2],height=[16,16384,2]";
+    // It scales only a frame with an odd side, by one pixel. Without a colorimetry, the converter
+    // would pass full-range grey off as limited range.
+    let even = "video/x-raw,format=I420,colorimetry={bt709,bt601},width=[16,16384,2],height=[16,16384,2]";
     let quality = [("pass", "qual"), ("quantizer", "20"), ("vbv-buf-capacity", "0")];
     let speed = [("speed-preset", "superfast"), ("tune", "zerolatency"), ("key-int-max", "30")];
     Ok(vec![

@@ -83,13 +83,18 @@ impl Drop for Server {
     }
 }
 
-/// The media stamps frames by its own clock, which starts with its first client.
-struct Restamped(gst_app::AppSrc);
+/// The media has a clock of its own, which starts with its first client.
+struct Restamped {
+    source: gst_app::AppSrc,
+    /// The stream's time at the media's zero.
+    origin: Option<gst::ClockTime>,
+}
 
 impl Intake for Restamped {
     fn take(&mut self, output: &Arc<Output>, unfiltered: bool) -> u64 {
-        let time = self.0.current_running_time().unwrap_or_default();
-        self.0.take(&Arc::new(Output { time, ..Output::clone(output) }), unfiltered)
+        let running = || self.source.current_running_time().unwrap_or_default();
+        let time = output.time - *self.origin.get_or_insert_with(|| output.time.saturating_sub(running()));
+        self.source.take(&Arc::new(Output { time, ..Output::clone(output) }), unfiltered)
     }
 }
 
@@ -151,7 +156,7 @@ impl RtspServers {
 
 fn factory(address: SocketAddr, port: &Arc<Port>) -> Result<RTSPMediaFactory> {
     let factory = RTSPMediaFactory::new();
-    factory.set_launch("( rtph264pay name=pay0 pt=96 config-interval=-1 aggregate-mode=zero-latency )");
+    factory.set_launch("( rtph264pay name=pay0 pt=96 )");
     factory.set_shared(true);
     factory.set_protocols(
         gst_rtsp_server::gst_rtsp::RTSPLowerTrans::UDP | gst_rtsp_server::gst_rtsp::RTSPLowerTrans::TCP,
@@ -180,7 +185,7 @@ fn feed(media: &RTSPMedia, port: &Arc<Port>) -> Result<()> {
     bin.add_many(&elements)?;
     elements.extend(bin.by_name("pay0"));
     gst::Element::link_many(&elements)?;
-    port.open(Restamped(source));
+    port.open(Restamped { source, origin: None });
     let port = port.clone();
     media.connect_unprepared(move |_| port.close());
     Ok(())

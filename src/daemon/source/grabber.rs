@@ -30,9 +30,11 @@ fn choose(offered: &gst::CapsRef, fps: Option<gst::Fraction>, size: Option<Size>
     modes.normalize();
     let settle = |mode: &gst::StructureRef| {
         let mut mode = mode.to_owned();
-        mode.fixate_field_nearest_int("width", 1920);
-        mode.fixate_field_nearest_int("height", 1080);
-        mode.fixate_field_nearest_fraction("framerate", target);
+        if ["width", "height", "framerate"].iter().all(|&name| mode.has_field(name)) {
+            mode.fixate_field_nearest_int("width", 1920);
+            mode.fixate_field_nearest_int("height", 1080);
+            mode.fixate_field_nearest_fraction("framerate", target);
+        }
         mode.fixate();
         mode
     };
@@ -144,12 +146,12 @@ mod tests {
     #[test]
     fn the_largest_mode_that_reaches_the_rate_is_chosen() {
         for (fps, size, expected) in [
-            (None, None, "MJPEG 1920 30/1"),
-            (Some(5), None, "YUY2 1920 5/1"),
-            (Some(24), None, "MJPEG 1920 25/1"),
-            (Some(60), None, "MJPEG 1280 60/1"),
-            (Some(120), None, "MJPEG 1280 60/1"),
-            (Some(30), Some("640x480"), "YUY2 640 30/1"),
+            (None, None, "MJPEG 1920 30"),
+            (Some(5), None, "YUY2 1920 5"),
+            (Some(24), None, "MJPEG 1920 25"),
+            (Some(60), None, "MJPEG 1280 60"),
+            (Some(120), None, "MJPEG 1280 60"),
+            (Some(30), Some("640x480"), "YUY2 640 30"),
         ] {
             assert_eq!(chosen(CHEAP, fps, size).unwrap(), expected);
         }
@@ -159,7 +161,7 @@ mod tests {
     #[test]
     fn ranges_and_broadcast_rates_are_understood() {
         let scaler = "video/x-raw,format={NV12,BGR15},width=[48,4096],height=[32,2160],framerate=[1/1,120/1]";
-        assert_eq!(chosen(scaler, Some(50), None).unwrap(), "NV12 1920 50/1");
+        assert_eq!(chosen(scaler, Some(50), None).unwrap(), "NV12 1920 50");
         let ntsc = "video/x-raw,format=UYVY,width=720,height=480,framerate=30000/1001; image/jpeg,width=320,height=240,framerate=30/1";
         assert_eq!(chosen(ntsc, None, None).unwrap(), "UYVY 720 30000/1001");
     }

@@ -1,0 +1,131 @@
+//! Sources, pacing, the signal, overload and failed lanes.
+
+use super::{Daemon, Process, SIM, free_port};
+use crate::support::{Scratch, wait_until};
+
+fn is_card(picture: &image::GrayImage) -> bool {
+    let share = |level: u8| {
+        picture.iter().filter(|found| found.abs_diff(level) < 20).count() as f64 / picture.len() as f64
+    };
+    share(32) > 0.9 && share(220) > 0.003
+}
+
+#[test]
+fn network_sources_are_followed_through_absence_death_and_a_new_size() {
+    let scratch = Scratch::new();
+    for (scheme, ours, theirs) in [("udp", "", "?pkt_size=1316"), ("srt", "?mode=caller", "?mode=listener")] {
+        let address = format!("{scheme}://127.0.0.1:{}", free_port());
+        let config = format!(
+            "[[stream]]\nname = 'a'\nsource = '{address}{ours}'\n[[stream]]\nname = 'b'\nsource = '{SIM}'"
+        );
+        let daemon = Daemon::with_config(&scratch, &config);
+        daemon.wait_for_state("a", "lost");
+        for (width, height) in [(320, 240), (200, 150)] {
+            assert_eq!(daemon.get("/healthz").0, 503);
+            let line = format!(
+                "-v error -re -f lavfi -i testsrc2=size={width}x{height} -g 10 -c:v libx264 -tune zerolatency -f mpegts {address}{theirs}"
+            );
+            let sender = Process::start(&mut scratch.command("ffmpeg", &line));
+            daemon.wait_for("a", "live", |stream| stream["state"] == "live" && stream["size"][0] == width);
+            assert!(!is_card(&daemon.snapshot("a", "")) && daemon.get("/healthz").0 == 200);
+            drop(sender);
+            daemon.wait_for_state("a", "lost");
+            daemon.wait_for_more("a", "frames_out", 3);
+            let card = daemon.snapshot("a", "?unfiltered");
+            assert!(
+                is_card(&card) && card.dimensions() == (width, height) && is_card(&daemon.snapshot("a", ""))
+            );
+            assert_eq!(daemon.stream("b")["state"], "live");
+        }
+    }
+}
+
+#[test]
+fn a_source_that_ends_or_sends_short_buffers_is_retried() {
+    let scratch = Scratch::new();
+    let config = "[[stream]]\nname = 'ends'\nsource = 'gst:videotestsrc num-buffers=3'\n\
+        [[stream]]\nname = 'short'\n\
+        source = 'gst:fakesrc sizetype=fixed sizemax=99 format=time ! video/x-raw,format=GRAY8,width=64,height=64,framerate=30/1'\n\
+        [[stream]]\nname = 'late'\nsource = 'late.mkv'\n[[stream]]\nname = 'grabber'\nsource = 'v4l2:///dev/no-such-video'";
+    let daemon = Daemon::with_config(&scratch, config);
+    daemon.wait_for_more("ends", "frames_in", 9);
+    for (name, cause) in [("short", "99 bytes"), ("late", "No such file"), ("grabber", "no-such-video")] {
+        daemon.wait_for(name, cause, |stream| {
+            stream["state"] == "lost" && stream["error"].to_string().contains(cause)
+        });
+    }
+    scratch.clip("64x48", 5, "late.mkv");
+    daemon.wait_for_more("late", "frames_in", 12);
+}
+
+#[test]
+fn a_still_picture_is_frozen_and_computed_once_as_the_command_would() {
+    let scratch = Scratch::new();
+    scratch.run("simulate -o still.png --size 161x121");
+    scratch.run("process still.png -o expected.png");
+    let daemon = Daemon::start(&scratch, "--source still.png");
+    daemon.wait_for_state("main", "frozen");
+    assert_eq!(daemon.get("/healthz").0, 200);
+    let stream = daemon.stream("main");
+    let [arrived, dropped, reused] =
+        ["frames_in", "dropped", "reused"].map(|count| stream[count].as_u64().unwrap());
+    assert!(reused > 0 && arrived <= dropped + reused + 3, "{stream}");
+    let open = |name| image::open(scratch.path(name)).unwrap().into_luma8();
+    assert!(
+        daemon.snapshot("main", "") == open("expected.png")
+            && daemon.snapshot("main", "?unfiltered") == open("still.png")
+    );
+    daemon.request("PATCH /api/streams/main", "", r#"{"bypass": true}"#);
+    wait_until("the bypass shows", || daemon.snapshot("main", "") == open("still.png"));
+}
+
+#[test]
+fn a_slow_source_is_repeated_and_a_fast_one_thinned() {
+    let scratch = Scratch::new();
+    let stream = |name: &str, source: u32| {
+        format!("[[stream]]\nname = '{name}'\nsource = '{SIM}&fps={source}'\nfps = 20\n")
+    };
+    let daemon = Daemon::with_config(&scratch, &(stream("slow", 5) + &stream("fast", 60)));
+    daemon.wait_for("slow", "frames", |stream| stream["frames_in"].as_u64() >= Some(15));
+    let ratio = |name, count| {
+        let stream = daemon.stream(name);
+        stream[count].as_f64().unwrap() / stream["frames_out"].as_f64().unwrap()
+    };
+    assert!(ratio("slow", "repeated") > 0.5 && ratio("fast", "dropped") > 1.0);
+}
+
+#[test]
+fn overload_lowers_the_iterations_says_so_and_recovers() {
+    let scratch = Scratch::new();
+    let daemon = Daemon::start(
+        &scratch,
+        "--device cpu --source sim://?fps=100 --chain tv:iterations=1000 --min-iterations 600",
+    );
+    daemon.wait_for("main", "overload", |stream| stream["overloaded"] == true && stream["iterations"] == 600);
+    assert!(daemon.stream("main")["dropped"].as_u64() > Some(0));
+    daemon.request("PATCH /api/streams/main", "", r#"{"chain": "none"}"#);
+    daemon.wait_for("main", "recovery", |stream| stream["overloaded"] == false);
+    assert!(daemon.log().contains("iterations are set to 600 of 1000") && daemon.log().contains("recovered"));
+}
+
+#[test]
+fn a_failed_lane_is_taken_out_and_its_streams_go_on() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "two.toml",
+        ["a", "b"].map(|name| format!("[[stream]]\nname = '{name}'\nsource = '{SIM}'\n")).concat(),
+    );
+    for device in ["cpu,cpu", "auto"] {
+        let daemon =
+            Daemon::start(&scratch, &format!("--config two.toml --device {device} --fail-lane 0:10"));
+        wait_until("the lane is taken out", || daemon.log().contains("a failed lane is taken out"));
+        for name in ["a", "b"] {
+            daemon.wait_for_more(name, "frames_in", 10);
+            daemon
+                .wait_for(name, "filtering", |stream| stream["state"] == "live" && stream["error"].is_null());
+        }
+        assert!(
+            daemon.log().contains("an injected failure") && daemon.log().matches("taken out").count() == 1
+        );
+    }
+}
