@@ -31,7 +31,8 @@ def main() -> None:
             time.sleep(600 / args.fps)  # the window of the daemon's percentiles
             after = daemon.streams()
         frames, dropped, repeated = (
-            sum(s[key] for s in after) - sum(s[key] for s in before) for key in ("frames_in", "dropped", "repeated")
+            sum(s[key] for s in after) - sum(s[key] for s in before)
+            for key in ("frames_in", "dropped", "repeated")
         )
         p50, p99 = (max(s["latency_ms"][key] for s in after) for key in ("p50", "p99"))
         print(f"{count} feeds: {frames} frames, {dropped} dropped, {repeated} repeated;", end=" ")

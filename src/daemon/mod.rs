@@ -89,6 +89,12 @@ pub(crate) fn run(
     announce: impl FnOnce(SocketAddr) -> Result<()>,
 ) -> Result<()> {
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    // SAFETY: it only sets an option of the allocator. Left alone, glibc raises this threshold past
+    // the size of a frame, and then keeps the frames of every pipeline that has come and gone.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10)
+    };
     let config = load()?;
     let listener = std::net::TcpListener::bind(config.listen)
         .with_context(|| format!("cannot listen on {}", config.listen))?;

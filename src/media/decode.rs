@@ -119,11 +119,6 @@ impl Decoder {
         quirks::mend_aspect(caps.make_mut());
         let info = video_info(&caps)?;
         let duration = duration.or(ClockTime::SECOND.mul_div_round(fps.denom() as u64, fps.numer() as u64));
-        // A demuxer that has skipped over damage marks the place where it went on.
-        let gap = stated.zip(self.last).is_some_and(|(stated, (last, end))| stated > end + (end - last) / 2);
-        if gap && buffer.flags().contains(gst::BufferFlags::DISCONT) && !self.salvage {
-            bail!(Damaged(format!("frames are missing after number {}", self.frames)));
-        }
         // Some containers give no times, or give them out of order.
         let time = match self.last {
             Some((time, end)) => stated.filter(|&stated| stated > time).unwrap_or(end),

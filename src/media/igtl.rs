@@ -140,8 +140,6 @@ impl Envelope {
         label[2..7].copy_from_slice(b"IMAGE");
         let device = &device.as_bytes()[..device.floor_char_boundary(20)];
         label[14..][..device.len()].copy_from_slice(device);
-        let fixed_point = (time.duration_since(UNIX_EPOCH)?.as_nanos() << 32) / 1_000_000_000;
-        label[34..].copy_from_slice(&(fixed_point as u64).to_be_bytes());
 
         let kind = FORMATS
             .iter()
@@ -159,11 +157,18 @@ impl Envelope {
         };
         const LPS: u8 = 2;
         let size = size.as_flattened();
-        Ok(Self {
+        Self {
             label,
             before: [extended, &[0, 1], &kind, &[LPS], size, pose.as_flattened(), &[0; 6], size].concat(),
             after,
-        })
+        }
+        .dated(time)
+    }
+
+    pub fn dated(mut self, time: SystemTime) -> Result<Self> {
+        let fixed_point = (time.duration_since(UNIX_EPOCH)?.as_nanos() << 32) / 1_000_000_000;
+        self.label[34..].copy_from_slice(&(fixed_point as u64).to_be_bytes());
+        Ok(self)
     }
 
     /// The whole message. `pixels` has the format and size that the envelope was made for.

@@ -3,9 +3,11 @@
 //! Pipelines are put together element by element, so a path is never parsed as pipeline syntax.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use gst::prelude::*;
+use parking_lot::Mutex;
 
 /// The Debian and Ubuntu package that has an element, or that decodes a media type.
 fn package(name: &str) -> &'static str {
@@ -158,14 +160,23 @@ pub(crate) fn explain(message: &gst::message::Error) -> anyhow::Error {
 pub(crate) struct Pipeline {
     pub bin: gst::Pipeline,
     pub bus: gst::Bus,
+    /// A pipeline that fails to start flushes its bus, and the cause with it.
+    first_error: Arc<Mutex<Option<anyhow::Error>>>,
 }
 
 impl Pipeline {
     pub fn new() -> Result<Self> {
         let bin = gst::Pipeline::new();
-        // Or the cause of a failure to start would be flushed before it could be read.
-        bin.set_auto_flush_bus(false);
-        Ok(Self { bus: bin.bus().context("a pipeline has no bus")?, bin })
+        let (bus, first_error) =
+            (bin.bus().context("a pipeline has no bus")?, Arc::<Mutex<Option<_>>>::default());
+        let noted = first_error.clone();
+        bus.set_sync_handler(move |_, message| {
+            if let gst::MessageView::Error(error) = message.view() {
+                noted.lock().get_or_insert_with(|| explain(error));
+            }
+            gst::BusSyncReply::Pass
+        });
+        Ok(Self { bin, bus, first_error })
     }
 
     /// Adds `elements`, linked in a row.
@@ -174,12 +185,14 @@ impl Pipeline {
         Ok(elements.windows(2).try_for_each(|pair| pair[0].link(pair[1]))?)
     }
 
+    pub fn enter(&self, state: gst::State) -> Result<gst::StateChangeSuccess> {
+        self.bin
+            .set_state(state)
+            .map_err(|error| self.first_error.lock().take().unwrap_or_else(|| error.into()))
+    }
+
     pub fn play(&self) -> Result<()> {
-        if let Err(error) = self.bin.set_state(gst::State::Playing) {
-            self.wait(gst::ClockTime::ZERO)?;
-            bail!(error);
-        }
-        Ok(())
+        self.enter(gst::State::Playing).map(drop)
     }
 
     /// Waits up to `timeout` for the end of the stream, and says whether it came.
@@ -196,7 +209,5 @@ impl Drop for Pipeline {
     fn drop(&mut self) {
         // Nothing more can be done for a pipeline that will not stop.
         let _ = self.bin.set_state(gst::State::Null);
-        // Its messages refer to it, and would keep it alive.
-        self.bus.set_flushing(true);
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::decode::Decoder;
 use super::pattern::Pattern;
-use super::truncation::{Damaged, is_cut_short};
+use super::truncation::{Damaged, has_hole, is_cut_short};
 use super::{Orientation, Shot, interrupt, still, y4m};
 use crate::frame::{Frame, Range};
 
@@ -71,10 +71,13 @@ impl Input {
         if still::recognises(&self.path, &head) {
             return Ok(stills());
         }
-        if is_cut_short(&file)? {
-            let damage = Damaged("the file is truncated".into());
-            ensure!(options.salvage, damage);
-            warnings.push(damage.0);
+        let faults = [
+            (is_cut_short(&file)?, "the file is truncated"),
+            (has_hole(&file)?, "part of the file is damaged"),
+        ];
+        if let Some((_, fault)) = faults.into_iter().find(|fault| fault.0) {
+            ensure!(options.salvage, Damaged(fault.into()));
+            warnings.push(fault.into());
         }
         Ok(Box::new(Decoder::open(&self.path, options.salvage)?))
     }

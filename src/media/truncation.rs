@@ -20,12 +20,7 @@ type Measure = fn(head: &Head) -> Option<u64>;
 /// Whether the file ends inside something that it declares.
 pub(super) fn is_cut_short(file: &File) -> io::Result<bool> {
     let len = file.metadata()?.len();
-    let head_at = |at: u64| {
-        let mut head: Head = [0; _];
-        let available = len.saturating_sub(at).min(head.len() as u64) as usize;
-        file.read_exact_at(&mut head[..available], at).map(|()| head)
-    };
-    let head = head_at(0)?;
+    let head = head_at(file, 0, len)?;
     let measure: Measure = match head {
         [b'R', b'I', b'F', b'F', ..] => riff_chunk,
         [0x1A, 0x45, 0xDF, 0xA3, ..] => ebml_element,
@@ -43,10 +38,35 @@ pub(super) fn is_cut_short(file: &File) -> io::Result<bool> {
     };
     let mut at = 0_u64;
     while at < len {
-        let Some(size) = measure(&head_at(at)?) else { return Ok(false) };
+        let Some(size) = measure(&head_at(file, at, len)?) else { return Ok(false) };
         at = at.saturating_add(size);
     }
     Ok(at > len)
+}
+
+/// Whether a Matroska file stops making sense before the end that it declares. The demuxer would
+/// skip to the next cluster, and say nothing.
+pub(super) fn has_hole(file: &File) -> io::Result<bool> {
+    const SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
+    const CLUSTER: [u8; 4] = [0x1F, 0x43, 0xB6, 0x75];
+    let (len, mut at, mut declared_end) = (file.metadata()?.len(), 0, 0);
+    if !head_at(file, 0, len)?.starts_with(&[0x1A, 0x45, 0xDF, 0xA3]) {
+        return Ok(false);
+    }
+    while at < len {
+        let head = head_at(file, at, len)?;
+        let Some(size) = ebml_element(&head) else { return Ok(at < declared_end) };
+        declared_end = if head.starts_with(&SEGMENT) { at + size } else { declared_end };
+        let entered = head.starts_with(&SEGMENT) || head.starts_with(&CLUSTER);
+        at += if entered { 4 + u64::from(head[4].leading_zeros()) + 1 } else { size };
+    }
+    Ok(false)
+}
+
+fn head_at(file: &File, at: u64, len: u64) -> io::Result<Head> {
+    let mut head: Head = [0; _];
+    let available = len.saturating_sub(at).min(head.len() as u64) as usize;
+    file.read_exact_at(&mut head[..available], at).map(|()| head)
 }
 
 /// Flash video, with the size that follows each tag and the file's header.

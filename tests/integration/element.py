@@ -25,7 +25,9 @@ pipeline.get_by_name("sink").connect("handoff", on_frame)
 pipeline.set_state(Gst.State.PLAYING)
 results = []
 wanted = Gst.MessageType.ELEMENT | Gst.MessageType.EOS | Gst.MessageType.ERROR
-while (message := pipeline.get_bus().timed_pop_filtered(60 * Gst.SECOND, wanted)).type == Gst.MessageType.ELEMENT:
+while (
+    message := pipeline.get_bus().timed_pop_filtered(60 * Gst.SECOND, wanted)
+).type == Gst.MessageType.ELEMENT:
     found = message.get_structure()
     results.append({"ms": found.get_value("timestamp") // Gst.MSECOND, **json.loads(found.get_value("json"))})
 assert message.type == Gst.MessageType.EOS, message.parse_error()

@@ -79,9 +79,7 @@ fn source(device: &str) -> Result<gst::Element> {
 fn modes(device: &str) -> Result<gst::Caps> {
     let (probe, source) = (Pipeline::new()?, source(device)?);
     probe.add_row(&[&source])?;
-    if probe.bin.set_state(gst::State::Ready).is_err() {
-        probe.wait(gst::ClockTime::ZERO)?;
-    }
+    probe.enter(gst::State::Ready)?;
     Ok(source.static_pad("src").context("v4l2src has no pad")?.query_caps(None))
 }
 

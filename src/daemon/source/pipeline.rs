@@ -39,8 +39,7 @@ pub(super) fn run(source: &gst::Element, feed: &Arc<Feed>, stop: &Stop) -> Resul
 
     // A live source sets its own pace. Any other would run flat out unless held to its timestamps.
     let opened = Instant::now();
-    let live = pipeline.bin.set_state(gst::State::Paused) == Ok(gst::StateChangeSuccess::NoPreroll);
-    pipeline.wait(gst::ClockTime::ZERO)?;
+    let live = pipeline.enter(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
     sink.set_sync(!live);
     pipeline.play()?;
     while !stop.requested() {

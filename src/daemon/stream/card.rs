@@ -1,5 +1,7 @@
 //! The "no signal" card.
 
+use std::time::SystemTime;
+
 use anyhow::Result;
 use gst_video::{VideoFormat, VideoInfo};
 
@@ -19,8 +21,10 @@ const BACKGROUND: u8 = 32;
 const INK: u8 = 220;
 
 /// In the size and format of `like`, so that sinks go on as they are. Without one, 640x480 grey.
-pub(super) fn draw(like: Option<&VideoInfo>) -> Result<LiveFrame> {
-    let info = like.cloned().map_or_else(|| VideoInfo::builder(VideoFormat::Gray8, 640, 480).build(), Ok)?;
+pub(super) fn draw(like: Option<&LiveFrame>) -> Result<LiveFrame> {
+    let info = like
+        .map(|like| VideoInfo::clone(&like.info))
+        .map_or_else(|| VideoInfo::builder(VideoFormat::Gray8, 640, 480).build(), Ok)?;
     let (width, height) = (info.width() as usize, info.height() as usize);
     let (columns, rows) = (LETTERING[0].len(), LETTERING.len());
     let scale = (width / (2 * columns)).min(height / (2 * rows)).max(1);
@@ -38,5 +42,10 @@ pub(super) fn draw(like: Option<&VideoInfo>) -> Result<LiveFrame> {
         &VideoInfo::builder(VideoFormat::Gray8, info.width(), info.height()).build()?,
         &grey[..],
     )?;
-    Ok(LiveFrame { info: info.clone().into(), ..convert::to(drawn, info.format())?.into() })
+    // Under the last image's name, so that it takes that image's place in an OpenIGTLink client.
+    let envelope = like
+        .and_then(|like| like.envelope.as_deref())
+        .map(|envelope| envelope.clone().dated(SystemTime::now()));
+    let buffer = convert::to(drawn, info.format())?.into_buffer();
+    Ok(LiveFrame { buffer, info: info.into(), envelope: envelope.transpose()?.map(Into::into) })
 }

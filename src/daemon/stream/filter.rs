@@ -50,7 +50,7 @@ impl<'a> Filter<'a> {
             lanes,
             chain: None,
             last: None,
-            governor: Governor::new(stream.config.min_iterations, Instant::now()),
+            governor: Governor::new(stream.config.min_iterations),
             motion: Motion::default(),
             spare: crossbeam_channel::bounded(SPARE_BUFFERS),
         }

@@ -10,7 +10,8 @@ const COMFORTABLE: f64 = 0.75;
 
 pub(super) struct Governor {
     least_iterations: Option<u32>,
-    span_start: Instant,
+    /// `None` until the first frame, which pays for setting up and is not counted.
+    span_start: Option<Instant>,
     spent: Duration,
     frames: u32,
     /// The mean time for a frame in the last span.
@@ -21,11 +22,11 @@ pub(super) struct Governor {
 }
 
 impl Governor {
-    pub fn new(least_iterations: Option<u32>, now: Instant) -> Self {
+    pub fn new(least_iterations: Option<u32>) -> Self {
         let (spent, cost) = Default::default();
         Self {
             least_iterations,
-            span_start: now,
+            span_start: None,
             spent,
             frames: 0,
             cost,
@@ -37,12 +38,16 @@ impl Governor {
     /// Notes that a frame took `cost` where it had `budget`, with a chain that asks for `wanted`
     /// iterations. Returns what to tell the user, if anything changed.
     pub fn record(&mut self, now: Instant, cost: Duration, budget: Duration, wanted: u32) -> Option<String> {
+        let Some(span_start) = self.span_start else {
+            self.span_start = Some(now);
+            return None;
+        };
         (self.spent, self.frames) = (self.spent + cost, self.frames + 1);
-        if now - self.span_start < SPAN {
+        if now - span_start < SPAN {
             return None;
         }
         self.cost = std::mem::take(&mut self.spent) / std::mem::take(&mut self.frames);
-        self.span_start = now;
+        self.span_start = Some(now);
         let load = self.cost.div_duration_f64(budget);
         let before = (self.overloaded, self.iterations);
 
@@ -91,7 +96,7 @@ mod tests {
     #[test]
     fn iterations_fall_to_what_fits_but_not_below_the_minimum_and_come_back() {
         let mut now = Instant::now();
-        let mut governor = Governor::new(Some(5), now);
+        let mut governor = Governor::new(Some(5));
         assert_eq!(run(&mut governor, &mut now, Duration::from_millis(1)).len(), 1);
         assert_eq!(governor.iterations, Some(15));
         run(&mut governor, &mut now, Duration::from_millis(10));
@@ -103,7 +108,7 @@ mod tests {
     #[test]
     fn without_a_minimum_only_frames_are_dropped() {
         let mut now = Instant::now();
-        let mut governor = Governor::new(None, now);
+        let mut governor = Governor::new(None);
         let said = run(&mut governor, &mut now, Duration::from_millis(1));
         assert!(said.len() == 1 && said[0].ends_with("frames are dropped") && governor.iterations.is_none());
     }

@@ -100,7 +100,7 @@ impl Outlet {
         if stream.feed.signal() == Signal::Lost && !self.showing_card {
             say(format_args!("{}: the signal is lost", stream.config.name));
             self.showing_card = true;
-            let card = card::draw(last.as_ref().map(|last| &*last.filtered.info))?;
+            let card = card::draw(last.as_ref().map(|last| &last.filtered))?;
             return self.send(Pair::unchanged(card), false, &stream.sinks);
         }
         let Some(last) = last.filter(|_| Instant::now() >= self.pacer.repeat_at()) else { return Ok(()) };

@@ -85,6 +85,8 @@ with serve(sys.argv[1], config) as daemon:
     assert daemon.streams()[0]["frames_in"] == len(cases)
     scanner.sendall(damaged[:42] + struct.pack(">QQ", 1 << 60, 0))
     wait_until("the length is refused", lambda: "the limit is" in error())
+    card = next(m for m in receive(clients[0], "Image") if m.timestamp != sent.timestamp)
+    assert len(np.unique(card.image)) == 2
     source.accept()
 
     client = pyigtl.OpenIGTLinkClient("127.0.0.1", simulated)
