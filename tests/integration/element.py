@@ -5,7 +5,7 @@ import json
 import gi
 
 gi.require_version("Gst", "1.0")
-from gi.repository import Gst  # noqa: E402
+from gi.repository import Gst
 
 Gst.init(None)
 pipeline = Gst.parse_launch(
