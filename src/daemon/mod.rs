@@ -95,6 +95,10 @@ pub(crate) fn run(
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10)
     };
+    // On a thread of its own, so that a signal is timed even while a reload waits for a stream.
+    let (sender, received) = crossbeam_channel::unbounded();
+    let forward = move || signals.forever().try_for_each(|signal| sender.send((signal, Instant::now())));
+    std::thread::Builder::new().name("signals".into()).spawn(forward)?;
     let config = load()?;
     let listener = std::net::TcpListener::bind(config.listen)
         .with_context(|| format!("cannot listen on {}", config.listen))?;
@@ -118,14 +122,15 @@ pub(crate) fn run(
 
     let mut last_ping = Instant::now();
     let ping_interval = sd_notify::watchdog_enabled().map(|limit| limit / 3);
-    loop {
-        match signals.pending().min_by_key(|&signal| signal == SIGHUP) {
-            Some(SIGHUP) => say(match daemon.reload(load, &mut running) {
+    let asked_to_stop = loop {
+        let waiting = received.recv_timeout(crew::POLL).into_iter().chain(received.try_iter());
+        match waiting.min_by_key(|&(signal, _)| signal == SIGHUP) {
+            Some((SIGHUP, _)) => say(match daemon.reload(load, &mut running) {
                 Ok(()) => "the settings are reloaded".to_owned(),
                 Err(error) => format!("the settings stay as they were: {error:#}"),
             }),
-            Some(_) => break,
-            None => std::thread::sleep(Duration::from_millis(50)),
+            Some((_, time)) => break time,
+            None => {}
         }
         // A lost signal is no reason for a restart. A thread that is stuck is.
         if ping_interval.is_some_and(|interval| last_ping.elapsed() >= interval)
@@ -134,9 +139,9 @@ pub(crate) fn run(
             notify(NotifyState::Watchdog);
             last_ping = Instant::now();
         }
-    }
+    };
     notify(NotifyState::Stopping);
-    stream::stop_all(running, Instant::now() + GRACE);
+    stream::stop_all(running, (asked_to_stop + GRACE).max(Instant::now() + GRACE / 5));
     say("stopped");
     // SAFETY: `_exit` has no preconditions. Unlike a return, it runs no library's exit handlers,
     // which would race with any thread that is stuck.

@@ -47,7 +47,10 @@ impl Message {
     /// After an error, the stream is out of step and must be closed.
     pub fn read(stream: &mut impl Read) -> Result<Self> {
         let mut header = [0; HEADER_LEN];
-        stream.read_exact(&mut header).context("the connection ended")?;
+        match stream.read_exact(&mut header) {
+            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => bail!("the connection ended"),
+            outcome => outcome?,
+        }
         let (version, len) = (number(&header[..2]), number(&header[42..50]));
         ensure!(matches!(version, 1 | 2), "OpenIGTLink header version {version} is not supported");
         ensure!(len <= MAX_BODY, "an OpenIGTLink message claims {len} bytes, and the limit is {MAX_BODY}");

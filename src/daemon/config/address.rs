@@ -1,8 +1,9 @@
 //! Network addresses and URIs. Where a host is left out, it is loopback.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use crate::Error;
@@ -66,6 +67,18 @@ impl Uri {
         self.0.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
     }
 
+    /// Says whether an SRT address listens. Other parameters are refused: GStreamer would ignore a
+    /// misspelt passphrase, and obey a `localaddress` that is not the host.
+    pub fn check_srt(&self) -> Result<bool> {
+        const MODES: [&str; 3] = ["caller", "listener", "rendezvous"];
+        self.only(&["mode", "passphrase", "pbkeylen", "latency", "streamid"])?;
+        let mode = self.parameter("mode").unwrap_or_else(|| MODES[0].to_owned());
+        ensure!(MODES.contains(&mode.as_str()), Error::unknown("SRT mode", &mode, MODES));
+        let fits = self.parameter("passphrase").is_none_or(|phrase| (10..=79).contains(&phrase.len()));
+        ensure!(fits, "an SRT passphrase has 10 to 79 characters");
+        Ok(mode == "listener")
+    }
+
     /// Refuses any parameter but the `known`.
     pub fn only(&self, known: &[&str]) -> Result<()> {
         if let Some((key, _)) = self.0.query_pairs().find(|(key, _)| !known.contains(&&**key)) {
@@ -73,6 +86,20 @@ impl Uri {
         }
         Ok(())
     }
+}
+
+/// A path, unless it looks like a mistyped URI. That is not quoted, since it may hold a password.
+pub(super) fn path(text: &str, folder: &Path) -> Result<PathBuf> {
+    let scheme = text
+        .split([':', '/'])
+        .next()
+        .filter(|scheme| text[scheme.len()..].starts_with(':') || text.contains('@'));
+    if let Some(scheme) =
+        scheme.filter(|scheme| ["rtsp", "rtsps", "srt", "udp", "igtl", "v4l2", "sim"].contains(scheme))
+    {
+        bail!("an address starts with {scheme}://");
+    }
+    Ok(folder.join(text))
 }
 
 /// Checks a user's pipeline by building it. Its elements open nothing until they start.

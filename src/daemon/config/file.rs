@@ -92,14 +92,25 @@ impl<'de> Deserialize<'de> for Rate {
     }
 }
 
-/// The message never quotes the line, which may hold a password.
+/// The message never quotes the line or its value, which may hold a password.
 pub(super) fn parse(text: &str) -> Result<File, Mistake> {
     toml::from_str(text).map_err(|error: toml::de::Error| {
         // Serde says: unknown field `x`, expected one of `a`, `b`.
         let mut quoted = error.message().split('`').skip(1).step_by(2);
         let message = match quoted.next() {
+            Some(key @ ("version" | "listen" | "device" | "secret" | "allowed_hosts" | "max_chain_cost"))
+                if error.message().starts_with("unknown field") =>
+            {
+                format!("'{key}' belongs above the first [[stream]]")
+            }
             Some(key) if error.message().starts_with("unknown field") => {
                 Error::unknown("key", key, quoted).to_string()
+            }
+            _ if error.message().starts_with("invalid type") => {
+                format!(
+                    "this has the wrong type; expected {}",
+                    error.message().rsplit("expected ").next().unwrap_or_default()
+                )
             }
             _ => error.message().to_owned(),
         };

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::address::{Uri, check_pipeline};
 use super::source::IGTL_PORT;
-use super::{file, within};
+use super::{LEAST_SECRET, file, within};
 use crate::Error;
 
 /// The user name that goes with the daemon's secret on RTSP.
@@ -25,6 +25,7 @@ pub(in crate::daemon) enum SinkKind {
     Rtsp(Rtsp),
     Srt {
         uri: String,
+        listens_on: Option<u16>,
     },
     Udp {
         host: String,
@@ -70,6 +71,7 @@ pub(in crate::daemon) struct Recording {
 pub(super) enum Claim {
     Port(SocketAddr),
     Mount(SocketAddr, String),
+    SrtPort(u16),
     Files(PathBuf),
 }
 
@@ -85,7 +87,9 @@ impl SinkConfig {
                 SinkKind::Recording(Recording::interpret(raw, folder.join(path))?)
             }
             (_, _, Some((scheme, _))) => network(scheme, &Uri::parse(&raw.uri)?, raw.allow_insecure, secret)?,
-            (path, ..) => SinkKind::Recording(Recording::interpret(raw, folder.join(path))?),
+            (path, ..) => {
+                SinkKind::Recording(Recording::interpret(raw, super::address::path(path, folder)?)?)
+            }
         };
         let limits = raw.segment_seconds.or(raw.max_age_hours).or(raw.max_megabytes);
         ensure!(
@@ -101,6 +105,7 @@ impl SinkConfig {
             SinkKind::Rtsp(rtsp) => Claim::Mount(rtsp.address, rtsp.path.clone()),
             SinkKind::Igtl { address, .. } => Claim::Port(*address),
             SinkKind::Recording(recording) => Claim::Files(std::path::absolute(&recording.path)?),
+            SinkKind::Srt { listens_on: Some(port), .. } => Claim::SrtPort(*port),
             _ => return Ok(()),
         };
         let clashes = |other: &Claim| match (other, &claim) {
@@ -126,8 +131,8 @@ fn network(scheme: &str, uri: &Uri, allow_insecure: bool, secret: Option<&str>) 
             let own = uri.0.password().map(|password| (decoded(uri.0.username()), decoded(password)));
             let login = own.or(secret.map(|secret| (RTSP_USER.to_owned(), secret.to_owned())));
             ensure!(
-                uri.is_loopback() || login.is_some(),
-                "serving RTSP on {} needs a secret; set `secret` or DESPECKLE_SECRET",
+                uri.is_loopback() || login.as_ref().is_some_and(|login| login.1.len() >= LEAST_SECRET),
+                "serving RTSP on {} needs a secret of at least {LEAST_SECRET} characters; set `secret` or DESPECKLE_SECRET",
                 uri.host()
             );
             let path = uri.0.path().trim_end_matches('/').to_owned();
@@ -135,14 +140,11 @@ fn network(scheme: &str, uri: &Uri, allow_insecure: bool, secret: Option<&str>) 
             SinkKind::Rtsp(Rtsp { address: uri.listener(8554)?, path, login })
         }
         "srt" => {
-            uri.port(None)?;
-            match uri.parameter("passphrase") {
-                Some(phrase) => {
-                    ensure!((10..=79).contains(&phrase.len()), "an SRT passphrase has 10 to 79 characters")
-                }
-                None => unprotected("add a passphrase parameter, or ")?,
+            let (port, listens) = (uri.port(None)?, uri.check_srt()?);
+            if uri.parameter("passphrase").is_none() {
+                unprotected("add a passphrase parameter, or ")?;
             }
-            SinkKind::Srt { uri: uri.0.to_string() }
+            SinkKind::Srt { uri: uri.0.to_string(), listens_on: listens.then_some(port) }
         }
         "udp" => {
             uri.only(&[])?;
@@ -201,7 +203,7 @@ impl std::fmt::Display for SinkKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Rtsp(Rtsp { address, path, .. }) => write!(f, "rtsp://{address}{path}"),
-            Self::Srt { uri } => write!(
+            Self::Srt { uri, .. } => write!(
                 f,
                 "srt://{}",
                 uri.split('?')

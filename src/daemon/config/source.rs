@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::address::{Uri, check_pipeline};
+use super::address::{Uri, check_pipeline, path};
 use crate::Error;
 use crate::media::units::{Size, parse_fps};
 
@@ -44,7 +44,7 @@ impl SourceKind {
             return Ok(if grabber {
                 Self::Grabber { device: text.to_owned(), size: None }
             } else {
-                Self::File(folder.join(text))
+                Self::File(path(text, folder)?)
             });
         };
         let uri = Uri::parse(text)?;
@@ -63,6 +63,9 @@ impl SourceKind {
             "rtsp" | "rtsps" | "rtspt" | "srt" | "udp" => {
                 ensure!(!uri.host().is_empty(), "{scheme}:// needs a host");
                 uri.port(scheme.starts_with("rtsp").then_some(554))?;
+                if scheme == "srt" {
+                    uri.check_srt()?;
+                }
                 Self::Network(uri.0.into())
             }
             "igtl" => {

@@ -1,6 +1,7 @@
 //! Sinks. Sending to one never waits: a sink that falls behind loses frames of its own, and one
 //! that fails is set up again on a thread of its own.
 
+mod audience;
 mod igtl;
 mod pipeline;
 mod recording;
@@ -61,7 +62,7 @@ impl Port {
             SinkKind::Rtsp(rtsp) => daemon.rtsp.serve(rtsp, self, stop),
             SinkKind::Igtl { address, version } => igtl::serve(*address, *version, self, stop),
             SinkKind::Recording(recording) => recording::serve(recording, self, stop),
-            SinkKind::Srt { uri } => pipeline::serve(pipeline::srt(uri)?, self, stop),
+            SinkKind::Srt { uri, .. } => pipeline::serve(pipeline::srt(uri)?, self, stop),
             SinkKind::Udp { host, port, local } => {
                 pipeline::serve(pipeline::udp(host, *port, *local)?, self, stop)
             }

@@ -14,8 +14,9 @@ use crate::media::pipeline::{Pipeline, element};
 
 /// Frames that may wait for a sink before the oldest is dropped.
 const QUEUED_FRAMES: u64 = 3;
-/// A pipeline that has run for this long has got over its last failure.
-const SETTLED: Duration = Duration::from_secs(2);
+/// A pipeline that has run for this long has got over its last failure. SRT takes 3 seconds to
+/// give up on a call.
+const SETTLED: Duration = Duration::from_secs(5);
 /// How long a pipeline gets to finish what it holds.
 pub(super) const FINISHING: gst::ClockTime = gst::ClockTime::from_mseconds(1000);
 

@@ -131,8 +131,9 @@ impl Segment {
         Ok(Self { pipeline, source, file, stored, caps: first.caps.clone(), span: first.time..first.time })
     }
 
+    /// Not after a change of format, nor once someone has deleted the file.
     fn fits(&self, output: &Output) -> bool {
-        self.caps == output.caps
+        self.caps == output.caps && self.file.len().is_some()
     }
 
     /// Under a limit on size, segments are kept small enough for the limit to be held by deleting them.

@@ -1,5 +1,7 @@
-//! RTSP, by gstreamer-rtsp-server. Sinks with one address share a server, and a sink's clients share
-//! an encoder, which runs only while it has any.
+//! RTSP, by gstreamer-rtsp-server. Sinks with one address share a server.
+//!
+//! A sink has one encoder, and each client a media of its own that only packetises. In a shared
+//! media, two clients that join at the same moment can stall it for both.
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -14,11 +16,10 @@ use gst_rtsp_server::{
 };
 use parking_lot::Mutex;
 
-use super::pipeline::{appsrc, h264};
-use super::{Intake, MOST_CLIENTS, Port};
+use super::audience::Audience;
+use super::{MOST_CLIENTS, Port, pipeline};
 use crate::daemon::config::Rtsp;
 use crate::daemon::crew::Stop;
-use crate::daemon::frame::Output;
 use crate::media::pipeline::post_error;
 
 /// The role of a client that gave no password.
@@ -50,7 +51,8 @@ impl Server {
         server.set_service(&address.port().to_string());
         auth.set_default_token(Some(&mut token(ANYONE)));
         server.set_auth(Some(&auth));
-        server.session_pool().context("the server has no sessions")?.set_max_sessions(MOST_CLIENTS as u32);
+        let sessions = server.session_pool().context("the server has no sessions")?;
+        sessions.set_max_sessions(MOST_CLIENTS as u32);
         server.connect_client_connected(|server, client| {
             if server.client_filter(None).len() >= MOST_CLIENTS {
                 // The client is attached only after this signal, and cannot be closed until then.
@@ -63,6 +65,11 @@ impl Server {
         let listener =
             server.create_source(gst_rtsp_server::gio::Cancellable::NONE).context("cannot listen")?;
         listener.attach(Some(&context));
+        let clean = move || {
+            sessions.cleanup();
+            glib::ControlFlow::Continue
+        };
+        glib::timeout_source_new(CLEANING, None, glib::Priority::DEFAULT, clean).attach(Some(&context));
         let main_loop = glib::MainLoop::new(Some(&context), false);
         let run = {
             let main_loop = main_loop.clone();
@@ -83,21 +90,6 @@ impl Drop for Server {
     }
 }
 
-/// The media has a clock of its own, which starts with its first client.
-struct Restamped {
-    source: gst_app::AppSrc,
-    /// The stream's time at the media's zero.
-    origin: Option<gst::ClockTime>,
-}
-
-impl Intake for Restamped {
-    fn take(&mut self, output: &Arc<Output>, unfiltered: bool) -> u64 {
-        let running = || self.source.current_running_time().unwrap_or_default();
-        let time = output.time - *self.origin.get_or_insert_with(|| output.time.saturating_sub(running()));
-        self.source.take(&Arc::new(Output { time, ..Output::clone(output) }), unfiltered)
-    }
-}
-
 impl RtspServers {
     fn at(&self, address: SocketAddr) -> Result<Arc<Server>> {
         let mut servers = self.0.lock();
@@ -109,12 +101,11 @@ impl RtspServers {
         Ok(server)
     }
 
-    pub(super) fn serve(&self, config: &Rtsp, port: &Arc<Port>, stop: &Stop) -> Result<()> {
-        // So that a missing encoder shows now, and not with the first client.
-        h264()?;
+    pub(super) fn serve(&self, config: &Rtsp, port: &Port, stop: &Stop) -> Result<()> {
+        let (audience, encoder) = Audience::new()?;
         let shared = self.at(config.address)?;
         let login = config.login.as_ref().map(|(user, password)| RTSPAuth::make_basic(user, password));
-        let factory = factory(config.address, port)?;
+        let factory = factory(config.address, audience)?;
         // A login is its own role, so sinks that share one share that too.
         let role = login.as_ref().map(|login| format!("login-{}", login.replace('=', "")));
         if let Some((login, role)) = login.as_ref().zip(role.as_ref()) {
@@ -133,10 +124,7 @@ impl RtspServers {
         let mounts = shared.server.mount_points().context("the server has no mount points")?;
         let sessions = shared.server.session_pool().context("the server has no sessions")?;
         mounts.add_factory(&config.path, factory);
-        port.trouble.clear();
-        while stop.sleep(CLEANING) {
-            sessions.cleanup();
-        }
+        let outcome = pipeline::serve(encoder, port, stop);
         mounts.remove_factory(&config.path);
         let watches_us = |session: &gst_rtsp_server::RTSPSession| session.media(&config.path).0.is_some();
         shared.server.client_filter(Some(&mut |_, client| match client
@@ -150,14 +138,13 @@ impl RtspServers {
         sessions.filter(Some(&mut |_, session| {
             if watches_us(session) { RTSPFilterResult::Remove } else { RTSPFilterResult::Keep }
         }));
-        Ok(())
+        outcome
     }
 }
 
-fn factory(address: SocketAddr, port: &Arc<Port>) -> Result<RTSPMediaFactory> {
+fn factory(address: SocketAddr, audience: Arc<Audience>) -> Result<RTSPMediaFactory> {
     let factory = RTSPMediaFactory::new();
     factory.set_launch("( rtph264pay name=pay0 pt=96 )");
-    factory.set_shared(true);
     factory.set_protocols(
         gst_rtsp_server::gst_rtsp::RTSPLowerTrans::UDP | gst_rtsp_server::gst_rtsp::RTSPLowerTrans::TCP,
     );
@@ -167,26 +154,20 @@ fn factory(address: SocketAddr, port: &Arc<Port>) -> Result<RTSPMediaFactory> {
         pool.add_range(&ip, &ip, RTP_PORTS.0, RTP_PORTS.1, 0)?;
         factory.set_address_pool(Some(&pool));
     }
-    let port = port.clone();
     factory.connect_media_configure(move |_, media| {
-        if let Err(error) = feed(media, &port) {
+        if let Err(error) = feed(media, &audience) {
             post_error(&media.element(), &error);
-            port.trouble.report(&error);
         }
     });
     Ok(factory)
 }
 
-/// Puts an appsrc and an encoder before the media's payloader.
-fn feed(media: &RTSPMedia, port: &Arc<Port>) -> Result<()> {
+/// Puts a seat in the audience before the media's payloader.
+fn feed(media: &RTSPMedia, audience: &Arc<Audience>) -> Result<()> {
     let bin = media.element().downcast::<gst::Bin>().ok().context("the media is no bin")?;
-    let source = appsrc();
-    let mut elements = [vec![source.clone().upcast()], h264()?].concat();
-    bin.add_many(&elements)?;
-    elements.extend(bin.by_name("pay0"));
-    gst::Element::link_many(&elements)?;
-    port.open(Restamped { source, origin: None });
-    let port = port.clone();
-    media.connect_unprepared(move |_| port.close());
+    let (seat, audience) = (audience.join(), audience.clone());
+    bin.add(&seat)?;
+    seat.link(&bin.by_name("pay0").context("the media has no payloader")?)?;
+    media.connect_unprepared(move |_| audience.leave(&seat));
     Ok(())
 }

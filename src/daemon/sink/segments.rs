@@ -31,6 +31,7 @@ impl<'a> Segments<'a> {
 
     /// Makes a new, empty file. No file that exists is ever written to.
     pub fn create(&self) -> Result<PathBuf> {
+        std::fs::create_dir_all(folder_of(&self.config.path))?;
         let mut number = match self.counted {
             true => self.pattern.existing()?.last().map_or(0, |last| last.0 + 1),
             false => gst::glib::DateTime::now_utc()?.format("%Y%m%d%H%M%S")?.parse()?,

@@ -106,7 +106,7 @@ impl<'a> Filter<'a> {
         outlet.pacer.observe(stream.feed.rate());
         let budget = outlet.pacer.budget();
         if stream.feed.signal() == Signal::Present {
-            outlet.send_fresh(Pair { unfiltered: frame.clone(), filtered }, time, &stream.sinks)?;
+            outlet.send_fresh(Pair { unfiltered: frame.clone(), filtered }, time, stream)?;
         }
         drop(outlet);
 

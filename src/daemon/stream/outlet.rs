@@ -46,9 +46,11 @@ impl Outlet {
         }
     }
 
-    pub fn send_fresh(&mut self, pair: Pair, arrived: Instant, sinks: &[Sink]) -> Result<()> {
-        self.send(pair, true, sinks)?;
-        self.showing_card = false;
+    pub fn send_fresh(&mut self, pair: Pair, arrived: Instant, stream: &Stream) -> Result<()> {
+        self.send(pair, true, &stream.sinks)?;
+        if std::mem::take(&mut self.showing_card) {
+            say(format_args!("{}: there is a signal", stream.config.name));
+        }
         self.latencies.record(arrived.elapsed());
         Ok(())
     }

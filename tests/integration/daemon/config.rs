@@ -28,6 +28,13 @@ fn a_mistake_gets_its_line_and_the_nearest_key() {
         ("sinks = ['igtl://0.0.0.0:18944']", "allow_insecure"),
         ("sinks = ['udp://192.0.2.1:5000']", "allow_insecure"),
         ("sinks = ['srt://0.0.0.0:9000?mode=listener']", "passphrase"),
+        ("sinks = ['srt://:9000?localaddress=0.0.0.0']", "unknown srt:// parameter"),
+        ("sinks = ['srt://:9000?mode=listner']", "did you mean 'listener'"),
+        ("sinks = ['srt://:9000', 'srt://:9000']", "already in use"),
+        ("sinks = ['rtsp://me:1@0.0.0.0/a']", "at least 8"),
+        ("sinks = ['rtsp:/me:hunter@host/a']", "line 5: an address starts with rtsp://"),
+        ("secret = 'open-sesame'", "belongs above"),
+        ("chain = 918273", "line 5: this has the wrong type; expected a string"),
         ("region = 'unclosed", "string"),
     ] {
         scratch.write(
