@@ -79,11 +79,15 @@ pub(crate) fn missing_decoder(caps: &gst::CapsRef) -> anyhow::Error {
     anyhow!("GStreamer has no decoder for {name}; install the package {}", package(name))
 }
 
-/// Whether `decodebin` is asking about one stream of a file, and not about the file itself.
-pub(crate) fn is_stream(pad: &gst::Pad) -> bool {
+/// The element inside `decodebin` that one of its pads comes from.
+pub(crate) fn origin(pad: &gst::Pad) -> Option<gst::Element> {
     let target = pad.downcast_ref::<gst::GhostPad>().and_then(gst::GhostPad::target);
-    let factory = target.as_ref().unwrap_or(pad).parent_element().and_then(|parent| parent.factory());
-    factory.is_some_and(|factory| factory.name() != "typefind")
+    target.as_ref().unwrap_or(pad).parent_element()
+}
+
+/// Whether `decodebin` is asking about one stream of a file, and not about the file itself.
+fn is_stream(pad: &gst::Pad) -> bool {
+    origin(pad).and_then(|element| element.factory()).is_some_and(|factory| factory.name() != "typefind")
 }
 
 /// Lets `decodebin` go on decoding a stream only while `wanted` says so.

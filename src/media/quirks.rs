@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use gst::prelude::*;
 
 use super::Pixels;
-use super::pipeline::file_element;
+use super::pipeline::{file_element, origin};
 
 /// A `filesrc` that hides an MP4 or QuickTime file's overall duration. Knowing it, the demuxer cuts
 /// short a clip that was trimmed by an edit list, and skips any track under a fifth of that length.
@@ -41,11 +41,12 @@ pub(super) fn prefer_full_chroma() {
 /// Refuses raw video that would come out black, because its palette does not reach the converter.
 pub(super) fn check_palette(pad: &gst::Pad) -> Result<()> {
     let caps = pad.current_caps();
-    let undecoded = caps
-        .as_ref()
-        .and_then(|caps| caps.structure(0))
-        .is_some_and(|fields| fields.has_field("palette_data"));
-    ensure!(!undecoded, "GStreamer cannot read uncompressed video with a palette; convert it to RGB first");
+    let format = caps.as_ref().and_then(|caps| caps.structure(0)?.get::<&str>("format").ok());
+    let decoded = origin(pad).is_some_and(|element| element.is::<gst_video::VideoDecoder>());
+    ensure!(
+        decoded || format != Some("RGB8P"),
+        "GStreamer cannot read uncompressed video with a palette; convert it to RGB first"
+    );
     Ok(())
 }
 
