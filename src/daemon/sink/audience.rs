@@ -67,6 +67,14 @@ impl Audience {
         self.valve.set_property("drop", viewers.is_empty());
     }
 
+    /// Ends every viewer's stream.
+    pub fn dismiss(&self) {
+        for viewer in std::mem::take(&mut *self.viewers.lock()) {
+            // A viewer that refuses it is leaving already.
+            let _ = viewer.source.end_of_stream();
+        }
+    }
+
     fn show(&self, sample: &gst::Sample) {
         let Some((buffer, time)) = sample.buffer().and_then(|buffer| Some((buffer, buffer.pts()?))) else {
             return;

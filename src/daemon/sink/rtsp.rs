@@ -11,9 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use gst::glib;
 use gst_rtsp_server::prelude::*;
-use gst_rtsp_server::{
-    RTSPAddressPool, RTSPAuth, RTSPFilterResult, RTSPMedia, RTSPMediaFactory, RTSPServer, RTSPToken,
-};
+use gst_rtsp_server::{RTSPAddressPool, RTSPAuth, RTSPMedia, RTSPMediaFactory, RTSPServer, RTSPToken};
 use parking_lot::Mutex;
 
 use super::audience::Audience;
@@ -83,7 +81,6 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.listener.destroy();
-        self.server.client_filter(Some(&mut |_, _| RTSPFilterResult::Remove));
         // Queued, in case the loop has not begun yet.
         let main_loop = self.main_loop.clone();
         self.main_loop.context().spawn(async move { main_loop.quit() });
@@ -105,7 +102,7 @@ impl RtspServers {
         let (audience, encoder) = Audience::new()?;
         let shared = self.at(config.address)?;
         let login = config.login.as_ref().map(|(user, password)| RTSPAuth::make_basic(user, password));
-        let factory = factory(config.address, audience)?;
+        let factory = factory(config.address, audience.clone())?;
         // A login is its own role, so sinks that share one share that too.
         let role = login.as_ref().map(|login| format!("login-{}", login.replace('=', "")));
         if let Some((login, role)) = login.as_ref().zip(role.as_ref()) {
@@ -122,22 +119,12 @@ impl RtspServers {
         role.inspect(|role| permit(role, true));
 
         let mounts = shared.server.mount_points().context("the server has no mount points")?;
-        let sessions = shared.server.session_pool().context("the server has no sessions")?;
         mounts.add_factory(&config.path, factory);
         let outcome = pipeline::serve(encoder, port, stop);
         mounts.remove_factory(&config.path);
-        let watches_us = |session: &gst_rtsp_server::RTSPSession| session.media(&config.path).0.is_some();
-        shared.server.client_filter(Some(&mut |_, client| match client
-            .session_filter(None)
-            .iter()
-            .any(watches_us)
-        {
-            true => RTSPFilterResult::Remove,
-            false => RTSPFilterResult::Keep,
-        }));
-        sessions.filter(Some(&mut |_, session| {
-            if watches_us(session) { RTSPFilterResult::Remove } else { RTSPFilterResult::Keep }
-        }));
+        // Clients are told that it has ended, and leave. Closing them from this thread would race
+        // with their own.
+        audience.dismiss();
         outcome
     }
 }

@@ -58,6 +58,25 @@ fn ffmpeg_gets_the_picture_by_rtsp_srt_and_udp() {
 }
 
 #[test]
+fn a_reload_sends_rtsp_clients_away_and_serves_new_ones() {
+    let (scratch, rtsp) = (Scratch::new(), format!("rtsp://127.0.0.1:{}/a", free_port()));
+    let config = |fps| format!("[[stream]]\nname = 'a'\nsource = '{SIM}'\nfps = {fps}\nsinks = ['{rtsp}']");
+    let mut daemon = Daemon::with_config(&scratch, &config(30));
+    daemon.wait_for_state("a", "live");
+    let line = format!(
+        "-v error -analyzeduration 500000 -rtsp_transport tcp -i {rtsp} -threads 1 -update 1 seen.png"
+    );
+    let mut client = Process::start(&mut scratch.command("ffmpeg", &line));
+    wait_until("the client watches", || scratch.path("seen.png").exists());
+    scratch.write("config.toml", config(20));
+    daemon.process.signal("HUP");
+    client.status();
+    wait_until("the new stream is served", || watch(&scratch, &format!("-i {rtsp}")).is_ok());
+    daemon.process.signal("TERM");
+    assert_eq!(daemon.process.status(), Some(0));
+}
+
+#[test]
 fn rtsp_clients_are_limited() {
     use std::io::Read;
     let (scratch, rtsp) = (Scratch::new(), format!("127.0.0.1:{}", free_port()));
