@@ -12,9 +12,7 @@ use crate::media::interrupt;
 use crate::media::units::Size;
 use crate::phantom::Scanner;
 use crate::selftest::{Mismatch, reference};
-use crate::{
-    Engine, Error, Format, Frame, Lanes, Latencies, Layout, Picture, Range, Region, Report, Settings,
-};
+use crate::{Engine, Error, Format, Frame, Lanes, Latencies, Layout, Picture, Range, Report, Settings};
 
 /// Distinct frames to cycle through. Odd, so that each meets every slot.
 const FRAMES: usize = 7;
@@ -82,7 +80,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let chain = args.chain.chain()?.map_or_else(|| "tv".parse(), Ok)?;
     let mut bench = Bench {
         lanes: args.device.open()?,
-        settings: Settings::new(chain, Region::default()),
+        settings: Settings::new(chain, "full".parse()?),
         format: Format::new(width, height, Layout::GRAY8, Range::Full)?,
         memory: args.memory,
         seconds: args.seconds,

@@ -1,7 +1,7 @@
 //! The devices that engines share.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
 
 use crate::device::cpu::Cpu;
 use crate::device::cuda::{self, Gpu, Pinned};
@@ -20,6 +20,8 @@ pub(super) struct Lane {
     pub failed: AtomicBool,
     /// Frames until a failure that was asked for, to rehearse the real thing.
     fuse: AtomicI64,
+    /// On the first lane, counts the calls of [`Lanes::next_home`].
+    homes: AtomicUsize,
 }
 
 impl Lane {
@@ -59,12 +61,19 @@ impl Lanes {
     }
 
     pub(crate) fn of(devices: Vec<Device>) -> Self {
-        let lane = |device| Arc::new(Lane { device, failed: AtomicBool::new(false), fuse: i64::MAX.into() });
+        let lane = |device| {
+            Arc::new(Lane { device, failed: AtomicBool::new(false), fuse: i64::MAX.into(), homes: 0.into() })
+        };
         Self { lanes: devices.into_iter().map(lane).collect(), fallback: None }
     }
 
     fn cpu() -> Result<Self> {
         Self::open(&DeviceChoice(Choice::Lanes(vec![DeviceId::Cpu])))
+    }
+
+    /// A lane for an engine's own use. Engines that share the lanes get different ones in turn.
+    pub(super) fn next_home(&self) -> usize {
+        self.lanes[0].homes.fetch_add(1, Ordering::Relaxed) % self.lanes.len()
     }
 
     pub(crate) fn any_failed(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod lanes;
 mod planner;
+mod relay;
 mod runner;
 mod slot;
 mod stats;
@@ -18,11 +19,13 @@ pub use stats::Latencies;
 
 use self::lanes::Lane;
 use self::planner::Planner;
+use self::relay::Relay;
 use self::runner::Runner;
 use self::slot::Slot;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::frame::{Frame, Picture};
+use crate::scene::Scene;
 
 /// What the engine found in a frame.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +35,7 @@ pub struct Report {
     pub sigma: Option<f32>,
     /// The results of measuring stages, under their names.
     pub findings: serde_json::Map<String, serde_json::Value>,
+    pub(crate) scene: Scene,
 }
 
 /// Filters one stream of frames.
@@ -41,6 +45,7 @@ pub struct Report {
 /// same bytes, on any number of lanes of one kind of device.
 pub struct Engine<F = NoFrame> {
     planner: Planner,
+    relay: Relay,
     /// Slots circle through these two queues. Neighbours belong to different lanes.
     idle: HeapRb<Slot<F>>,
     busy: HeapRb<Slot<F>>,
@@ -73,7 +78,8 @@ impl<F: Frame> Engine<F> {
         idle.push_iter_overwrite(shared.iter().cycle().take(count).map(|(lane, shared)| {
             Slot::new(if matches!(lane.device, Device::Cpu(_)) { shared.clone() } else { runner(lane) })
         }));
-        Self { planner: Planner::new(settings), idle, busy: HeapRb::new(depth) }
+        let relay = Relay::new(shared[lanes.next_home()].1.clone());
+        Self { planner: Planner::new(settings), relay, idle, busy: HeapRb::new(depth) }
     }
 
     /// Applies to the frames that come after the call.
@@ -90,7 +96,7 @@ impl<F: Frame> Engine<F> {
     pub fn process(&mut self, picture: Picture<'_>) -> Result<Report> {
         let order = self.planner.plan(picture.input())?;
         let slot = self.take_slot()?;
-        let report = slot.run_here(picture, &order);
+        let report = slot.run_here(picture, &order, self.relay.leg(&order));
         self.idle.push_overwrite(slot);
         report
     }
@@ -99,7 +105,7 @@ impl<F: Frame> Engine<F> {
     pub fn push(&mut self, mut frame: F) -> Result<()> {
         let mut slot = self.take_slot()?;
         let order = frame.picture().and_then(|picture| self.planner.plan(picture.input()));
-        let started = order.and_then(|order| slot.start(frame, order));
+        let started = order.and_then(|order| slot.start(frame, self.relay.leg(&order), order));
         if started.is_ok() { &mut self.busy } else { &mut self.idle }.push_overwrite(slot);
         started
     }

@@ -52,6 +52,8 @@ struct History {
     areas: Arc<[Area]>,
     range: Range,
     noise: NoiseTracker,
+    /// Whether the last frame went through this same chain.
+    follows: bool,
 }
 
 impl Planner {
@@ -63,6 +65,8 @@ impl Planner {
         // A chain that does not ask for the noise lets the estimate go stale.
         let history =
             self.history.take().filter(|_| settings.region == self.region && self.chain.needs_noise());
+        let same_chain = settings.chain == *self.chain;
+        let history = history.map(|history| History { follows: history.follows && same_chain, ..history });
         *self = Self { history, ..Self::new(settings) };
     }
 
@@ -80,17 +84,17 @@ impl Planner {
             }
             _ => {
                 let areas = self.region.areas(format)?.into();
-                History { format, areas, range: format.range, noise: NoiseTracker::default() }
+                History { format, areas, range: format.range, noise: NoiseTracker::default(), follows: false }
             }
         };
         let history = self.history.insert(history);
         if format.range == Range::Used && !self.chain.0.is_empty() {
             history.range = history.range.union(plane.used_range());
         }
-        let mut scene = Scene::default();
+        let mut scene = Scene { follows: std::mem::replace(&mut history.follows, true), ..Scene::default() };
         if let Some(area) = history.areas.first().filter(|_| self.chain.needs_noise()) {
             let part = plane.part(area.rect, area.row_step).with_range(history.range);
-            scene.sigma = history.noise.observe(part, area);
+            scene.noise = history.noise.observe(part, area);
         }
         Ok(Order { chain: self.chain.clone(), areas: history.areas.clone(), range: history.range, scene })
     }

@@ -50,8 +50,8 @@ impl Runner {
         if let Some(source) = source.take_if(|_| !on_gpu || covered < plane.width() * plane.height()) {
             plane.copy_from(source);
         }
-        let sigma = order.chain.needs_noise().then_some(order.scene.sigma);
-        let mut report = Report { sigma, ..Report::default() };
+        let sigma = order.chain.needs_noise().then_some(order.scene.noise.sigma);
+        let mut report = Report { sigma, scene: order.scene, ..Report::default() };
         for area in order.areas.iter().filter(|_| !steps.is_empty()) {
             let source = source.as_ref().map(|source| source.part(area.rect, area.row_step));
             self.run_area(source, plane.part_mut(area.rect, area.row_step), area, order)?;

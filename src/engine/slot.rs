@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::Report;
 use super::planner::Order;
+use super::relay::Leg;
 use super::runner::Runner;
 use crate::error::{Error, Result};
 use crate::frame::{Frame, Picture};
@@ -21,13 +22,14 @@ pub(super) struct Slot<F> {
 }
 
 struct Worker<F> {
-    orders: Sender<(F, Order)>,
+    orders: Sender<(F, Option<Leg>, Order)>,
     results: Receiver<Result<(F, Report)>>,
     thread: JoinHandle<()>,
 }
 
 /// A fault in a stage fails its frame, and not the program that hosts the engine.
-fn run(runner: &Mutex<Runner>, picture: Picture<'_>, order: &Order) -> Result<Report> {
+fn run(runner: &Mutex<Runner>, picture: Picture<'_>, order: &Order, leg: Option<Leg>) -> Result<Report> {
+    let runner = leg.as_ref().map_or(runner, Leg::wait);
     catch_unwind(AssertUnwindSafe(|| runner.lock().run(picture, order))).unwrap_or_else(|_| Err(stopped()))
 }
 
@@ -41,17 +43,17 @@ impl<F: Frame> Slot<F> {
     }
 
     /// Filters a picture on this thread, which saves waking another.
-    pub fn run_here(&self, picture: Picture<'_>, order: &Order) -> Result<Report> {
-        run(&self.runner, picture, order)
+    pub fn run_here(&self, picture: Picture<'_>, order: &Order, leg: Option<Leg>) -> Result<Report> {
+        run(&self.runner, picture, order, leg)
     }
 
     /// Hands a frame to the slot's thread. [`Slot::finish`] must come before the next.
-    pub fn start(&mut self, frame: F, order: Order) -> Result<()> {
+    pub fn start(&mut self, frame: F, leg: Option<Leg>, order: Order) -> Result<()> {
         let worker = match &mut self.worker {
             Some(worker) => worker,
             none => none.insert(Worker::spawn(self.runner.clone())?),
         };
-        worker.orders.send((frame, order)).map_err(|_| stopped())
+        worker.orders.send((frame, leg, order)).map_err(|_| stopped())
     }
 
     pub fn is_done(&self) -> bool {
@@ -65,10 +67,10 @@ impl<F: Frame> Slot<F> {
 
 impl<F: Frame> Worker<F> {
     fn spawn(runner: Arc<Mutex<Runner>>) -> Result<Self> {
-        let ((orders, inbox), (outbox, results)) = (bounded::<(F, Order)>(1), bounded(1));
+        let ((orders, inbox), (outbox, results)) = (bounded::<(F, _, Order)>(1), bounded(1));
         let work = move || {
-            for (mut frame, order) in inbox {
-                let report = frame.picture().and_then(|picture| run(&runner, picture, &order));
+            for (mut frame, leg, order) in inbox {
+                let report = frame.picture().and_then(|picture| run(&runner, picture, &order, leg));
                 if outbox.send(report.map(|report| (frame, report))).is_err() {
                     break;
                 }

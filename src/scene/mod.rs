@@ -4,6 +4,7 @@ mod noise;
 mod region;
 mod tracker;
 
+pub(crate) use noise::Noise;
 pub(crate) use region::Area;
 pub use region::Region;
 pub(crate) use tracker::NoiseTracker;
@@ -11,6 +12,8 @@ pub(crate) use tracker::NoiseTracker;
 /// The estimates that go with one frame.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Scene {
-    /// The σ of the model f = u + √u·g. Zero when no noise was found, or no stage asked.
-    pub sigma: f32,
+    /// All zero when no noise was found, or no stage asked.
+    pub noise: Noise,
+    /// Whether this frame continues the last one that the stage saw, with the same chain.
+    pub follows: bool,
 }

@@ -21,11 +21,31 @@ const ROUNDING: f64 = 2.0;
 /// Doubling the lag adds less than this factor once the noise has decorrelated.
 const PLATEAU: f64 = 1.15;
 
+/// How strong the noise is, and how coarse.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Noise {
+    /// The σ of the model f = u + √u·g.
+    pub sigma: f32,
+    /// The standard deviation, in grey levels.
+    pub spread: f32,
+    /// The distance in pixels over which it is correlated, across and down. 1 for white noise.
+    pub grain: [f32; 2],
+}
+
 /// A box's size in pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Lags {
     pub down: usize,
     pub across: usize,
+}
+
+impl Lags {
+    /// The box whose corners hold independent noise of this grain.
+    pub fn beyond(grain: [f32; 2]) -> Self {
+        let white = grain.iter().all(|&grain| grain < 1.1);
+        let [across, down] = grain.map(|grain| if white { 1 } else { (2.0 * grain + 0.5) as usize });
+        Self { down, across }
+    }
 }
 
 /// Which boxes to look at.
@@ -158,12 +178,15 @@ impl Tally {
         0.0
     }
 
-    /// The σ of f = u + √u·g that gives this spread at the typical brightness.
-    pub fn sigma(&self) -> f64 {
+    /// The noise that the boxes showed, if they were made for this grain.
+    pub fn noise(&self, grain: [f32; 2]) -> Noise {
         let lit =
             || (BLACK + 1..WHITE).map(|level| (f64::from(level), f64::from(self.levels[level as usize])));
         let roots: f64 = lit().map(|(level, count)| count * level.sqrt()).sum();
-        if roots == 0.0 { 0.0 } else { self.spread() * lit().map(|(_, count)| count).sum::<f64>() / roots }
+        let spread = self.spread();
+        let sigma =
+            if roots == 0.0 { 0.0 } else { spread * lit().map(|(_, count)| count).sum::<f64>() / roots };
+        Noise { sigma: sigma as f32, spread: spread as f32, grain }
     }
 }
 
@@ -177,8 +200,8 @@ fn grain(spreads: [f64; LAGS.len()]) -> f64 {
     }
 }
 
-/// Finds the box whose corners hold independent noise, and the σ that it shows.
-pub(super) fn survey(plane: PlaneRef<'_>, area: &Area, sampling: Sampling) -> (Lags, f64) {
+/// Finds the grain, and then the noise's strength.
+pub(super) fn survey(plane: PlaneRef<'_>, area: &Area, sampling: Sampling) -> Noise {
     let measure = |down, across| {
         let mut tally = Tally::default();
         tally.add(plane, area, Lags { down, across }, sampling);
@@ -190,9 +213,9 @@ pub(super) fn survey(plane: PlaneRef<'_>, area: &Area, sampling: Sampling) -> (L
     let largest = (plane.width().max(plane.height()) as f64 / 120.0).max(4.5);
     let tall = grain(LAGS.map(|lag| measure(lag, other).spread())).min(largest / 2.0);
     let wide = grain(LAGS.map(|lag| measure(other, lag).spread())).min(largest);
-    let [down, across] =
-        if tall.max(wide) < 1.1 { [1, 1] } else { [tall, wide].map(|g| (2.0 * g + 0.5) as usize) };
-    (Lags { down, across }, measure(down, across).sigma())
+    let grain = [wide as f32, tall as f32];
+    let Lags { down, across } = Lags::beyond(grain);
+    measure(down, across).noise(grain)
 }
 
 /// Dense enough to be within about 1% of looking at every box.

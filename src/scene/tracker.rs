@@ -6,7 +6,7 @@
 //! jump. It all depends on the frames and their order alone, never on timing.
 
 use super::Area;
-use super::noise::{LEAST_BOXES, Lags, Sampling, THOROUGH, Tally, survey};
+use super::noise::{LEAST_BOXES, Lags, Noise, Sampling, THOROUGH, Tally, survey};
 use crate::frame::PlaneRef;
 
 /// Runs of boxes sampled from every frame, and for each box size in a survey after the first.
@@ -16,12 +16,15 @@ const SURVEY_RUNS: usize = 512;
 const READING_BOXES: u32 = 5 * LEAST_BOXES;
 const READING_FRAMES: u32 = 6;
 /// The share of each reading in the running mean, and in the recent one.
-const SLOW: f64 = 1.0 / 32.0;
-const FAST: f64 = 1.0 / 4.0;
+const SLOW: f32 = 1.0 / 32.0;
+const FAST: f32 = 1.0 / 4.0;
 /// The σ in force trails the running mean by up to this factor.
-const SLACK: f64 = 1.05;
+const SLACK: f32 = 1.05;
 /// A factor beyond this is a change of scene.
-const CUT: f64 = 1.5;
+const CUT: f32 = 1.5;
+/// The grain in force stays until a survey differs from it by this factor. Stages lay their grids
+/// by it, and a grid that moves makes the picture shimmer.
+const REGRID: f32 = 1.3;
 /// Frames between surveys when nothing calls for one. They catch a change of grain that leaves
 /// the old box's spread as it was.
 const SURVEY_GAP: u64 = 256;
@@ -30,78 +33,98 @@ const SURVEY_GAP: u64 = 256;
 pub(crate) struct NoiseTracker(Option<State>);
 
 struct State {
-    lags: Lags,
-    in_force: f64,
-    mean: f64,
-    recent: f64,
+    grain: [f32; 2],
+    /// Sigma, and the spread.
+    measures: [Measure; 2],
     pool: Tally,
     pooled_frames: u32,
     /// Frames since the scene began.
     frame: u64,
 }
 
+#[derive(Clone, Copy)]
+struct Measure {
+    in_force: f32,
+    mean: f32,
+    recent: f32,
+}
+
+impl Measure {
+    fn follow(&mut self, reading: f32) {
+        self.recent += FAST * (reading - self.recent);
+        self.mean += SLOW * (reading.clamp(self.mean / CUT, self.mean * CUT) - self.mean);
+        self.in_force = self.in_force.clamp(self.mean / SLACK, self.mean * SLACK);
+    }
+}
+
 impl NoiseTracker {
-    /// The σ for the next frame. `plane` is the part of it that `area` bounds.
-    pub fn observe(&mut self, plane: PlaneRef<'_>, area: &Area) -> f32 {
-        match &mut self.0 {
+    /// The noise for the next frame. `plane` is the part of it that `area` bounds.
+    pub fn observe(&mut self, plane: PlaneRef<'_>, area: &Area) -> Noise {
+        let state = match &mut self.0 {
             Some(state) => state.advance(plane, area),
-            None => self.0 = Some(State::new(survey(plane, area, THOROUGH))),
-        }
-        self.0.as_ref().map_or(0.0, |state| state.in_force as f32)
+            none => none.insert(State::new(survey(plane, area, THOROUGH))),
+        };
+        let [sigma, spread] = state.measures.map(|measure| measure.in_force);
+        Noise { sigma, spread, grain: state.grain }
     }
 }
 
 impl State {
-    fn new((lags, sigma): (Lags, f64)) -> Self {
+    fn new(noise: Noise) -> Self {
+        let measure = |value| Measure { in_force: value, mean: value, recent: value };
         Self {
-            lags,
-            in_force: sigma,
-            mean: sigma,
-            recent: sigma,
+            grain: noise.grain,
+            measures: [noise.sigma, noise.spread].map(measure),
             pool: Tally::default(),
             pooled_frames: 0,
             frame: 0,
         }
     }
 
-    fn advance(&mut self, plane: PlaneRef<'_>, area: &Area) {
+    fn advance(&mut self, plane: PlaneRef<'_>, area: &Area) -> &mut Self {
         const LARGER: Sampling = Sampling::Runs { count: SURVEY_RUNS, round: 0 };
         self.frame += 1;
+        let sigma = self.measures[0];
+        let is_cut =
+            |reading: Option<Noise>| reading.is_some_and(|noise| apart(noise.sigma, sigma.recent, CUT));
         let mut reading = self.read(plane, area);
-        if reading.is_some_and(|sigma| far_apart(sigma, self.recent)) {
+        if is_cut(reading) {
             let mut tally = Tally::default();
-            tally.add(plane, area, self.lags, LARGER);
-            reading = Some(tally.sigma());
+            tally.add(plane, area, Lags::beyond(self.grain), LARGER);
+            reading = Some(tally.noise(self.grain));
         }
-        let cut = reading.is_some_and(|sigma| far_apart(sigma, self.recent));
+        let cut = is_cut(reading);
         if cut || self.frame.is_multiple_of(SURVEY_GAP) {
-            let (lags, sigma) = survey(plane, area, LARGER);
-            let differs = far_apart(sigma, self.mean);
-            if differs && (cut || self.mean == 0.0) {
-                *self = Self::new((lags, sigma));
-            } else if differs || cut {
-                // The old box no longer measures the noise. The mean glides to what the new one shows.
-                (self.lags, self.recent) = (lags, sigma);
+            let found = survey(plane, area, LARGER);
+            let differs = apart(found.sigma, sigma.mean, CUT);
+            let regrid = found.sigma > 0.0 && (0..2).any(|i| apart(found.grain[i], self.grain[i], REGRID));
+            if differs && (cut || sigma.mean == 0.0) {
+                *self = Self::new(found);
+            } else if differs || cut || regrid {
+                // The old box no longer measures the noise. The means glide to what the new one shows.
+                self.grain = found.grain;
+                (self.measures[0].recent, self.measures[1].recent) = (found.sigma, found.spread);
                 (self.pool, self.pooled_frames) = Default::default();
             }
-        } else if let Some(sigma) = reading {
-            self.recent += FAST * (sigma - self.recent);
-            self.mean += SLOW * (sigma.clamp(self.mean / CUT, self.mean * CUT) - self.mean);
-            self.in_force = self.in_force.clamp(self.mean / SLACK, self.mean * SLACK);
+        } else if let Some(noise) = reading {
+            self.measures[0].follow(noise.sigma);
+            self.measures[1].follow(noise.spread);
         }
+        self
     }
 
-    fn read(&mut self, plane: PlaneRef<'_>, area: &Area) -> Option<f64> {
-        self.pool.add(plane, area, self.lags, Sampling::Runs { count: FRAME_RUNS, round: self.frame });
+    fn read(&mut self, plane: PlaneRef<'_>, area: &Area) -> Option<Noise> {
+        let runs = Sampling::Runs { count: FRAME_RUNS, round: self.frame };
+        self.pool.add(plane, area, Lags::beyond(self.grain), runs);
         self.pooled_frames += 1;
         if self.pool.usable() < READING_BOXES && self.pooled_frames < READING_FRAMES {
             return None;
         }
         self.pooled_frames = 0;
-        Some(std::mem::take(&mut self.pool).sigma())
+        Some(std::mem::take(&mut self.pool).noise(self.grain))
     }
 }
 
-fn far_apart(a: f64, b: f64) -> bool {
-    a.max(b) > CUT * a.min(b)
+fn apart(a: f32, b: f32, factor: f32) -> bool {
+    a.max(b) > factor * a.min(b)
 }

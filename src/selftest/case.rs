@@ -6,7 +6,6 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::frame::{Format, Layout, Plane, PlaneMut, PlaneRef, Range};
 use crate::phantom::Scanner;
-use crate::scene::Scene;
 use crate::stage::Call;
 use crate::{Engine, Lanes, Picture, Region, Report, Settings};
 
@@ -130,7 +129,7 @@ impl Case {
         let in_sector =
             |at: usize| (2 * (at % width)).abs_diff(width - 1) * height <= (2 * (at / width) + 2) * width;
         Ok(match self.region {
-            Shape::Full => Region::default(),
+            Shape::Full => "full".parse()?,
             Shape::Rect => format!("7,5,{},{}", width - 18, height - 12).parse()?,
             Shape::Mask => Region::mask(
                 "sector",
@@ -159,7 +158,7 @@ fn mark_changeable(region: &Region, mut plane: PlaneMut<'_>) -> Result<()> {
 
 /// Does to `plane` by the stages' references what the engine did when it gave `report`.
 pub(crate) fn reference(settings: &Settings, report: &Report, mut plane: PlaneMut<'_>) -> Result<()> {
-    let scene = Scene { sigma: report.sigma.unwrap_or_default() };
+    let scene = report.scene;
     for area in &settings.region.areas(plane.format())? {
         let mut part = plane.part_mut(area.rect, area.row_step);
         let mut grey = part.to_grey();

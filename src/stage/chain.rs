@@ -46,25 +46,33 @@ impl Chain {
         lines.join("\n")
     }
 
-    /// The value of each parameter called `iterations`. The time taken is in proportion to these.
-    fn iterations(&mut self) -> impl Iterator<Item = &mut Value> {
-        let values = self.0.iter_mut().flat_map(|step| step.stage.params.iter().zip(&mut step.values));
-        values.filter(|(param, _)| param.name == "iterations").map(|(_, value)| value)
+    /// The value of each parameter of this name, in any stage.
+    fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = f64> + 'a {
+        let values = self.0.iter().flat_map(|step| step.stage.params.iter().zip(&step.values));
+        values.filter(move |(param, _)| param.name == name).map(|(_, value)| value.or(0.0))
     }
 
-    /// The most iterations that any one stage does.
+    /// The most iterations that any one stage does. Its time is in proportion to them.
     pub(crate) fn most_iterations(&self) -> u32 {
-        self.clone().iterations().map(|value| value.or(0.0) as u32).max().unwrap_or(0)
+        self.values("iterations").fold(0.0, f64::max) as u32
     }
 
     pub(crate) fn with_iterations_up_to(mut self, most: u32) -> Self {
-        self.iterations().for_each(|value| *value = Value::Number(value.or(0.0).min(most.into())));
+        let values = self.0.iter_mut().flat_map(|step| step.stage.params.iter().zip(&mut step.values));
+        for (_, value) in values.filter(|(param, _)| param.name == "iterations") {
+            *value = Value::Number(value.or(0.0).min(most.into()));
+        }
         self
     }
 
     /// Roughly, passes over the frame: one for each stage, and one for each iteration.
     pub(crate) fn cost(&self) -> u32 {
-        self.0.len() as u32 + self.clone().iterations().map(|value| value.or(0.0) as u32).sum::<u32>()
+        self.0.len() as u32 + self.values("iterations").sum::<f64>() as u32
+    }
+
+    /// Whether a frame's result depends on the pixels of those before it.
+    pub(crate) fn remembers(&self) -> bool {
+        self.values("temporal").any(|share| share > 0.0)
     }
 
     pub(crate) fn needs_noise(&self) -> bool {

@@ -28,7 +28,7 @@ pub(crate) struct Stage {
     pub name: &'static str,
     pub help: &'static str,
     pub params: &'static [Param],
-    /// Whether these values need [`Scene::sigma`].
+    /// Whether these values need [`Scene::noise`].
     pub needs_noise: fn(&[Value]) -> bool,
     /// The plain definition, on rows of grey levels. The tuned paths are tested against it.
     pub reference: fn(&Call<'_>, &mut [f32]),

@@ -26,7 +26,7 @@ struct Noise;
 
 impl Instance for Noise {
     fn finding(&mut self, call: &Call<'_>) -> Option<serde_json::Value> {
-        Some(serde_json::json!({ "sigma": call.scene.sigma }))
+        Some(serde_json::json!({ "sigma": call.scene.noise.sigma }))
     }
 }
 

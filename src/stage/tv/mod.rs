@@ -53,7 +53,7 @@ impl Settings {
         // Less than this moves no sample even at 16 bits, and its square would underflow.
         const LEAST_SIGMA: f64 = 1e-7;
         let iterations = call.values[0].or(0.0) as usize;
-        let sigma = call.values[1].or(call.scene.sigma.into());
+        let sigma = call.values[1].or(call.scene.noise.sigma.into());
         (iterations > 0 && sigma >= LEAST_SIGMA).then_some(Self { iterations, sigma })
     }
 }
