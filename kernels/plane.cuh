@@ -37,6 +37,13 @@ struct Plane {
         return (u32)quad < (u32)quads() && (u32)y < (u32)height;
     }
 
+    // One pixel within the frame.
+    __device__ bool covers(int x, int y) const { return !mask || mask[4 * y * quads() + x]; }
+    __device__ float grey(int x, int y) const {
+        const int at = 4 * y * quads() + x;
+        return is_float ? ((const float*)data)[at] : scale.grey(data[at]);
+    }
+
     // Bit i is set when pixel i of the quad is in the frame and in the region.
     __device__ u32 inside(int quad, int y) const {
         if (!holds(quad, y)) return 0;

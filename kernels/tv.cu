@@ -4,7 +4,7 @@
 // side, so that neighbours in a row always meet by shuffle.
 #include "tv_scheme.cuh"
 
-// These mirror src/stage/tv/cuda.rs.
+// These mirror src/stage/tv/flow/cuda.rs.
 constexpr int TILE_QUADS = 30, MARGIN_ROWS = 2, STREAMED_ROWS = 8, TALLIES = 1002;
 
 struct Job {

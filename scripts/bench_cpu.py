@@ -1,14 +1,16 @@
-"""Time `despeckle bench` on the CPU beside OpenCV's denoise_TVL1, by turns, on the same picture.
+"""Time `despeckle bench` on the CPU beside its peers in OpenCV, by turns, on the same picture.
 
 Run it after `scripts/setup --dev` and `cargo build --release`:
 target/venv/bin/python scripts/bench_cpu.py
 """
 
+import argparse
 import json
 import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -23,28 +25,46 @@ def despeckle(*arguments: str) -> bytes:
     return subprocess.run([BINARY, *arguments], check=True, capture_output=True).stdout
 
 
-def opencv_fps(picture: Path) -> float:
+Peer = Callable[[cv2.typing.MatLike], object]
+# Our options, the sizes to try, and the peer.
+CONTESTS: dict[str, tuple[str, list[str], Peer]] = {
+    "tv": ("--chain=tv", ["640x480", "1920x1080"], lambda f: cv2.denoise_TVL1([f], f.copy(), 1.0, 15)),
+    "smooth": (
+        "--preset=smooth --region=auto",
+        ["640x480"],
+        lambda f: cv2.fastNlMeansDenoising(f, None, 25, 7, 21),
+    ),
+}
+
+
+def peer_fps(peer: Peer, picture: Path) -> float:
+    """The best of at least three runs, and of a quarter of a second."""
     frame = np.array(Image.open(picture))
-    times = []
-    for _ in range(3):
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 0.25:
         start = time.perf_counter()
-        cv2.denoise_TVL1([frame], frame.copy(), 1.0, 15)
+        peer(frame)
         times.append(time.perf_counter() - start)
     return 1 / min(times)
 
 
 def main() -> None:
-    for size in ("640x480", "1920x1080"):
-        with tempfile.TemporaryDirectory() as folder:
-            picture = Path(folder, "speckle.png")
-            despeckle("simulate", "--size", size, "-o", str(picture))
-            ratios = [
-                json.loads(despeckle("bench", "--device", "cpu", "--size", size, "--json"))["fps"]
-                / opencv_fps(picture)
-                for _ in range(ROUNDS)
-            ]
-        spread = f"{min(ratios):.1f} to {max(ratios):.1f}"
-        print(f"{size}: {statistics.median(ratios):.1f} times OpenCV {cv2.__version__} ({spread})")
+    cli = argparse.ArgumentParser(description=__doc__)
+    cli.add_argument("contests", nargs="*", default=list(CONTESTS), help=", ".join(CONTESTS))
+    for name in cli.parse_args().contests:
+        options, sizes, peer = CONTESTS[name]
+        for size in sizes:
+            with tempfile.TemporaryDirectory() as folder:
+                picture = Path(folder, "speckle.png")
+                despeckle("simulate", "--size", size, "-o", str(picture))
+                bench = ["bench", "--device=cpu", "--size", size, "--seconds=1", "--json", *options.split()]
+                ratios = [
+                    json.loads(despeckle(*bench))["fps"] / peer_fps(peer, picture) for _ in range(ROUNDS)
+                ]
+            spread = f"{min(ratios):.1f} to {max(ratios):.1f}"
+            print(
+                f"{name}, {size}: {statistics.median(ratios):.1f} times OpenCV {cv2.__version__} ({spread})"
+            )
 
 
 if __name__ == "__main__":

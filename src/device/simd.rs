@@ -108,6 +108,22 @@ pub(crate) fn rough_reciprocal<S: Simd>(x: S::f32s) -> S::f32s {
     if cfg!(target_arch = "x86_64") { x.approximate_recip() } else { x.recip() }
 }
 
+/// An array's `map`, but always inlined, so that it can stand in or near an inner loop.
+pub(crate) trait Each<T, const N: usize> {
+    fn each<U: Copy + Default>(self, change: impl Fn(T) -> U) -> [U; N];
+}
+
+impl<T: Copy, const N: usize> Each<T, N> for [T; N] {
+    #[inline(always)]
+    fn each<U: Copy + Default>(self, change: impl Fn(T) -> U) -> [U; N] {
+        let mut changed = [U::default(); N];
+        for i in 0..N {
+            changed[i] = change(self[i]);
+        }
+        changed
+    }
+}
+
 /// Floats whose first is on a cache line's boundary, as is every 16th after it.
 #[derive(Clone, Default)]
 pub(crate) struct Aligned(Vec<Line>);

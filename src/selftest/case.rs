@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::frame::{Format, Layout, Plane, PlaneMut, PlaneRef, Range};
 use crate::phantom::Scanner;
-use crate::stage::Call;
+use crate::stage::{Call, Reference};
 use crate::{Engine, Lanes, Picture, Region, Report, Settings};
 
 #[derive(Clone, Copy, Debug)]
@@ -157,17 +157,32 @@ fn mark_changeable(region: &Region, mut plane: PlaneMut<'_>) -> Result<()> {
 }
 
 /// Does to `plane` by the stages' references what the engine did when it gave `report`.
-pub(crate) fn reference(settings: &Settings, report: &Report, mut plane: PlaneMut<'_>) -> Result<()> {
-    let scene = report.scene;
-    for area in &settings.region.areas(plane.format())? {
-        let mut part = plane.part_mut(area.rect, area.row_step);
-        let mut grey = part.to_grey();
-        for step in &settings.chain.0 {
-            (step.stage.reference)(&Call { values: &step.values, scene, area }, &mut grey);
-        }
-        part.set_grey(&grey);
+pub(crate) fn reference(settings: &Settings, report: &Report, plane: PlaneMut<'_>) -> Result<()> {
+    References::new(settings).run(report, plane)
+}
+
+/// A chain's references, for the frames of one clip in order.
+pub(crate) struct References<'a> {
+    settings: &'a Settings,
+    stages: Vec<Reference>,
+}
+
+impl<'a> References<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self { settings, stages: settings.chain.0.iter().map(|step| (step.stage.reference)()).collect() }
     }
-    Ok(())
+
+    pub fn run(&mut self, report: &Report, mut plane: PlaneMut<'_>) -> Result<()> {
+        for area in &self.settings.region.areas(plane.format())? {
+            let mut part = plane.part_mut(area.rect, area.row_step);
+            let mut grey = part.to_grey();
+            for (stage, step) in self.stages.iter_mut().zip(&self.settings.chain.0) {
+                stage(&Call { values: &step.values, scene: report.scene, area }, &mut grey);
+            }
+            part.set_grey(&grey);
+        }
+        Ok(())
+    }
 }
 
 /// How two results differ, in grey levels.

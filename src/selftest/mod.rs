@@ -2,15 +2,17 @@
 
 mod case;
 
+use std::rc::Rc;
+
 use anyhow::{Context, Result, ensure};
 
 pub(crate) use case::{Mismatch, reference};
 
-use self::case::{Case, Content, Shape};
+use self::case::{Case, Content, References, Shape};
 use crate::device::cpu::Cpu;
 use crate::device::cuda::Gpu;
 use crate::device::{Device, simd};
-use crate::frame::{Format, Layout, Range, Sample};
+use crate::frame::{Format, Layout, Plane, Range, Sample};
 use crate::media::interrupt;
 use crate::phantom::Scanner;
 use crate::stage::{STAGES, Stage};
@@ -55,16 +57,34 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
             checks
                 .push(Check { name, run: Box::new(move || against_reference(&lanes, &cases(stage, large))) });
         }
-        checks.push(Check {
-            name: format!("lanes of {lanes}"),
-            run: Box::new(move || lanes_agree(&lanes, &others)),
-        });
+        let others = Rc::new(others);
+        for chain in
+            [&Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(","), "speckle:temporal=0.8"]
+        {
+            let (lanes, others, settings) =
+                (lanes.clone(), others.clone(), Settings::new(chain.parse()?, "full".parse()?));
+            let which = if settings.chain.remembers() { chain } else { "every stage" };
+            checks.push(Check {
+                name: format!("a clip through {which} on {lanes}"),
+                run: Box::new(move || lanes_agree(&lanes, &others, &settings)),
+            });
+        }
     }
     Ok(checks)
 }
 
 fn cases(stage: &Stage, large: bool) -> Vec<Case> {
-    let plain = Case::new(stage.name);
+    let chains = Vec::from_iter(stage.trials.iter().map(|trial| format!("{}{trial}", stage.name)));
+    let mut cases = Vec::from_iter(chains.iter().take(2).flat_map(|chain| shapes(chain, large)));
+    for (chain, content, region) in itertools::iproduct!(&chains, Content::ALL, [Shape::Full, Shape::Mask]) {
+        cases.push(Case { content, region, ..Case::new(chain) });
+    }
+    cases
+}
+
+/// One chain at every size, and in every format.
+fn shapes(chain: &str, large: bool) -> Vec<Case> {
+    let plain = Case::new(chain);
     let mut cases = Vec::new();
     // Around every width of vector and tile, and each height of tile.
     let small = [
@@ -86,11 +106,6 @@ fn cases(stage: &Stage, large: bool) -> Vec<Case> {
     let big = [(1308, 726), (1440, 1000), (1920, 1080), (2083, 1455)];
     for size in small.into_iter().chain(big.into_iter().filter(|_| large)) {
         cases.extend([Shape::Full, Shape::Mask].map(|region| Case { size, region, ..plain.clone() }));
-    }
-    for (trial, content, region) in
-        itertools::iproduct!(stage.trials, Content::ALL, [Shape::Full, Shape::Mask])
-    {
-        cases.push(Case { chain: format!("{}{trial}", stage.name), content, region, ..plain.clone() });
     }
     let formats = [
         (Layout::GRAY8, Range::Limited),
@@ -115,7 +130,7 @@ fn cases(stage: &Stage, large: bool) -> Vec<Case> {
             ..plain.clone()
         });
     }
-    cases.push(Case { chain: format!("{0},{0}", stage.name), region: Shape::Mask, ..plain });
+    cases.push(Case { chain: format!("{chain},{chain}"), region: Shape::Mask, ..plain });
     cases
 }
 
@@ -135,23 +150,30 @@ fn against_reference(lanes: &Lanes, cases: &[Case]) -> Result<String> {
     ))
 }
 
-/// A clip with a cut in it must come out the same one frame at a time and on each of `others`.
-fn lanes_agree(lanes: &Lanes, others: &[Lanes]) -> Result<String> {
+/// A clip with a cut and a repeated frame in it must come out the same one frame at a time and on
+/// each of `others`. If the chain remembers the past, the references must agree too.
+fn lanes_agree(lanes: &Lanes, others: &[Lanes], settings: &Settings) -> Result<String> {
     let format = Format::new(322, 243, Layout::GRAY8, Range::Full)?;
     let mut scanner = Scanner::new(format.width, format.height, 1);
     let frame = |index| {
-        scanner.advance();
+        if index != 5 {
+            scanner.advance();
+        }
         scanner.speckled().into_iter().map(|grey| if index < 12 { grey } else { grey / 4 + 100 }).collect()
     };
     let clip: Vec<Vec<u8>> = (0..24).map(frame).collect();
-    let settings = Settings::new(
-        Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(",").parse()?,
-        "full".parse()?,
-    );
 
     let (mut engine, mut expected) = (Engine::new(lanes, settings.clone()), clip.clone());
-    for pixels in &mut expected {
-        engine.process(crate::Picture::new(pixels, format.width, format)?)?;
+    let mut references = settings.chain.remembers().then(|| References::new(settings));
+    for (index, pixels) in expected.iter_mut().enumerate() {
+        let mut defined = Plane::new(pixels.clone(), format.width, format)?;
+        let report = engine.process(crate::Picture::new(pixels, format.width, format)?)?;
+        if let Some(references) = &mut references {
+            references.run(&report, defined.view_mut())?;
+            let mismatch =
+                Mismatch::between(defined.view(), Plane::new(pixels.as_slice(), format.width, format)?);
+            mismatch.tolerated().with_context(|| format!("frame {index}"))?;
+        }
     }
     ensure!(expected != clip, "the chain changed nothing");
     for lanes in others {

@@ -7,7 +7,8 @@ use super::{STAGES, Stage, Value};
 use crate::error::{Error, Result};
 
 /// Names and their chains. The first is the default.
-pub(crate) const PRESETS: &[(&str, &str)] = &[("standard", "tv")];
+pub(crate) const PRESETS: &[(&str, &str)] =
+    &[("standard", "tv:grain=auto:texture=0.3"), ("smooth", "speckle")];
 
 const MAX_STEPS: usize = 32;
 
@@ -179,7 +180,10 @@ mod tests {
     #[test]
     fn defaults_are_spelled_out() {
         let chain: Chain = " tv , tv : sigma = 1.5".parse().unwrap();
-        assert_eq!(chain.to_string(), "tv:iterations=15:sigma=auto,tv:iterations=15:sigma=1.5");
+        assert_eq!(
+            chain.to_string(),
+            "tv:iterations=15:sigma=auto:grain=1:texture=0,tv:iterations=15:sigma=1.5:grain=1:texture=0"
+        );
     }
 
     #[test]

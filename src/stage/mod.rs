@@ -2,9 +2,11 @@
 
 pub(crate) mod catalogue;
 mod chain;
+mod grid;
 mod noise;
 mod param;
-pub(crate) mod tv;
+mod speckle;
+mod tv;
 
 use std::sync::Arc;
 
@@ -21,7 +23,7 @@ use crate::frame::PlaneMut;
 use crate::scene::{Area, Scene};
 
 /// Every stage. The parser, the help, the docs and the self-test all read this list.
-pub(crate) static STAGES: &[&Stage] = &[&tv::STAGE, &noise::STAGE];
+pub(crate) static STAGES: &[&Stage] = &[&tv::STAGE, &speckle::STAGE, &noise::STAGE];
 
 /// A stage's declaration.
 pub(crate) struct Stage {
@@ -30,13 +32,17 @@ pub(crate) struct Stage {
     pub params: &'static [Param],
     /// Whether these values need [`Scene::noise`].
     pub needs_noise: fn(&[Value]) -> bool,
-    /// The plain definition, on rows of grey levels. The tuned paths are tested against it.
-    pub reference: fn(&Call<'_>, &mut [f32]),
-    /// Settings for the self-test to try, as they would follow the name in a chain.
+    /// The tuned paths are tested against this.
+    pub reference: fn() -> Reference,
+    /// Settings for the self-test to try, as they would follow the name in a chain. The first two
+    /// meet every size and format.
     pub trials: &'static [&'static str],
     pub cpu: fn() -> Box<dyn CpuStage>,
     pub cuda: fn(&Gpu) -> Result<Box<dyn CudaStage>>,
 }
+
+/// A stage's plain definition, on rows of grey levels. It may remember earlier frames.
+pub(crate) type Reference = Box<dyn FnMut(&Call<'_>, &mut [f32])>;
 
 /// What a stage is given with each plane.
 pub(crate) struct Call<'a> {

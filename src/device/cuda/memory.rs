@@ -80,4 +80,13 @@ impl Buffer {
         };
         Ok(self.0.insert(slice).device_ptr(stream).0)
     }
+
+    /// The address of a copy of `bytes`, which must be the same at every call.
+    pub fn constant(&mut self, stream: &Arc<CudaStream>, bytes: &'static [u8]) -> Result<u64> {
+        let slice = match &mut self.0 {
+            Some(slice) => slice,
+            none => none.insert(stream.clone_htod(bytes)?),
+        };
+        Ok(slice.device_ptr(stream).0)
+    }
 }

@@ -1,6 +1,7 @@
 //! CUDA through the driver alone: contexts, embedded kernels and memory.
 
 mod driver;
+mod launch;
 mod memory;
 mod plane;
 
@@ -14,6 +15,7 @@ use cudarc::nvrtc::Ptx;
 use parking_lot::Mutex;
 
 pub(crate) use driver::count;
+pub(crate) use launch::{Launch, TILE};
 pub(crate) use memory::{Buffer, Pinned};
 pub(crate) use plane::{DevicePlane, Transfer};
 

@@ -15,8 +15,8 @@ pub(crate) static STAGE: Stage = Stage {
     help: "Measures: reports the sigma that sigma=auto uses, and changes no pixel.",
     params: &[],
     needs_noise: |_| true,
-    reference: |_, _| {},
-    trials: &[],
+    reference: || Box::new(|_, _| {}),
+    trials: &[""],
     cpu: || Box::new(Noise),
     cuda: |_| Ok(Box::new(Noise)),
 };

@@ -1,85 +1,44 @@
-//! `tv` on CUDA: picks the kernel of `kernels/tv.cu` that suits the frame and the card.
+//! `tv` on CUDA.
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaFunction, CudaStream};
 
-use super::{MAX_ITERATIONS, Settings};
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels};
+use super::Settings;
+use super::flow::cuda::Flow;
+use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch};
 use crate::error::Result;
+use crate::stage::grid::cuda::{DeviceGrid, Resampler};
 use crate::stage::{Call, CudaStage, Instance};
 
-static KERNELS: Kernels = Kernels { name: "tv", ptx: include_str!("../../../kernels/ptx/tv.ptx") };
+static KERNELS: Kernels =
+    Kernels { name: "tv_restore", ptx: include_str!("../../../kernels/ptx/tv_restore.ptx") };
 
-// These mirror `kernels/tv.cu`.
-const TILE_QUADS: usize = 30;
-const MARGIN_ROWS: usize = 2;
-const RESIDENT_ROWS: [usize; 4] = [2, 4, 6, 9];
-const STREAMED_ROWS: usize = 8;
-const TALLIES: usize = MAX_ITERATIONS + 2;
-const MOST_WARPS: usize = 16;
-const QUAD_BYTES: usize = 16;
-
+/// Mirrors `Job` in `kernels/tv_restore.cu`.
 #[repr(C)]
-struct Job {
-    plane: DevicePlane,
-    scratch: u64,
-    tallies: u64,
-    next_tallies: u64,
-    columns: u32,
-    tiles: u32,
-    scratch_pitch: u32,
-    scratch_size: u32,
-    iterations: u32,
-    sigma: f32,
-}
-
-// SAFETY: plain numbers in C's layout.
-unsafe impl DeviceRepr for Job {}
-
-struct Kernel {
-    function: CudaFunction,
-    /// The height of a warp's tile.
-    rows: usize,
-    /// Shared memory for each warp, in bytes.
-    shared: usize,
-    /// How many warps one multiprocessor can hold.
-    most_warps: usize,
+struct Restore {
+    samples: DeviceGrid,
+    smooth: u64,
+    restored: u64,
+    per_spread: f32,
 }
 
 pub(super) struct Tv {
-    /// The shortest tiles first, which spread a frame over the most warps.
-    resident: Vec<Kernel>,
-    streamed: Kernel,
-    multiprocessors: usize,
-    scratch: Buffer,
-    /// Two sets. Each launch uses one and clears the other, which saves a memset.
-    tallies: Buffer,
-    launches: u64,
+    flow: Flow,
+    resampler: Resampler,
+    restore: CudaFunction,
+    smooth: Buffer,
+    restored: Buffer,
 }
 
 impl Tv {
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        let resident = |rows: usize| {
-            let function = gpu.function(&KERNELS, &format!("tv_resident_{rows}"))?;
-            let shared = (rows + 2) * 32 * QUAD_BYTES;
-            let most_warps =
-                MOST_WARPS.min((gpu.shared_memory - function.shared_size_bytes()? as usize) / shared);
-            function.set_attribute(
-                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                (most_warps * shared) as i32,
-            )?;
-            Ok(Kernel { function, rows, shared, most_warps })
-        };
-        let function = gpu.function(&KERNELS, "tv_streamed")?;
         Ok(Self {
-            resident: RESIDENT_ROWS.into_iter().map(resident).collect::<Result<_>>()?,
-            streamed: Kernel { function, rows: STREAMED_ROWS, shared: 0, most_warps: MOST_WARPS },
-            multiprocessors: gpu.multiprocessors,
-            scratch: Buffer::default(),
-            tallies: Buffer::default(),
-            launches: 0,
+            flow: Flow::new(gpu)?,
+            resampler: Resampler::new(gpu)?,
+            restore: gpu.function(&KERNELS, "tv_restore")?,
+            smooth: Buffer::default(),
+            restored: Buffer::default(),
         })
     }
 }
@@ -89,37 +48,30 @@ impl Instance for Tv {}
 impl CudaStage for Tv {
     fn queue(&mut self, call: &Call<'_>, stream: &Arc<CudaStream>, plane: DevicePlane) -> Result<()> {
         let Some(settings) = Settings::of(call) else { return Ok(()) };
-        let (columns, height) = ((plane.width as usize).div_ceil(4 * TILE_QUADS), plane.height as usize);
-        let tiles = |kernel: &Kernel| columns * height.div_ceil(kernel.rows);
-        let fits = |kernel: &&Kernel| tiles(kernel) <= kernel.most_warps * self.multiprocessors;
-        let kernel = self.resident.iter().find(fits).unwrap_or(&self.streamed);
-        let warps = tiles(kernel).div_ceil(self.multiprocessors).min(kernel.most_warps);
-        let blocks = tiles(kernel).div_ceil(warps).min(self.multiprocessors);
+        let Some((grid, blend)) = settings.grid else { return self.flow.queue(settings.flow, stream, plane) };
+        let mut smooth = grid.floats(stream, &mut self.smooth)?;
+        let samples = self.resampler.gather(stream, grid, plane, Some(smooth))?;
+        let mask = call.area.mask.as_ref().map(|_| samples.mask);
+        self.flow.queue(settings.flow, stream, plane.like(smooth, mask, grid.size))?;
+        if grid.is_coarse() {
+            let restored = grid.floats(stream, &mut self.restored)?;
+            let job = Restore { samples, smooth, restored, per_spread: settings.spread.recip() };
+            // SAFETY: `Restore` matches the kernel's argument, and each array has room for the grid.
+            unsafe { Launch::over(grid.size).queue(stream, &self.restore, job) }?;
+            smooth = restored;
+        }
+        self.resampler.scatter(stream, samples, smooth, blend, plane)
+    }
+}
 
-        let scratch_pitch = columns * TILE_QUADS + 2;
-        let scratch_size = scratch_pitch * (height.next_multiple_of(kernel.rows) + 2 * MARGIN_ROWS);
-        let set = (TALLIES * size_of::<u64>()) as u64;
-        let tallies = self.tallies.reserve(stream, 2 * set as usize)?;
-        let job = Job {
-            plane,
-            scratch: self.scratch.reserve(stream, 2 * scratch_size * QUAD_BYTES)?,
-            tallies: tallies + self.launches % 2 * set,
-            next_tallies: tallies + (self.launches + 1) % 2 * set,
-            columns: columns as u32,
-            tiles: tiles(kernel) as u32,
-            scratch_pitch: scratch_pitch as u32,
-            scratch_size: scratch_size as u32,
-            iterations: settings.iterations as u32,
-            sigma: settings.sigma as f32,
-        };
-        let config = LaunchConfig {
-            grid_dim: (blocks as u32, 1, 1),
-            block_dim: (32 * warps as u32, 1, 1),
-            shared_mem_bytes: (warps * kernel.shared) as u32,
-        };
-        // SAFETY: `Job` matches the kernel's argument, and the buffers have the sizes it implies.
-        unsafe { stream.launch_builder(&kernel.function).arg(&job).launch_cooperative(config) }?;
-        self.launches += 1;
-        Ok(())
+// TEMPORARY: moves to device/cuda/plane.rs
+impl DevicePlane {
+    fn like(self, data: u64, mask: Option<u64>, [width, height]: [usize; 2]) -> Self {
+        // SAFETY: the same layout.
+        unsafe {
+            let mut words: [u64; 6] = std::mem::transmute(self);
+            words[..4].copy_from_slice(&[data, mask.unwrap_or(0), width as u64 | (height as u64) << 32, 1]);
+            std::mem::transmute(words)
+        }
     }
 }

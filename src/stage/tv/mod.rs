@@ -1,14 +1,13 @@
-//! Total-variation smoothing for the noise model f = u + √u·g (Jin and Yang's flow, as used by
-//! Gulo et al., 2016). `reference` defines it; `docs/stages.md` explains it.
+//! Total-variation smoothing, of the pixels themselves or on a grid of one sample for each grain.
 
 mod cpu;
 mod cuda;
+mod flow;
 mod reference;
-mod rows;
 
+use self::flow::MAX_ITERATIONS;
+use super::grid::{self, Blend, Grid};
 use super::{Call, Param, Stage, Value};
-
-const MAX_ITERATIONS: usize = 1000;
 
 pub(crate) static STAGE: Stage = Stage {
     name: "tv",
@@ -30,21 +29,51 @@ pub(crate) static STAGE: Stage = Stage {
             allows_auto: true,
             default: Value::Auto,
         },
+        Param {
+            name: "grain",
+            help: "The speckle's size in pixels. Above 1, the iterations run on a grid that much coarser, which removes far more and costs less.",
+            range: 1.0..=32.0,
+            whole: false,
+            allows_auto: true,
+            default: Value::Number(1.0),
+        },
+        grid::texture(0.0),
     ],
-    needs_noise: |values| values[1] == Value::Auto,
-    reference: reference::run,
-    trials: &["", ":sigma=2", ":iterations=1:sigma=6", ":iterations=2:sigma=0.05", ":iterations=50:sigma=1"],
+    needs_noise: |values| values.contains(&Value::Auto),
+    reference: || Box::new(reference::run),
+    trials: &[
+        "",
+        ":grain=auto:texture=0.3",
+        ":sigma=2",
+        ":iterations=1:sigma=6",
+        ":iterations=2:sigma=0.05",
+        ":iterations=50:sigma=1",
+        ":sigma=2:texture=0.5",
+        ":sigma=2:grain=2",
+        ":sigma=1:grain=5:texture=0.1",
+        ":sigma=1:grain=19",
+    ],
     cpu: || Box::<cpu::Tv>::default(),
     cuda: |gpu| Ok(Box::new(cuda::Tv::new(gpu)?)),
 };
 
-/// The flow works on grey + 1, so that black divides safely.
-const OFFSET: f32 = 1.0;
+// The flow flattens small things more than large ones, and leaves low steps. So on a coarse grid
+// one more pass restores what stands out from the ring of samples around it, and evens out the
+// rest. These mirror `kernels/tv_restore.cu`.
+const RING: [[isize; 2]; 4] = [[-3, 0], [3, 0], [0, -3], [0, 3]];
+/// What stands this many standard deviations out from its ring is restored in full.
+const STANDS_OUT: f32 = 2.0;
+/// The gains on the local mean of what the flow removed, and on the ring's small differences.
+const RESTORE: f32 = 1.75;
+const EVEN_OUT: f32 = 1.5;
 
 #[derive(Clone, Copy)]
 struct Settings {
-    iterations: usize,
-    sigma: f64,
+    flow: flow::Settings,
+    /// `None` for the flow alone, on the pixels.
+    grid: Option<(Grid, Blend)>,
+    /// The noise's standard deviation in grey levels.
+    spread: f32,
 }
 
 impl Settings {
@@ -52,42 +81,26 @@ impl Settings {
     fn of(call: &Call<'_>) -> Option<Self> {
         // Less than this moves no sample even at 16 bits, and its square would underflow.
         const LEAST_SIGMA: f64 = 1e-7;
-        let iterations = call.values[0].or(0.0) as usize;
-        let sigma = call.values[1].or(call.scene.noise.sigma.into());
-        (iterations > 0 && sigma >= LEAST_SIGMA).then_some(Self { iterations, sigma })
-    }
-}
-
-/// One frame's constants. Mirrors `Scheme` in `kernels/tv_scheme.cuh`.
-#[derive(Clone, Copy)]
-struct Scheme {
-    dt: f64,
-    /// Softens |∇u| near zero. Much less, and the explicit step chatters.
-    delta: f64,
-    lambda_per_sum: f64,
-    lambda_max: f64,
-}
-
-impl Scheme {
-    /// `lit` pixels are not black, and their grey levels sum to `total`. Black background holds
-    /// no noise, so it is not counted. `None` when there is nothing else.
-    fn new(sigma: f64, lit: f64, total: f64) -> Option<Self> {
-        const STEP: f64 = 0.075;
-        const SOFTEN: f64 = 4.0;
-        const LAMBDA_MAX: f64 = 8.0;
-        let mean = total / lit + f64::from(OFFSET);
-        let spread = sigma * mean.sqrt();
-        let dt = STEP * spread;
-        (lit > 0.0).then(|| Self {
-            dt,
-            delta: (SOFTEN * dt).powi(2),
-            lambda_per_sum: 1.0 / (lit * sigma * sigma),
-            lambda_max: LAMBDA_MAX * mean / spread,
+        // Neighbours on the grid still share some noise, which a longer step makes up for.
+        const COARSE_SIGMA: f64 = 1.2;
+        const MID_GREY: f64 = 128.0;
+        let (&[iterations, sigma, grain, texture], noise) = (call.values, call.scene.noise) else {
+            return None;
+        };
+        let spread = match sigma {
+            Value::Auto => noise.spread,
+            Value::Number(sigma) => (sigma * MID_GREY.sqrt()) as f32,
+        };
+        let (iterations, sigma) = (iterations.or(0.0) as usize, sigma.or(noise.sigma.into()));
+        let grid = Grid::new(call.area, noise.grain.map(|found| grain.or(found.into()) as f32));
+        let texture = texture.or(0.0) as f32;
+        (iterations > 0 && sigma >= LEAST_SIGMA).then(|| Self {
+            flow: flow::Settings {
+                iterations,
+                sigma: if grid.is_coarse() { COARSE_SIGMA * sigma } else { sigma },
+            },
+            grid: (grid.is_coarse() || texture > 0.0).then(|| (grid, grid.blend(texture, spread))),
+            spread,
         })
-    }
-
-    /// The λ at which a steady state has mean((f - u)² / u) = σ², from Σ k (u - f) u / (u + f).
-    fn lambda(self, sum: f64) -> f64 {
-        (sum * self.lambda_per_sum).clamp(0.0, self.lambda_max)
     }
 }

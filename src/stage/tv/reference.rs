@@ -1,58 +1,39 @@
-//! The definition of `tv`, in double precision and with no thought for speed.
+//! The definition of `tv`.
 
-use super::{OFFSET, Scheme, Settings};
+use itertools::iproduct;
+
+use super::{EVEN_OUT, RESTORE, RING, STANDS_OUT, Settings, flow};
 use crate::stage::Call;
-
-/// The smaller of the two in magnitude, or 0 when their signs differ.
-fn minmod(a: f64, b: f64) -> f64 {
-    a.min(b).max(a.max(b).min(0.0))
-}
-
-/// div(∇u / |∇u|) by the differences of Rudin, Osher and Fatemi. No flux leaves the region.
-fn curvature(u: &[f64], inside: &[bool], width: usize, delta: f64) -> Vec<f64> {
-    let difference = |from: usize, to: usize| if inside[from] && inside[to] { u[to] - u[from] } else { 0.0 };
-    let flux = |along: f64, across: f64| along / (along * along + across * across + delta).sqrt();
-    let mut k = vec![0.0; u.len()];
-    for i in 0..u.len() {
-        let (has_right, has_down) = (i % width + 1 < width, i + width < u.len());
-        let right = if has_right { difference(i, i + 1) } else { 0.0 };
-        let down = if has_down { difference(i, i + width) } else { 0.0 };
-        let left = if i % width > 0 { difference(i - 1, i) } else { 0.0 };
-        let up = if i >= width { difference(i - width, i) } else { 0.0 };
-        let (flux_right, flux_down) = (flux(right, minmod(down, up)), flux(down, minmod(right, left)));
-        k[i] += flux_right + flux_down;
-        if has_right {
-            k[i + 1] -= flux_right;
-        }
-        if has_down {
-            k[i + width] -= flux_down;
-        }
-    }
-    k
-}
+use crate::stage::grid::Grid;
+use crate::stage::grid::reference::{Samples, gather, scatter};
 
 pub(super) fn run(call: &Call<'_>, grey: &mut [f32]) {
-    let Some(Settings { iterations, sigma }) = Settings::of(call) else { return };
-    let (width, offset) = (call.area.rect.width, f64::from(OFFSET));
-    let inside: Vec<bool> = (0..grey.len())
-        .map(|i| call.area.mask_row(i / width).is_none_or(|row| row[i % width] == 1))
-        .collect();
-    let lit = || (0..grey.len()).filter(|&i| inside[i] && grey[i] > 0.0).map(|i| f64::from(grey[i]));
-    let Some(scheme) = Scheme::new(sigma, lit().count() as f64, lit().sum()) else { return };
+    let Some(settings) = Settings::of(call) else { return };
+    let pixels = Grid::new(call.area, [1.0; 2]);
+    let (grid, blend) = settings.grid.unwrap_or((pixels, pixels.blend(0.0, settings.spread)));
+    let samples = gather(grid, call.area, grey);
 
-    let f: Vec<f64> = grey.iter().map(|&level| f64::from(level) + offset).collect();
-    let mut u = f.clone();
-    for _ in 0..iterations {
-        let k = curvature(&u, &inside, width, scheme.delta);
-        let lambda = scheme.lambda((0..u.len()).map(|i| k[i] * (u[i] - f[i]) * u[i] / (u[i] + f[i])).sum());
-        for ((u, f), k) in u.iter_mut().zip(&f).zip(k) {
-            // u += dt (k + λ (f²/u² - 1)), damped so that dark pixels cannot overshoot.
-            let (w, square) = (lambda * (f + *u), *u * *u);
-            let step = scheme.dt * (k * square + w * (f - *u)) / (square + scheme.dt * w);
-            *u = (*u + step).clamp(offset, 255.0 + offset);
-        }
+    let (inside, mut levels): (Vec<_>, Vec<_>) =
+        samples.values.iter().map(|value| (value.is_some(), value.unwrap_or(0.0))).unzip();
+    flow::reference::run(settings.flow, grid.size[0], &inside, &mut levels);
+    let values = inside.iter().zip(levels).map(|(inside, level)| inside.then_some(level)).collect();
+    let mut smooth = Samples { size: grid.size, values };
+
+    if grid.is_coarse() {
+        smooth = Samples::from_fn(grid.size, |x, y| restored(&samples, &smooth, settings.spread, x, y));
     }
-    for (level, u) in grey.iter_mut().zip(u) {
-        *level = (u - offset) as f32;
-    }
+    scatter(grid, &smooth, blend, call.area, grey);
+}
+
+fn restored(samples: &Samples, smooth: &Samples, spread: f32, x: isize, y: isize) -> Option<f32> {
+    let u = smooth.at(x, y)?;
+    let ring = || RING.iter().filter_map(|[dx, dy]| Some(smooth.at(x + dx, y + dy)? - u));
+    let stands_out = (ring().sum::<f32>().abs() / (4.0 * spread * STANDS_OUT)).min(1.0);
+    let small: f32 = ring().map(|step| step * (1.0 - step.abs() / spread).max(0.0) / 4.0).sum();
+    let removed = |(dy, dx): (isize, isize)| {
+        let weight = ((2 - dx.abs()) * (2 - dy.abs())) as f32 / 16.0;
+        Some(weight * (samples.at(x + dx, y + dy)? - smooth.at(x + dx, y + dy)?))
+    };
+    let removed: f32 = iproduct!(-1..=1, -1..=1).filter_map(removed).sum();
+    Some(u + RESTORE * stands_out * removed + EVEN_OUT * small)
 }

@@ -1,4 +1,4 @@
-//! The vectorised arithmetic of `tv`, one row at a time.
+//! The vectorised arithmetic of the flow, one row at a time.
 //!
 //! A row is [`PAD`] floats, then the pixels in whole vectors, then [`PAD`] more. The loops know
 //! nothing of borders: the caller repeats a border pixel beyond it, which makes the flux zero.

@@ -1,0 +1,67 @@
+// The way to the grid and back.
+#include "grid.cuh"
+
+constexpr float BRIGHT = 3.f;  // mirrors src/stage/grid/mod.rs
+
+struct Gather {
+    Plane plane;
+    Grid grid;
+    float* copy;  // of the grey levels, or null
+};
+
+// One thread for each sample, and for the padding of its row.
+extern "C" __global__ void grid_gather(const Gather job) {
+    const Plane& plane = job.plane;
+    const Grid& grid = job.grid;
+    const int x = thread_x(), y = thread_y();
+    if (x >= grid.pitch() || y >= grid.height) return;
+    const int right = min((x + 1) * grid.step_x, plane.width), bottom = min((y + 1) * grid.step_y, plane.height);
+    float total = 0, count = 0;
+    for (int row = y * grid.step_y; row < bottom; row++) {
+        for (int column = x * grid.step_x; column < right; column++) {
+            const float inside = plane.covers(column, row);
+            total += inside * plane.grey(column, row);
+            count += inside;
+        }
+    }
+    const float mean = count > 0 ? total / count : 0.f;
+    grid.grey[grid.index(x, y)] = mean;
+    grid.mask[grid.index(x, y)] = count > 0;
+    if (job.copy) job.copy[grid.index(x, y)] = mean;
+}
+
+struct Scatter {
+    Plane plane;
+    Grid grid;
+    const float* smooth;
+    float texture, per_spread;
+};
+
+// One thread for each quad of pixels.
+extern "C" __global__ void grid_scatter(const Scatter job) {
+    const Grid& grid = job.grid;
+    const int quad = thread_x(), y = thread_y();
+    const u32 inside = job.plane.inside(quad, y);
+    if (!inside) return;
+    Quad grey[1];
+    job.plane.load(quad, y, grey);
+    const Between down(y, grid.step_y);
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const Between across(4 * quad + i, grid.step_x);
+        float total = 0, weight = 0;
+#pragma unroll
+        for (int corner = 0; corner < 4; corner++) {
+            const int column = across.first + (corner & 1), row = down.first + (corner >> 1);
+            // The nearest sample stands in for one beyond the grid, so that no load waits behind a branch.
+            const int at = grid.index(min(max(column, 0), grid.width - 1), min(max(row, 0), grid.height - 1));
+            const float share = across.weight(corner & 1) * down.weight(corner >> 1);
+            total += share * job.smooth[at];
+            weight += grid.mask[at] ? share : 0.f;
+        }
+        const float f = grey[0][i], u = total / weight;
+        const float kept = fminf(fmaxf((f - u) * job.per_spread - BRIGHT, job.texture), 1.f);
+        if (inside >> i & 1) grey[0][i] = fminf(fmaxf(u + kept * (f - u), 0.f), 255.f);
+    }
+    job.plane.store(quad, y, grey[0]);
+}

@@ -1,0 +1,156 @@
+//! Floats in rows, with zeros all round them, so that a stencil's loop knows nothing of borders.
+
+use std::cell::RefCell;
+
+use rayon::prelude::*;
+
+use super::cpu::band_rows;
+use super::simd::{Aligned, WIDEST};
+
+/// Rows of zeros above and below. At the sides there are [`WIDEST`].
+const MARGIN: usize = 3;
+
+/// Each row has one line for every channel.
+#[derive(Default)]
+pub(crate) struct Sheet {
+    floats: Aligned,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Shape {
+    width: usize,
+    height: usize,
+    channels: usize,
+}
+
+impl Shape {
+    #[inline(always)]
+    fn span(self) -> usize {
+        self.width.next_multiple_of(WIDEST)
+    }
+
+    /// One line's zeros also stand before the next.
+    #[inline(always)]
+    fn pitch(self) -> usize {
+        self.span() + WIDEST
+    }
+
+    #[inline(always)]
+    fn start(self, y: isize, channel: usize) -> usize {
+        WIDEST + (MARGIN.wrapping_add_signed(y) * self.channels + channel) * self.pitch()
+    }
+}
+
+impl Sheet {
+    /// A change of shape makes every float zero.
+    pub fn reshape(&mut self, [width, height]: [usize; 2], channels: usize) -> &mut Self {
+        let shape = Shape { width, height, channels };
+        if std::mem::replace(&mut self.shape, shape) != shape {
+            self.floats.reset(shape.start((height + MARGIN) as isize, 0), 0.0);
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> [usize; 2] {
+        [self.shape.width, self.shape.height]
+    }
+
+    /// Floats from one line to the next.
+    #[inline(always)]
+    pub fn pitch(&self) -> usize {
+        self.shape.pitch()
+    }
+
+    /// A channel of row `y`, in whole vectors.
+    #[inline(always)]
+    pub fn line(&self, y: usize, channel: usize) -> &[f32] {
+        self.moved(y, channel, [0, 0])
+    }
+
+    /// As [`Sheet::line`], with each place holding its neighbour this far right and down.
+    #[inline(always)]
+    pub fn moved(&self, y: usize, channel: usize, by: [isize; 2]) -> &[f32] {
+        &self.onward(y, channel, by)[..self.shape.span()]
+    }
+
+    /// Everything from the start of [`Sheet::moved`] on.
+    #[inline(always)]
+    pub fn onward(&self, y: usize, channel: usize, [right, down]: [isize; 2]) -> &[f32] {
+        &self.floats[self.shape.start(y as isize + down, channel).wrapping_add_signed(right)..]
+    }
+
+    /// Everything from the first row on. What lies beyond the width must stay zero.
+    pub fn floats_mut(&mut self) -> &mut [f32] {
+        &mut self.floats[self.shape.start(0, 0)..]
+    }
+
+    /// The rows, for the pool's threads to fill.
+    pub fn par_rows(&mut self) -> impl IndexedParallelIterator<Item = Row<'_>> {
+        self.par_groups::<1>().map(|[row]| row)
+    }
+
+    /// The rows, `N` at a time. Those that the last group has too many are empty.
+    pub fn par_groups<const N: usize>(&mut self) -> impl IndexedParallelIterator<Item = [Row<'_>; N]> {
+        let (shape, len) = (self.shape, self.shape.channels * self.pitch());
+        let groups = self.floats_mut()[..shape.height * len].par_chunks_mut(N * len);
+        let least = band_rows(shape.width * shape.channels, shape.height) / (4 * N);
+        groups.enumerate().with_min_len(least).map(move |(group, floats)| {
+            let mut rows = floats.chunks_mut(len);
+            std::array::from_fn(|i| Row { y: group * N + i, floats: rows.next().unwrap_or_default(), shape })
+        })
+    }
+}
+
+/// One row to write. Whatever is left beyond the width is cleared afterwards.
+pub(crate) struct Row<'a> {
+    pub y: usize,
+    floats: &'a mut [f32],
+    shape: Shape,
+}
+
+impl Row<'_> {
+    /// In whole vectors.
+    #[inline(always)]
+    pub fn line(&mut self, channel: usize) -> &mut [f32] {
+        let [line] = self.lines(channel);
+        line
+    }
+
+    /// The lines of `N` channels, from `first` on.
+    #[inline(always)]
+    pub fn lines<const N: usize>(&mut self, first: usize) -> [&mut [f32]; N] {
+        let (pitch, span) = (self.shape.pitch(), self.shape.span());
+        let mut rest = &mut self.floats[first * pitch..];
+        std::array::from_fn(|_| {
+            let line;
+            (line, rest) = std::mem::take(&mut rest).split_at_mut(pitch);
+            &mut line[..span]
+        })
+    }
+}
+
+impl Drop for Row<'_> {
+    fn drop(&mut self) {
+        if self.shape.width < self.shape.span() {
+            for line in self.floats.chunks_exact_mut(self.shape.pitch()) {
+                line[self.shape.width..][..WIDEST].fill(0.0);
+            }
+        }
+    }
+}
+
+/// Lends `N` lines of at least `len` floats, in whole vectors, that belong to this thread. They
+/// hold whatever was left in them.
+pub(crate) fn with_scratch<const N: usize, R>(len: usize, work: impl FnOnce([&mut [f32]; N]) -> R) -> R {
+    thread_local!(static SCRATCH: RefCell<Aligned> = RefCell::default());
+    let len = len.next_multiple_of(WIDEST);
+    SCRATCH.with_borrow_mut(|floats| {
+        if floats.len() < N * len {
+            floats.reset(N * len, 0.0);
+        }
+        let mut lines = floats.chunks_exact_mut(len);
+        work(std::array::from_fn(|_| lines.next().unwrap_or_default()))
+    })
+}

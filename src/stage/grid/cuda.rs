@@ -1,0 +1,93 @@
+//! The way to the grid and back on CUDA.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaFunction, CudaStream};
+
+use super::{Blend, Grid};
+use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch};
+use crate::error::Result;
+
+static KERNELS: Kernels = Kernels { name: "grid", ptx: include_str!("../../../kernels/ptx/grid.ptx") };
+
+/// Mirrors `Grid` in `kernels/grid.cuh`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(in crate::stage) struct DeviceGrid {
+    grey: u64,
+    pub mask: u64,
+    size: [u32; 2],
+    step: [u32; 2],
+}
+
+#[repr(C)]
+struct Gather(DevicePlane, DeviceGrid, u64);
+
+#[repr(C)]
+struct Scatter(DevicePlane, DeviceGrid, u64, Blend);
+
+pub(in crate::stage) struct Resampler {
+    gather: CudaFunction,
+    scatter: CudaFunction,
+    /// The samples' grey levels.
+    pub grey: Buffer,
+    mask: Buffer,
+}
+
+impl Grid {
+    /// Rows are padded to whole quads.
+    fn padded(self) -> [usize; 2] {
+        [self.size[0].next_multiple_of(4), self.size[1]]
+    }
+
+    /// The address of room in `buffer` for a float for each sample.
+    pub(in crate::stage) fn floats(self, stream: &Arc<CudaStream>, buffer: &mut Buffer) -> Result<u64> {
+        buffer.reserve(stream, self.padded().iter().product::<usize>() * size_of::<f32>())
+    }
+}
+
+impl Resampler {
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        Ok(Self {
+            gather: gpu.function(&KERNELS, "grid_gather")?,
+            scatter: gpu.function(&KERNELS, "grid_scatter")?,
+            grey: Buffer::default(),
+            mask: Buffer::default(),
+        })
+    }
+
+    /// `copy`, from [`Grid::floats`], gets the grey levels too.
+    pub fn gather(
+        &mut self,
+        stream: &Arc<CudaStream>,
+        grid: Grid,
+        plane: DevicePlane,
+        copy: Option<u64>,
+    ) -> Result<DeviceGrid> {
+        let samples = DeviceGrid {
+            grey: grid.floats(stream, &mut self.grey)?,
+            mask: self.mask.reserve(stream, grid.padded().iter().product())?,
+            size: grid.size.map(|side| side as u32),
+            step: grid.step.map(|step| step as u32),
+        };
+        // SAFETY: `Gather` matches the kernel's argument, and each array has room for the grid.
+        unsafe {
+            Launch::over(grid.padded()).queue(stream, &self.gather, Gather(plane, samples, copy.unwrap_or(0)))
+        }?;
+        Ok(samples)
+    }
+
+    /// Blends `smooth`, from [`Grid::floats`], into the plane that `samples` were gathered from.
+    pub fn scatter(
+        &self,
+        stream: &CudaStream,
+        samples: DeviceGrid,
+        smooth: u64,
+        blend: Blend,
+        plane: DevicePlane,
+    ) -> Result<()> {
+        let quads = [(plane.width as usize).div_ceil(4), plane.height as usize];
+        // SAFETY: as in `gather`.
+        unsafe { Launch::over(quads).queue(stream, &self.scatter, Scatter(plane, samples, smooth, blend)) }
+    }
+}

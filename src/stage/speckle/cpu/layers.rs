@@ -1,0 +1,93 @@
+//! The network's layers on the CPU.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, Simd, dispatch};
+use rayon::prelude::*;
+
+use super::convolve::convolve;
+use crate::device::sheet::{Row, Sheet, with_scratch};
+use crate::device::simd::{WIDEST, load, store};
+use crate::stage::grid::Grid;
+use crate::stage::speckle::network::{self, LAYERS, Source};
+
+#[derive(Default)]
+pub(super) struct Layers {
+    /// For each layer, its input if that is halved, and its result.
+    sheets: Vec<[Sheet; 2]>,
+}
+
+impl Layers {
+    /// Returns the last layer's result.
+    pub fn run(&mut self, level: Level, grid: Grid, features: &Sheet) -> &Sheet {
+        self.sheets.resize_with(LAYERS.len(), Default::default);
+        for (index, &layer) in LAYERS.iter().enumerate() {
+            let (earlier, rest) = self.sheets.split_at_mut(index);
+            let ([halved, output], size) = (&mut rest[0], network::cells(grid, layer.level));
+            let (last, earlier) = match earlier.split_last_mut() {
+                Some(([_, last], earlier)) => (&*last, earlier),
+                None => (features, &mut [][..]),
+            };
+            let input = match layer.source {
+                Source::Same => last,
+                Source::Halved => {
+                    (halved.reshape(size, layer.inputs).par_rows()).for_each(
+                        |mut row| dispatch!(level, simd => halve(simd, last, layer.inputs, &mut row)),
+                    );
+                    halved
+                }
+                Source::Doubled(skip) => {
+                    earlier[skip][1].par_rows().for_each(|mut row| {
+                        with_scratch(size[0] / 2 + 2 * WIDEST, |[line]| {
+                            dispatch!(level, simd => add_doubled(simd, last, layer.inputs, line, &mut row));
+                        });
+                    });
+                    &earlier[skip][1]
+                }
+            };
+            convolve(level, index, input, output.reshape(size, layer.outputs));
+        }
+        &self.sheets[LAYERS.len() - 1][1]
+    }
+}
+
+#[inline(always)]
+fn halve<S: Simd>(simd: S, fine: &Sheet, channels: usize, row: &mut Row<'_>) {
+    let (y, vectors) = (2 * row.y, (fine.size()[0] / 2).div_ceil(S::f32s::LEN));
+    for channel in 0..channels {
+        let (top, bottom) = (fine.onward(y, channel, [0, 0]), fine.onward(y, channel, [0, 1]));
+        let target = row.line(channel);
+        for i in 0..vectors {
+            let left = load(simd, top, 2 * i) + load(simd, bottom, 2 * i);
+            let right = load(simd, top, 2 * i + 1) + load(simd, bottom, 2 * i + 1);
+            store::<S>((left.unzip_low(right) + left.unzip_high(right)) * 0.25, target, i);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_doubled<S: Simd>(simd: S, coarse: &Sheet, channels: usize, line: &mut [f32], row: &mut Row<'_>) {
+    let ([width, height], own) = (coarse.size(), row.y / 2);
+    let other = if row.y.is_multiple_of(2) { own.saturating_sub(1) } else { (own + 1).min(height - 1) };
+    for channel in 0..channels {
+        let (own, other) = (coarse.line(own, channel), coarse.line(other, channel));
+        for i in 0..width.div_ceil(S::f32s::LEN) {
+            store::<S>(
+                load(simd, own, i).mul_add(3.0, load(simd, other, i)) * (1.0 / 16.0),
+                &mut line[1..],
+                i,
+            );
+        }
+        (line[0], line[width + 1]) = (line[1], line[width]);
+        let target = row.line(channel);
+        let vectors = target.len() / S::f32s::LEN;
+        for i in 0..vectors.div_ceil(2) {
+            let centre = load(simd, &line[1..], i);
+            let (left, right) =
+                (centre.mul_add(3.0, load(simd, line, i)), centre.mul_add(3.0, load(simd, &line[2..], i)));
+            store::<S>(load(simd, target, 2 * i) + left.zip_low(right), target, 2 * i);
+            if 2 * i + 1 < vectors {
+                store::<S>(load(simd, target, 2 * i + 1) + left.zip_high(right), target, 2 * i + 1);
+            }
+        }
+    }
+}

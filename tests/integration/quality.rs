@@ -1,0 +1,165 @@
+//! What the presets remove, and what they must keep. `--nocapture` shows the figures.
+
+use despeckle::{Chain, Engine, Format, Lanes, Layout, Picture, Range, Settings};
+use itertools::{Itertools, iproduct, izip};
+
+use crate::support::{BINARY, Scratch, python, shared, succeed, text};
+
+const SIDE: usize = 256;
+type Frame = Vec<u8>;
+
+/// Speckled frames of the simulator's phantom, and their truth.
+fn simulate(seed: u64, frames: usize) -> [Vec<Frame>; 2] {
+    let scratch = Scratch::new();
+    scratch.run(&format!("simulate -o a%d.png --truth b%d.png --size {SIDE}x{SIDE} --frames {frames} --seed {seed}"));
+    let read = |name: String| image::open(scratch.path(&name)).unwrap().into_luma8().into_raw();
+    ["a", "b"].map(|clip| (0..frames).map(|index| read(format!("{clip}{index}.png"))).collect())
+}
+
+fn filter(chain: &str, clip: &[Frame]) -> Vec<Frame> {
+    let chain = Chain::preset(chain).or_else(|_| chain.parse()).unwrap();
+    let lanes = Lanes::open(&"cpu".parse().unwrap()).unwrap();
+    let mut engine = Engine::new(&lanes, Settings::new(chain, "full".parse().unwrap()));
+    let (mut clip, format) = (clip.to_vec(), Format::new(SIDE, SIDE, Layout::GRAY8, Range::Full).unwrap());
+    for frame in &mut clip {
+        engine.process(Picture::new(frame, SIDE, format).unwrap()).unwrap();
+    }
+    clip
+}
+
+fn mean_where(frame: &[u8], chosen: impl Fn(f64, f64) -> bool) -> f64 {
+    let places = iproduct!(0..SIDE, 0..SIDE).filter(|&(y, x)| chosen(x as f64, y as f64));
+    let levels = places.map(|(y, x)| f64::from(frame[y * SIDE + x])).collect_vec();
+    levels.iter().sum::<f64>() / levels.len() as f64
+}
+
+fn rms(a: &[u8], b: &[u8]) -> f64 {
+    (a.iter().zip(b).map(|(a, b)| f64::from(a.abs_diff(*b)).powi(2)).sum::<f64>() / a.len() as f64).sqrt()
+}
+
+#[test]
+fn presets_keep_the_contrast_of_the_smallest_cyst_and_of_the_points() {
+    let stills = (100..124).map(|seed| simulate(seed, 1)[0].clone()).collect_vec();
+    // The mean inside the targets' own outline, less that of a ring around them.
+    let contrast = |frames: &[Vec<Frame>], centres: &[f64], radius: f64| {
+        let distance = |x: f64, y: f64| {
+            centres.iter().map(|centre| (x / SIDE as f64 - centre).hypot(y / SIDE as f64 - 0.65)).fold(1.0, f64::min)
+        };
+        let of = |frame: &Frame| {
+            mean_where(frame, |x, y| distance(x, y) < radius) - mean_where(frame, |x, y| (0.035..0.05).contains(&distance(x, y)))
+        };
+        frames.iter().flatten().map(of).sum::<f64>()
+    };
+    for preset in ["standard", "smooth"] {
+        let filtered = stills.iter().map(|still| filter(preset, still)).collect_vec();
+        for (name, centres, radius) in [("cyst", &[0.33][..], 0.025), ("points", &[0.68, 0.78, 0.88], 0.008)] {
+            let kept = contrast(&filtered, centres, radius) / contrast(&stills, centres, radius);
+            println!("{preset} keeps {:.1}% of the {name}", 100.0 * kept);
+            assert!((0.9..1.1).contains(&kept), "{preset}, {name}: {kept}");
+        }
+    }
+}
+
+const ALONE: &str = "speckle:texture=0";
+const TEMPORAL: &str = "speckle:texture=0:temporal=0.8";
+
+/// The share of the last scene that shows in the present one, beyond what a single frame gives.
+fn ghost([last, present]: [&Frame; 2], alone: &Frame, temporal: &Frame) -> f64 {
+    let difference = |a: &u8, b: &u8| f64::from(*a) - f64::from(*b);
+    let pairs = izip!(last, present, temporal, alone).map(|(a, b, c, d)| (difference(a, b), difference(c, d)));
+    let (shown, whole) = pairs.fold((0.0, 0.0), |sums, (change, trace)| (sums.0 + change * trace, sums.1 + change * change));
+    shown / whole
+}
+
+#[test]
+fn a_fast_valve_leaves_no_ghost() {
+    let [mut clip, mut truth] = simulate(7, 10);
+    // A leaflet 4 pixels thick and 12 dB bright, which jumps 11 pixels a frame.
+    let truth_at_rest = truth[0].clone();
+    truth.fill(truth_at_rest);
+    for frames in [&mut clip, &mut truth] {
+        for (index, y, x) in iproduct!(0..10, 0..4, 40..220) {
+            let level = &mut frames[index][(70 + 11 * index + y + x / 8) * SIDE + x];
+            *level = level.saturating_add(55);
+        }
+    }
+    let (alone, temporal) = (filter(ALONE, &clip), filter(TEMPORAL, &clip));
+    let worst = (1..10).map(|i| ghost([&truth[i - 1], &truth[i]], &alone[i], &temporal[i])).fold(0.0, f64::max);
+    println!("{:.1}% of the valve lingers", 100.0 * worst);
+    assert!(worst < 0.03, "{worst}");
+}
+
+#[test]
+fn a_cut_leaves_no_ghost() {
+    let ([mut clip, mut truth], [after, truth_after]) = (simulate(8, 6), simulate(9, 1));
+    clip.push(after[0].iter().rev().copied().collect());
+    truth.push(truth_after[0].iter().rev().copied().collect());
+    let (alone, temporal) = (filter(ALONE, &clip), filter(TEMPORAL, &clip));
+    let lingers = ghost([&truth[5], &truth[6]], &alone[6], &temporal[6]);
+    println!("{:.1}% of the scene before a cut lingers", 100.0 * lingers);
+    assert!(lingers < 0.03, "{lingers}");
+    assert!(rms(&temporal[6], &truth[6]) < 1.02 * rms(&alone[6], &truth[6]));
+}
+
+#[test]
+fn past_frames_bring_the_picture_nearer_the_truth_and_a_repeat_counts_once() {
+    let [clip, truth] = simulate(10, 10);
+    let (alone, temporal) = (filter(ALONE, &clip), filter(TEMPORAL, &clip));
+    assert_eq!(temporal[0], alone[0]);
+    assert!(rms(&temporal[9], &truth[9]) < 0.96 * rms(&alone[9], &truth[9]));
+
+    let thrice = filter(TEMPORAL, &clip.iter().flat_map(|frame| [frame; 3]).cloned().collect_vec());
+    for (once, copies) in temporal.iter().zip(thrice.chunks(3)) {
+        assert!(copies.iter().all(|copy| rms(copy, once) < 0.1));
+    }
+}
+
+#[test]
+fn flat_areas_stay_as_they_are() {
+    let mut clip = simulate(11, 1)[0].clone();
+    for (y, level) in [(0, 0), (64, 255), (192, 90)] {
+        clip[0][y * SIDE..][..48 * SIDE].fill(level);
+    }
+    for preset in ["standard", "smooth"] {
+        let filtered = filter(preset, &clip);
+        for y in [0, 88, 216] {
+            assert_eq!(filtered[0][y * SIDE..][..SIDE], clip[0][y * SIDE..][..SIDE], "{preset}, row {y}");
+        }
+    }
+}
+
+#[test]
+fn the_shared_pictures_score_above_their_floors() {
+    let (Some(python), Some(scorer)) = (python(), shared("tools/quality.py")) else { return };
+    // Each picture's PSNR, and its lead over BM3D.
+    let scores = |chain: &str, kind: &str| {
+        let line = format!("{BINARY} process {{in}} -o {{out}} --device cpu --region full --chain {chain}");
+        let table = text(&succeed(Scratch::new().command(&python, "-B").arg(&scorer).arg(line)).stdout);
+        let rows = table.lines().filter(|row| row.starts_with(kind)).map(|row| row.split_whitespace().collect_vec());
+        rows.map(|words| [1, 3].map(|column| words[column].parse::<f64>().unwrap())).collect_vec()
+    };
+    let mean = |scores: &[[f64; 2]], column: usize| scores.iter().map(|row| row[column]).sum::<f64>() / scores.len() as f64;
+    assert!(mean(&scores("tv:grain=auto", "still"), 0) >= 28.8);
+    let stills = scores(ALONE, "still");
+    assert!(mean(&stills, 1) >= 0.0 && stills.iter().all(|row| row[1] >= -1.0), "{stills:?}");
+    assert!(mean(&scores(TEMPORAL, "clip"), 1) >= 1.0);
+}
+
+#[test]
+fn metrics_need_no_reference_for_a_cyst() {
+    let scratch = Scratch::new();
+    scratch.run("simulate -o in.png --truth truth.png --size 400x400");
+    scratch.run("process in.png -o out.png --preset smooth");
+    let places = "--target 208,152,28 --background 130,200,200,24 --edge 320,152,36";
+    let [before, after, truth] = ["in", "out", "truth"].map(|name| scratch.json(&format!("metrics {name}.png {places}")));
+    let number = |measures: &serde_json::Value, key: &str| measures[key].as_f64().unwrap();
+    for key in ["gcnr", "cnr", "enl"] {
+        assert!(number(&after, key) > 1.8 * number(&before, key), "{key}: {before} {after}");
+    }
+    // The lesion is 6 dB down, in a range of 55.
+    assert!((number(&truth, "contrast") + 6.0 * 255.0 / 55.0).abs() < 4.0 && number(&truth, "gcnr") == 1.0, "{truth}");
+    assert!(number(&after, "edge_width") < 2.0 * number(&truth, "edge_width"), "{after} {truth}");
+    assert!(before.get("psnr").is_none());
+    assert_eq!(scratch.json(&format!("metrics truth.png out.png {places}"))["cnr"], after["cnr"]);
+    scratch.refuses("metrics in.png --background 900,900,5", 1, &["in.png", "background", "400x400"]);
+}
