@@ -57,3 +57,35 @@ pub(crate) fn band_rows(width: usize, height: usize) -> usize {
     let even_share = height.div_ceil(rayon::current_num_threads());
     even_share.max(LEAST_ROWS).max(LEAST_PIXELS / width)
 }
+
+/// A sum of rows' sums in fixed point, so that it does not depend on how rows are dealt out.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Total(i64);
+
+impl Total {
+    const ONE: f64 = (1 << 20) as f64;
+
+    pub fn value(self) -> f64 {
+        self.0 as f64 / Self::ONE
+    }
+}
+
+impl From<f32> for Total {
+    fn from(share: f32) -> Self {
+        Self((f64::from(share) * Self::ONE) as i64)
+    }
+}
+
+impl std::ops::Add for Total {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+impl std::iter::Sum for Total {
+    fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
+        totals.fold(Self::default(), |sum, total| sum + total)
+    }
+}

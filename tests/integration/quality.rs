@@ -11,7 +11,9 @@ type Frame = Vec<u8>;
 /// Speckled frames of the simulator's phantom, and their truth.
 fn simulate(seed: u64, frames: usize) -> [Vec<Frame>; 2] {
     let scratch = Scratch::new();
-    scratch.run(&format!("simulate -o a%d.png --truth b%d.png --size {SIDE}x{SIDE} --frames {frames} --seed {seed}"));
+    scratch.run(&format!(
+        "simulate -o a%d.png --truth b%d.png --size {SIDE}x{SIDE} --frames {frames} --seed {seed}"
+    ));
     let read = |name: String| image::open(scratch.path(&name)).unwrap().into_luma8().into_raw();
     ["a", "b"].map(|clip| (0..frames).map(|index| read(format!("{clip}{index}.png"))).collect())
 }
@@ -43,16 +45,21 @@ fn presets_keep_the_contrast_of_the_smallest_cyst_and_of_the_points() {
     // The mean inside the targets' own outline, less that of a ring around them.
     let contrast = |frames: &[Vec<Frame>], centres: &[f64], radius: f64| {
         let distance = |x: f64, y: f64| {
-            centres.iter().map(|centre| (x / SIDE as f64 - centre).hypot(y / SIDE as f64 - 0.65)).fold(1.0, f64::min)
+            centres
+                .iter()
+                .map(|centre| (x / SIDE as f64 - centre).hypot(y / SIDE as f64 - 0.65))
+                .fold(1.0, f64::min)
         };
         let of = |frame: &Frame| {
-            mean_where(frame, |x, y| distance(x, y) < radius) - mean_where(frame, |x, y| (0.035..0.05).contains(&distance(x, y)))
+            mean_where(frame, |x, y| distance(x, y) < radius)
+                - mean_where(frame, |x, y| (0.035..0.05).contains(&distance(x, y)))
         };
         frames.iter().flatten().map(of).sum::<f64>()
     };
     for preset in ["standard", "smooth"] {
         let filtered = stills.iter().map(|still| filter(preset, still)).collect_vec();
-        for (name, centres, radius) in [("cyst", &[0.33][..], 0.025), ("points", &[0.68, 0.78, 0.88], 0.008)] {
+        for (name, centres, radius) in [("cyst", &[0.33][..], 0.025), ("points", &[0.68, 0.78, 0.88], 0.008)]
+        {
             let kept = contrast(&filtered, centres, radius) / contrast(&stills, centres, radius);
             println!("{preset} keeps {:.1}% of the {name}", 100.0 * kept);
             assert!((0.9..1.1).contains(&kept), "{preset}, {name}: {kept}");
@@ -66,8 +73,10 @@ const TEMPORAL: &str = "speckle:texture=0:temporal=0.8";
 /// The share of the last scene that shows in the present one, beyond what a single frame gives.
 fn ghost([last, present]: [&Frame; 2], alone: &Frame, temporal: &Frame) -> f64 {
     let difference = |a: &u8, b: &u8| f64::from(*a) - f64::from(*b);
-    let pairs = izip!(last, present, temporal, alone).map(|(a, b, c, d)| (difference(a, b), difference(c, d)));
-    let (shown, whole) = pairs.fold((0.0, 0.0), |sums, (change, trace)| (sums.0 + change * trace, sums.1 + change * change));
+    let pairs =
+        izip!(last, present, temporal, alone).map(|(a, b, c, d)| (difference(a, b), difference(c, d)));
+    let (shown, whole) =
+        pairs.fold((0.0, 0.0), |sums, (change, trace)| (sums.0 + change * trace, sums.1 + change * change));
     shown / whole
 }
 
@@ -84,7 +93,8 @@ fn a_fast_valve_leaves_no_ghost() {
         }
     }
     let (alone, temporal) = (filter(ALONE, &clip), filter(TEMPORAL, &clip));
-    let worst = (1..10).map(|i| ghost([&truth[i - 1], &truth[i]], &alone[i], &temporal[i])).fold(0.0, f64::max);
+    let worst =
+        (1..10).map(|i| ghost([&truth[i - 1], &truth[i]], &alone[i], &temporal[i])).fold(0.0, f64::max);
     println!("{:.1}% of the valve lingers", 100.0 * worst);
     assert!(worst < 0.03, "{worst}");
 }
@@ -135,10 +145,13 @@ fn the_shared_pictures_score_above_their_floors() {
     let scores = |chain: &str, kind: &str| {
         let line = format!("{BINARY} process {{in}} -o {{out}} --device cpu --region full --chain {chain}");
         let table = text(&succeed(Scratch::new().command(&python, "-B").arg(&scorer).arg(line)).stdout);
-        let rows = table.lines().filter(|row| row.starts_with(kind)).map(|row| row.split_whitespace().collect_vec());
+        let rows =
+            table.lines().filter(|row| row.starts_with(kind)).map(|row| row.split_whitespace().collect_vec());
         rows.map(|words| [1, 3].map(|column| words[column].parse::<f64>().unwrap())).collect_vec()
     };
-    let mean = |scores: &[[f64; 2]], column: usize| scores.iter().map(|row| row[column]).sum::<f64>() / scores.len() as f64;
+    let mean = |scores: &[[f64; 2]], column: usize| {
+        scores.iter().map(|row| row[column]).sum::<f64>() / scores.len() as f64
+    };
     assert!(mean(&scores("tv:grain=auto", "still"), 0) >= 28.8);
     let stills = scores(ALONE, "still");
     assert!(mean(&stills, 1) >= 0.0 && stills.iter().all(|row| row[1] >= -1.0), "{stills:?}");
@@ -151,13 +164,17 @@ fn metrics_need_no_reference_for_a_cyst() {
     scratch.run("simulate -o in.png --truth truth.png --size 400x400");
     scratch.run("process in.png -o out.png --preset smooth");
     let places = "--target 208,152,28 --background 130,200,200,24 --edge 320,152,36";
-    let [before, after, truth] = ["in", "out", "truth"].map(|name| scratch.json(&format!("metrics {name}.png {places}")));
+    let [before, after, truth] =
+        ["in", "out", "truth"].map(|name| scratch.json(&format!("metrics {name}.png {places}")));
     let number = |measures: &serde_json::Value, key: &str| measures[key].as_f64().unwrap();
     for key in ["gcnr", "cnr", "enl"] {
         assert!(number(&after, key) > 1.8 * number(&before, key), "{key}: {before} {after}");
     }
     // The lesion is 6 dB down, in a range of 55.
-    assert!((number(&truth, "contrast") + 6.0 * 255.0 / 55.0).abs() < 4.0 && number(&truth, "gcnr") == 1.0, "{truth}");
+    assert!(
+        (number(&truth, "contrast") + 6.0 * 255.0 / 55.0).abs() < 4.0 && number(&truth, "gcnr") == 1.0,
+        "{truth}"
+    );
     assert!(number(&after, "edge_width") < 2.0 * number(&truth, "edge_width"), "{after} {truth}");
     assert!(before.get("psnr").is_none());
     assert_eq!(scratch.json(&format!("metrics truth.png out.png {places}"))["cnr"], after["cnr"]);

@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, PinnedHostSlice, sys};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, PinnedHostSlice, result, sys};
 
 use super::Gpu;
 use crate::error::{Error, Result};
@@ -79,6 +79,14 @@ impl Buffer {
             None => stream.alloc_zeros(len)?,
         };
         Ok(self.0.insert(slice).device_ptr(stream).0)
+    }
+
+    /// As [`Buffer::reserve`], with the `len` bytes set to zero in the stream's order.
+    pub fn zeroed(&mut self, stream: &Arc<CudaStream>, len: usize) -> Result<u64> {
+        let address = self.reserve(stream, len)?;
+        // SAFETY: the buffer has room.
+        unsafe { result::memset_d8_async(address, 0, len, stream.cu_stream()) }?;
+        Ok(address)
     }
 
     /// The address of a copy of `bytes`, which must be the same at every call.

@@ -44,6 +44,15 @@ pub(crate) static STAGE: Stage = Stage {
 const NEW: f32 = 0.15;
 /// A result that differs from the past one by about this much has moved, and takes little from it.
 const MOVED: f32 = 0.4;
+/// Over the samples that are new, a mean change of the result from the first of these to the second
+/// is more and more a cut, after which even faint things must not linger. Each change counts up to 1.
+const CUT: [f32; 2] = [0.3, 0.42];
+
+/// The share of `temporal` that applies, from the sums over all samples of how new each is, and
+/// of its result's change.
+fn continuity([new, change]: [f64; 2]) -> f32 {
+    ((CUT[1] - (change / new.max(1.0)) as f32) / (CUT[1] - CUT[0])).clamp(0.0, 1.0)
+}
 
 #[derive(Clone, Copy)]
 struct Settings {

@@ -3,7 +3,7 @@
 use itertools::iproduct;
 
 use super::network::{self, BLOCK, BRIGHT, INPUTS, LAYERS, Layer, Source};
-use super::{MOVED, NEW, Pasts, Settings};
+use super::{MOVED, NEW, Pasts, Settings, continuity};
 use crate::stage::Reference;
 use crate::stage::grid::reference::{Samples, gather, scatter};
 
@@ -16,8 +16,7 @@ pub(super) fn new() -> Reference {
         let samples = gather(settings.grid, call.area, grey);
         let mut smooth = corrected(settings, &samples);
         if let Some(past) = past.as_ref().filter(|_| known) {
-            smooth =
-                Samples::from_fn(samples.size, |x, y| steadied(settings, [&samples, &smooth], past, x, y));
+            smooth = steadied(settings, [&samples, &smooth], past);
         }
         scatter(settings.grid, &smooth, settings.blend, call.area, grey);
         *past = Some([samples, smooth]);
@@ -86,14 +85,25 @@ fn convolve(layer: Layer, inputs: &[Samples]) -> Vec<Samples> {
 }
 
 /// Blends in the last frame's result. `now` and `past` are each the samples and the result.
-fn steadied(settings: Settings, now: [&Samples; 2], past: &[Samples; 2], x: isize, y: isize) -> Option<f32> {
+fn steadied(
+    Settings { spread, temporal, grid, .. }: Settings,
+    now: [&Samples; 2],
+    past: &[Samples; 2],
+) -> Samples {
     let change =
         |which: usize, x, y| now[which].at(x, y).unwrap_or(0.0) - past[which].at(x, y).unwrap_or(0.0);
-    let nearby = |which| {
+    let nearby = |which, x: isize, y: isize| {
         iproduct!(-1..=1, -1..=1).map(|(dy, dx)| change(which, x + dx, y + dy).abs() / 9.0).sum::<f32>()
     };
-    let new = (nearby(0) / (NEW * settings.spread)).min(1.0);
-    let moved = nearby(1).max(change(1, x, y).abs()) / (MOVED * settings.spread);
-    let kept = 1.0 - new * (1.0 - settings.temporal / (1.0 + moved.powi(4)));
-    Some(now[1].at(x, y)? - kept * change(1, x, y))
+    let overall = |(which, full): (usize, f32)| {
+        let places = iproduct!(0..grid.size[1] as isize, 0..grid.size[0] as isize);
+        places.map(|(y, x)| f64::from(change(which, x, y).abs() / full).min(1.0)).sum()
+    };
+    let temporal = temporal * continuity([(0, NEW * spread), (1, spread)].map(overall));
+    Samples::from_fn(grid.size, |x, y| {
+        let new = (nearby(0, x, y) / (NEW * spread)).min(1.0);
+        let moved = nearby(1, x, y).max(change(1, x, y).abs()) / (MOVED * spread);
+        let kept = 1.0 - new * (1.0 - temporal / (1.0 + moved.powi(4)));
+        Some(now[1].at(x, y)? - kept * change(1, x, y))
+    })
 }

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 
 use self::cells::Cells;
 use self::layers::Layers;
-use super::{MOVED, NEW, Pasts, Settings};
+use super::{MOVED, NEW, Pasts, Settings, continuity};
+use crate::device::cpu::Total;
 use crate::device::sheet::{Row, Sheet};
 use crate::device::simd::{Each, load, store};
 use crate::frame::PlaneMut;
@@ -39,6 +40,13 @@ impl CpuStage for Speckle {
         let corrections = self.layers.run(level, grid, self.cells.features(level, settings, samples));
         self.cells.correct(level, settings, samples, corrections, smooth);
         if known {
+            let changes = |y| dispatch!(level, simd => changes(simd, settings.spread, &self.now, past, y));
+            let sums = (0..grid.size[1])
+                .into_par_iter()
+                .map(changes)
+                .reduce(Default::default, |a, b| [a[0] + b[0], a[1] + b[1]]);
+            let settings =
+                Settings { temporal: settings.temporal * continuity(sums.map(Total::value)), ..settings };
             self.steadied.reshape(grid.size, 1).par_rows().for_each(|mut row| {
                 dispatch!(level, simd => steady(simd, settings, &self.now, past, &mut row));
             });
@@ -49,6 +57,21 @@ impl CpuStage for Speckle {
             std::mem::swap(&mut self.now, past);
         }
     }
+}
+
+/// A row's share of the sums for [`continuity`].
+#[inline(always)]
+fn changes<S: Simd>(simd: S, spread: f32, now: &[Sheet; 2], past: &[Sheet; 2], y: usize) -> [Total; 2] {
+    let mut totals = [Total::default(); 2];
+    for (which, full) in [(0, NEW * spread), (1, spread)] {
+        let (now, past, mut sum) =
+            (now[which].line(y, GREY), past[which].line(y, GREY), S::f32s::splat(simd, 0.0));
+        for i in 0..now.len() / S::f32s::LEN {
+            sum += (load(simd, now, i) - load(simd, past, i)).abs().min(full);
+        }
+        totals[which] = Total::from(sum.reduce_sum() / full);
+    }
+    totals
 }
 
 #[inline(always)]

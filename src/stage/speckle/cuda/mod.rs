@@ -32,12 +32,14 @@ struct Job {
     gain: f32,
 }
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 struct Steady {
     samples: DeviceGrid,
     smooth: u64,
     past: [u64; 2],
     steadied: u64,
+    sums: u64,
     per_spread: f32,
     temporal: f32,
 }
@@ -47,12 +49,14 @@ pub(super) struct Speckle {
     sum_blocks: CudaFunction,
     describe: CudaFunction,
     correct: CudaFunction,
+    changes: CudaFunction,
     steady: CudaFunction,
     layers: Layers,
     blocks: Buffer,
     features: Buffer,
     smooth: Buffer,
     steadied: Buffer,
+    sums: Buffer,
     /// The samples and the result.
     pasts: Pasts<[Buffer; 2]>,
 }
@@ -65,12 +69,14 @@ impl Speckle {
             sum_blocks: function("blocks")?,
             describe: function("features")?,
             correct: function("correct")?,
+            changes: function("changes")?,
             steady: function("steady")?,
             layers: Layers::new(gpu)?,
             blocks: Buffer::default(),
             features: Buffer::default(),
             smooth: Buffer::default(),
             steadied: Buffer::default(),
+            sums: Buffer::default(),
             pasts: Pasts::default(),
         })
     }
@@ -109,11 +115,15 @@ impl CudaStage for Speckle {
                 smooth: job.smooth,
                 past: [grid.floats(stream, past_grey)?, grid.floats(stream, past_smooth)?],
                 steadied: grid.floats(stream, &mut self.steadied)?,
+                sums: self.sums.zeroed(stream, 2 * size_of::<u64>())?,
                 per_spread: job.per_spread,
                 temporal,
             };
             // SAFETY: as above, for `Steady`.
-            unsafe { Launch::over(grid.size).queue(stream, &self.steady, steady) }?;
+            unsafe {
+                Launch::over([1, grid.size[1]]).queue(stream, &self.changes, steady)?;
+                Launch::over(grid.size).queue(stream, &self.steady, steady)?;
+            }
             std::mem::swap(&mut self.smooth, &mut self.steadied);
         }
         self.resampler.scatter(stream, samples, grid.floats(stream, &mut self.smooth)?, blend, plane)?;

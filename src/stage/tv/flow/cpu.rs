@@ -5,14 +5,12 @@
 //! A band also advances one row of each neighbour, so between sweeps the bands trade only the
 //! excess of their edge rows, and sum λ.
 
-use std::iter::Sum;
-
 use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
 use super::rows::{self, PAD};
 use super::{OFFSET, Scheme, Settings};
-use crate::device::cpu::band_rows;
+use crate::device::cpu::{Total, band_rows};
 use crate::device::simd::{Aligned, WIDEST};
 use crate::frame::{PlaneMut, PlaneRef};
 use crate::scene::Area;
@@ -40,7 +38,7 @@ impl Flow {
         let input = plane.view();
         let [lit, total] = (self.bands.par_iter_mut())
             .map(|band| dispatch!(level, simd => band.load(simd, input, area)))
-            .reduce(Default::default, |a, b| [0, 1].map(|i| Total(a[i].0 + b[i].0)));
+            .reduce(Default::default, |a, b| [0, 1].map(|i| a[i] + b[i]));
         let Some(scheme) = Scheme::new(sigma, lit.value(), total.value()) else { return };
 
         let mut pull = None;
@@ -72,28 +70,6 @@ impl Flow {
             edges.resize_with(count, Rows::default);
             edges.iter_mut().for_each(|edges| edges.reset(width, 2, 0.0));
         }
-    }
-}
-
-/// A sum of rows' sums in fixed point, so that it does not depend on how rows are dealt out.
-#[derive(Clone, Copy, Default)]
-struct Total(i64);
-
-impl Total {
-    const ONE: f64 = (1 << 20) as f64;
-
-    fn add(&mut self, share: f32) {
-        self.0 += (f64::from(share) * Self::ONE) as i64;
-    }
-
-    fn value(self) -> f64 {
-        self.0 as f64 / Self::ONE
-    }
-}
-
-impl Sum for Total {
-    fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
-        Self(totals.map(|total| total.0).sum())
     }
 }
 
@@ -171,8 +147,7 @@ impl Band {
             if self.rows.contains(&y) {
                 let census =
                     rows::census(simd, self.f.row(row), self.inside.row(if self.masked { row } else { 0 }));
-                lit.add(census[0]);
-                total.add(census[1]);
+                (lit, total) = (lit + census[0].into(), total + census[1].into());
             }
         }
         [lit, total]
@@ -215,7 +190,7 @@ impl Band {
             if row > 0 {
                 let (flux, u, f) =
                     (self.flux.each_ref().map(|flux| flux.row(0)), self.u.row(row), self.f.row(row));
-                sum.add(rows::excess(simd, flux, u, f, scheme.dt as f32, self.excess.row_mut(row)));
+                sum = sum + rows::excess(simd, flux, u, f, scheme.dt as f32, self.excess.row_mut(row)).into();
             }
         }
         edges.row_mut(0).copy_from_slice(self.excess.row(1));
