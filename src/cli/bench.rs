@@ -10,7 +10,7 @@ use super::print;
 use crate::frame::Plane;
 use crate::media::interrupt;
 use crate::media::units::Size;
-use crate::phantom::Scanner;
+use crate::phantom::{Scanner, Screen};
 use crate::selftest::{Mismatch, reference};
 use crate::{Engine, Error, Format, Frame, Lanes, Latencies, Layout, Picture, Range, Report, Settings};
 
@@ -34,6 +34,12 @@ pub(super) struct Args {
     chain: ChainOptions,
     #[command(flatten)]
     device: DeviceOption,
+    /// Where to filter: auto, full, X,Y,W,H, or the path of a mask image
+    #[arg(long, default_value = "full")]
+    region: String,
+    /// Use a simulated scanner's screen as the frames, in place of tissue that fills them
+    #[arg(long)]
+    screen: bool,
     #[arg(long, value_enum, default_value = "pinned")]
     memory: Memory,
     /// How long to time each of latency and rate
@@ -80,17 +86,19 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let chain = args.chain.chain()?.map_or_else(|| "tv".parse(), Ok)?;
     let mut bench = Bench {
         lanes: args.device.open()?,
-        settings: Settings::new(chain, "full".parse()?),
+        settings: Settings::new(chain, args.region.parse()?),
         format: Format::new(width, height, Layout::GRAY8, Range::Full)?,
         memory: args.memory,
         seconds: args.seconds,
         sources: Vec::new(),
     };
     let mut scanner = Scanner::new(width, height, 0);
+    let screen = args.screen.then(|| Screen::new(width, height, 0));
     for _ in 0..FRAMES {
         interrupt::check()?;
         let mut source = bench.allocate()?;
-        (*source).as_mut().copy_from_slice(&scanner.speckled());
+        let frame = screen.iter().fold(scanner.speckled(), |tissue, screen| screen.show(tissue));
+        (*source).as_mut().copy_from_slice(&frame);
         bench.sources.push(source.into());
         scanner.advance();
     }
@@ -99,14 +107,15 @@ pub(super) fn run(args: &Args) -> Result<()> {
 
     let memory = if args.memory == Memory::Pinned && bench.lanes.has_gpu() { "pinned" } else { "pageable" };
     let (device, chain) = (bench.lanes.to_string(), bench.settings.chain.to_string());
+    let region = bench.settings.region.to_string();
     if args.json {
         return print(serde_json::json!({
             "version": 1, "device": device, "size": format!("{width}x{height}"), "chain": chain, "memory": memory,
-            "fps": fps, "latency_us": { "p50": p50, "p99": p99 },
+            "region": region, "screen": args.screen, "fps": fps, "latency_us": { "p50": p50, "p99": p99 },
         }));
     }
     print(format_args!(
-        "{chain} at {width}x{height} on {device}, {memory} memory\n\
+        "{chain} at {width}x{height} on {device}, {memory} memory, region {region}\n\
          one frame, host to host:  {p50:.0} µs (p99 {p99:.0} µs)\n\
          frames in flight:         {fps:.1} a second"
     ))
@@ -173,7 +182,9 @@ impl Bench {
     /// Only a result that matches the reference is worth a figure.
     fn check(&self, trip: &Trip, report: &Report) -> Result<()> {
         let mut expected = Plane::new((*trip.source).as_ref().to_vec(), self.format.width, self.format)?;
-        reference(&self.settings, report, expected.view_mut())?;
+        let found = report.found_region(&Picture::new(expected.bytes_mut(), self.format.width, self.format)?);
+        let region = found.unwrap_or_else(|| self.settings.region.clone());
+        reference(&Settings { region, ..self.settings.clone() }, report, expected.view_mut())?;
         let found = Plane::new((*trip.target).as_ref(), self.format.width, self.format)?;
         Mismatch::between(expected.view(), found).tolerated().context("the output is wrong")?;
         let idle = report.sigma == Some(0.0) && self.format.width.min(self.format.height) >= 64;

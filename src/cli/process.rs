@@ -14,7 +14,7 @@ use crate::media::units::parse_fps;
 use crate::media::{
     Destination, Input, Orientation, ReadOptions, Reader, Shot, WriteOptions, Writer, side_by_side,
 };
-use crate::{Engine, Error, Lanes, Region, Report, Settings};
+use crate::{Engine, Error, Lanes, Report, Settings};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -29,9 +29,15 @@ pub(super) struct Args {
     chain: ChainOptions,
     #[command(flatten)]
     device: DeviceOption,
-    /// Where to filter: full, X,Y,W,H, or the path of a mask image
-    #[arg(long, default_value = "full")]
+    /// Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image
+    #[arg(long, default_value = "auto")]
     region: String,
+    /// Draw the outline of the pixels that are filtered
+    #[arg(long)]
+    draw_region: bool,
+    /// Make all that is outside the region black. This does not de-identify a picture
+    #[arg(long)]
+    blank_outside: bool,
     /// Write the input and the result side by side
     #[arg(long)]
     compare: bool,
@@ -53,7 +59,11 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let settings = Settings::new(args.chain.chain()?.unwrap_or_default(), args.region.parse()?);
+    let settings = Settings {
+        draw_region: args.draw_region,
+        blank_outside: args.blank_outside,
+        ..Settings::new(args.chain.chain()?.unwrap_or_default(), args.region.parse()?)
+    };
     args.device.choice()?;
     let outputs = outputs(args)?;
     super::start_gstreamer()?;
@@ -119,10 +129,9 @@ impl Batch<'_> {
             none => none.insert(args.device.open()?),
         };
 
-        // A region and a comparison are meant as the viewer sees them, so they need upright frames.
+        // A rectangle, a mask and a comparison are meant as the viewer sees them, so upright.
         let stored = reader.facts.orientation;
-        let as_stored =
-            destination.can_record(stored) && !args.compare && settings.region == Region::default();
+        let as_stored = destination.can_record(stored) && !args.compare && !settings.region.is_placed();
         let (recorded, turn) =
             if as_stored { (stored, Orientation::default()) } else { (Orientation::default(), stored) };
         let options = WriteOptions {

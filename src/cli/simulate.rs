@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 
 use super::{note, progress};
 use crate::Error;
 use crate::media::units::{Size, parse_fps};
 use crate::media::{Destination, Shot, WriteOptions, Writer};
-use crate::phantom::Scanner;
+use crate::phantom::{Scanner, Screen};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -18,6 +19,12 @@ pub(super) struct Args {
     /// Also write the same clip without speckle
     #[arg(long, value_name = "CLIP")]
     truth: Option<PathBuf>,
+    /// Put the tissue on a scanner's screen, whose layout goes by the seed
+    #[arg(long)]
+    screen: bool,
+    /// Also write a picture that is white where the screen shows tissue
+    #[arg(long, value_name = "IMAGE", requires = "screen")]
+    mask: Option<PathBuf>,
     /// The same seed gives the same speckle
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -34,15 +41,14 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let same = args
-        .truth
-        .as_ref()
-        .is_some_and(|truth| std::path::absolute(truth).ok() == std::path::absolute(&args.output).ok());
-    ensure!(!same, Error::Setting("the clip and its truth need different names".into()));
+    let paths = || [Some(&args.output), args.truth.as_ref(), args.mask.as_ref()].into_iter().flatten();
+    let distinct = paths().map(|path| std::path::absolute(path).ok()).all_unique();
+    ensure!(distinct, Error::Setting("the clip, its truth and its mask need different names".into()));
     super::start_gstreamer()?;
     let Size { width, height } = args.size;
     let destination = |path: &Path| Destination::new(path, args.overwrite, &[]);
     let (clip, truth) = (destination(&args.output)?, args.truth.as_deref().map(destination).transpose()?);
+    let mask = args.mask.as_deref().map(destination).transpose()?;
     let frames =
         args.frames.map_or(if clip.is_one_still() { 1 } else { 4 * Scanner::BEAT as u64 }, u64::from);
     let create = |destination| {
@@ -50,20 +56,28 @@ pub(super) fn run(args: &Args) -> Result<()> {
         Writer::create(destination, WriteOptions { comment, ..WriteOptions::default() })
     };
     let (mut clip, mut truth) = (create(clip)?, truth.map(create).transpose()?);
+    let mut mask = mask.map(create).transpose()?;
 
+    let screen = args.screen.then(|| Screen::new(width, height, args.seed));
+    if let Some((mask, screen)) = mask.as_mut().zip(screen.as_ref()) {
+        mask.write(Shot::grey(&screen.mask(), width, args.fps, 0)?)?;
+    }
+    let shot = |tissue, index| {
+        Shot::grey(&screen.iter().fold(tissue, |tissue, screen| screen.show(tissue)), width, args.fps, index)
+    };
     let mut scanner = Scanner::new(width, height, args.seed);
     let bar = progress::bar(&args.output, Some(frames));
     for index in 0..frames {
-        clip.write(Shot::grey(&scanner.speckled(), width, args.fps, index)?)?;
+        clip.write(shot(scanner.speckled(), index)?)?;
         if let Some(truth) = &mut truth {
-            truth.write(Shot::grey(&scanner.truth(), width, args.fps, index)?)?;
+            truth.write(shot(scanner.truth(), index)?)?;
         }
         scanner.advance();
         bar.inc(1);
         bar.set_message(format!("frame {}", index + 1));
     }
     drop(bar);
-    for (writer, path) in [(clip, &args.output)].into_iter().chain(truth.zip(args.truth.as_ref())) {
+    for (writer, path) in [Some(clip), truth, mask].into_iter().flatten().zip(paths()) {
         writer.finish()?.iter().for_each(|loss| note(format_args!("warning: {}: {loss}", path.display())));
         note(format_args!("wrote {}", path.display()));
     }

@@ -1,6 +1,7 @@
 //! Deals frames round-robin to the lanes, and gives them back in order.
 
 mod lanes;
+mod marks;
 mod planner;
 mod relay;
 mod runner;
@@ -25,7 +26,7 @@ use self::slot::Slot;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::frame::{Frame, Picture};
-use crate::scene::Scene;
+use crate::scene::{Look, Overlays, Region, ScanArea, Scene};
 
 /// What the engine found in a frame.
 #[derive(Clone, Debug, Default)]
@@ -36,6 +37,15 @@ pub struct Report {
     /// The results of measuring stages, under their names.
     pub findings: serde_json::Map<String, serde_json::Value>,
     pub(crate) scene: Scene,
+    screen: Option<(Arc<ScanArea>, Look)>,
+}
+
+impl Report {
+    /// The pixels that `auto` chose, if it found a scan area. `input` is the frame unfiltered.
+    pub(crate) fn found_region(&self, input: &Picture<'_>) -> Option<Region> {
+        let (scan, look) = self.screen.as_ref()?;
+        Some(Region::found(Overlays::default().cut(fearless_simd::Level::baseline(), input, scan, *look)))
+    }
 }
 
 /// Filters one stream of frames.
@@ -94,7 +104,7 @@ impl<F: Frame> Engine<F> {
 
     /// Filters a picture on the next lane, and waits for it.
     pub fn process(&mut self, picture: Picture<'_>) -> Result<Report> {
-        let order = self.planner.plan(picture.input())?;
+        let order = self.planner.plan(&picture)?;
         let slot = self.take_slot()?;
         let report = slot.run_here(picture, &order, self.relay.leg(&order));
         self.idle.push_overwrite(slot);
@@ -104,7 +114,7 @@ impl<F: Frame> Engine<F> {
     /// Starts a frame on the next lane. If the engine is full, [`Engine::pop`] must come first.
     pub fn push(&mut self, mut frame: F) -> Result<()> {
         let mut slot = self.take_slot()?;
-        let order = frame.picture().and_then(|picture| self.planner.plan(picture.input()));
+        let order = frame.picture().and_then(|picture| self.planner.plan(&picture));
         let started = order.and_then(|order| slot.start(frame, self.relay.leg(&order), order));
         if started.is_ok() { &mut self.busy } else { &mut self.idle }.push_overwrite(slot);
         started

@@ -4,9 +4,12 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::frame::{Format, PlaneRef, Range};
-use crate::scene::{Area, NoiseTracker, Region, Scene};
+use crate::frame::{Format, Picture, Range};
+use crate::scene::{Area, Change, Look, NoiseTracker, Region, ScanArea, Scene, ScreenTracker, View};
 use crate::stage::{Call, Chain};
+
+/// Frames between measurements of the tissue's look, which follow a change of its tint or grain.
+const LOOK_GAP: u64 = 10;
 
 /// What to do to each frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,12 +19,17 @@ pub struct Settings {
     pub chain: Chain,
     /// Where to run them.
     pub region: Region,
+    /// Whether to draw the outline of the pixels that are filtered.
+    pub draw_region: bool,
+    /// Whether to make all that is outside the region black. It does not de-identify a picture:
+    /// text inside the scan area stays.
+    pub blank_outside: bool,
 }
 
 impl Settings {
     /// Runs `chain` in `region`.
     pub fn new(chain: Chain, region: Region) -> Self {
-        Self { chain, region }
+        Self { chain, region, draw_region: false, blank_outside: false }
     }
 }
 
@@ -29,8 +37,12 @@ impl Settings {
 pub(super) struct Order {
     pub chain: Arc<Chain>,
     pub areas: Arc<[Area]>,
+    /// On a scanner's screen, what the lane needs to take the overlays out of `areas`.
+    pub screen: Option<(Arc<ScanArea>, Look)>,
     pub range: Range,
     pub scene: Scene,
+    pub draw_region: bool,
+    pub blank_outside: bool,
 }
 
 impl Order {
@@ -41,8 +53,9 @@ impl Order {
 }
 
 pub(super) struct Planner {
+    /// The settings' chain, in a form that orders can share.
     chain: Arc<Chain>,
-    region: Region,
+    settings: Settings,
     /// What was learnt from the frames since the format or the region last changed.
     history: Option<History>,
 }
@@ -52,21 +65,27 @@ struct History {
     areas: Arc<[Area]>,
     range: Range,
     noise: NoiseTracker,
-    /// Whether the last frame went through this same chain.
+    screen: ScreenTracker,
+    look: Option<Look>,
+    frames: u64,
+    /// Whether the last frame went through this same chain, in the same rectangle.
     follows: bool,
 }
 
 impl Planner {
     pub fn new(settings: Settings) -> Self {
-        Self { chain: Arc::new(settings.chain), region: settings.region, history: None }
+        Self { chain: Arc::new(settings.chain.clone()), settings, history: None }
     }
 
     pub fn set(&mut self, settings: Settings) {
-        // A chain that does not ask for the noise lets the estimate go stale.
-        let history =
-            self.history.take().filter(|_| settings.region == self.region && self.chain.needs_noise());
-        let same_chain = settings.chain == *self.chain;
-        let history = history.map(|history| History { follows: history.follows && same_chain, ..history });
+        let mut history = self.history.take().filter(|_| settings.region == self.settings.region);
+        if let Some(history) = &mut history {
+            history.follows &= settings.chain == *self.chain;
+            // A chain that does not ask for the noise lets the estimate go stale.
+            if !self.chain.needs_noise() {
+                history.noise = NoiseTracker::default();
+            }
+        }
         *self = Self { history, ..Self::new(settings) };
     }
 
@@ -74,28 +93,80 @@ impl Planner {
         self.history = None;
     }
 
-    pub fn plan(&mut self, plane: PlaneRef<'_>) -> Result<Order> {
-        let format = plane.format();
+    pub fn plan(&mut self, picture: &Picture<'_>) -> Result<Order> {
+        let Settings { ref region, draw_region, blank_outside, .. } = self.settings;
+        let format = picture.input().format();
         let history = match self.history.take() {
             Some(history) if history.format == format => history,
             // Mixed video changes its interlacing by the frame, and is still one scene.
-            Some(history) if history.format.interlaced(format.interlaced) == format => {
-                History { format, areas: self.region.areas(format)?.into(), ..history }
+            Some(mut history) if history.format.interlaced(format.interlaced) == format => {
+                history.format = format;
+                history.screen.reweave(format);
+                history.lay_out(region)?;
+                history
             }
-            _ => {
-                let areas = self.region.areas(format)?.into();
-                History { format, areas, range: format.range, noise: NoiseTracker::default(), follows: false }
-            }
+            _ => History::new(format, region)?,
         };
         let history = self.history.insert(history);
-        if format.range == Range::Used && !self.chain.0.is_empty() {
-            history.range = history.range.union(plane.used_range());
+        let has_work = !self.chain.0.is_empty() || draw_region || blank_outside;
+        if format.range == Range::Used && has_work {
+            history.range = history.range.union(picture.input().used_range());
         }
+        let screen = if region.is_auto() && has_work { history.watch(picture, region)? } else { None };
         let mut scene = Scene { follows: std::mem::replace(&mut history.follows, true), ..Scene::default() };
         if let Some(area) = history.areas.first().filter(|_| self.chain.needs_noise()) {
-            let part = plane.part(area.rect, area.row_step).with_range(history.range);
-            scene.noise = history.noise.observe(part, area);
+            let plane = picture.input().with_range(history.range);
+            scene.noise = history.noise.observe(plane.part(area.rect, area.row_step), area);
         }
-        Ok(Order { chain: self.chain.clone(), areas: history.areas.clone(), range: history.range, scene })
+        let (chain, areas, range) = (self.chain.clone(), history.areas.clone(), history.range);
+        Ok(Order { chain, areas, screen, range, scene, draw_region, blank_outside })
+    }
+}
+
+impl History {
+    fn new(format: Format, region: &Region) -> Result<Self> {
+        Ok(Self {
+            format,
+            areas: region.areas(format)?.into(),
+            range: format.range,
+            noise: NoiseTracker::default(),
+            screen: ScreenTracker::default(),
+            look: None,
+            frames: 0,
+            follows: false,
+        })
+    }
+
+    fn lay_out(&mut self, region: &Region) -> Result<()> {
+        self.areas = match self.screen.view() {
+            View::Picture => region.areas(self.format)?.into(),
+            View::Idle => Arc::default(),
+            View::Scan(scan) => scan.areas.clone(),
+        };
+        Ok(())
+    }
+
+    /// Follows the screen's layout, and returns the scan area if there is one.
+    fn watch(&mut self, picture: &Picture<'_>, region: &Region) -> Result<Option<(Arc<ScanArea>, Look)>> {
+        let plane = picture.input().with_range(self.range);
+        let change = self.screen.observe(plane);
+        if change != Change::None {
+            let rect = |areas: &[Area]| areas.first().map(|area| area.rect);
+            let before = rect(&self.areas);
+            self.lay_out(region)?;
+            self.follows &= change == Change::Grown && rect(&self.areas) == before;
+        }
+        if change == Change::Layout {
+            (self.noise, self.look) = (NoiseTracker::default(), None);
+        }
+        self.frames += 1;
+        let View::Scan(scan) = self.screen.view() else { return Ok(None) };
+        let look = match self.look {
+            Some(look) if change == Change::None && !self.frames.is_multiple_of(LOOK_GAP) => look,
+            Some(look) => look.or_changed(Look::measure(picture, plane, scan)),
+            None => Look::measure(picture, plane, scan),
+        };
+        self.look = Some(look);
+        Ok(Some((scan.clone(), look)))
     }
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use super::Report;
 use super::lanes::Lane;
 use super::planner::Order;
+use super::{Report, marks};
 use crate::device::Device;
 use crate::device::cpu::band_rows;
 use crate::device::cuda::Transfer;
 use crate::error::Result;
-use crate::frame::{Picture, Plane, PlaneMut, PlaneRef};
-use crate::scene::Area;
+use crate::frame::{Picture, Plane, PlaneMut, PlaneRef, Rect};
+use crate::scene::{Area, Overlays};
 use crate::stage::{Call, CpuStage, CudaStage, Instance, Stage, Step};
 
 pub(super) struct Runner {
@@ -23,6 +23,7 @@ pub(super) struct Runner {
     /// The CPU's plane of unrounded grey levels between stages.
     floats: Vec<f32>,
     transfer: Option<Transfer>,
+    overlays: Overlays,
     lane: Arc<Lane>,
 }
 
@@ -33,26 +34,61 @@ impl Runner {
             cuda_stages: Instances(Vec::new()),
             floats: Vec::new(),
             transfer: None,
+            overlays: Overlays::default(),
             lane,
         }
     }
 
     pub fn run(&mut self, picture: Picture<'_>, order: &Order) -> Result<Report> {
-        self.lane.clone().attempt(|| self.run_areas(picture, order))
+        let mut overlays = std::mem::take(&mut self.overlays);
+        let report = self
+            .lane
+            .clone()
+            .attempt(|| self.run_frame(picture.with_range(order.range), order, &mut overlays));
+        self.overlays = overlays;
+        report
     }
 
-    fn run_areas(&mut self, Picture { plane, mut source }: Picture<'_>, order: &Order) -> Result<Report> {
-        let mut plane = plane.with_range(order.range);
+    fn run_frame(
+        &mut self,
+        mut picture: Picture<'_>,
+        order: &Order,
+        overlays: &mut Overlays,
+    ) -> Result<Report> {
+        let areas = match &order.screen {
+            Some((scan, look)) => overlays.cut(Level::new(), &picture, scan, *look),
+            None => &order.areas,
+        };
+        let report = self.run_areas(&mut picture, areas, order)?;
+        if order.blank_outside {
+            marks::blank_outside(&mut picture, &order.areas);
+        }
+        if order.draw_region {
+            marks::draw_outline(&mut picture, areas);
+        }
+        Ok(report)
+    }
+
+    fn run_areas(&mut self, picture: &mut Picture<'_>, areas: &[Area], order: &Order) -> Result<Report> {
+        let (plane, mut source) = (&mut picture.plane, picture.source);
         let steps = &order.chain.0;
         // A GPU reads the source and fills the target on its own, but only within the areas.
-        let covered: usize = order.areas.iter().map(|area| area.rect.width * area.rect.height).sum();
         let on_gpu = matches!(self.lane.device, Device::Cuda(_)) && !steps.is_empty();
-        if let Some(source) = source.take_if(|_| !on_gpu || covered < plane.width() * plane.height()) {
-            plane.copy_from(source);
+        let height = areas.iter().map(|area| area.rect.height).sum();
+        match (source, areas.first().filter(|_| on_gpu).map(|area| Rect { height, ..area.rect })) {
+            (Some(whole), Some(bounds)) if bounds != plane.format().bounds() => {
+                plane.copy_around(whole, bounds)
+            }
+            (Some(whole), None) => {
+                plane.copy_from(whole);
+                source = None;
+            }
+            _ => {}
         }
         let sigma = order.chain.needs_noise().then_some(order.scene.noise.sigma);
-        let mut report = Report { sigma, scene: order.scene, ..Report::default() };
-        for area in order.areas.iter().filter(|_| !steps.is_empty()) {
+        let mut report =
+            Report { sigma, scene: order.scene, screen: order.screen.clone(), ..Report::default() };
+        for area in areas.iter().filter(|_| !steps.is_empty()) {
             let source = source.as_ref().map(|source| source.part(area.rect, area.row_step));
             self.run_area(source, plane.part_mut(area.rect, area.row_step), area, order)?;
             self.cpu_stages.report(order.calls(area), &mut report);

@@ -1,8 +1,9 @@
 //! How a frame's bytes hold its luma.
 
+use super::Rect;
 use crate::error::{Error, Result};
 
-const MAX_SIDE: usize = 16_384;
+pub(crate) const MAX_SIDE: usize = 16_384;
 
 /// Refuses a frame that is empty or too large. Call it before allocating one.
 pub(crate) fn check_size(width: usize, height: usize) -> Result<()> {
@@ -134,6 +135,10 @@ impl Format {
         Self { interlaced, ..self }
     }
 
+    pub(crate) fn bounds(self) -> Rect {
+        Rect { x: 0, y: 0, width: self.width, height: self.height }
+    }
+
     pub(crate) fn row_bytes(self) -> usize {
         self.width * self.layout.pixel_bytes()
     }
@@ -168,6 +173,11 @@ impl Scale {
     #[inline(always)]
     pub fn grey(self, sample: f32) -> f32 {
         limit((sample - self.black) * self.gain, 255.0)
+    }
+
+    /// The sample that stands for a grey level.
+    pub fn sample(self, grey: f32) -> u16 {
+        self.moved(self.black, grey) as u16
     }
 
     /// A sample moves by the change in grey, so what a stage leaves alone keeps its bits, even

@@ -1,12 +1,15 @@
 //! Planes, pixel formats and range. Knows no device and no file.
 
+mod colour;
 mod format;
+mod levels;
 mod luma;
 mod plane;
 mod video;
 
+pub(crate) use colour::{NEUTRAL, Paint};
 pub use format::{Format, Layout, Range};
-pub(crate) use format::{Sample, Scale, check_size};
+pub(crate) use format::{MAX_SIDE, Sample, Scale, check_size};
 pub(crate) use luma::{Codec, with_codec};
 pub(crate) use plane::{Plane, PlaneMut, PlaneRef, Rect};
 pub(crate) use video::describe;
@@ -16,21 +19,31 @@ use crate::error::Result;
 
 /// The part of a frame that holds its luma, borrowed to be filtered in place: the first plane of
 /// planar YUV, or all of a grey, packed YUV or RGB frame.
+///
+/// One made from a GStreamer frame has the other planes of planar YUV too. Without them, the
+/// region `auto` cannot see colour Doppler in such a frame.
 pub struct Picture<'a> {
     pub(crate) plane: PlaneMut<'a>,
     pub(crate) source: Option<PlaneRef<'a>>,
+    chroma: Option<colour::ChromaPlanes<'a>>,
 }
 
 impl<'a> Picture<'a> {
     /// Rows start `stride` bytes apart in `data`.
     pub fn new(data: &'a mut [u8], stride: usize, format: Format) -> Result<Self> {
-        Ok(Self { plane: Plane::new(data, stride, format)?, source: None })
+        Ok(Self { plane: Plane::new(data, stride, format)?, source: None, chroma: None })
     }
 
     /// Takes the input from `source`, which is laid out alike and is left as it is.
     pub fn reading(self, source: &'a [u8]) -> Result<Self> {
         let source = Plane::new(source, self.plane.stride(), self.plane.format())?;
         Ok(Self { source: Some(source), ..self })
+    }
+
+    /// Says which values stand for black and white, in the input and the output alike.
+    pub(crate) fn with_range(self, range: Range) -> Self {
+        let source = self.source.map(|source| source.with_range(range));
+        Self { plane: self.plane.with_range(range), source, ..self }
     }
 
     pub(crate) fn input(&self) -> PlaneRef<'_> {

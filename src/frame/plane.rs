@@ -12,6 +12,31 @@ pub(crate) struct Rect {
     pub height: usize,
 }
 
+impl Rect {
+    pub fn right(self) -> usize {
+        self.x + self.width
+    }
+
+    pub fn bottom(self) -> usize {
+        self.y + self.height
+    }
+
+    pub fn contains(self, other: Self) -> bool {
+        self.x <= other.x
+            && self.y <= other.y
+            && self.right() >= other.right()
+            && self.bottom() >= other.bottom()
+    }
+
+    /// With a margin all round, as far as the frame allows.
+    pub fn widened(self, margin: usize, format: Format) -> Self {
+        let (x, y) = (self.x.saturating_sub(margin), self.y.saturating_sub(margin));
+        let (right, bottom) =
+            (format.width.min(self.right() + margin), format.height.min(self.bottom() + margin));
+        Self { x, y, width: right - x, height: bottom - y }
+    }
+}
+
 /// `data` always holds every row of `format`, and may end with the last pixel.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Plane<D> {
@@ -116,6 +141,20 @@ impl<D: AsRef<[u8]> + AsMut<[u8]>> Plane<D> {
     pub fn copy_from(&mut self, source: PlaneRef<'_>) {
         for (y, row) in source.rows().enumerate() {
             self.row_mut(y).copy_from_slice(row);
+        }
+    }
+
+    /// As [`Plane::copy_from`], but for the pixels of `hole`.
+    pub fn copy_around(&mut self, source: PlaneRef<'_>, hole: Rect) {
+        let [left, right] = [hole.x, hole.right()].map(|x| x * self.format.layout.pixel_bytes());
+        for (y, from) in source.rows().enumerate() {
+            let to = self.row_mut(y);
+            if (hole.y..hole.bottom()).contains(&y) {
+                to[..left].copy_from_slice(&from[..left]);
+                to[right..].copy_from_slice(&from[right..]);
+            } else {
+                to.copy_from_slice(from);
+            }
         }
     }
 

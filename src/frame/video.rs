@@ -82,22 +82,20 @@ pub(crate) fn describe(frame: &impl VideoFrameExt) -> Result<(usize, Format)> {
     Ok((stride, format.interlaced(format.interlaced || mixed && frame.is_interlaced())))
 }
 
-fn unmapped(error: gst::glib::BoolError) -> Error {
-    Error::Frame(error.to_string())
-}
-
 impl<'a> TryFrom<&'a mut VideoFrameRef<&mut gst::BufferRef>> for Picture<'a> {
     type Error = Error;
 
     fn try_from(frame: &'a mut VideoFrameRef<&mut gst::BufferRef>) -> Result<Self> {
-        let (stride, format) = describe(frame)?;
-        Self::new(frame.plane_data_mut(0).map_err(unmapped)?, stride, format)
+        let ((stride, format), info) = (describe(frame)?, frame.info().clone());
+        let [luma, first, second, _] = frame.planes_data_mut();
+        Self::new(luma, stride, format)?.with_chroma(&info, [first, second])
     }
 }
 
 impl Frame for VideoFrame<Writable> {
     fn picture(&mut self) -> Result<Picture<'_>> {
-        let (stride, format) = describe(self)?;
-        Picture::new(self.plane_data_mut(0).map_err(unmapped)?, stride, format)
+        let ((stride, format), info) = (describe(self)?, self.info().clone());
+        let [luma, first, second, _] = self.planes_data_mut();
+        Picture::new(luma, stride, format)?.with_chroma(&info, [first, second])
     }
 }

@@ -1,12 +1,16 @@
 //! What the stages need to know about the picture: where to work, and how noisy it is there.
 
 mod noise;
+mod overlay;
 mod region;
+mod screen;
 mod tracker;
 
 pub(crate) use noise::Noise;
+pub(crate) use overlay::{Look, Overlays};
 pub(crate) use region::Area;
 pub use region::Region;
+pub(crate) use screen::{Change, ScanArea, ScreenTracker, View};
 pub(crate) use tracker::NoiseTracker;
 
 /// The estimates that go with one frame.

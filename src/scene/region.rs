@@ -8,17 +8,23 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::frame::{Format, Rect, check_size};
 
-/// The part of the picture to filter. Parsed from `full`, `X,Y,W,H`, or the path of a mask image
-/// that is bright inside the region and dark outside.
+/// The part of the picture to filter. Parsed from `auto`, `full`, `X,Y,W,H`, or the path of a
+/// mask image that is bright inside the region and dark outside.
+///
+/// `auto`, the default, is the scan area of a scanner's screen less what is drawn over it, and
+/// all of any other picture.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Region(Shape);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 enum Shape {
     #[default]
+    Auto,
     Full,
     Rect(Rect),
     Mask(Arc<Mask>),
+    /// What `auto` came to in one frame.
+    Found(Vec<Area>),
 }
 
 #[derive(Debug, PartialEq)]
@@ -29,7 +35,7 @@ struct Mask {
 }
 
 /// The region within one field of a frame, or within all of a progressive one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Area {
     /// The bounds. Its `height` counts this field's rows alone.
     pub rect: Rect,
@@ -39,6 +45,24 @@ pub(crate) struct Area {
 }
 
 impl Area {
+    /// One area for each field that `bounds` touches.
+    pub(super) fn fields(bounds: Rect, format: Format) -> impl Iterator<Item = Self> {
+        let row_step = if format.interlaced { 2 } else { 1 };
+        (0..row_step.min(bounds.height)).map(move |field| {
+            let height = (bounds.height - field).div_ceil(row_step);
+            Self { rect: Rect { y: bounds.y + field, height, ..bounds }, row_step, mask: None }
+        })
+    }
+
+    /// Adds a mask. `fill` is given each row's number in the frame, and its flags to set.
+    pub(super) fn masked(self, mut fill: impl FnMut(usize, &mut [u8])) -> Self {
+        let mut bytes = vec![0; self.mask_pitch() * self.rect.height];
+        for (y, row) in bytes.chunks_mut(self.mask_pitch()).enumerate() {
+            fill(self.rect.y + y * self.row_step, &mut row[..self.rect.width]);
+        }
+        Self { mask: Some(bytes.into()), ..self }
+    }
+
     pub fn mask_pitch(&self) -> usize {
         self.rect.width.next_multiple_of(4)
     }
@@ -47,9 +71,29 @@ impl Area {
     pub fn mask_row(&self, y: usize) -> Option<&[u8]> {
         self.mask.as_ref().map(|mask| &mask[y * self.mask_pitch()..][..self.rect.width])
     }
+
+    /// Copies the mask first if it is shared, so a mask that someone holds never changes.
+    pub(super) fn mask_row_mut(&mut self, y: usize) -> Option<&mut [u8]> {
+        let start = y * self.mask_pitch();
+        self.mask.as_mut().map(|mask| &mut Arc::make_mut(mask)[start..][..self.rect.width])
+    }
 }
 
 impl Region {
+    pub(crate) fn is_auto(&self) -> bool {
+        self.0 == Shape::Auto
+    }
+
+    /// Whether it names pixels by their places, and so depends on which way up the frame is.
+    pub(crate) fn is_placed(&self) -> bool {
+        !matches!(self.0, Shape::Auto | Shape::Full)
+    }
+
+    /// Exactly these areas, which must fit the frames.
+    pub(crate) fn found(areas: &[Area]) -> Self {
+        Self(Shape::Found(areas.to_vec()))
+    }
+
     /// A mask of rows of `width` pixels. `name` stands for it in messages.
     pub(crate) fn mask(name: &str, width: usize, inside: Vec<bool>) -> Self {
         Self(Shape::Mask(Arc::new(Mask { name: name.to_owned(), width, inside })))
@@ -70,11 +114,13 @@ impl Region {
     }
 
     /// One area for each field that the region touches. A rectangle is cut to the frame.
+    /// `auto` gives the whole frame, as it does for a picture that is no screen.
     pub(crate) fn areas(&self, format: Format) -> Result<Vec<Area>> {
         let Format { width, height, .. } = format;
         let misfit = |why: String| Err(Error::Frame(format!("{why}, and the frame is {width}x{height}")));
         let bounds = match &self.0 {
-            Shape::Full => Rect { x: 0, y: 0, width, height },
+            Shape::Auto | Shape::Full => format.bounds(),
+            Shape::Found(areas) => return Ok(areas.clone()),
             Shape::Rect(rect) if rect.x >= width || rect.y >= height => {
                 return misfit(format!("the region {self} is outside the picture"));
             }
@@ -92,17 +138,15 @@ impl Region {
             }
             Shape::Mask(mask) => mask.bounds(),
         };
-        let row_step = if format.interlaced { 2 } else { 1 };
-        let field = |field: usize| {
-            let rect =
-                Rect { y: bounds.y + field, height: (bounds.height - field).div_ceil(row_step), ..bounds };
-            let mut area = Area { rect, row_step, mask: None };
-            if let Shape::Mask(mask) = &self.0 {
-                area.mask = Some(mask.cut(&area));
-            }
-            area
+        let cut = |area: Area| match &self.0 {
+            Shape::Mask(mask) => area.masked(|y, flags| {
+                flags.copy_from_slice(bytemuck::cast_slice(
+                    &mask.inside[y * width + bounds.x..][..bounds.width],
+                ));
+            }),
+            _ => area,
         };
-        Ok((0..row_step.min(bounds.height)).map(field).collect())
+        Ok(Area::fields(bounds, format).map(cut).collect())
     }
 }
 
@@ -120,16 +164,6 @@ impl Mask {
             height: bottom.saturating_sub(top),
         }
     }
-
-    fn cut(&self, area: &Area) -> Arc<[u8]> {
-        let mut bytes = vec![0; area.mask_pitch() * area.rect.height];
-        for (y, row) in bytes.chunks_mut(area.mask_pitch()).enumerate() {
-            let start = (area.rect.y + y * area.row_step) * self.width + area.rect.x;
-            row[..area.rect.width]
-                .copy_from_slice(bytemuck::cast_slice(&self.inside[start..][..area.rect.width]));
-        }
-        bytes.into()
-    }
 }
 
 impl FromStr for Region {
@@ -138,6 +172,7 @@ impl FromStr for Region {
     fn from_str(text: &str) -> Result<Self> {
         let numbers: Result<Vec<u32>, _> = text.split(',').map(|part| part.trim().parse()).collect();
         match numbers.as_deref() {
+            _ if text == "auto" => Ok(Self(Shape::Auto)),
             _ if text == "full" => Ok(Self(Shape::Full)),
             Ok(&[x, y, width @ 1..=u32::MAX, height @ 1..=u32::MAX]) => {
                 let [x, y, width, height] = [x, y, width, height].map(|n| n as usize);
@@ -145,7 +180,7 @@ impl FromStr for Region {
             }
             _ if Path::new(text).is_file() => Self::load(text),
             _ => Err(Error::Setting(format!(
-                "the region '{text}' is not 'full', X,Y,W,H with a size of at least 1, or an existing mask image"
+                "the region '{text}' is not 'auto', 'full', X,Y,W,H with a size of at least 1, or an existing mask image"
             ))),
         }
     }
@@ -154,6 +189,7 @@ impl FromStr for Region {
 impl fmt::Display for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
+            Shape::Auto | Shape::Found(_) => f.write_str("auto"),
             Shape::Full => f.write_str("full"),
             Shape::Rect(Rect { x, y, width, height }) => write!(f, "{x},{y},{width},{height}"),
             Shape::Mask(mask) => f.write_str(&mask.name),

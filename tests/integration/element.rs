@@ -51,7 +51,17 @@ fn another_prefix_says_how_to_find_the_plugin() {
 #[test]
 fn inspecting_explains_every_property() {
     let said = text(&succeed(&mut at_home(&Scratch::new(), "gst-inspect-1.0", "despeckle")).stdout);
-    for name in ["chain", "preset", "device", "region", "bypass", "stats", "frames-in-flight"] {
+    for name in [
+        "chain",
+        "preset",
+        "device",
+        "region",
+        "draw-region",
+        "blank-outside",
+        "bypass",
+        "stats",
+        "frames-in-flight",
+    ] {
         assert!(said.contains(&format!("\n  {name:20}: ")), "{name}: {said}");
     }
     assert!(said.contains("iterations (a whole number"), "{said}");

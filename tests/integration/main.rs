@@ -9,4 +9,5 @@ mod element;
 mod engine;
 mod formats;
 mod references;
+mod region;
 mod support;

@@ -47,6 +47,9 @@ impl Settings {
                 .default_value(default.as_deref());
             if while_playing { builder.mutable_playing() } else { builder.mutable_ready() }.build()
         };
+        let switch = |name, nick, blurb| {
+            glib::ParamSpecBoolean::builder(name).nick(nick).blurb(blurb).mutable_playing().build()
+        };
         let chain = format!(
             "Stages in order, as in tv:iterations=25:sigma=auto, with commas between them; none passes frames through. \
              Of chain and preset, the one set last applies.\n{}",
@@ -56,12 +59,10 @@ impl Settings {
             text("chain", "Chain", &chain, true),
             text("preset", "Preset", "A named chain, as listed under chain", true),
             text("device", "Device", "auto (every GPU, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1", false),
-            text("region", "Region", "Where to filter: full, X,Y,W,H, or the path of a mask image", true),
-            glib::ParamSpecBoolean::builder("bypass")
-                .nick("Bypass")
-                .blurb("Pass frames through untouched")
-                .mutable_playing()
-                .build(),
+            text("region", "Region", "Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image", true),
+            switch("draw-region", "Draw region", "Draw the outline of the pixels that are filtered"),
+            switch("blank-outside", "Blank outside", "Make all that is outside the region black. This does not de-identify a picture"),
+            switch("bypass", "Bypass", "Pass frames through untouched"),
             glib::ParamSpecUInt::builder("frames-in-flight")
                 .nick("Frames in flight")
                 .blurb("How many frames the lanes work on at once. Each beyond the first adds a frame period of latency")
@@ -79,6 +80,8 @@ impl Settings {
             "preset" => self.preset.to_value(),
             "device" => self.device.to_string().to_value(),
             "region" => self.engine.region.to_string().to_value(),
+            "draw-region" => self.engine.draw_region.to_value(),
+            "blank-outside" => self.engine.blank_outside.to_value(),
             "bypass" => self.bypass.to_value(),
             "frames-in-flight" => self.frames_in_flight.to_value(),
             _ => unreachable!("GObject checks the name"),
@@ -112,6 +115,8 @@ impl Settings {
             ("region", region) => {
                 self.engine.region = region.map(str::parse).transpose()?.unwrap_or_default()
             }
+            ("draw-region", _) => self.engine.draw_region = value.get().expect("GObject checks the type"),
+            ("blank-outside", _) => self.engine.blank_outside = value.get().expect("GObject checks the type"),
             ("bypass", _) => self.bypass = value.get().expect("GObject checks the type"),
             ("frames-in-flight", _) => self.frames_in_flight = value.get().expect("GObject checks the type"),
             _ => unreachable!("GObject checks the name"),

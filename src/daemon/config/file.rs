@@ -31,6 +31,10 @@ pub(super) struct Stream {
     pub preset: Option<Spanned<String>>,
     pub region: Option<Spanned<String>>,
     #[serde(default)]
+    pub draw_region: bool,
+    #[serde(default)]
+    pub blank_outside: bool,
+    #[serde(default)]
     pub bypass: bool,
     pub fps: Option<Spanned<Rate>>,
     pub min_iterations: Option<Spanned<u32>>,

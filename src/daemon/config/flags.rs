@@ -37,9 +37,15 @@ struct StreamFlags {
     /// A named chain; see `despeckle stages`
     #[arg(long)]
     preset: Option<String>,
-    /// Where to filter: full, X,Y,W,H, or the path of a mask image
+    /// Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image [default: auto]
     #[arg(long)]
     region: Option<String>,
+    /// Draw the outline of the pixels that are filtered
+    #[arg(long)]
+    draw_region: bool,
+    /// Make all that is outside the region black. This does not de-identify a picture
+    #[arg(long)]
+    blank_outside: bool,
     /// Under overload, lower the iterations toward this before dropping frames
     #[arg(long, value_name = "N")]
     min_iterations: Option<u32>,
@@ -80,6 +86,8 @@ impl StreamFlags {
             chain: self.chain.clone().map(placed),
             preset: self.preset.clone().map(placed),
             region: self.region.clone().map(placed),
+            draw_region: self.draw_region,
+            blank_outside: self.blank_outside,
             bypass: false,
             fps: self.fps.clone().map(file::Rate).map(placed),
             min_iterations: self.min_iterations.map(placed),

@@ -179,7 +179,11 @@ impl StreamConfig {
             preset: chain
                 .is_none()
                 .then(|| raw.preset.as_ref().map_or("standard", |preset| preset.get_ref()).to_owned()),
-            settings: Settings::new(chain.or(preset).unwrap_or_default(), region.unwrap_or_default()),
+            settings: Settings {
+                draw_region: raw.draw_region,
+                blank_outside: raw.blank_outside,
+                ..Settings::new(chain.or(preset).unwrap_or_default(), region.unwrap_or_default())
+            },
             bypass: raw.bypass,
             fps: optional(&raw.fps, |file::Rate(fps)| parse_fps(fps).map_err(|why| anyhow!("fps: {why}")))?,
             min_iterations: optional(&raw.min_iterations, |&least| {

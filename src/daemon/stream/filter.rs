@@ -84,7 +84,8 @@ impl<'a> Filter<'a> {
         let controls = stream.controls.lock().clone();
         let wanted = controls.chain.most_iterations();
         let chain = controls.chain.with_iterations_up_to(self.governor.iterations.unwrap_or(wanted));
-        let outcome = if controls.bypass || chain.0.is_empty() {
+        let Settings { draw_region, blank_outside, .. } = stream.config.settings;
+        let outcome = if controls.bypass || chain.0.is_empty() && !draw_region && !blank_outside {
             self.engine.forget();
             Ok(frame.clone())
         } else {
@@ -129,7 +130,7 @@ impl<'a> Filter<'a> {
 
     fn filter(&mut self, frame: &LiveFrame, chain: Chain) -> Result<LiveFrame> {
         if self.chain.as_ref() != Some(&chain) {
-            self.engine.set(Settings::new(chain.clone(), self.stream.config.settings.region.clone()));
+            self.engine.set(Settings { chain: chain.clone(), ..self.stream.config.settings.clone() });
             (self.chain, self.last) = (Some(chain), None);
         }
         let mut buffer = match self.last.take().filter(|last| last.unfiltered.has_pixels_of(frame)) {
@@ -167,8 +168,10 @@ impl<'a> Filter<'a> {
             let padding = format.row_bytes()..to.len();
             to[padding.clone()].copy_from_slice(&from[padding]);
         }
-        let report =
-            self.engine.process(Picture::new(luma, stride, format)?.reading(&source[..first_plane])?)?;
+        let second_plane = frame.info.offset().get(2).map_or(len, |&offset| offset.max(first_plane));
+        let chroma = rest.split_at_mut(second_plane - first_plane).into();
+        let picture = Picture::new(luma, stride, format)?.with_chroma(&frame.info, chroma)?;
+        let report = self.engine.process(picture.reading(&source[..first_plane])?)?;
         self.stream.effort.lock().sigma = report.sigma;
         Ok(gst::Buffer::from_mut_slice(Loan { memory: Some(memory), home: self.spare.0.clone() }))
     }

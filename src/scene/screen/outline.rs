@@ -1,0 +1,270 @@
+//! The scan area to the pixel.
+//!
+//! Every probe's picture, either way up, meets each column of the screen in one stretch. Holding
+//! the area as those stretches takes in the cysts and vessels that are as black as the background.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::cells::{Cells, Kind};
+use super::panes::Panes;
+use crate::frame::{PlaneRef, Rect};
+
+/// How many cells beyond the chosen ones the edge may lie.
+const REACH: usize = 3;
+const TOP: usize = 0;
+const BOTTOM: usize = 1;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Outline {
+    /// For each column, the first row inside and the first row below.
+    ends: Vec<[u16; 2]>,
+    /// Rows that are outside in every column.
+    gap: Range<usize>,
+}
+
+const NO_ROWS: [u16; 2] = [u16::MAX, 0];
+
+impl Outline {
+    pub fn trace(levels: PlaneRef<'_>, cells: &Cells, panes: &Panes) -> Self {
+        let side = cells.side;
+        let gap = if panes.gap.is_empty() { 0..0 } else { panes.gap.start * side..panes.gap.end * side };
+        let mut outline = Self { ends: vec![NO_ROWS; levels.width()], gap };
+        let walker = Walker { levels, cells };
+        // A cell at the edge may be part background, so start from those within, and walk out.
+        let chosen = |column: usize, row: usize| {
+            column < cells.columns && row < cells.rows && panes.chosen[row * cells.columns + column]
+        };
+        let within = |column: usize, row: usize| {
+            [(0, 1), (2, 1), (1, 0), (1, 2), (1, 1)]
+                .iter()
+                .all(|(x, y)| chosen((column + x).wrapping_sub(1), (row + y).wrapping_sub(1)))
+        };
+        for row in 0..cells.rows {
+            let (rows, mut start) = (row * side..(row + 1) * side, 0);
+            for (inside, run) in &(0..cells.columns).chunk_by(|&column| within(column, row)) {
+                let end = start + run.count() * side;
+                if inside {
+                    outline.include(start..end, rows.clone());
+                    for y in rows.clone() {
+                        outline.include(start - walker.walk([start, y], [-1, 0])..start, y..y + 1);
+                        outline.include(end..end + walker.walk([end - 1, y], [1, 0]), y..y + 1);
+                    }
+                }
+                start = end;
+            }
+        }
+        for (x, [top, bottom]) in outline.ends.iter_mut().enumerate().filter(|(_, ends)| **ends != NO_ROWS) {
+            *top -= walker.walk([x, usize::from(*top)], [0, -1]) as u16;
+            *bottom += walker.walk([x, usize::from(*bottom) - 1], [0, 1]) as u16;
+        }
+        outline.trim_sides(&walker);
+        for end in [TOP, BOTTOM] {
+            outline.trim(end, &walker);
+            outline.bridge(end, &walker);
+        }
+        outline
+    }
+
+    fn include(&mut self, columns: Range<usize>, rows: Range<usize>) {
+        for [top, bottom] in &mut self.ends[columns] {
+            (*top, *bottom) = ((*top).min(rows.start as u16), (*bottom).max(rows.end as u16));
+        }
+    }
+
+    /// The columns that have any rows, with the outermost row at one end.
+    fn edge(&self, end: usize) -> impl Iterator<Item = [usize; 2]> {
+        let used = self.ends.iter().enumerate().filter(|(_, ends)| **ends != NO_ROWS);
+        used.map(move |(x, ends)| [x, usize::from(ends[end]) - end])
+    }
+
+    /// Drops the outermost columns that a few ticks or specks brought in beside an upright side.
+    fn trim_sides(&mut self, walker: &Walker<'_>) {
+        let (columns, reach) =
+            (self.edge(TOP).map(|[x, _]| x).collect_vec(), (REACH + 2) * walker.cells.side);
+        if columns.len() <= 2 * reach {
+            return;
+        }
+        for inward in [columns.clone(), columns.into_iter().rev().collect()] {
+            let strength = |x: usize, rows_of: usize| {
+                let [top, bottom] = self.ends[rows_of].map(|y| y as isize);
+                walker.strength([x, 0], [0, 1], top..bottom)
+            };
+            let pairs = inward[..reach].iter().zip(&inward[reach..]);
+            let faint = pairs.take_while(|&(&x, &inner)| strength(x, x) < strength(inner, x) / 3).count();
+            // Echoes that fade out sideways are not to be dropped.
+            let (outer, inner) = (inward[faint.saturating_sub(2)], inward[faint + 2]);
+            if strength(outer, inner) < strength(inner, inner) / 3 {
+                inward[..faint].iter().for_each(|&x| self.ends[x] = NO_ROWS);
+            }
+        }
+    }
+
+    /// Drops the ringing that compression leaves beyond one end, where it passed for echoes.
+    fn trim(&mut self, end: usize, walker: &Walker<'_>) {
+        let (inward, side) = (if end == TOP { 1 } else { -1 }, walker.cells.side as isize);
+        for point @ [x, _] in self.edge(end).collect_vec() {
+            let faint = walker.strength(point, [0, inward], 0..3 * side) / 3;
+            let is_faint = |step| walker.strength(point, [0, inward], step..step + 1) < faint;
+            let excess = (0..2 * side).take_while(|&step| is_faint(step)).count() as isize;
+            // Where there is ringing, the last pixel is in doubt.
+            let rings = |step| walker.strength(point, [0, inward], step..step + 1) > 0;
+            let excess = (excess + isize::from((excess - 3..excess).any(rings))) as i16;
+            let ends = &mut self.ends[x];
+            ends[end] = ends[end].saturating_add_signed(inward as i16 * excess);
+            if ends[TOP] >= ends[BOTTOM] {
+                *ends = NO_ROWS;
+            }
+        }
+    }
+
+    /// Fills the bays in one end where the echoes only fade, as in a shadow, since they may come
+    /// back in any frame. A bay with a crisp shore is the probe's face or lies between two panes.
+    fn bridge(&mut self, end: usize, walker: &Walker<'_>) {
+        let outward = if end == TOP { -1 } else { 1 };
+        let mut hull: Vec<[isize; 2]> = Vec::new();
+        for point in self.edge(end).map(|point| point.map(|n| n as isize)) {
+            while let [.., a, b] = hull[..]
+                && outward * ((b[0] - a[0]) * (point[1] - a[1]) - (b[1] - a[1]) * (point[0] - a[0])) >= 0
+            {
+                hull.pop();
+            }
+            hull.push(point);
+        }
+        for ([x0, y0], [x1, y1]) in hull.into_iter().tuple_windows() {
+            let chord = |x: usize| (y0 + (y1 - y0) * (x as isize - x0) / (x1 - x0)) as usize;
+            let bay = (x0 as usize + 1..x1 as usize).filter(|&x| self.ends[x] != NO_ROWS);
+            let shore = bay.map(|x| [x, usize::from(self.ends[x][end]) - end]).collect_vec();
+            let side = walker.cells.side;
+            if shore.iter().all(|&[x, y]| chord(x).abs_diff(y) <= side)
+                || shore.iter().step_by(side).any(|&[x, y]| walker.is_lettered(x, chord(x), y))
+            {
+                continue;
+            }
+            let crisp = shore.iter().map(|&point| walker.is_crisp(point, outward)).collect_vec();
+            let fades = |crisp: &[bool]| 2 * crisp.iter().filter(|&&crisp| crisp).count() < crisp.len();
+            for (index, &[x, _]) in shore.iter().enumerate().take(if fades(&crisp) { shore.len() } else { 0 })
+            {
+                if fades(&crisp[index.saturating_sub(4 * side)..crisp.len().min(index + 4 * side)]) {
+                    self.include(x..x + 1, chord(x)..chord(x) + 1);
+                }
+            }
+        }
+    }
+
+    pub fn holds(&self, [x, y]: [usize; 2]) -> bool {
+        let within = |&[top, bottom]: &[u16; 2]| (usize::from(top)..usize::from(bottom)).contains(&y);
+        self.ends.get(x).is_some_and(within) && !self.gap.contains(&y)
+    }
+
+    /// Whether the pixels at `distance` to the left, right, top and bottom are inside: 0 to 4.
+    pub fn count_around(&self, [x, y]: [usize; 2], distance: usize) -> usize {
+        let around = [
+            [x.wrapping_sub(distance), y],
+            [x + distance, y],
+            [x, y.wrapping_sub(distance)],
+            [x, y + distance],
+        ];
+        around.into_iter().filter(|&point| self.holds(point)).count()
+    }
+
+    pub fn pixels(&self) -> usize {
+        self.ends.iter().map(|&[top, bottom]| usize::from(bottom.saturating_sub(top))).sum()
+    }
+
+    /// The points of the outline where bright echoes stop dead at the background, along a smooth
+    /// line. The edge of a black cyst may be crisp too, but it is ragged.
+    pub fn crisp_points(&self, levels: PlaneRef<'_>, cells: &Cells) -> Vec<[usize; 2]> {
+        let walker = Walker { levels, cells };
+        let is_smooth = |x: usize, end: usize| {
+            let at = |x: usize| self.ends.get(x).map_or(0, |ends| i32::from(ends[end]));
+            [1, 3]
+                .iter()
+                .all(|n| (at(x.wrapping_sub(n * cells.side)) + at(x + n * cells.side) - 2 * at(x)).abs() <= 3)
+        };
+        let points = |(end, outward)| {
+            let (walker, is_smooth) = (&walker, &is_smooth);
+            self.edge(end).filter(move |&point| is_smooth(point[0], end) && walker.is_crisp(point, outward))
+        };
+        [(TOP, -1), (BOTTOM, 1)].into_iter().flat_map(points).collect()
+    }
+
+    #[must_use]
+    pub fn union(&self, other: &Self) -> Self {
+        let ends = self.ends.iter().zip(&other.ends).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]);
+        Self { ends: ends.collect(), gap: other.gap.clone() }
+    }
+
+    /// `None` when the area is empty.
+    pub fn bounds(&self) -> Option<Rect> {
+        let (x, right) = self.edge(TOP).map(|[x, _]| x).minmax().into_option()?;
+        let (y, bottom) = (self.edge(TOP).map(|[_, y]| y).min()?, self.edge(BOTTOM).map(|[_, y]| y).max()?);
+        Some(Rect { x, y, width: right + 1 - x, height: bottom + 1 - y })
+    }
+
+    /// Sets `flags` to 1 inside and 0 outside, from column `x` of row `y` on.
+    pub fn fill_row(&self, x: usize, y: usize, flags: &mut [u8]) {
+        let (open, y) = (!self.gap.contains(&y), y as u16);
+        for (flag, &[top, bottom]) in flags.iter_mut().zip(&self.ends[x..]) {
+            *flag = (open & (top <= y) & (y < bottom)).into();
+        }
+    }
+}
+
+/// Looks along rows and columns for the end of the echoes.
+struct Walker<'a> {
+    levels: PlaneRef<'a>,
+    cells: &'a Cells,
+}
+
+impl Walker<'_> {
+    fn at(&self, [x, y]: [usize; 2], [dx, dy]: [isize; 2], steps: isize) -> Option<u8> {
+        let (x, y) = (x.wrapping_add_signed(dx * steps), y.wrapping_add_signed(dy * steps));
+        (x < self.levels.width() && y < self.levels.height()).then(|| self.levels.row(y)[x])
+    }
+
+    /// The mean distance from the background of some pixels on a line.
+    fn strength(&self, from: [usize; 2], direction: [isize; 2], steps: Range<isize>) -> u8 {
+        let (count, background) = (steps.len().max(1), self.cells.background.level);
+        let levels = steps.filter_map(|step| self.at(from, direction, step));
+        (levels.map(|level| usize::from(level.abs_diff(background))).sum::<usize>() / count) as u8
+    }
+
+    /// How many pixels beyond `from` are still echoes.
+    fn walk(&self, from: [usize; 2], direction: [isize; 2]) -> usize {
+        let background = self.cells.background;
+        // Compression rings beyond an edge, in proportion to its height.
+        let faint = background.tolerance.max(self.strength(from, direction, -7..1) / 3);
+        let at = |step| self.at(from, direction, step);
+        let is_lit = |step| at(step).is_some_and(|level| level.abs_diff(background.level) > faint);
+        let is_panel = |step| (1..5).all(|further| at(step + further) == at(step)) && at(step) != Some(255);
+        let mut reached = 0;
+        for step in 1..=((REACH + 1) * self.cells.side) as isize {
+            // Speckle has dark pixels of its own, but seldom two in a row.
+            if step > reached + 2 || is_panel(step) {
+                break;
+            }
+            if is_lit(step) && (step == reached + 1 || is_lit(step + 1)) {
+                reached = step;
+            }
+        }
+        reached as usize
+    }
+
+    /// Whether bright echoes stop dead at the background here. The frame's edge does not count.
+    fn is_crisp(&self, point: [usize; 2], outward: isize) -> bool {
+        let strength = |steps| self.strength(point, [0, outward], steps);
+        let inner = strength(-1..1).min(strength(-5..1));
+        inner > 16 && strength(2..8) < inner / 7 && self.at(point, [0, outward], 2).is_some()
+    }
+
+    /// Whether there is lettering in a column between two rows, clear of the second.
+    fn is_lettered(&self, x: usize, far: usize, shore: usize) -> bool {
+        let cells = self.cells;
+        let (column, far, shore) =
+            ((x / cells.side).min(cells.columns - 1), far / cells.side, shore / cells.side);
+        (far.min(shore)..cells.rows.min(far.max(shore) + 1))
+            .any(|row| row.abs_diff(shore) > 1 && cells.at(column, row).kind == Kind::Lettering)
+    }
+}
