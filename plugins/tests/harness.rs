@@ -182,6 +182,19 @@ fn fields_are_filtered_apart() {
 }
 
 #[test]
+fn the_region_can_be_drawn_and_its_outside_blanked_while_playing() {
+    let mut rig = Rig::new("chain=none region=5,6,40,30");
+    let mut last = bytes(&rig.frame(0));
+    for name in ["blank-outside", "draw-region"] {
+        rig.element.set_property(name, true);
+        let output = bytes(&rig.harness.push_and_pull(rig.frame(0)).unwrap());
+        assert!(rig.element.property::<bool>(name) && output != last, "{name}");
+        assert!(output[..40].iter().all(|&level| level <= 16), "{name}");
+        last = output;
+    }
+}
+
+#[test]
 fn properties_apply_from_the_next_frame_and_lose_none() {
     let steps = [
         ("chain", "tv:sigma=1", "tv:sigma=1", "full"),

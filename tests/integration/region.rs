@@ -244,7 +244,7 @@ fn real_screens_keep_their_text_calipers_and_flow_in_every_frame() {
             "eye_sonosite_frozen_ui_calipers.mp4",
             [960, 720],
             [420, 430, 680, 560],
-            &[[0, 0, 380, 720], [730, 0, 960, 720], [0, 645, 960, 720], [525, 324, 535, 326]],
+            &[[0, 0, 380, 720], [730, 0, 960, 720], [0, 645, 960, 720], [525, 329, 536, 341]],
         ),
         (
             "tongue_philips_1080p60_speech_audio.mp4",

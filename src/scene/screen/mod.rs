@@ -8,6 +8,7 @@ mod cells;
 mod outline;
 mod panes;
 mod sentinels;
+mod walker;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -152,7 +153,7 @@ impl ScreenTracker {
     /// that is no part of the scan.
     fn is_belied_by(&self, found: &Outline, levels: PlaneRef<'_>, cells: &Cells) -> bool {
         let held = &self.outline;
-        let Some((before, now)) = held.bounds().zip(found.bounds()) else {
+        let Some(now) = found.bounds() else {
             return cells.centres().any(|(point, cell)| held.holds(point) && cell.kind == Kind::Lettering);
         };
         let crisp = found.crisp_points(levels, cells);
@@ -164,13 +165,7 @@ impl ScreenTracker {
                 && found.count_around(point, 2 * cells.side) == 0
         });
         // A linear array's sides are upright, and so are in no column's ends.
-        let is_wall = |x: usize| {
-            let rows = (now.y..now.y + now.height).filter(|&y| found.holds([x, y]));
-            2 * rows.filter(|&y| cells.background.is_outshone_by(levels.row(y)[x])).count() > now.height
-        };
-        let narrower = now.width > 4
-            && (now.x > before.x + 2 && is_wall(now.x + 2)
-                || now.right() + 2 < before.right() && is_wall(now.right() - 3));
+        let narrower = found.beyond_walls(levels, cells).into_iter().any(|point| held.holds(point));
         5 * within > now.width || narrower || 30 * strays.count() * cells.side.pow(2) > held.pixels()
     }
 

@@ -7,12 +7,11 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::cells::{Cells, Kind};
+use super::cells::Cells;
 use super::panes::Panes;
+use super::walker::{REACH, Walker};
 use crate::frame::{PlaneRef, Rect};
 
-/// How many cells beyond the chosen ones the edge may lie.
-const REACH: usize = 3;
 const TOP: usize = 0;
 const BOTTOM: usize = 1;
 
@@ -82,7 +81,7 @@ impl Outline {
     /// Drops the outermost columns that a few ticks or specks brought in beside an upright side.
     fn trim_sides(&mut self, walker: &Walker<'_>) {
         let (columns, reach) =
-            (self.edge(TOP).map(|[x, _]| x).collect_vec(), (REACH + 2) * walker.cells.side);
+            (self.edge(TOP).map(|[x, _]| x).collect_vec(), (REACH + 1) * walker.cells.side);
         if columns.len() <= 2 * reach {
             return;
         }
@@ -133,7 +132,9 @@ impl Outline {
             hull.push(point);
         }
         for ([x0, y0], [x1, y1]) in hull.into_iter().tuple_windows() {
-            let chord = |x: usize| (y0 + (y1 - y0) * (x as isize - x0) / (x1 - x0)) as usize;
+            // Set back a little, so that neither rounding nor a stray pixel can take it outside.
+            let chord =
+                |x: usize| (y0 + (y1 - y0) * (x as isize - x0) / (x1 - x0) - 3 * outward).max(0) as usize;
             let bay = (x0 as usize + 1..x1 as usize).filter(|&x| self.ends[x] != NO_ROWS);
             let shore = bay.map(|x| [x, usize::from(self.ends[x][end]) - end]).collect_vec();
             let side = walker.cells.side;
@@ -144,9 +145,12 @@ impl Outline {
             }
             let crisp = shore.iter().map(|&point| walker.is_crisp(point, outward)).collect_vec();
             let fades = |crisp: &[bool]| 2 * crisp.iter().filter(|&&crisp| crisp).count() < crisp.len();
-            for (index, &[x, _]) in shore.iter().enumerate().take(if fades(&crisp) { shore.len() } else { 0 })
+            for (index, &[x, y]) in shore.iter().enumerate().take(if fades(&crisp) { shore.len() } else { 0 })
             {
-                if fades(&crisp[index.saturating_sub(4 * side)..crisp.len().min(index + 4 * side)]) {
+                let is_beyond = (chord(x) as isize - y as isize) * outward > 0;
+                if is_beyond
+                    && fades(&crisp[index.saturating_sub(4 * side)..crisp.len().min(index + 4 * side)])
+                {
                     self.include(x..x + 1, chord(x)..chord(x) + 1);
                 }
             }
@@ -190,6 +194,21 @@ impl Outline {
         [(TOP, -1), (BOTTOM, 1)].into_iter().flat_map(points).collect()
     }
 
+    /// The middle pixel of each column that lies just beyond an upright side of bright echoes.
+    pub fn beyond_walls(&self, levels: PlaneRef<'_>, cells: &Cells) -> Vec<[usize; 2]> {
+        let walker = Walker { levels, cells };
+        let ends = |x: usize| self.ends.get(x).copied().unwrap_or(NO_ROWS);
+        let beyond = |(x, outward): (usize, isize)| {
+            let inner = x.wrapping_add_signed(-2 * outward);
+            let [top, bottom] = ends(inner).map(usize::from);
+            let is_wall = ends(x.wrapping_add_signed(outward)) == NO_ROWS
+                && bottom > top + 8 * cells.side
+                && walker.strength([inner, 0], [0, 1], top as isize..bottom as isize) > 24;
+            is_wall.then(|| [x.wrapping_add_signed(3 * outward), top.midpoint(bottom)])
+        };
+        self.edge(TOP).flat_map(|[x, _]| [(x, -1), (x, 1)]).filter_map(beyond).collect()
+    }
+
     #[must_use]
     pub fn union(&self, other: &Self) -> Self {
         let ends = self.ends.iter().zip(&other.ends).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]);
@@ -209,62 +228,5 @@ impl Outline {
         for (flag, &[top, bottom]) in flags.iter_mut().zip(&self.ends[x..]) {
             *flag = (open & (top <= y) & (y < bottom)).into();
         }
-    }
-}
-
-/// Looks along rows and columns for the end of the echoes.
-struct Walker<'a> {
-    levels: PlaneRef<'a>,
-    cells: &'a Cells,
-}
-
-impl Walker<'_> {
-    fn at(&self, [x, y]: [usize; 2], [dx, dy]: [isize; 2], steps: isize) -> Option<u8> {
-        let (x, y) = (x.wrapping_add_signed(dx * steps), y.wrapping_add_signed(dy * steps));
-        (x < self.levels.width() && y < self.levels.height()).then(|| self.levels.row(y)[x])
-    }
-
-    /// The mean distance from the background of some pixels on a line.
-    fn strength(&self, from: [usize; 2], direction: [isize; 2], steps: Range<isize>) -> u8 {
-        let (count, background) = (steps.len().max(1), self.cells.background.level);
-        let levels = steps.filter_map(|step| self.at(from, direction, step));
-        (levels.map(|level| usize::from(level.abs_diff(background))).sum::<usize>() / count) as u8
-    }
-
-    /// How many pixels beyond `from` are still echoes.
-    fn walk(&self, from: [usize; 2], direction: [isize; 2]) -> usize {
-        let background = self.cells.background;
-        // Compression rings beyond an edge, in proportion to its height.
-        let faint = background.tolerance.max(self.strength(from, direction, -7..1) / 3);
-        let at = |step| self.at(from, direction, step);
-        let is_lit = |step| at(step).is_some_and(|level| level.abs_diff(background.level) > faint);
-        let is_panel = |step| (1..5).all(|further| at(step + further) == at(step)) && at(step) != Some(255);
-        let mut reached = 0;
-        for step in 1..=((REACH + 1) * self.cells.side) as isize {
-            // Speckle has dark pixels of its own, but seldom two in a row.
-            if step > reached + 2 || is_panel(step) {
-                break;
-            }
-            if is_lit(step) && (step == reached + 1 || is_lit(step + 1)) {
-                reached = step;
-            }
-        }
-        reached as usize
-    }
-
-    /// Whether bright echoes stop dead at the background here. The frame's edge does not count.
-    fn is_crisp(&self, point: [usize; 2], outward: isize) -> bool {
-        let strength = |steps| self.strength(point, [0, outward], steps);
-        let inner = strength(-1..1).min(strength(-5..1));
-        inner > 16 && strength(2..8) < inner / 7 && self.at(point, [0, outward], 2).is_some()
-    }
-
-    /// Whether there is lettering in a column between two rows, clear of the second.
-    fn is_lettered(&self, x: usize, far: usize, shore: usize) -> bool {
-        let cells = self.cells;
-        let (column, far, shore) =
-            ((x / cells.side).min(cells.columns - 1), far / cells.side, shore / cells.side);
-        (far.min(shore)..cells.rows.min(far.max(shore) + 1))
-            .any(|row| row.abs_diff(shore) > 1 && cells.at(column, row).kind == Kind::Lettering)
     }
 }

@@ -41,6 +41,21 @@ fn network_sources_are_followed_through_absence_death_and_a_new_size() {
 }
 
 #[test]
+fn the_region_is_drawn_and_its_outside_blanked_without_any_stage() {
+    let scratch = Scratch::new();
+    scratch.run("simulate --screen --seed 2 --frames 4 -o grey.mkv");
+    scratch.ffmpeg("-i grey.mkv -vf format=yuv420p,drawbox=0:0:640:30:blue:fill -c:v ffv1 screen.mkv");
+    let daemon = Daemon::start(&scratch, "--source screen.mkv --chain none --draw-region --blank-outside");
+    daemon.wait_for_more("main", "frames_out", 3);
+    let picture =
+        image::load_from_memory(&daemon.get("/api/streams/main/snapshot.png").1).unwrap().into_rgb8();
+    assert!(picture.rows().take(40).flatten().all(|pixel| pixel.0.iter().all(|&level| level < 4)));
+    let green =
+        picture.pixels().filter(|&&image::Rgb([red, green, _])| green > red.saturating_add(100)).count();
+    assert!((1000..20_000).contains(&green), "{green}");
+}
+
+#[test]
 fn a_source_that_ends_or_sends_short_buffers_is_retried() {
     let scratch = Scratch::new();
     let config = "[[stream]]\nname = 'ends'\nsource = 'gst:videotestsrc num-buffers=3'\n\
