@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::frame::{Format, Picture, Range};
-use crate::scene::{Area, Change, Look, NoiseTracker, Region, ScanArea, Scene, ScreenTracker, View};
+use crate::scene::{
+    Area, Change, Look, NoiseTracker, Region, RuleFinder, ScanArea, Scene, ScreenTracker, View,
+};
 use crate::stage::{Call, Chain};
 
 /// Frames between measurements of the tissue's look, which follow a change of its tint or grain.
@@ -67,6 +69,7 @@ struct History {
     noise: NoiseTracker,
     screen: ScreenTracker,
     look: Option<Look>,
+    rules: RuleFinder,
     frames: u64,
     /// Whether the last frame went through this same chain, in the same rectangle.
     follows: bool,
@@ -132,6 +135,7 @@ impl History {
             noise: NoiseTracker::default(),
             screen: ScreenTracker::default(),
             look: None,
+            rules: RuleFinder::default(),
             frames: 0,
             follows: false,
         })
@@ -163,8 +167,15 @@ impl History {
         let View::Scan(scan) = self.screen.view() else { return Ok(None) };
         let look = match self.look {
             Some(look) if change == Change::None && !self.frames.is_multiple_of(LOOK_GAP) => look,
-            Some(look) => look.or_changed(Look::measure(picture, plane, scan)),
-            None => Look::measure(picture, plane, scan),
+            old => {
+                let fresh = Look::measure(picture, plane, scan);
+                let mut look = old.map_or(fresh, |old| old.or_changed(fresh));
+                // Only a picture in colour can have a colour box.
+                if picture.chroma_shift().is_some() {
+                    self.rules.update(&mut look.rules, plane, scan);
+                }
+                look
+            }
         };
         self.look = Some(look);
         Ok(Some((scan.clone(), look)))

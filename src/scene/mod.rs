@@ -7,7 +7,7 @@ mod screen;
 mod tracker;
 
 pub(crate) use noise::Noise;
-pub(crate) use overlay::{Look, Overlays};
+pub(crate) use overlay::{Look, Overlays, RuleFinder};
 pub(crate) use region::Area;
 pub use region::Region;
 pub(crate) use screen::{Change, ScanArea, ScreenTracker, View};

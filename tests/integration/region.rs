@@ -162,6 +162,20 @@ fn deep_grey_and_compressed_screens_keep_their_furniture() {
 }
 
 #[test]
+fn a_faint_blurred_colour_box_on_smooth_tissue_is_kept() {
+    let scratch = Scratch::new();
+    screen(&scratch, "grey", "--seed 2 --frames 1");
+    let smooth =
+        "format=gray,split[a][b];[b]crop=300:280:170:70,gblur=sigma=5:sigmaV=1[b];[a][b]overlay=170:70";
+    let frame = "drawbox=230:100:60:200:white@0.3:2,gblur=sigma=1,format=yuv420p";
+    scratch.ffmpeg(&format!("-i grey.mkv -filter_complex {smooth},{frame} -c:v ffv1 in.mkv"));
+    let changed = changes(&scratch, "in.mkv", luma);
+    let sides = iproduct!([230, 231, 288, 289], 100..300).chain(iproduct!(230..290, [100, 101, 298, 299]));
+    assert_eq!(sides.filter(|(x, y)| changed[y * WIDTH + x]).count(), 0);
+    assert!(iproduct!(245..275, 115..200).filter(|(x, y)| changed[y * WIDTH + x]).count() > 1500);
+}
+
+#[test]
 fn the_outline_is_drawn_just_inside_the_region() {
     let scratch = Scratch::new();
     scratch.ffmpeg("-f lavfi -i color=gray:size=20x10,format=rgb24 -frames:v 1 in.png");
@@ -232,7 +246,13 @@ fn real_screens_keep_their_text_calipers_and_flow_in_every_frame() {
             "brachial_colour_doppler_ge_audio.mov",
             [640, 480],
             [280, 70, 440, 170],
-            &[[0, 0, 640, 42], [513, 0, 640, 480], [0, 394, 640, 480], [28, 105, 37, 215]],
+            &[
+                [0, 0, 640, 42],
+                [513, 0, 640, 480],
+                [0, 394, 640, 480],
+                [28, 105, 37, 215],
+                [190, 130, 280, 133],
+            ],
         ),
         (
             "eye_phantom_butterfly_vfr.mp4",
@@ -244,7 +264,13 @@ fn real_screens_keep_their_text_calipers_and_flow_in_every_frame() {
             "eye_sonosite_frozen_ui_calipers.mp4",
             [960, 720],
             [420, 430, 680, 560],
-            &[[0, 0, 380, 720], [730, 0, 960, 720], [0, 645, 960, 720], [525, 329, 536, 341]],
+            &[
+                [0, 0, 380, 720],
+                [730, 0, 960, 720],
+                [0, 645, 960, 720],
+                [529, 330, 532, 341],
+                [525, 335, 536, 336],
+            ],
         ),
         (
             "tongue_philips_1080p60_speech_audio.mp4",

@@ -1,5 +1,6 @@
 //! What the tissue on this screen looks like, so that overlays can be told from it.
 
+use super::rules::Rules;
 use crate::frame::{NEUTRAL, Picture, PlaneRef};
 use crate::scene::ScanArea;
 
@@ -19,6 +20,8 @@ pub(crate) struct Look {
     pub contrast: u8,
     /// The lowest and highest value of each chroma component in tissue.
     pub tint: [[u8; 2]; 2],
+    /// Lines that are too faint to find in each frame.
+    pub rules: Rules,
 }
 
 impl Look {
@@ -42,7 +45,11 @@ impl Look {
             10 * below >= 8 * count * (RUN - 2)
         });
         let contrast = LEAST_CONTRAST + (ROUGHNESSES * roughness.unwrap_or(0) as f32) as usize;
-        Self { contrast: contrast.min(255) as u8, tint: tint(chroma.each_mut().map(|c| &mut c[..count])) }
+        Self {
+            rules: Rules::default(),
+            contrast: contrast.min(255) as u8,
+            tint: tint(chroma.each_mut().map(|c| &mut c[..count])),
+        }
     }
 
     /// This look, unless `fresh` clearly differs. A limit that wandered would make marks flicker.
@@ -54,6 +61,7 @@ impl Look {
         Self {
             contrast: if regrained { fresh.contrast } else { self.contrast },
             tint: if retinted { fresh.tint } else { self.tint },
+            rules: self.rules,
         }
     }
 }

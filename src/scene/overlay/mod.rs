@@ -5,6 +5,7 @@
 
 mod bits;
 mod look;
+mod rules;
 mod strokes;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use itertools::izip;
 
 use self::bits::Bits;
 pub(crate) use self::look::Look;
+pub(crate) use self::rules::RuleFinder;
 use super::{Area, ScanArea};
 use crate::frame::{NEUTRAL, Picture, PlaneRef, Rect};
 
@@ -54,6 +56,7 @@ impl Overlays {
         dispatch!(level, simd => {
             self.mark_strokes(simd, picture.input(), scan, look.contrast);
             self.mark_colour(picture, scan, look.tint);
+            look.rules.pixels(scan.rect).for_each(|[x, y]| self.marks.set(x, y, 1));
             self.kept.spread(&self.marks);
         });
         let last = &self.cuts[0];

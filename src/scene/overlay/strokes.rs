@@ -153,7 +153,7 @@ impl Spot<'_> {
         // Even smoothed text has its steps somewhere. Only a scaler blurs them all.
         let rise = (-2..1).map(|x| self.level(x + 1, 0).saturating_sub(self.level(x, 0))).max()?;
         let fall = (0..=WIDEST).map(|x| self.level(x, 0).saturating_sub(self.level(x + 1, 0))).max()?;
-        let is_sharp = rise.max(fall) >= height - height / 4 && rise.min(fall) >= height / 2;
+        let is_sharp = rise.max(fall) >= height - height / 4 && rise.min(fall) >= height / 2 + height / 8;
         (is_sharp || height >= needs[0].saturating_add(needs[0] / 2).max(STARK)).then_some(height)
     }
 }

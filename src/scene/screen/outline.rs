@@ -102,14 +102,9 @@ impl Outline {
 
     /// Drops the ringing that compression leaves beyond one end, where it passed for echoes.
     fn trim(&mut self, end: usize, walker: &Walker<'_>) {
-        let (inward, side) = (if end == TOP { 1 } else { -1 }, walker.cells.side as isize);
+        let inward = if end == TOP { 1 } else { -1 };
         for point @ [x, _] in self.edge(end).collect_vec() {
-            let faint = walker.strength(point, [0, inward], 0..3 * side) / 3;
-            let is_faint = |step| walker.strength(point, [0, inward], step..step + 1) < faint;
-            let excess = (0..2 * side).take_while(|&step| is_faint(step)).count() as isize;
-            // Where there is ringing, the last pixel is in doubt.
-            let rings = |step| walker.strength(point, [0, inward], step..step + 1) > 0;
-            let excess = (excess + isize::from((excess - 3..excess).any(rings))) as i16;
+            let excess = walker.excess(point, inward) as i16;
             let ends = &mut self.ends[x];
             ends[end] = ends[end].saturating_add_signed(inward as i16 * excess);
             if ends[TOP] >= ends[BOTTOM] {
@@ -138,7 +133,9 @@ impl Outline {
             let bay = (x0 as usize + 1..x1 as usize).filter(|&x| self.ends[x] != NO_ROWS);
             let shore = bay.map(|x| [x, usize::from(self.ends[x][end]) - end]).collect_vec();
             let side = walker.cells.side;
-            if shore.iter().all(|&[x, y]| chord(x).abs_diff(y) <= side)
+            // So steep a chord runs along a side, from something that sticks out of it.
+            if (y1 - y0).abs() > 4 * (x1 - x0)
+                || shore.iter().all(|&[x, y]| chord(x).abs_diff(y) <= side)
                 || shore.iter().step_by(side).any(|&[x, y]| walker.is_lettered(x, chord(x), y))
             {
                 continue;
@@ -147,11 +144,13 @@ impl Outline {
             let fades = |crisp: &[bool]| 2 * crisp.iter().filter(|&&crisp| crisp).count() < crisp.len();
             for (index, &[x, y]) in shore.iter().enumerate().take(if fades(&crisp) { shore.len() } else { 0 })
             {
-                let is_beyond = (chord(x) as isize - y as isize) * outward > 0;
+                let reached =
+                    chord(x).saturating_add_signed(-outward * walker.excess([x, chord(x)], -outward));
+                let is_beyond = (reached as isize - y as isize) * outward > 0;
                 if is_beyond
                     && fades(&crisp[index.saturating_sub(4 * side)..crisp.len().min(index + 4 * side)])
                 {
-                    self.include(x..x + 1, chord(x)..chord(x) + 1);
+                    self.include(x..x + 1, reached..reached + 1);
                 }
             }
         }

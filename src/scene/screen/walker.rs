@@ -47,6 +47,15 @@ impl Walker<'_> {
         reached as usize
     }
 
+    /// By how many pixels an end of a column overshoots echoes that are close by.
+    pub fn excess(&self, point: [usize; 2], inward: isize) -> isize {
+        let (strength, side) = (|steps| self.strength(point, [0, inward], steps), self.cells.side as isize);
+        let faint = strength(0..3 * side) / 3;
+        let excess = (0..2 * side).take_while(|&step| strength(step..step + 1) < faint).count() as isize;
+        // Where there is ringing, the last pixel is in doubt.
+        excess + isize::from((excess - 3..excess).any(|step| strength(step..step + 1) > 0))
+    }
+
     /// Whether bright echoes stop dead at the background here. The frame's edge does not count.
     pub fn is_crisp(&self, point: [usize; 2], outward: isize) -> bool {
         let strength = |steps| self.strength(point, [0, outward], steps);
