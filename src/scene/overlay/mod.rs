@@ -85,7 +85,7 @@ impl Overlays {
             strokes::find(simd, levels, rect.y + y, span, contrast, |x, ink| {
                 let Some(x) = x.checked_sub(rect.x) else { return };
                 for row in near(y / TILE, down, rows) {
-                    let tiles = &mut self.ink[row * columns..][near(x / TILE, down + 1, columns)];
+                    let tiles = &mut self.ink[row * columns..][near(x / TILE, down + 2, columns)];
                     tiles.iter_mut().for_each(|tile| *tile = ink.min(*tile));
                 }
             });

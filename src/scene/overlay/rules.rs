@@ -17,7 +17,7 @@ const LEAST_STEP: usize = 6;
 /// Slopes from the upright are counted in 48ths, up to about 30 degrees.
 const SLOPE_UNIT: isize = 48;
 const STEEPEST: isize = 28;
-/// A ridge is higher than the pixels at this distance either side, by this much on average.
+/// A ridge is higher than the pixels at this distance either side, by at least this on average.
 const FLANK: usize = 4;
 const HEIGHT: u8 = 4;
 /// A line gains 2 for each row that has a ridge on it, and loses 1 for any other.
@@ -96,7 +96,9 @@ impl RuleFinder {
         }
         self.candidates.clear();
         dispatch!(Level::new(), _simd => {
-            if self.find_ridges(plane, scan) {
+            // Rough tissue is full of low ridges.
+            let heights = [HEIGHT, 2 * HEIGHT, 4 * HEIGHT];
+            if heights.into_iter().any(#[inline(always)] |least| self.find_ridges(plane, scan, least)) {
                 (-STEEPEST..=STEEPEST).for_each(#[inline(always)] |slope| self.score(slope));
             }
         });
@@ -118,7 +120,7 @@ impl RuleFinder {
 
     /// Returns whether ridges are rare enough for a row of them to mean anything.
     #[inline(always)]
-    fn find_ridges(&mut self, plane: PlaneRef<'_>, scan: &ScanArea) -> bool {
+    fn find_ridges(&mut self, plane: PlaneRef<'_>, scan: &ScanArea, height: u8) -> bool {
         let rect = scan.rect;
         self.step = rect.height.div_ceil(ROWS).max(LEAST_STEP);
         self.margin = rect.height / 2 + FLANK;
@@ -140,7 +142,7 @@ impl RuleFinder {
                     izip!(&mut *ridges, row, &row[FLANK..], &row[2 * FLANK..])
                 {
                     let [a, b] = [left, right].map(|flank| level.saturating_sub(flank));
-                    *ridge = 3 * u8::from((a.min(b) > 0) & (a.saturating_add(b) >= 2 * HEIGHT));
+                    *ridge = 3 * u8::from((a.min(b) > 0) & (a.saturating_add(b) >= 2 * height));
                 }
                 count += ridges.iter().map(|&ridge| u32::from(ridge)).sum::<u32>() as usize / 3;
                 pixels += ridges.len();

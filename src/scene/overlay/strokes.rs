@@ -15,7 +15,7 @@ pub(super) const MARGIN: usize = 10;
 /// Pixels sifted at once.
 const BLOCK: usize = 32;
 /// Most marks are white, and little tissue is. From this level up, less contrast will do.
-const WHITE: u8 = 220;
+const WHITE: u8 = 200;
 /// An even stroke needs only this contrast.
 const FAINT: u8 = 20;
 /// A blurred stroke needs at least this much.
