@@ -39,7 +39,7 @@ pub(super) fn find<S: Simd>(
         return;
     }
     // For any pixel, and for a white one.
-    let needs = [contrast, (u16::from(contrast) * 5 / 8) as u8];
+    let needs = [contrast, ((u16::from(contrast) * 5 / 8) as u8).max(contrast.min(STARK / 2))];
     let rows = [levels.row(y - 2), levels.row(y), levels.row(y + 2), levels.row(y + 4)];
     let ahead = levels.row(y + MARGIN);
     let mut next = start;
