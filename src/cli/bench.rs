@@ -161,7 +161,7 @@ impl Bench {
             timed.then(|| latencies.record(start.elapsed()));
             Ok(())
         })?;
-        self.check(&trip, &report)?;
+        self.check(&mut engine, trip, report)?;
         Ok(latencies.p50_p99())
     }
 
@@ -175,16 +175,22 @@ impl Bench {
             Ok(engine.push(self.trip(depth + index, trip.target))?)
         })?;
         let (trip, report) = engine.pop().context("a frame was lost")??;
-        self.check(&trip, &report)?;
+        while engine.pop().is_some() {}
+        self.check(&mut engine, trip, report)?;
         Ok(rate)
     }
 
     /// Only a result that matches the reference is worth a figure.
-    fn check(&self, trip: &Trip, report: &Report) -> Result<()> {
+    fn check<F: Frame>(&self, engine: &mut Engine<F>, mut trip: Trip, mut report: Report) -> Result<()> {
+        // The reference has not seen the frames before this one. The self-test checks a whole clip.
+        if self.settings.chain.remembers() {
+            engine.forget();
+            report = engine.process(trip.picture()?)?;
+        }
         let mut expected = Plane::new((*trip.source).as_ref().to_vec(), self.format.width, self.format)?;
         let found = report.found_region(&Picture::new(expected.bytes_mut(), self.format.width, self.format)?);
         let region = found.unwrap_or_else(|| self.settings.region.clone());
-        reference(&Settings { region, ..self.settings.clone() }, report, expected.view_mut())?;
+        reference(&Settings { region, ..self.settings.clone() }, &report, expected.view_mut())?;
         let found = Plane::new((*trip.target).as_ref(), self.format.width, self.format)?;
         Mismatch::between(expected.view(), found).tolerated().context("the output is wrong")?;
         let idle = report.sigma == Some(0.0) && self.format.width.min(self.format.height) >= 64;

@@ -44,7 +44,9 @@ impl Report {
     /// The pixels that `auto` chose, if it found a scan area. `input` is the frame unfiltered.
     pub(crate) fn found_region(&self, input: &Picture<'_>) -> Option<Region> {
         let (scan, look) = self.screen.as_ref()?;
-        Some(Region::found(Overlays::default().cut(fearless_simd::Level::baseline(), input, scan, *look)))
+        let mut overlays = Overlays::default();
+        overlays.cut(fearless_simd::Level::baseline(), input, scan, *look);
+        Some(Region::found(overlays.areas()))
     }
 }
 

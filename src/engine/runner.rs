@@ -10,9 +10,9 @@ use super::planner::Order;
 use super::{Report, marks};
 use crate::device::Device;
 use crate::device::cpu::band_rows;
-use crate::device::cuda::Transfer;
+use crate::device::cuda::{Transfer, Trip};
 use crate::error::Result;
-use crate::frame::{Picture, Plane, PlaneMut, PlaneRef, Rect};
+use crate::frame::{Picture, Plane, PlaneMut, Rect};
 use crate::scene::{Area, Overlays};
 use crate::stage::{Call, CpuStage, CudaStage, Instance, Stage, Step};
 
@@ -55,11 +55,26 @@ impl Runner {
         order: &Order,
         overlays: &mut Overlays,
     ) -> Result<Report> {
-        let areas = match &order.screen {
-            Some((scan, look)) => overlays.cut(Level::new(), &picture, scan, *look),
-            None => &order.areas,
-        };
-        let report = self.run_areas(&mut picture, areas, order)?;
+        let sigma = order.chain.needs_noise().then_some(order.scene.noise.sigma);
+        let mut report =
+            Report { sigma, scene: order.scene, screen: order.screen.clone(), ..Report::default() };
+        let mut done = false;
+        if let Some((scan, look)) = &order.screen {
+            // The search takes the host as long as the stages take a GPU, and overlays seldom move.
+            // So a GPU starts with the last frame's, and starts again if they have.
+            let guess = overlays.guess(scan).filter(|_| self.uses_gpu(order) && !order.chain.remembers());
+            let mut search = |picture: &Picture<'_>| overlays.cut(Level::new(), picture, scan, *look);
+            match guess {
+                Some(area) => {
+                    done = self.run_area(&mut picture, &area, Some(area.rect), order, &mut report, search)?
+                }
+                None => _ = search(&picture),
+            }
+        }
+        let areas = if order.screen.is_some() { overlays.areas() } else { &order.areas };
+        if !done {
+            self.run_areas(&mut picture, areas, order, &mut report)?;
+        }
         if order.blank_outside {
             marks::blank_outside(&mut picture, &order.areas);
         }
@@ -69,48 +84,46 @@ impl Runner {
         Ok(report)
     }
 
-    fn run_areas(&mut self, picture: &mut Picture<'_>, areas: &[Area], order: &Order) -> Result<Report> {
-        let (plane, mut source) = (&mut picture.plane, picture.source);
-        let steps = &order.chain.0;
-        // A GPU reads the source and fills the target on its own, but only within the areas.
-        let on_gpu = matches!(self.lane.device, Device::Cuda(_)) && !steps.is_empty();
-        let height = areas.iter().map(|area| area.rect.height).sum();
-        match (source, areas.first().filter(|_| on_gpu).map(|area| Rect { height, ..area.rect })) {
-            (Some(whole), Some(bounds)) if bounds != plane.format().bounds() => {
-                plane.copy_around(whole, bounds)
-            }
-            (Some(whole), None) => {
-                plane.copy_from(whole);
-                source = None;
-            }
-            _ => {}
-        }
-        let sigma = order.chain.needs_noise().then_some(order.scene.noise.sigma);
-        let mut report =
-            Report { sigma, scene: order.scene, screen: order.screen.clone(), ..Report::default() };
-        for area in areas.iter().filter(|_| !steps.is_empty()) {
-            let source = source.as_ref().map(|source| source.part(area.rect, area.row_step));
-            self.run_area(source, plane.part_mut(area.rect, area.row_step), area, order)?;
-            self.cpu_stages.report(order.calls(area), &mut report);
-            self.cuda_stages.report(order.calls(area), &mut report);
-        }
-        Ok(report)
+    fn uses_gpu(&self, order: &Order) -> bool {
+        matches!(self.lane.device, Device::Cuda(_)) && !order.chain.0.is_empty()
     }
 
+    fn run_areas(
+        &mut self,
+        picture: &mut Picture<'_>,
+        areas: &[Area],
+        order: &Order,
+        report: &mut Report,
+    ) -> Result<()> {
+        // A GPU reads the source and fills the target on its own.
+        if let Some(source) = picture.source.filter(|_| areas.is_empty() || !self.uses_gpu(order)) {
+            picture.plane.copy_from(source);
+        }
+        let height = areas.iter().map(|area| area.rect.height).sum();
+        let mut bounds = areas.first().map(|area| Rect { height, ..area.rect });
+        for area in areas.iter().filter(|_| !order.chain.0.is_empty()) {
+            self.run_area(picture, area, bounds.take(), order, report, |_| true)?;
+        }
+        Ok(())
+    }
+
+    /// `copy_around` and `go_on` are as for [`Transfer::round_trip`], and matter only to a GPU.
     fn run_area(
         &mut self,
-        source: Option<PlaneRef<'_>>,
-        mut plane: PlaneMut<'_>,
+        picture: &mut Picture<'_>,
         area: &Area,
+        copy_around: Option<Rect>,
         order: &Order,
-    ) -> Result<()> {
-        let steps = &order.chain.0;
-        let calls = order.calls(area);
+        report: &mut Report,
+        go_on: impl FnOnce(&Picture<'_>) -> bool,
+    ) -> Result<bool> {
+        let (steps, calls) = (&order.chain.0, order.calls(area));
         // A lone stage works on the samples. Several share a plane of floats, and round once.
         let unrounded = steps.len() > 1;
         match &self.lane.device {
             Device::Cpu(cpu) => {
                 let stages = self.cpu_stages.matching(steps, |stage| Ok((stage.cpu)()))?;
+                let mut plane = picture.plane.part_mut(area.rect, area.row_step);
                 cpu.run(|level| {
                     let run = |plane: &mut PlaneMut<'_>| {
                         stages.zip(calls).for_each(|(stage, call)| stage.run(&call, level, plane.view_mut()));
@@ -120,7 +133,8 @@ impl Runner {
                     }
                     run(&mut plane);
                     Ok(())
-                })
+                })?;
+                self.cpu_stages.report(order.calls(area), report);
             }
             Device::Cuda(gpu) => {
                 let transfer = match &mut self.transfer {
@@ -128,11 +142,23 @@ impl Runner {
                     none => none.insert(Transfer::new(gpu)?),
                 };
                 let stages = self.cuda_stages.matching(steps, |stage| (stage.cuda)(gpu))?;
-                transfer.round_trip(gpu, source, plane, area.mask.as_ref(), unrounded, |stream, plane| {
+                let trip = Trip {
+                    rect: area.rect,
+                    row_step: area.row_step,
+                    mask: area.mask.as_ref(),
+                    unrounded,
+                    copy_around,
+                };
+                let queue = |stream: &_, plane| {
                     stages.zip(calls).try_for_each(|(stage, call)| stage.queue(&call, stream, plane))
-                })
+                };
+                if !transfer.round_trip(gpu, picture, trip, queue, go_on)? {
+                    return Ok(false);
+                }
+                self.cuda_stages.report(order.calls(area), report);
             }
         }
+        Ok(true)
     }
 }
 

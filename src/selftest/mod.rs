@@ -1,20 +1,20 @@
 //! The differential test: every stage through the whole engine, against its plain reference.
 
 mod case;
+mod clip;
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 pub(crate) use case::{Mismatch, reference};
 
-use self::case::{Case, Content, References, Shape};
+use self::case::{Case, Content, Shape};
 use crate::device::cpu::Cpu;
 use crate::device::cuda::Gpu;
 use crate::device::{Device, simd};
-use crate::frame::{Format, Layout, Plane, Range, Sample};
+use crate::frame::{Layout, Range, Sample};
 use crate::media::interrupt;
-use crate::phantom::Scanner;
 use crate::stage::{STAGES, Stage};
 use crate::{Engine, Lanes, Settings};
 
@@ -58,15 +58,17 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
                 .push(Check { name, run: Box::new(move || against_reference(&lanes, &cases(stage, large))) });
         }
         let others = Rc::new(others);
-        for chain in
-            [&Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(","), "speckle:temporal=0.8"]
-        {
-            let (lanes, others, settings) =
-                (lanes.clone(), others.clone(), Settings::new(chain.parse()?, "full".parse()?));
-            let which = if settings.chain.remembers() { chain } else { "every stage" };
+        let every_stage = Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(",");
+        for (name, chain, region) in [
+            ("a clip through every stage", every_stage.as_str(), "full"),
+            ("a clip with a past", "speckle:temporal=0.8", "full"),
+            ("a scanner's screen", "tv:grain=auto", "auto"),
+        ] {
+            let (lanes, others) = (lanes.clone(), others.clone());
+            let settings = Settings::new(chain.parse()?, region.parse()?);
             checks.push(Check {
-                name: format!("a clip through {which} on {lanes}"),
-                run: Box::new(move || lanes_agree(&lanes, &others, &settings)),
+                name: format!("{name} on {lanes}"),
+                run: Box::new(move || clip::check(&lanes, &others, &settings)),
             });
         }
     }
@@ -148,56 +150,4 @@ fn against_reference(lanes: &Lanes, cases: &[Case]) -> Result<String> {
         cases.len(),
         100.0 * worst
     ))
-}
-
-/// A clip with a cut and a repeated frame in it must come out the same one frame at a time and on
-/// each of `others`. If the chain remembers the past, the references must agree too.
-fn lanes_agree(lanes: &Lanes, others: &[Lanes], settings: &Settings) -> Result<String> {
-    let format = Format::new(322, 243, Layout::GRAY8, Range::Full)?;
-    let mut scanner = Scanner::new(format.width, format.height, 1);
-    let frame = |index| {
-        if index != 5 {
-            scanner.advance();
-        }
-        scanner.speckled().into_iter().map(|grey| if index < 12 { grey } else { grey / 4 + 100 }).collect()
-    };
-    let clip: Vec<Vec<u8>> = (0..24).map(frame).collect();
-
-    let (mut engine, mut expected) = (Engine::new(lanes, settings.clone()), clip.clone());
-    let mut references = settings.chain.remembers().then(|| References::new(settings));
-    for (index, pixels) in expected.iter_mut().enumerate() {
-        let mut defined = Plane::new(pixels.clone(), format.width, format)?;
-        let report = engine.process(crate::Picture::new(pixels, format.width, format)?)?;
-        if let Some(references) = &mut references {
-            references.run(&report, defined.view_mut())?;
-            let mismatch =
-                Mismatch::between(defined.view(), Plane::new(pixels.as_slice(), format.width, format)?);
-            mismatch.tolerated().with_context(|| format!("frame {index}"))?;
-        }
-    }
-    ensure!(expected != clip, "the chain changed nothing");
-    for lanes in others {
-        let (mut engine, mut found) =
-            (Engine::with_depth(lanes, settings.clone(), lanes.depth()), Vec::new());
-        for pixels in &clip {
-            engine.push(HeldFrame { pixels: pixels.clone(), format })?;
-            found.extend(std::iter::from_fn(|| engine.pop_due()));
-        }
-        found.extend(std::iter::from_fn(|| engine.pop()));
-        let found: Vec<_> =
-            found.into_iter().map(|done| done.map(|(frame, _)| frame.pixels)).collect::<Result<_, _>>()?;
-        ensure!(found == expected, "the output differs on {lanes}");
-    }
-    Ok(format!("{} frames are the same in {} arrangements", clip.len(), others.len() + 1))
-}
-
-struct HeldFrame {
-    pixels: Vec<u8>,
-    format: Format,
-}
-
-impl crate::Frame for HeldFrame {
-    fn picture(&mut self) -> Result<crate::Picture<'_>, crate::Error> {
-        crate::Picture::new(&mut self.pixels, self.format.width, self.format)
-    }
 }

@@ -4,6 +4,7 @@ mod driver;
 mod launch;
 mod memory;
 mod plane;
+mod transfer;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -17,7 +18,8 @@ use parking_lot::Mutex;
 pub(crate) use driver::count;
 pub(crate) use launch::{Launch, TILE};
 pub(crate) use memory::{Buffer, Pinned};
-pub(crate) use plane::{DevicePlane, Transfer};
+pub(crate) use plane::DevicePlane;
+pub(crate) use transfer::{Transfer, Trip};
 
 use crate::error::{Error, Result};
 

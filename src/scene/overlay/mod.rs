@@ -37,6 +37,8 @@ pub(crate) struct Overlays {
     /// The last result, and the one before. A GPU holds on to the last mask, to know when it need
     /// not upload one, so a new mask goes into the other's memory.
     cuts: [Cut; 2],
+    /// Whether the last result was the same as the one before.
+    steady: bool,
 }
 
 /// A scan area less some pixels.
@@ -48,8 +50,19 @@ struct Cut {
 }
 
 impl Overlays {
-    /// The areas of `scan` without the overlays of this picture's input.
-    pub fn cut(&mut self, level: Level, picture: &Picture<'_>, scan: &Arc<ScanArea>, look: Look) -> &[Area] {
+    /// The result of the last [`Overlays::cut`].
+    pub fn areas(&self) -> &[Area] {
+        &self.cuts[0].areas
+    }
+
+    /// The last area, if there was just one and the next is likely to be the same.
+    pub fn guess(&self, scan: &Arc<ScanArea>) -> Option<Area> {
+        (self.steady && self.cuts[0].is_of(scan) && self.areas().len() == 1).then(|| self.areas()[0].clone())
+    }
+
+    /// Takes the overlays of this picture's input out of `scan`. Returns whether the result is as
+    /// it was for the last picture.
+    pub fn cut(&mut self, level: Level, picture: &Picture<'_>, scan: &Arc<ScanArea>, look: Look) -> bool {
         let Rect { width, height, .. } = scan.rect;
         self.marks.reset(width, height);
         self.kept.reset(width, height);
@@ -60,11 +73,12 @@ impl Overlays {
             self.kept.spread(&self.marks);
         });
         let last = &self.cuts[0];
-        if !last.is_of(scan) || last.kept.rows_unlike(&self.kept).next().is_some() {
+        self.steady = last.is_of(scan) && last.kept.rows_unlike(&self.kept).next().is_none();
+        if !self.steady {
             self.cuts.swap(0, 1);
             self.cuts[0].update(scan, &mut self.kept);
         }
-        &self.cuts[0].areas
+        self.steady
     }
 
     /// Only parts of a letter are beyond doubt. Whatever is as bright near them is the rest of it.

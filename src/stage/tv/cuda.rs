@@ -52,7 +52,7 @@ impl CudaStage for Tv {
         let mut smooth = grid.floats(stream, &mut self.smooth)?;
         let samples = self.resampler.gather(stream, grid, plane, Some(smooth))?;
         let mask = call.area.mask.as_ref().map(|_| samples.mask);
-        self.flow.queue(settings.flow, stream, plane.like(smooth, mask, grid.size))?;
+        self.flow.queue(settings.flow, stream, plane.with_floats(smooth, mask, grid.size))?;
         if grid.is_coarse() {
             let restored = grid.floats(stream, &mut self.restored)?;
             let job = Restore { samples, smooth, restored, per_spread: settings.spread.recip() };
@@ -61,17 +61,5 @@ impl CudaStage for Tv {
             smooth = restored;
         }
         self.resampler.scatter(stream, samples, smooth, blend, plane)
-    }
-}
-
-// TEMPORARY: moves to device/cuda/plane.rs
-impl DevicePlane {
-    fn like(self, data: u64, mask: Option<u64>, [width, height]: [usize; 2]) -> Self {
-        // SAFETY: the same layout.
-        unsafe {
-            let mut words: [u64; 6] = std::mem::transmute(self);
-            words[..4].copy_from_slice(&[data, mask.unwrap_or(0), width as u64 | (height as u64) << 32, 1]);
-            std::mem::transmute(words)
-        }
     }
 }

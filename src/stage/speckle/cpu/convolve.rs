@@ -14,7 +14,8 @@ use crate::device::sheet::{Row, Sheet, with_scratch};
 use crate::device::simd::{Each, WIDEST, load, store};
 use crate::stage::speckle::network::{LAYERS, Layer};
 
-/// Outputs computed together. By three vectors of cells, their sums fill AVX2's registers.
+/// Outputs computed together. By two vectors of cells, that is enough sums to hide a product's
+/// latency. With more, the compiler spills some on AVX2, which halves the speed.
 const GROUP: usize = 4;
 /// How each of the four terms weighs a kernel's three rows.
 const TERMS: [[f32; 3]; 4] = [[1.0, 0.0, 0.0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0.0, 0.0, 1.0]];
@@ -85,23 +86,18 @@ impl Taps<'_> {
     /// Writes one line of `products` for each output of the group.
     #[inline(always)]
     fn along_row<S: Simd>(&self, simd: S, vectors: usize, products: &mut [f32], pitch: usize) {
-        let mut done = 0;
-        while done < vectors {
-            let at = done * S::f32s::LEN;
-            // One vector alone has too few sums to hide an addition's latency.
-            done += match vectors - done {
-                1 => self.tile::<S, 1>(simd, at, products, pitch),
-                2 | 4 => self.tile::<S, 2>(simd, at, products, pitch),
-                _ => self.tile::<S, 3>(simd, at, products, pitch),
-            };
+        for pair in 0..vectors / 2 {
+            self.tile::<S, 2>(simd, 2 * pair * S::f32s::LEN, products, pitch);
+        }
+        if vectors % 2 == 1 {
+            self.tile::<S, 1>(simd, (vectors - 1) * S::f32s::LEN, products, pitch);
         }
     }
 
-    /// Does `N` vectors from cell `at` on, and returns `N`. With one tap to a turn of the loop, the
-    /// compiler has no cause to spill a sum.
+    /// Does `N` vectors from cell `at` on.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "the sums must stay in registers")]
-    fn tile<S: Simd, const N: usize>(&self, simd: S, at: usize, products: &mut [f32], pitch: usize) -> usize {
+    fn tile<S: Simd, const N: usize>(&self, simd: S, at: usize, products: &mut [f32], pitch: usize) {
         let (cells, len) = (&self.sums[at..], N * S::f32s::LEN);
         assert!(self.offsets[self.offsets.len() - 1] as usize + len <= cells.len());
         let mut sums = [[S::f32s::splat(simd, 0.0); N]; GROUP];
@@ -121,7 +117,6 @@ impl Taps<'_> {
                 store::<S>(sums[output][i], line, i);
             }
         }
-        N
     }
 }
 

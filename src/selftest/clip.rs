@@ -1,0 +1,82 @@
+//! A whole clip through the engine, on several arrangements of lanes.
+
+use anyhow::{Context, Result, ensure};
+
+use super::case::{Mismatch, References, reference};
+use crate::frame::Plane;
+use crate::phantom::{Scanner, Screen};
+use crate::{Engine, Format, Lanes, Layout, Picture, Range, Settings};
+
+/// It has a repeated frame and a cut. On a screen, a label comes and goes too.
+fn clip(format: Format, on_screen: bool) -> Vec<Vec<u8>> {
+    let Format { width, height, .. } = format;
+    let (mut scanner, screen) = (Scanner::new(width, height, 1), Screen::new(width, height, 0));
+    let frame = |index| {
+        if index != 5 {
+            scanner.advance();
+        }
+        let tissue =
+            scanner.speckled().into_iter().map(|grey| if index < 12 { grey } else { grey / 4 + 100 });
+        let mut frame = if on_screen { screen.show(tissue.collect()) } else { tissue.collect() };
+        for y in (height / 2..height / 2 + 12).filter(|_| on_screen && index % 8 >= 6) {
+            frame[y * width + width / 2] = 255;
+        }
+        frame
+    };
+    (0..24).map(frame).collect()
+}
+
+/// The clip must come out the same one frame at a time and on each of `others`. A lone stage must
+/// also agree with its reference.
+pub(super) fn check(lanes: &Lanes, others: &[Lanes], settings: &Settings) -> Result<String> {
+    let format = Format::new(322, 243, Layout::GRAY8, Range::Full)?;
+    let clip = clip(format, settings.region.is_auto());
+    let (mut engine, mut expected) = (Engine::new(lanes, settings.clone()), clip.clone());
+    let (mut source, mut target) = (lanes.allocate(clip[0].len())?, lanes.allocate(clip[0].len())?);
+    let mut references = References::new(settings);
+    for (index, pixels) in expected.iter_mut().enumerate() {
+        source.as_mut().copy_from_slice(pixels);
+        let report =
+            engine.process(Picture::new(target.as_mut(), format.width, format)?.reading(source.as_ref())?)?;
+        if settings.chain.0.len() == 1 {
+            let found = report.found_region(&Picture::new(pixels, format.width, format)?);
+            ensure!(found.is_some() == settings.region.is_auto(), "no scan area was found");
+            let mut defined = Plane::new(&mut pixels[..], format.width, format)?;
+            match found {
+                Some(region) => {
+                    reference(&Settings { region, ..settings.clone() }, &report, defined.view_mut())?
+                }
+                None => references.run(&report, defined.view_mut())?,
+            }
+            let mismatch =
+                Mismatch::between(defined.view(), Plane::new(target.as_ref(), format.width, format)?);
+            mismatch.tolerated().with_context(|| format!("frame {index}"))?;
+        }
+        pixels.copy_from_slice(target.as_ref());
+    }
+    ensure!(expected != clip, "the chain changed nothing");
+    for lanes in others {
+        let (mut engine, mut found) =
+            (Engine::with_depth(lanes, settings.clone(), lanes.depth()), Vec::new());
+        for pixels in &clip {
+            engine.push(HeldFrame { pixels: pixels.clone(), format })?;
+            found.extend(std::iter::from_fn(|| engine.pop_due()));
+        }
+        found.extend(std::iter::from_fn(|| engine.pop()));
+        let found: Vec<_> =
+            found.into_iter().map(|done| done.map(|(frame, _)| frame.pixels)).collect::<Result<_, _>>()?;
+        ensure!(found == expected, "the output differs on {lanes}");
+    }
+    Ok(format!("{} frames are the same in {} arrangements", clip.len(), others.len() + 1))
+}
+
+struct HeldFrame {
+    pixels: Vec<u8>,
+    format: Format,
+}
+
+impl crate::Frame for HeldFrame {
+    fn picture(&mut self) -> Result<Picture<'_>, crate::Error> {
+        Picture::new(&mut self.pixels, self.format.width, self.format)
+    }
+}
