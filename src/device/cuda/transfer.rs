@@ -145,13 +145,22 @@ impl Transfer {
         Plane::new(kept.map_or_else(|| Pinned::new(gpu, len), Ok)?, pitch(format), format)
     }
 
+    /// Only the pieces that differ from the last mask, since an overlay is small.
     fn upload_mask(&mut self, mask: &Arc<[u8]>) -> Result<u64> {
+        const PIECE: usize = 32 << 10;
         let address = self.mask.reserve(&self.stream, mask.len())?;
-        if !self.uploaded_mask.as_ref().is_some_and(|known| Arc::ptr_eq(known, mask)) {
-            // SAFETY: the buffer has room, and `uploaded_mask` keeps the source alive.
-            unsafe { result::memcpy_htod_async(address, mask, self.stream.cu_stream()) }?;
-            self.uploaded_mask = Some(mask.clone());
+        let known = self.uploaded_mask.take().filter(|known| known.len() == mask.len());
+        if !known.as_ref().is_some_and(|known| Arc::ptr_eq(known, mask)) {
+            for (start, piece) in (0..).step_by(PIECE).zip(mask.chunks(PIECE)) {
+                if known.as_ref().is_none_or(|known| !known[start..].starts_with(piece)) {
+                    // SAFETY: the buffer has room, and the driver reads pageable memory before it returns.
+                    unsafe {
+                        result::memcpy_htod_async(address + start as u64, piece, self.stream.cu_stream())
+                    }?;
+                }
+            }
         }
+        self.uploaded_mask = Some(mask.clone());
         Ok(address)
     }
 }
