@@ -16,7 +16,7 @@ fn the_self_test_passes_on_the_gpu() {
         return skipped("there is no GPU");
     }
     let output = succeed(&mut scratch.command(BINARY, "selftest --device cuda"));
-    assert!(text(&output.stdout).contains("ok    lanes of cuda"));
+    assert!(text(&output.stdout).contains("ok    speckle on cuda"));
 }
 
 #[test]
