@@ -27,6 +27,8 @@ struct Rig {
     info: VideoInfo,
 }
 
+const STANDARD: &str = "tv:grain=auto:texture=0.3";
+
 impl Rig {
     fn new(properties: &str) -> Self {
         let (element, bus) = (element(properties), gst::Bus::new());
@@ -151,7 +153,7 @@ fn strides_timestamps_flags_and_metas_survive_and_a_shared_buffer_is_left_alone(
         rig.harness.push(input.clone()).unwrap();
         rig.harness.push_event(gst::event::Eos::new());
         let output = rig.harness.pull().unwrap();
-        assert!(bytes(&output) == spread(&rig.filtered(&plain, "tv", "full")));
+        assert!(bytes(&output) == spread(&rig.filtered(&plain, STANDARD, "full")));
         assert!(bytes(&input) == spread(&bytes(&plain)));
         assert_eq!((output.pts(), output.duration(), output.offset()), (Some(PERIOD), Some(2 * PERIOD), 9));
         assert!(output.flags().contains(gst::BufferFlags::MARKER));
@@ -201,7 +203,7 @@ fn properties_apply_from_the_next_frame_and_lose_none() {
         ("region", "5,6,40,30", "tv:sigma=1", "5,6,40,30"),
         ("bypass", "true", "none", "full"),
         ("preset", "standard", "none", "full"),
-        ("bypass", "false", "tv", "5,6,40,30"),
+        ("bypass", "false", STANDARD, "5,6,40,30"),
         ("chain", "tv:sigma=3,tv:sigma=1", "tv:sigma=3,tv:sigma=1", "5,6,40,30"),
     ];
     for frames_in_flight in [1, 4] {

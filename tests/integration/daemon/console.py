@@ -52,8 +52,8 @@ with serve(sys.argv[1], CONFIG) as daemon, sync_playwright() as playwright:
 
     card.locator("input").first.fill("0.3")
     wait_until("the slider applies", lambda: stream()["iterations"] == 27)
-    card.get_by_role("button", name="Auto").click()
-    wait_until("sigma is fixed", lambda: "auto" not in stream()["chain"])
+    card.get_by_role("button", name="Auto").first.click()
+    wait_until("sigma is fixed", lambda: "sigma=auto" not in stream()["chain"])
     card.locator("input").first.fill("1")
     expect(card.locator(".notices")).to_contain_text("max_chain_cost")
     card.get_by_role("button", name="standard").click()
