@@ -2,10 +2,6 @@
 #pragma once
 #include "plane.cuh"
 
-// This thread's place, when a launch has one thread for each.
-__device__ inline int thread_x() { return blockIdx.x * blockDim.x + threadIdx.x; }
-__device__ inline int thread_y() { return blockIdx.y * blockDim.y + threadIdx.y; }
-
 // Mirrors `DeviceGrid` in src/stage/grid/cuda.rs. Every array on the grid is laid out as a `Plane`
 // of floats is, and is zero outside the region.
 struct Grid {

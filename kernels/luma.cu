@@ -23,7 +23,7 @@ struct Samples {
         float luma = 0;
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            if (weights[i] > 0) luma += weights[i] * get(at(x, y, i));
+            if (weights[i] > 0) luma += __fmul_rn(weights[i], get(at(x, y, i)));  // unfused, as on the CPU
         return scale.grey(luma);
     }
 };

@@ -1,4 +1,4 @@
-// The plane that every stage reads and writes in place, four pixels at a time.
+// The plane that every stage reads and writes, four pixels at a time.
 #pragma once
 
 typedef unsigned char u8;
@@ -69,15 +69,15 @@ struct Plane {
         }
     }
 
-    // Writes a quad of grey levels, unless it is beyond the frame.
-    __device__ void store(int quad, int y, const Quad& grey) const {
+    // Writes a quad of grey levels, unless it is beyond the frame. Bytes move from those at `base`.
+    __device__ void store(int quad, int y, const Quad& grey, const u8* base) const {
         if (!holds(quad, y)) return;
         const int at = y * quads() + quad;
         if (is_float) {
             ((Quad*)data)[at] = grey;
             return;
         }
-        const u32 old = ((const u32*)data)[at];
+        const u32 old = ((const u32*)base)[at];
         u32 bytes = 0;
 #pragma unroll
         for (int i = 0; i < 4; i++) {
@@ -86,9 +86,17 @@ struct Plane {
         }
         ((u32*)data)[at] = bytes;
     }
+    __device__ void store(int quad, int y, const Quad& grey) const { store(quad, y, grey, data); }
 
     // By way of the mantissa of 2^23: the conversion instruction shares a slow unit with rsqrt.
     static __device__ float byte(u32 bytes, int i) {
         return __uint_as_float(__byte_perm(bytes, 0x4B000000, 0x7440 + i)) - 8388608.f;
     }
 };
+
+// This thread's place, when a launch has one thread for each.
+__device__ inline int thread_x() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline int thread_y() { return blockIdx.y * blockDim.y + threadIdx.y; }
+
+// The whole level that a grey level counts as, where a stage must decide alike on every device.
+__device__ inline float whole_level(float grey) { return floorf(grey + .5f); }

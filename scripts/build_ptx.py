@@ -14,7 +14,7 @@ from pathlib import Path
 
 KERNELS = Path(__file__).resolve().parents[1] / "kernels"
 NVIDIA = Path(sysconfig.get_paths()["purelib"]) / "nvidia"
-OPTIONS = [b"--gpu-architecture=compute_70", b"--std=c++17", b"--ftz=true"]
+OPTIONS = [b"--gpu-architecture=compute_70", b"--std=c++17", b"--ftz=true", b"-default-device"]
 # A driver refuses PTX that names a version newer than its own. The kernels use nothing that
 # CUDA 12.0 lacks, and assemble() proves it.
 PTX_VERSION = ".version 8.0"
@@ -45,12 +45,15 @@ def compile_ptx(source: Path) -> str:
         getattr(nvrtc, f"nvrtcGet{what}")(program, text)
         return text.value.decode()
 
-    failed = nvrtc.nvrtcCompileProgram(program, len(OPTIONS), strings(OPTIONS))
+    options = OPTIONS + re.findall(rb"^// options: (.*)$", source.read_bytes(), flags=re.MULTILINE)
+    failed = nvrtc.nvrtcCompileProgram(program, len(options), strings(options))
     if log := fetch("ProgramLog").strip():
         sys.exit(log)
     if failed:
         sys.exit(f"{source}: NVRTC failed with status {failed}")
-    return re.sub(r"^\.version .*$", PTX_VERSION, fetch("PTX"), flags=re.MULTILINE).rstrip() + "\n"
+    # This hint is the one newer feature that the compiler uses unasked.
+    ptx = re.sub(r'^\s*\.pragma "used_bytes_mask.*\n', "", fetch("PTX"), flags=re.MULTILINE)
+    return re.sub(r"^\.version .*$", PTX_VERSION, ptx, flags=re.MULTILINE).rstrip() + "\n"
 
 
 def assemble(ptx: Path, architecture: str) -> str:

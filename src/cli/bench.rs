@@ -5,14 +5,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::options::{ChainOptions, DeviceOption};
+use super::options::{ChainOptions, DeviceOption, SplitOption};
 use super::print;
 use crate::frame::Plane;
 use crate::media::interrupt;
 use crate::media::units::Size;
 use crate::phantom::{Scanner, Screen};
-use crate::selftest::{Mismatch, reference};
-use crate::{Engine, Error, Format, Frame, Lanes, Latencies, Layout, Picture, Range, Report, Settings};
+use crate::selftest::{Mismatch, is_repeatable, reference};
+use crate::{
+    Chain, Engine, Error, Format, Frame, Lanes, Latencies, Layout, Picture, Range, Report, Settings,
+};
 
 /// Distinct frames to cycle through. Odd, so that each meets every slot.
 const FRAMES: usize = 7;
@@ -34,6 +36,8 @@ pub(super) struct Args {
     chain: ChainOptions,
     #[command(flatten)]
     device: DeviceOption,
+    #[command(flatten)]
+    split: SplitOption,
     /// Where to filter: auto, full, X,Y,W,H, or the path of a mask image
     #[arg(long, default_value = "full")]
     region: String,
@@ -86,7 +90,10 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let chain = args.chain.chain()?.map_or_else(|| "tv".parse(), Ok)?;
     let mut bench = Bench {
         lanes: args.device.open()?,
-        settings: Settings::new(chain, args.region.parse()?),
+        settings: Settings {
+            split_strips: args.split.is_strips(),
+            ..Settings::new(chain, args.region.parse()?)
+        },
         format: Format::new(width, height, Layout::GRAY8, Range::Full)?,
         memory: args.memory,
         seconds: args.seconds,
@@ -161,7 +168,7 @@ impl Bench {
             timed.then(|| latencies.record(start.elapsed()));
             Ok(())
         })?;
-        self.check(&mut engine, trip, report)?;
+        self.check(&mut engine, trip, report).context("the output is wrong")?;
         Ok(latencies.p50_p99())
     }
 
@@ -176,7 +183,7 @@ impl Bench {
         })?;
         let (trip, report) = engine.pop().context("a frame was lost")??;
         while engine.pop().is_some() {}
-        self.check(&mut engine, trip, report)?;
+        self.check(&mut engine, trip, report).context("the output is wrong")?;
         Ok(rate)
     }
 
@@ -187,14 +194,38 @@ impl Bench {
             engine.forget();
             report = engine.process(trip.picture()?)?;
         }
-        let mut expected = Plane::new((*trip.source).as_ref().to_vec(), self.format.width, self.format)?;
-        let found = report.found_region(&Picture::new(expected.bytes_mut(), self.format.width, self.format)?);
-        let region = found.unwrap_or_else(|| self.settings.region.clone());
-        reference(&Settings { region, ..self.settings.clone() }, &report, expected.view_mut())?;
-        let found = Plane::new((*trip.target).as_ref(), self.format.width, self.format)?;
-        Mismatch::between(expected.view(), found).tolerated().context("the output is wrong")?;
+        let (mut input, found) = ((*trip.source).as_ref().to_vec(), (*trip.target).as_ref());
+        let region = report.found_region(&Picture::new(&mut input, self.format.width, self.format)?);
+        let settings = Settings {
+            region: region.unwrap_or_else(|| self.settings.region.clone()),
+            ..self.settings.clone()
+        };
+        let mismatch = self.compare(&settings, &report, &input, found)?;
+        if is_repeatable(&settings.chain) {
+            mismatch.tolerated()?;
+        } else {
+            // A few decisions may fall the other way. Given the same input, none may.
+            ensure!(mismatch.mean() < 1.0, "it is off by {:.1} levels on average", mismatch.mean());
+            for step in &settings.chain.0 {
+                let (alone, mut output) =
+                    (Settings { chain: Chain(vec![step.clone()]), ..settings.clone() }, input.clone());
+                let report = Engine::new(&self.lanes, alone.clone()).process(Picture::new(
+                    &mut output,
+                    self.format.width,
+                    self.format,
+                )?)?;
+                self.compare(&alone, &report, &input, &output)?.tolerated()?;
+                input = if step.changes_pixels() { output } else { input };
+            }
+        }
         let idle = report.sigma == Some(0.0) && self.format.width.min(self.format.height) >= 64;
         ensure!(!idle, "no noise was found in the frames, so nothing was timed");
         Ok(())
+    }
+
+    fn compare(&self, settings: &Settings, report: &Report, input: &[u8], output: &[u8]) -> Result<Mismatch> {
+        let mut expected = Plane::new(input.to_vec(), self.format.width, self.format)?;
+        reference(settings, report, expected.view_mut())?;
+        Ok(Mismatch::between(expected.view(), Plane::new(output, self.format.width, self.format)?))
     }
 }

@@ -42,3 +42,16 @@ impl ChainOptions {
         Ok(self.chain.as_deref().map(str::parse).or(self.preset.as_deref().map(Chain::preset)).transpose()?)
     }
 }
+
+#[derive(clap::Args)]
+pub(super) struct SplitOption {
+    /// What each lane gets: whole frames, or a strip of each for canny, lines and circles
+    #[arg(long, default_value = "frames", value_parser = ["frames", "strips"])]
+    split: String,
+}
+
+impl SplitOption {
+    pub fn is_strips(&self) -> bool {
+        self.split == "strips"
+    }
+}

@@ -7,13 +7,14 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use gst_video::prelude::*;
 
-use super::options::{ChainOptions, DeviceOption};
+use super::options::{ChainOptions, DeviceOption, SplitOption};
 use super::{note, print, progress};
 use crate::media::interrupt::Interrupted;
 use crate::media::units::parse_fps;
 use crate::media::{
-    Destination, Input, Orientation, ReadOptions, Reader, Shot, WriteOptions, Writer, side_by_side,
+    Destination, Input, Orientation, ReadOptions, Reader, Shot, TextFile, WriteOptions, Writer, side_by_side,
 };
+use crate::stage::Step;
 use crate::{Engine, Error, Lanes, Report, Settings};
 
 #[derive(clap::Args)]
@@ -29,6 +30,8 @@ pub(super) struct Args {
     chain: ChainOptions,
     #[command(flatten)]
     device: DeviceOption,
+    #[command(flatten)]
+    split: SplitOption,
     /// Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image
     #[arg(long, default_value = "auto")]
     region: String,
@@ -41,6 +44,9 @@ pub(super) struct Args {
     /// Write the input and the result side by side
     #[arg(long)]
     compare: bool,
+    /// Write what the stages find, as a line of JSON for each frame
+    #[arg(long, value_name = "FILE.jsonl")]
+    results: Option<PathBuf>,
     /// Replace an output that exists
     #[arg(long)]
     overwrite: bool,
@@ -62,10 +68,15 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let settings = Settings {
         draw_region: args.draw_region,
         blank_outside: args.blank_outside,
+        split_strips: args.split.is_strips(),
         ..Settings::new(args.chain.chain()?.unwrap_or_default(), args.region.parse()?)
     };
     args.device.choice()?;
     let outputs = outputs(args)?;
+    ensure!(
+        args.results.as_deref().is_none_or(|results| !Destination::knows(results) && args.inputs.len() == 1),
+        Error::Setting("--results takes one input, and a name such as results.jsonl".into())
+    );
     super::start_gstreamer()?;
 
     let inputs: Vec<_> = args.inputs.iter().map(|path| Input::find(path)).collect();
@@ -123,15 +134,23 @@ impl Batch<'_> {
     fn process(&mut self, input: &Input, output: &Path) -> Result<()> {
         let Self { args, settings, .. } = self;
         let destination = Destination::new(output, args.overwrite, &self.protected)?;
+        let results = args
+            .results
+            .as_deref()
+            .map(|path| TextFile::create(path, args.overwrite, &self.protected))
+            .transpose()?;
         let mut reader = Reader::open(input, ReadOptions { fps: args.fps, salvage: args.salvage })?;
         let lanes = match &mut self.lanes {
             Some(lanes) => lanes,
             none => none.insert(args.device.open()?),
         };
 
-        // A rectangle, a mask and a comparison are meant as the viewer sees them, so upright.
+        // Regions, findings and a comparison are meant as the viewer sees them, so upright.
         let stored = reader.facts.orientation;
-        let as_stored = destination.can_record(stored) && !args.compare && !settings.region.is_placed();
+        let as_stored = destination.can_record(stored)
+            && !args.compare
+            && !settings.chain.0.iter().any(Step::uses_edges)
+            && !settings.region.is_placed();
         let (recorded, turn) =
             if as_stored { (stored, Orientation::default()) } else { (Orientation::default(), stored) };
         let options = WriteOptions {
@@ -151,6 +170,7 @@ impl Batch<'_> {
             originals: args.compare.then(VecDeque::new),
             writer: Writer::create(destination, options)?,
             bar: progress::bar(&input.path, reader.facts.duration.map(|duration| duration.mseconds())),
+            results,
             summary: Summary::default(),
         };
         while let Some(shot) = reader.next()? {
@@ -199,6 +219,7 @@ struct Job<'a> {
     /// When comparing, a copy of each frame in flight.
     originals: Option<VecDeque<Shot>>,
     writer: Writer,
+    results: Option<TextFile>,
     bar: indicatif::ProgressBar,
     summary: Summary,
 }
@@ -217,6 +238,11 @@ impl Job<'_> {
 
     fn write(&mut self, finished: Result<(Shot, Report), Error>) -> Result<()> {
         let (mut shot, report) = finished.with_context(|| self.name.display().to_string())?;
+        if let Some(results) = &mut self.results {
+            let mut line = serde_json::json!({ "version": 1, "frame": self.summary.frames, "time": shot.time.seconds_f64() });
+            report.findings.into_iter().for_each(|(name, finding)| line[name] = finding);
+            results.write(format_args!("{line}\n"))?;
+        }
         self.summary.frames += 1;
         self.summary.size = (shot.pixels.width(), shot.pixels.height());
         self.summary.sigmas = report.sigma.map(|sigma| self.summary.sigmas.unwrap_or(0.0) + f64::from(sigma));
@@ -233,6 +259,8 @@ impl Job<'_> {
         while let Some(finished) = self.engine.pop() {
             self.write(finished)?;
         }
-        Ok((self.summary, self.writer.finish()?))
+        let losses = self.writer.finish()?;
+        self.results.map(TextFile::finish).transpose()?;
+        Ok((self.summary, losses))
     }
 }

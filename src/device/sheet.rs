@@ -7,9 +7,6 @@ use rayon::prelude::*;
 use super::cpu::band_rows;
 use super::simd::{Aligned, WIDEST};
 
-/// Rows of zeros above and below. At the sides there are [`WIDEST`].
-const MARGIN: usize = 3;
-
 /// Each row has one line for every channel.
 #[derive(Default)]
 pub(crate) struct Sheet {
@@ -22,6 +19,8 @@ struct Shape {
     width: usize,
     height: usize,
     channels: usize,
+    /// Rows of zeros above and below. At the sides, it is rounded up to whole vectors.
+    margin: usize,
 }
 
 impl Shape {
@@ -30,24 +29,38 @@ impl Shape {
         self.width.next_multiple_of(WIDEST)
     }
 
+    #[inline(always)]
+    fn side(self) -> usize {
+        self.margin.next_multiple_of(WIDEST)
+    }
+
     /// One line's zeros also stand before the next.
     #[inline(always)]
     fn pitch(self) -> usize {
-        self.span() + WIDEST
+        self.span() + self.side()
     }
 
     #[inline(always)]
     fn start(self, y: isize, channel: usize) -> usize {
-        WIDEST + (MARGIN.wrapping_add_signed(y) * self.channels + channel) * self.pitch()
+        self.side() + (self.margin.wrapping_add_signed(y) * self.channels + channel) * self.pitch()
     }
 }
 
 impl Sheet {
-    /// A change of shape makes every float zero.
-    pub fn reshape(&mut self, [width, height]: [usize; 2], channels: usize) -> &mut Self {
-        let shape = Shape { width, height, channels };
+    /// With a margin of 3. A change of shape makes every float zero.
+    pub fn reshape(&mut self, size: [usize; 2], channels: usize) -> &mut Self {
+        self.reshape_with_margin(size, channels, 3)
+    }
+
+    pub fn reshape_with_margin(
+        &mut self,
+        [width, height]: [usize; 2],
+        channels: usize,
+        margin: usize,
+    ) -> &mut Self {
+        let shape = Shape { width, height, channels, margin: margin.max(1) };
         if std::mem::replace(&mut self.shape, shape) != shape {
-            self.floats.reset(shape.start((height + MARGIN) as isize, 0), 0.0);
+            self.floats.reset(shape.start((height + shape.margin) as isize, 0), 0.0);
         }
         self
     }

@@ -1,5 +1,7 @@
 //! The choice of instruction set, and the vector operations that `fearless_simd` lacks.
 
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd};
 
@@ -106,6 +108,35 @@ pub(crate) fn twice_over_root<S: Simd>(simd: S, top: S::f32s, x: S::f32s) -> S::
 #[inline(always)]
 pub(crate) fn rough_reciprocal<S: Simd>(x: S::f32s) -> S::f32s {
     if cfg!(target_arch = "x86_64") { x.approximate_recip() } else { x.recip() }
+}
+
+/// 2 to the power of `x`, to 6 digits, for x up to 0. It stops at 2⁻⁶⁰, short of denormals, which are slow.
+#[inline(always)]
+pub(crate) fn exp2<S: Simd>(x: S::f32s) -> S::f32s {
+    // Adding this leaves the nearest integer in the low bits.
+    const ROUND: f32 = 12_582_912.0;
+    let x = x.max(-60.0);
+    let whole = x + ROUND;
+    let rest = x - (whole - ROUND);
+    let power = rest
+        .mul_add(0.001_321_87, 0.009_671_74)
+        .mul_add(rest, 0.055_508_9)
+        .mul_add(rest, 0.240_222_4)
+        .mul_add(rest, LN_2);
+    S::f32s::from_bits(power.mul_add(rest, 1.0).to_bits() + (whole.to_bits() << 23))
+}
+
+/// The logarithm to base 2 of a positive `x`, to 6 decimals.
+#[inline(always)]
+pub(crate) fn log2<S: Simd>(x: S::f32s) -> S::f32s {
+    // Splits x into a power of 2 and a factor between √½ and √2.
+    const ROOT_HALF: u32 = FRAC_1_SQRT_2.to_bits();
+    let shifted = x.to_bits() + (1_f32.to_bits() - ROOT_HALF);
+    let (exponent, factor) =
+        ((shifted >> 23).to_float::<S::f32s>(), S::f32s::from_bits((shifted & 0x7F_FFFF) + ROOT_HALF));
+    let t = (factor - 1.0) / (factor + 1.0);
+    let series = (t * t).mul_add(1.0 / 7.0, 1.0 / 5.0).mul_add(t * t, 1.0 / 3.0).mul_add(t * t, 1.0);
+    (series * t).mul_add(2.0 * LOG2_E, exponent - 127.0)
 }
 
 /// An array's `map`, but always inlined, so that it can stand in or near an inner loop.

@@ -129,7 +129,7 @@ impl Lanes {
     /// Zeroed memory for frames. With a GPU it is pinned, which saves two copies of every frame.
     pub fn allocate(&self, len: usize) -> Result<HostMemory> {
         Ok(HostMemory(match self.gpus().next() {
-            Some(gpu) => Backing::Pinned(Pinned::new(gpu, len)?),
+            Some(gpu) => Backing::Pinned(gpu.pin(len)?),
             None => Backing::Pageable(vec![0; len]),
         }))
     }

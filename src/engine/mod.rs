@@ -1,5 +1,6 @@
 //! Deals frames round-robin to the lanes, and gives them back in order.
 
+mod executor;
 mod lanes;
 mod marks;
 mod planner;
@@ -7,6 +8,7 @@ mod relay;
 mod runner;
 mod slot;
 mod stats;
+mod strips;
 
 use std::sync::Arc;
 
@@ -83,7 +85,7 @@ impl<F: Frame> Engine<F> {
     /// An engine that holds up to `depth` frames in flight. [`Lanes::depth`] is a good number.
     pub fn with_depth(lanes: &Lanes, settings: Settings, depth: usize) -> Self {
         let depth = depth.max(1);
-        let runner = |lane: &Arc<Lane>| Arc::new(Mutex::new(Runner::new(lane.clone())));
+        let runner = |lane: &Arc<Lane>| Arc::new(Mutex::new(Runner::new(lane, lanes)));
         let shared: Vec<_> = lanes.lanes.iter().map(|lane| (lane, runner(lane))).collect();
         let count = depth.next_multiple_of(shared.len());
         let mut idle = HeapRb::new(count);

@@ -8,7 +8,7 @@ use crate::frame::{Format, Picture, Range};
 use crate::scene::{
     Area, Change, Look, NoiseTracker, Region, RuleFinder, ScanArea, Scene, ScreenTracker, View,
 };
-use crate::stage::{Call, Chain};
+use crate::stage::{Chain, Step};
 
 /// Frames between measurements of the tissue's look, which follow a change of its tint or grain.
 const LOOK_GAP: u64 = 10;
@@ -26,12 +26,15 @@ pub struct Settings {
     /// Whether to make all that is outside the region black. It does not de-identify a picture:
     /// text inside the scan area stays.
     pub blank_outside: bool,
+    /// Whether the lanes share each frame's edges and Hough transforms in strips of rows, in place
+    /// of taking a frame each. The result is the same.
+    pub split_strips: bool,
 }
 
 impl Settings {
     /// Runs `chain` in `region`.
     pub fn new(chain: Chain, region: Region) -> Self {
-        Self { chain, region, draw_region: false, blank_outside: false }
+        Self { chain, region, ..Self::default() }
     }
 }
 
@@ -45,13 +48,7 @@ pub(super) struct Order {
     pub scene: Scene,
     pub draw_region: bool,
     pub blank_outside: bool,
-}
-
-impl Order {
-    /// One for each step of the chain.
-    pub fn calls<'a>(&'a self, area: &'a Area) -> impl Iterator<Item = Call<'a>> + Send {
-        self.chain.0.iter().map(move |step| Call { values: &step.values, scene: self.scene, area })
-    }
+    pub in_strips: bool,
 }
 
 pub(super) struct Planner {
@@ -122,7 +119,8 @@ impl Planner {
             scene.noise = history.noise.observe(plane.part(area.rect, area.row_step), area);
         }
         let (chain, areas, range) = (self.chain.clone(), history.areas.clone(), history.range);
-        Ok(Order { chain, areas, screen, range, scene, draw_region, blank_outside })
+        let in_strips = self.settings.split_strips && chain.0.iter().any(Step::uses_edges);
+        Ok(Order { chain, areas, screen, range, scene, draw_region, blank_outside, in_strips })
     }
 }
 

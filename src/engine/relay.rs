@@ -1,7 +1,8 @@
 //! Frames of a chain that remembers the past take turns on one lane.
 //!
 //! What such a stage remembers is several times the size of the frame, so handing it from card to
-//! card would cost more than the other lanes could save.
+//! card would cost more than the other lanes could save. Frames that are split into strips take turns
+//! too, since each needs every lane.
 
 use std::sync::Arc;
 
@@ -31,7 +32,7 @@ impl Relay {
 
     /// `None` for a frame that any lane can do at any time.
     pub fn leg(&mut self, order: &Order) -> Option<Leg> {
-        order.chain.remembers().then(|| {
+        (order.chain.remembers() || order.in_strips).then(|| {
             let (_under_way, over) = bounded(0);
             Leg { runner: self.runner.clone(), earlier: self.latest.replace(over), _under_way }
         })

@@ -1,8 +1,7 @@
-//! Reads a picture's chroma, and paints on it, however its format stores colour.
+//! Reads a picture's chroma, however its format stores colour.
 
 use gst_video::VideoInfo;
 
-use super::format::MAX_SIDE;
 use super::{Format, Layout, Picture, Plane, PlaneMut, Sample};
 use crate::error::Result;
 
@@ -11,39 +10,31 @@ pub(crate) const NEUTRAL: u8 = 128;
 
 /// The planes that follow the luma of planar YUV.
 pub(crate) struct ChromaPlanes<'a> {
-    first: PlaneMut<'a>,
+    pub first: PlaneMut<'a>,
     /// `None` when the first holds both components by turns.
-    second: Option<PlaneMut<'a>>,
+    pub second: Option<PlaneMut<'a>>,
     shift: [u32; 2],
-}
-
-/// What to paint with. Green is low in both chroma components, so their order never matters.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Paint {
-    Black,
-    /// White on a grey format.
-    Green,
 }
 
 /// Where one component lies in a row, counted in samples.
 #[derive(Clone, Copy)]
-struct Site {
-    first: usize,
-    step: usize,
+pub(super) struct Site {
+    pub first: usize,
+    pub step: usize,
 }
 
 impl Layout {
-    fn is_rgb(self) -> bool {
+    pub(super) fn is_rgb(self) -> bool {
         !self.weights.contains(&1.0)
     }
 
     /// The places of the samples that make up luma.
-    fn channels(self) -> impl Iterator<Item = usize> {
+    pub(super) fn channels(self) -> impl Iterator<Item = usize> {
         (0..self.per_pixel).filter(move |&at| self.weights[at] > 0.0)
     }
 
     /// The two components of packed YUV, and the shift from a pixel's column to theirs.
-    fn packed_chroma(self) -> Option<([Site; 2], u32)> {
+    pub(super) fn packed_chroma(self) -> Option<([Site; 2], u32)> {
         let luma = self.weights.iter().position(|&weight| weight == 1.0)?;
         let sites = |firsts: [usize; 2]| firsts.map(|first| Site { first, step: 4 });
         match (self.per_pixel, luma) {
@@ -67,17 +58,6 @@ impl Layout {
             _ => values.iter_mut().zip(row.chunks(site.step * bytes)).for_each(|(value, sample)| {
                 *value = (u16::from_le_bytes([sample[0], sample[1]]) >> (self.bits - 8)) as u8;
             }),
-        }
-    }
-
-    /// Sets the samples at `site` whose flags are not 0.
-    fn scatter(self, row: &mut [u8], site: Site, flags: &[u8], value: u16) {
-        let bytes = self.sample.bytes();
-        let word = if self.sample == Sample::U16Be { value.to_be_bytes() } else { value.to_le_bytes() };
-        let row = row.get_mut(site.first * bytes..).unwrap_or_default();
-        for (sample, _) in row.chunks_mut(site.step * bytes).zip(flags).filter(|(_, flag)| **flag != 0) {
-            sample[bytes - 1] = word[bytes - 1];
-            sample[0] = word[0];
         }
     }
 }
@@ -146,47 +126,6 @@ impl<'a> Picture<'a> {
                     for (value, green) in values.iter_mut().zip(&green) {
                         *value = ((u16::from(*value) + 256 - u16::from(*green)) / 2) as u8;
                     }
-                }
-            }
-        }
-    }
-
-    /// Paints the pixels that `choose` sets to 1 in each row's flags. Alpha stays. Chroma that
-    /// chosen pixels share with others turns green, so that thin lines show, but never black.
-    pub(crate) fn paint(&mut self, paint: Paint, mut choose: impl FnMut(usize, &mut [u8])) {
-        let format = self.plane.format();
-        let (layout, shift) = (format.layout, self.chroma_shift());
-        let grey = |channel: usize| match paint {
-            Paint::Green if shift.is_none() => 255.0,
-            Paint::Green if !layout.is_rgb() => 150.0,
-            Paint::Green if layout.weights[channel] > 0.5 => 255.0,
-            _ => 0.0,
-        };
-        let chroma = u16::from(if paint == Paint::Green { 32 } else { NEUTRAL }) << (layout.bits - 8);
-        let [across, down] = shift.unwrap_or_default();
-        let (mut flags, mut shared) = ([0; MAX_SIDE], [0; MAX_SIDE]);
-        let (flags, shared) = (&mut flags[..format.width], &mut shared[..format.width.div_ceil(1 << across)]);
-        let join = |a: u8, b: &u8| if paint == Paint::Green { a | b } else { a & b };
-        for row in 0..format.height.div_ceil(1 << down) {
-            shared.fill((paint == Paint::Black).into());
-            for y in row << down..format.height.min((row + 1) << down) {
-                choose(y, flags);
-                for first in layout.channels() {
-                    let site = Site { first, step: layout.per_pixel };
-                    layout.scatter(self.plane.row_mut(y), site, flags, format.scale().sample(grey(first)));
-                }
-                for (shared, flags) in shared.iter_mut().zip(flags.chunks(1 << across)) {
-                    *shared = flags.iter().fold(*shared, join);
-                }
-            }
-            if let Some(ChromaPlanes { first, second, .. }) = &mut self.chroma {
-                let step = first.format().layout.per_pixel;
-                layout.scatter(first.row_mut(row), Site { first: 0, step }, shared, chroma);
-                let last = second.as_mut().unwrap_or(first);
-                layout.scatter(last.row_mut(row), Site { first: step - 1, step }, shared, chroma);
-            } else if let Some((sites, _)) = layout.packed_chroma() {
-                for site in sites {
-                    layout.scatter(self.plane.row_mut(row), site, shared, chroma);
                 }
             }
         }

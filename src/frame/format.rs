@@ -171,6 +171,11 @@ pub(crate) struct Scale {
 
 impl Scale {
     #[inline(always)]
+    pub fn is_identity(self) -> bool {
+        self.black == 0.0 && self.gain == 1.0
+    }
+
+    #[inline(always)]
     pub fn grey(self, sample: f32) -> f32 {
         limit((sample - self.black) * self.gain, 255.0)
     }

@@ -76,8 +76,17 @@ impl<const BYTES: usize, const N: usize> Codec<BYTES, N> {
         self.scale.grey(self.luma(&Self::pixels(row)[x]))
     }
 
+    /// Whether each byte is a grey level as it stands, which saves most of the arithmetic.
+    #[inline(always)]
+    fn holds_grey(self) -> bool {
+        BYTES == 1 && N == 1 && self.scale.is_identity()
+    }
+
     #[inline(always)]
     fn read(self, row: &[u8], grey: &mut [f32], offset: f32) {
+        if self.holds_grey() {
+            return grey.iter_mut().zip(row).for_each(|(grey, &byte)| *grey = f32::from(byte) + offset);
+        }
         for (grey, pixel) in grey.iter_mut().zip(Self::pixels(row)) {
             *grey = self.scale.grey(self.luma(pixel)) + offset;
         }
@@ -85,6 +94,12 @@ impl<const BYTES: usize, const N: usize> Codec<BYTES, N> {
 
     #[inline(always)]
     fn write(self, row: &mut [u8], grey: &[f32], offset: f32) {
+        if self.holds_grey() {
+            for (byte, grey) in row.as_chunks_mut().0.iter_mut().zip(grey) {
+                self.set(byte, self.scale.moved(0.0, grey - offset));
+            }
+            return;
+        }
         let pixels = row.as_chunks_mut::<BYTES>().0.as_chunks_mut::<N>().0;
         for (pixel, grey) in pixels.iter_mut().zip(grey) {
             if BYTES == 4 {

@@ -1,16 +1,20 @@
 //! Planes, pixel formats and range. Knows no device and no file.
 
+mod bitmap;
 mod colour;
 mod format;
 mod levels;
 mod luma;
+mod paint;
 mod plane;
 mod video;
 
-pub(crate) use colour::{NEUTRAL, Paint};
+pub(crate) use bitmap::Bitmap;
+pub(crate) use colour::NEUTRAL;
 pub use format::{Format, Layout, Range};
 pub(crate) use format::{MAX_SIDE, Sample, Scale, check_size};
 pub(crate) use luma::{Codec, with_codec};
+pub(crate) use paint::Paint;
 pub(crate) use plane::{Plane, PlaneMut, PlaneRef, Rect};
 pub(crate) use video::describe;
 pub use video::{native_formats, video_info};

@@ -26,6 +26,7 @@ use gst_video::video_frame::Writable;
 use gst_video::{VideoFormat, VideoFrame, VideoInfo};
 
 pub(crate) use geometry::{Orientation, side_by_side};
+pub(crate) use output::TextFile;
 pub(crate) use reader::{Input, ReadOptions, Reader};
 pub(crate) use writer::{Destination, WriteOptions, Writer};
 

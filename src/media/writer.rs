@@ -1,7 +1,5 @@
 //! Writes frames in the format that the output's name asks for.
 
-use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,7 +9,7 @@ use image::ImageFormat;
 use super::container::Container;
 use super::convert;
 use super::encode::Encoder;
-use super::output::Staging;
+use super::output::{Staging, check_replaceable};
 use super::pattern::{Pattern, folder_of};
 use super::{Input, Orientation, Shot, geometry, interrupt, still, y4m};
 use crate::error::Error;
@@ -64,16 +62,7 @@ impl Destination {
             Some(pattern) => pattern.existing().unwrap_or_default().into_iter().map(|file| file.1).collect(),
             None => Vec::from_iter(path.symlink_metadata().is_ok().then(|| path.to_owned())),
         };
-        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        let inputs: HashSet<_> = inputs.iter().filter_map(|input| identity(input)).collect();
-        for file in &existing {
-            ensure!(
-                identity(file).is_none_or(|file| !inputs.contains(&file)),
-                "the output is an input, which is never replaced"
-            );
-            ensure!(file.is_file() || !file.exists(), "it exists, and is not a regular file");
-        }
-        ensure!(overwrite || existing.is_empty(), "it already exists; --overwrite replaces it");
+        check_replaceable(&existing, overwrite, inputs)?;
         Ok(Self { path: path.to_owned(), kind, pattern, overwrite })
     }
 

@@ -63,6 +63,21 @@ impl Area {
         Self { mask: Some(bytes.into()), ..self }
     }
 
+    /// Sets `flags` to 1 for the pixels of row `y` of the frame that are in any of `areas`.
+    pub fn flag_row(areas: &[Self], y: usize, flags: &mut [u8]) {
+        flags.fill(0);
+        for area in areas {
+            let Some(down) = y.checked_sub(area.rect.y) else { continue };
+            if down % area.row_step == 0 && down / area.row_step < area.rect.height {
+                let flags = &mut flags[area.rect.x..area.rect.right()];
+                match area.mask_row(down / area.row_step) {
+                    Some(mask) => flags.copy_from_slice(mask),
+                    None => flags.fill(1),
+                }
+            }
+        }
+    }
+
     pub fn mask_pitch(&self) -> usize {
         self.rect.width.next_multiple_of(4)
     }

@@ -3,11 +3,12 @@
 use anyhow::{Result, ensure};
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
+use serde_json::json;
 
-use crate::frame::{Format, Layout, Plane, PlaneMut, PlaneRef, Range};
+use crate::frame::{Bitmap, Format, Layout, Plane, PlaneMut, PlaneRef, Range};
 use crate::phantom::Scanner;
-use crate::stage::{Call, Reference};
-use crate::{Engine, Lanes, Picture, Region, Report, Settings};
+use crate::stage::{Found, Reference, ReferenceWork, Role, Step};
+use crate::{Chain, Engine, Lanes, Picture, Region, Report, Settings};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Content {
@@ -52,6 +53,7 @@ pub(super) struct Case {
     pub region: Shape,
     /// From one buffer of the lanes' own memory to another, and not in place in ordinary memory.
     pub pinned: bool,
+    pub split_strips: bool,
 }
 
 impl Case {
@@ -65,6 +67,7 @@ impl Case {
             content: Content::Speckle,
             region: Shape::Full,
             pinned: false,
+            split_strips: false,
         }
     }
 
@@ -81,7 +84,10 @@ impl Case {
         // A second go reaches the levels that clipping at a random sample's limit kept from the first.
         (0..2).for_each(|_| input.set_grey(&grey));
 
-        let settings = Settings::new(self.chain.parse()?, self.region(&mut random)?);
+        let settings = Settings {
+            split_strips: self.split_strips,
+            ..Settings::new(self.chain.parse()?, self.region(&mut random)?)
+        };
         engine.set(settings.clone());
         engine.forget();
         let mut output = input.clone();
@@ -106,7 +112,12 @@ impl Case {
         mark_changeable(&settings.region, changeable.view_mut())?;
         let kept = itertools::izip!(changeable.bytes(), input.bytes(), output.bytes())
             .all(|(&may, a, b)| may == 1 || a == b);
-        ensure!(kept, "a byte changed that is not luma inside the region");
+        // What is drawn has a colour.
+        let draws_on_chroma = settings.chain.0.iter().any(Step::uses_edges) && self.layout.per_pixel == 2;
+        ensure!(
+            if draws_on_chroma { output.bytes() == expected.bytes() } else { kept },
+            "a byte changed that is not luma inside the region"
+        );
         Ok(Mismatch::between(expected.view(), output.view()))
     }
 
@@ -128,13 +139,15 @@ impl Case {
         let (width, height) = self.size;
         let in_sector =
             |at: usize| (2 * (at % width)).abs_diff(width - 1) * height <= (2 * (at / width) + 2) * width;
+        // Edges keep off the holes, so some masks must have few.
+        let solid = if random.random() { 0.97 } else { 0.9995 };
         Ok(match self.region {
             Shape::Full => "full".parse()?,
             Shape::Rect => format!("7,5,{},{}", width - 18, height - 12).parse()?,
             Shape::Mask => Region::mask(
                 "sector",
                 width,
-                (0..width * height).map(|at| in_sector(at) && random.random_bool(0.97)).collect(),
+                (0..width * height).map(|at| in_sector(at) && random.random_bool(solid)).collect(),
             ),
         })
     }
@@ -172,17 +185,36 @@ impl<'a> References<'a> {
         Self { settings, stages: settings.chain.0.iter().map(|step| (step.stage.reference)()).collect() }
     }
 
+    /// Also checks the report's findings.
     pub fn run(&mut self, report: &Report, mut plane: PlaneMut<'_>) -> Result<()> {
-        for area in &self.settings.region.areas(plane.format())? {
-            let mut part = plane.part_mut(area.rect, area.row_step);
-            let mut grey = part.to_grey();
-            for (stage, step) in self.stages.iter_mut().zip(&self.settings.chain.0) {
-                stage(&Call { values: &step.values, scene: report.scene, area }, &mut grey);
-            }
-            part.set_grey(&grey);
+        let (steps, stride, format) = (&self.settings.chain.0, plane.stride(), plane.format());
+        let (mut picture, mut expected) =
+            (Picture::new(plane.bytes_mut(), stride, format)?, Default::default());
+        for area in &self.settings.region.areas(format)? {
+            let mut part = picture.plane.part_mut(area.rect, area.row_step);
+            let mut work = ReferenceWork { grey: part.to_grey(), edges: None };
+            let stages = self.stages.iter_mut().zip(steps);
+            let findings =
+                stages.map(|(stage, step)| stage(&step.call(report.scene, area), &mut work)).collect();
+            part.set_grey(&work.grey);
+            let found = Found { findings, edges: work.edges.as_ref().map(|edges| &edges.bitmap) };
+            found.publish(steps, area, &mut picture, &mut Bitmap::default(), &mut expected);
         }
+        let (found, exact) = (&report.findings, is_repeatable(&self.settings.chain));
+        ensure!(
+            !exact || *found == expected,
+            "found {}, but the reference found {}",
+            json!(found),
+            json!(expected)
+        );
         Ok(())
     }
+}
+
+/// Whether no stage decides anything on levels that a filter made, which each device rounds in its own way.
+pub(crate) fn is_repeatable(chain: &Chain) -> bool {
+    let is_filter = |step: &&Step| matches!(step.stage.role, Role::Filter);
+    chain.0.iter().skip_while(|step| !is_filter(step)).all(|step| is_filter(&step))
 }
 
 /// How two results differ, in grey levels.
@@ -204,10 +236,15 @@ impl Mismatch {
         Self { largest, count: errors.iter().copied().map(f64::from).sum(), pixels: errors.len() }
     }
 
+    /// The mean difference in grey levels.
+    pub fn mean(&self) -> f64 {
+        self.count / self.pixels as f64
+    }
+
     /// The share of pixels that differ, if none is off by more than one level and at most 0.2%
     /// differ at all.
     pub fn tolerated(self) -> Result<f64> {
-        let share = self.count / self.pixels as f64;
+        let share = self.mean();
         ensure!(self.largest < 1.001, "a pixel is {:.1} levels from the reference", self.largest);
         ensure!(share <= 0.002, "{:.3}% of the pixels differ from the reference", 100.0 * share);
         Ok(share)

@@ -33,7 +33,7 @@ pub(super) fn check(lanes: &Lanes, others: &[Lanes], settings: &Settings) -> Res
     let clip = clip(format, settings.region.is_auto());
     let (mut engine, mut expected) = (Engine::new(lanes, settings.clone()), clip.clone());
     let (mut source, mut target) = (lanes.allocate(clip[0].len())?, lanes.allocate(clip[0].len())?);
-    let mut references = References::new(settings);
+    let (mut references, mut findings) = (References::new(settings), Vec::new());
     for (index, pixels) in expected.iter_mut().enumerate() {
         source.as_mut().copy_from_slice(pixels);
         let report =
@@ -53,6 +53,7 @@ pub(super) fn check(lanes: &Lanes, others: &[Lanes], settings: &Settings) -> Res
             mismatch.tolerated().with_context(|| format!("frame {index}"))?;
         }
         pixels.copy_from_slice(target.as_ref());
+        findings.push(report.findings);
     }
     ensure!(expected != clip, "the chain changed nothing");
     for lanes in others {
@@ -63,9 +64,9 @@ pub(super) fn check(lanes: &Lanes, others: &[Lanes], settings: &Settings) -> Res
             found.extend(std::iter::from_fn(|| engine.pop_due()));
         }
         found.extend(std::iter::from_fn(|| engine.pop()));
-        let found: Vec<_> =
-            found.into_iter().map(|done| done.map(|(frame, _)| frame.pixels)).collect::<Result<_, _>>()?;
-        ensure!(found == expected, "the output differs on {lanes}");
+        let found: Result<Vec<_>, _> = found.into_iter().collect();
+        let found = found?.into_iter().map(|(frame, report)| (frame.pixels, report.findings)).unzip();
+        ensure!((expected.clone(), findings.clone()) == found, "the output differs on {lanes}");
     }
     Ok(format!("{} frames are the same in {} arrangements", clip.len(), others.len() + 1))
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-pub(crate) use case::{Mismatch, reference};
+pub(crate) use case::{Mismatch, is_repeatable, reference};
 
 use self::case::{Case, Content, Shape};
 use crate::device::cpu::Cpu;
@@ -57,6 +57,12 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
             checks
                 .push(Check { name, run: Box::new(move || against_reference(&lanes, &cases(stage, large))) });
         }
+        for lanes in others.iter().cloned() {
+            checks.push(Check {
+                name: format!("strips on {lanes}"),
+                run: Box::new(move || against_reference(&lanes, &split_cases())),
+            });
+        }
         let others = Rc::new(others);
         let every_stage = Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(",");
         for (name, chain, region) in [
@@ -76,12 +82,26 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
 }
 
 fn cases(stage: &Stage, large: bool) -> Vec<Case> {
-    let chains = Vec::from_iter(stage.trials.iter().map(|trial| format!("{}{trial}", stage.name)));
-    let mut cases = Vec::from_iter(chains.iter().take(2).flat_map(|chain| shapes(chain, large)));
-    for (chain, content, region) in itertools::iproduct!(&chains, Content::ALL, [Shape::Full, Shape::Mask]) {
-        cases.push(Case { content, region, ..Case::new(chain) });
+    let chain = |trial: &str| format!("{}{}", stage.name, trial.trim_start_matches('!'));
+    let thorough =
+        stage.trials.iter().enumerate().filter(|(index, trial)| *index == 0 || trial.starts_with('!'));
+    let mut cases = Vec::from_iter(thorough.flat_map(|(_, trial)| shapes(&chain(trial), large)));
+    for (trial, content, region) in
+        itertools::iproduct!(stage.trials, Content::ALL, [Shape::Full, Shape::Mask])
+    {
+        cases.push(Case { content, region, size: (149, 101), ..Case::new(&chain(trial)) });
     }
     cases
+}
+
+fn split_cases() -> Vec<Case> {
+    let plain = Case {
+        split_strips: true,
+        ..Case::new("threshold:level=90,lines:votes=20,canny:low=5:high=300,circles:radius=5..30:share=0.2")
+    };
+    let cases =
+        itertools::iproduct!([(1, 1), (70, 3), (253, 187)], [Shape::Full, Shape::Mask], [false, true]);
+    cases.map(|(size, region, interlaced)| Case { size, region, interlaced, ..plain.clone() }).collect()
 }
 
 /// One chain at every size, and in every format.

@@ -3,17 +3,25 @@
 use serde_json::json;
 
 use super::chain::PRESETS;
-use super::{Param, STAGES, Value};
+use super::{Kind, Param, STAGES, Value};
 
 pub(crate) fn as_json() -> serde_json::Value {
     let param = |param: &Param| {
         let default = match param.default {
-            Value::Auto => json!("auto"),
             Value::Number(number) => json!(number),
+            other => json!(other.to_string()),
+        };
+        let kind = match param.kind {
+            Kind::Choice(words) => {
+                return json!({ "name": param.name, "help": param.help, "kind": "choice", "choices": words, "default": default });
+            }
+            Kind::Number | Kind::Whole => "number",
+            Kind::Odd => "odd",
+            Kind::Span => "span",
         };
         json!({
-            "name": param.name, "help": param.help, "min": param.range.start(), "max": param.range.end(),
-            "whole": param.whole, "auto": param.allows_auto, "default": default,
+            "name": param.name, "help": param.help, "kind": kind, "min": param.range.start(), "max": param.range.end(),
+            "whole": param.kind != Kind::Number, "auto": param.allows_auto, "default": default,
         })
     };
     let stages = STAGES.iter().map(|stage| {

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{STAGES, Stage, Value};
+use super::{Call, Role, STAGES, Stage, Value};
 use crate::error::{Error, Result};
+use crate::scene::{Area, Scene};
 
 /// Names and their chains. The first is the default.
 pub(crate) const PRESETS: &[(&str, &str)] =
-    &[("standard", "tv:grain=auto:texture=0.3"), ("smooth", "speckle")];
+    &[("standard", "tv:grain=auto:texture=0.3"), ("smooth", "speckle"), ("edges", "tv:grain=auto,canny")];
 
 const MAX_STEPS: usize = 32;
 
@@ -66,9 +67,13 @@ impl Chain {
         self
     }
 
-    /// Roughly, passes over the frame: one for each stage, and one for each iteration.
+    /// Roughly, passes over the frame: one for each stage and each iteration, and one for about every
+    /// five pixels of a window that is searched.
     pub(crate) fn cost(&self) -> u32 {
-        self.0.len() as u32 + self.values("iterations").sum::<f64>() as u32
+        let windows = self.values("search").chain(self.values("spatial").map(|spatial| 3.0 * spatial));
+        (self.0.len() as f64
+            + self.values("iterations").chain(windows.map(|width| width * width / 5.0)).sum::<f64>())
+            as u32
     }
 
     /// Whether a frame's result depends on the pixels of those before it.
@@ -103,6 +108,22 @@ impl FromStr for Chain {
 }
 
 impl Step {
+    pub fn call<'a>(&'a self, scene: Scene, area: &'a Area) -> Call<'a> {
+        Call { values: &self.values, scene, area }
+    }
+
+    pub fn changes_pixels(&self) -> bool {
+        matches!(self.stage.role, Role::Filter | Role::Sorter)
+    }
+
+    pub fn is_canny(&self) -> bool {
+        matches!(self.stage.role, Role::Finder(None))
+    }
+
+    pub fn uses_edges(&self) -> bool {
+        matches!(self.stage.role, Role::Finder(_))
+    }
+
     fn parse(text: &str) -> Result<Self> {
         let mut parts = text.split(':').map(str::trim);
         let stage = match parts.next().unwrap_or_default() {
@@ -198,6 +219,9 @@ mod tests {
             ("tv:sigma=-1", "not '-1'"),
             ("tv:sigma", "not ''"),
             ("tv:sigma=1:sigma=2", "twice"),
+            ("nlm:patch=4", "an odd number from 1 to 11"),
+            ("circles:radius=60..20", "MIN..MAX, rising"),
+            ("canny:draw=yes", "one of overlay, mask, none"),
             ("tv,", "missing"),
             ("tv,none", "stands alone"),
         ] {
@@ -215,6 +239,8 @@ mod tests {
             ":sigma=",
             ":iterations=",
             "auto",
+            "lines:angles=",
+            "..",
             "1",
             "0.5",
             "e2",

@@ -1,12 +1,33 @@
 //! The stages, each declared once, and the chains made of them.
 
+// What several stages share.
 pub(crate) mod catalogue;
 mod chain;
+mod draw;
+pub(crate) mod edges;
 mod grid;
-mod noise;
+mod histogram;
+mod hough;
 mod param;
+mod pixelwise;
+mod window;
+
+mod bilateral;
+mod canny;
+mod circles;
+mod diffusion;
+mod features;
+mod gaussian;
+mod kmeans;
+mod levels;
+mod lines;
+mod nlm;
+mod noise;
+mod sobel;
 mod speckle;
+mod threshold;
 mod tv;
+mod wiener;
 
 use std::sync::Arc;
 
@@ -15,34 +36,78 @@ use fearless_simd::Level;
 
 pub use chain::Chain;
 pub(crate) use chain::Step;
-pub(crate) use param::{Param, Value};
+pub(crate) use draw::Found;
+pub(crate) use hough::cpu::Voter;
+pub(crate) use param::{Kind, Param, Value};
 
 use crate::device::cuda::{DevicePlane, Gpu};
 use crate::error::Result;
-use crate::frame::PlaneMut;
+use crate::frame::{Bitmap, PlaneMut};
 use crate::scene::{Area, Scene};
 
 /// Every stage. The parser, the help, the docs and the self-test all read this list.
-pub(crate) static STAGES: &[&Stage] = &[&tv::STAGE, &speckle::STAGE, &noise::STAGE];
+pub(crate) static STAGES: &[&Stage] = &[
+    &tv::STAGE,
+    &speckle::STAGE,
+    &nlm::STAGE,
+    &bilateral::STAGE,
+    &diffusion::STAGE,
+    &wiener::STAGE,
+    &gaussian::STAGE,
+    &levels::STAGE,
+    &canny::STAGE,
+    &lines::STAGE,
+    &circles::STAGE,
+    &noise::STAGE,
+    &features::STAGE,
+    &kmeans::STAGE,
+    &sobel::STAGE,
+    &threshold::STAGE,
+];
+
+/// What a measuring stage found, to be reported under its name.
+pub(crate) type Finding = serde_json::Value;
 
 /// A stage's declaration.
 pub(crate) struct Stage {
     pub name: &'static str,
     pub help: &'static str,
     pub params: &'static [Param],
+    pub role: Role,
     /// Whether these values need [`Scene::noise`].
     pub needs_noise: fn(&[Value]) -> bool,
     /// The tuned paths are tested against this.
     pub reference: fn() -> Reference,
-    /// Settings for the self-test to try, as they would follow the name in a chain. The first two
-    /// meet every size and format.
+    /// Settings for the self-test to try, as they would follow the name in a chain. The first
+    /// meets every size and format, and so do those that begin with `!`.
     pub trials: &'static [&'static str],
     pub cpu: fn() -> Box<dyn CpuStage>,
     pub cuda: fn(&Gpu) -> Result<Box<dyn CudaStage>>,
 }
 
-/// A stage's plain definition, on rows of grey levels. It may remember earlier frames.
-pub(crate) type Reference = Box<dyn FnMut(&Call<'_>, &mut [f32])>;
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    /// Changes the pixels, by about as much for a slightly different input.
+    Filter,
+    /// Sorts the pixels into classes, so a slightly different input can change one by far more.
+    Sorter,
+    /// Leaves the pixels alone.
+    Measure,
+    /// Leaves the pixels alone, and works on edges. The function draws its finding into a bitmap of
+    /// the area; without one, the edges themselves are drawn.
+    Finder(Option<fn(&Finding, &Area, &mut Bitmap)>),
+}
+
+/// A stage's plain definition. It may remember earlier frames.
+pub(crate) type Reference = Box<dyn FnMut(&Call<'_>, &mut ReferenceWork) -> Option<Finding>>;
+
+/// The reference of a stage that only changes rows of grey levels.
+fn filter_reference(mut filter: impl FnMut(&Call<'_>, &mut [f32]) + 'static) -> Reference {
+    Box::new(move |call, work| {
+        filter(call, &mut work.grey);
+        None
+    })
+}
 
 /// What a stage is given with each plane.
 pub(crate) struct Call<'a> {
@@ -53,23 +118,64 @@ pub(crate) struct Call<'a> {
     pub area: &'a Area,
 }
 
+impl Call<'_> {
+    /// The first `N` values, with 0 for any that is no number.
+    fn numbers<const N: usize>(&self) -> [f32; N] {
+        std::array::from_fn(|index| self.values[index].or(0.0) as f32)
+    }
+}
+
+/// What one stage's reference hands on to the next.
+pub(crate) struct ReferenceWork {
+    pub grey: Vec<f32>,
+    pub edges: Option<edges::reference::Edges>,
+}
+
+/// What one stage hands on to the next on the CPU.
+pub(crate) struct CpuWork<'a> {
+    pub level: Level,
+    pub plane: PlaneMut<'a>,
+    pub edges: &'a mut edges::cpu::Edges,
+}
+
+/// What one stage hands on to the next on a GPU. The stream is the same for every frame.
+pub(crate) struct CudaWork<'a> {
+    pub stream: &'a Arc<CudaStream>,
+    /// A stage may point it at memory of its own that holds the result.
+    pub plane: &'a mut DevicePlane,
+    pub edges: &'a mut edges::cuda::Edges,
+}
+
 /// What a stage's CPU and CUDA paths have in common.
 pub(crate) trait Instance: Send {
-    /// What a measuring stage found, to be reported under its name. Called once the frame is done.
-    fn finding(&mut self, _call: &Call<'_>) -> Option<serde_json::Value> {
+    /// Called once the frame is done.
+    fn finding(&mut self, _call: &Call<'_>) -> Option<Finding> {
         None
     }
 }
 
 /// A stage's CPU path, with the memory that it keeps between frames.
 pub(crate) trait CpuStage: Instance {
-    /// Filters `plane` in place. Called inside the lane's thread pool; the result must not depend
-    /// on the number of threads.
-    fn run(&mut self, call: &Call<'_>, level: Level, plane: PlaneMut<'_>);
+    /// Called inside the lane's thread pool. The result must not depend on the number of threads.
+    fn run(&mut self, call: &Call<'_>, work: &mut CpuWork<'_>);
+
+    /// For a Hough transform.
+    fn as_voter(&mut self) -> Option<&mut dyn Voter> {
+        None
+    }
 }
 
 /// A stage's CUDA path, with the memory that it keeps between frames.
 pub(crate) trait CudaStage: Instance {
-    /// Queues kernels that filter `plane` in place. The stream is the same at every call.
-    fn queue(&mut self, call: &Call<'_>, stream: &Arc<CudaStream>, plane: DevicePlane) -> Result<()>;
+    fn queue(&mut self, call: &Call<'_>, work: &mut CudaWork<'_>) -> Result<()>;
+
+    /// For a Hough transform, as [`Voter::vote`]. It waits for the stream.
+    fn vote(
+        &mut self,
+        _call: &Call<'_>,
+        _stream: &Arc<CudaStream>,
+        _points: &[edges::Point],
+    ) -> Result<&[u32]> {
+        Ok(&[])
+    }
 }

@@ -172,7 +172,8 @@ impl<'a> Filter<'a> {
         let chroma = rest.split_at_mut(second_plane - first_plane).into();
         let picture = Picture::new(luma, stride, format)?.with_chroma(&frame.info, chroma)?;
         let report = self.engine.process(picture.reading(&source[..first_plane])?)?;
-        self.stream.effort.lock().sigma = report.sigma;
+        let mut effort = self.stream.effort.lock();
+        (effort.sigma, effort.findings) = (report.sigma, report.findings);
         Ok(gst::Buffer::from_mut_slice(Loan { memory: Some(memory), home: self.spare.0.clone() }))
     }
 }

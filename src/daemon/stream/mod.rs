@@ -44,6 +44,8 @@ struct Effort {
     /// The cap on iterations that overload has brought, if any.
     iterations: Option<u32>,
     sigma: Option<f32>,
+    /// In the last frame that was filtered.
+    findings: serde_json::Map<String, serde_json::Value>,
     /// Frames that were the same as the one before, and were not computed.
     reused: u64,
     last_motion: Instant,
@@ -94,6 +96,7 @@ impl Running {
                 overloaded: false,
                 iterations: None,
                 sigma: None,
+                findings: Default::default(),
                 reused: 0,
                 last_motion,
                 heartbeat,

@@ -27,6 +27,7 @@ pub(in crate::daemon) struct Status {
     pub iterations: u32,
     size: Option<[u32; 2]>,
     sigma: Option<f32>,
+    findings: serde_json::Map<String, serde_json::Value>,
     chain: String,
     preset: Option<String>,
     bypass: bool,
@@ -80,6 +81,7 @@ impl Stream {
                 .map(|last| &last.pair.filtered.info)
                 .map(|info| [info.width(), info.height()]),
             sigma: effort.sigma,
+            findings: effort.findings.clone(),
             chain: controls.chain.to_string(),
             preset: controls.preset,
             bypass: controls.bypass,

@@ -40,4 +40,14 @@ impl Launch {
         unsafe { stream.launch_builder(kernel).arg(&Argument(job)).launch(self.0) }?;
         Ok(())
     }
+
+    /// As [`Launch::queue`], with all blocks on the card at once, so that they can wait for each other.
+    ///
+    /// # Safety
+    /// As there.
+    pub unsafe fn queue_together<T>(self, stream: &CudaStream, kernel: &CudaFunction, job: T) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { stream.launch_builder(kernel).arg(&Argument(job)).launch_cooperative(self.0) }?;
+        Ok(())
+    }
 }

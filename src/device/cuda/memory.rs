@@ -3,9 +3,8 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, PinnedHostSlice, result, sys};
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, PinnedHostSlice, result, sys};
 
-use super::Gpu;
 use crate::error::{Error, Result};
 
 /// Host memory that every GPU can copy to and from without the CPU's help.
@@ -22,11 +21,11 @@ unsafe impl Sync for Pinned {}
 
 impl Pinned {
     /// `len` zeroed bytes.
-    pub fn new(gpu: &Gpu, len: usize) -> Result<Self> {
+    pub(super) fn new(context: &Arc<CudaContext>, len: usize) -> Result<Self> {
         // SAFETY: the memory is zeroed below, before anything reads it. It is not write-combined,
         // as `alloc_pinned` would make it, because the CPU reads that very slowly.
         let mut allocation =
-            unsafe { gpu.context.alloc_pinned_with_flags::<u8>(len.max(1), sys::CU_MEMHOSTALLOC_PORTABLE) }?;
+            unsafe { context.alloc_pinned_with_flags::<u8>(len.max(1), sys::CU_MEMHOSTALLOC_PORTABLE) }?;
         let start = NonNull::new(allocation.as_mut_ptr()?)
             .ok_or_else(|| Error::Device("the driver gave no pinned memory".into()))?;
         // SAFETY: `start` is valid for the whole allocation.
@@ -89,6 +88,14 @@ impl Buffer {
         Ok(address)
     }
 
+    /// The address of a copy of `bytes`.
+    pub fn upload(&mut self, stream: &Arc<CudaStream>, bytes: &[u8]) -> Result<u64> {
+        let address = self.reserve(stream, bytes.len().max(1))?;
+        // SAFETY: the buffer has room, and the driver reads pageable memory before it returns.
+        unsafe { result::memcpy_htod_async(address, bytes, stream.cu_stream()) }?;
+        Ok(address)
+    }
+
     /// The address of a copy of `bytes`, which must be the same at every call.
     pub fn constant(&mut self, stream: &Arc<CudaStream>, bytes: &'static [u8]) -> Result<u64> {
         let slice = match &mut self.0 {
@@ -96,5 +103,32 @@ impl Buffer {
             none => none.insert(stream.clone_htod(bytes)?),
         };
         Ok(slice.device_ptr(stream).0)
+    }
+}
+
+/// Results on their way to the host.
+#[derive(Default)]
+pub(crate) struct Readback {
+    pinned: Option<Pinned>,
+    len: usize,
+}
+
+impl Readback {
+    /// Queues a copy of `len` bytes.
+    ///
+    /// # Safety
+    /// They must lie in one buffer, and the stream must be waited for before `self` is used again.
+    pub unsafe fn queue(&mut self, stream: &CudaStream, address: u64, len: usize) -> Result<()> {
+        let kept = self.pinned.take().filter(|pinned| pinned.as_ref().len() >= len);
+        self.len = 0;
+        let pinned = self.pinned.insert(kept.map_or_else(|| Pinned::new(stream.context(), len), Ok)?);
+        // SAFETY: the caller's promise.
+        unsafe { result::memcpy_dtoh_async(&mut pinned.as_mut()[..len], address, stream.cu_stream()) }?;
+        self.len = len;
+        Ok(())
+    }
+
+    pub fn get<T: bytemuck::Pod>(&self) -> &[T] {
+        self.pinned.as_ref().map_or(&[], |pinned| bytemuck::cast_slice(&pinned.as_ref()[..self.len]))
     }
 }

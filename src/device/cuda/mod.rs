@@ -17,8 +17,8 @@ use parking_lot::Mutex;
 
 pub(crate) use driver::count;
 pub(crate) use launch::{Launch, TILE};
-pub(crate) use memory::{Buffer, Pinned};
-pub(crate) use plane::DevicePlane;
+pub(crate) use memory::{Buffer, Pinned, Readback};
+pub(crate) use plane::{DevicePlane, Swap};
 pub(crate) use transfer::{Transfer, Trip};
 
 use crate::error::{Error, Result};
@@ -85,13 +85,23 @@ impl Gpu {
         self.name.clone()
     }
 
+    /// `len` zeroed bytes.
+    pub fn pin(&self, len: usize) -> Result<Pinned> {
+        Pinned::new(&self.context, len)
+    }
+
     pub fn new_stream(&self) -> Result<Arc<CudaStream>> {
         Ok(self.context.new_stream()?)
     }
 
+    /// Before a thread's first call on a stream.
+    pub fn bind(&self) -> Result<()> {
+        Ok(self.context.bind_to_thread()?)
+    }
+
     /// Loads `kernels` on first use.
     pub fn function(&self, kernels: &Kernels, name: &str) -> Result<CudaFunction> {
-        self.context.bind_to_thread()?;
+        self.bind()?;
         let mut modules = self.modules.lock();
         let module = match modules.entry(kernels.name) {
             Entry::Occupied(entry) => entry.into_mut(),

@@ -16,14 +16,48 @@ pub(super) static LUMA: Kernels =
 #[repr(C)]
 pub(crate) struct DevicePlane {
     data: u64,
-    mask: u64,
+    /// 0 when every pixel is inside.
+    pub mask: u64,
     pub width: u32,
     pub height: u32,
     is_float: u32,
     scale: Scale,
 }
 
+/// A plane to read, and another for the result. Mirrors `Swap` in `kernels/window.cuh`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Swap {
+    pub from: DevicePlane,
+    pub to: DevicePlane,
+    /// The bytes that those of the result move from.
+    pub base: u64,
+}
+
 impl DevicePlane {
+    pub fn size(self) -> [usize; 2] {
+        [self.width as usize, self.height as usize]
+    }
+
+    /// In quads of four pixels.
+    pub fn quads(self) -> [usize; 2] {
+        [self.width.div_ceil(4) as usize, self.height as usize]
+    }
+
+    /// Moves the plane to `buffer`, for a kernel that cannot work in place to fill.
+    pub fn swap(&mut self, stream: &Arc<CudaStream>, buffer: &mut Buffer) -> Result<Swap> {
+        let old = *self;
+        self.data =
+            buffer.reserve(stream, self.quads().iter().product::<usize>() * (4 << (2 * self.is_float)))?;
+        Ok(Swap { from: old, to: *self, base: old.data })
+    }
+
+    /// Where a plane of floats in `buffer` would be.
+    pub fn floats_in(self, stream: &Arc<CudaStream>, buffer: &mut Buffer) -> Result<Self> {
+        let mut floats = Self { is_float: 1, ..self };
+        floats.swap(stream, buffer).map(|_| floats)
+    }
+
     /// Another plane, of grey levels, for one stage to hand to another's kernels.
     pub fn with_floats(self, data: u64, mask: Option<u64>, [width, height]: [usize; 2]) -> Self {
         Self {
@@ -68,22 +102,22 @@ impl Luma {
     }
 
     /// Lets `stages` filter the samples at `data`. `unrounded` asks for a plane of floats even where
-    /// the samples would do.
+    /// the samples would do. Returns the address of the filtered samples.
     pub fn through(
         &mut self,
         stream: &Arc<CudaStream>,
         [data, mask]: [u64; 2],
         format: Format,
         unrounded: bool,
-        stages: impl FnOnce(DevicePlane) -> Result<()>,
-    ) -> Result<()> {
+        stages: impl FnOnce(&mut DevicePlane) -> Result<()>,
+    ) -> Result<u64> {
         let (width, height, layout) = (format.width as u32, format.height as u32, format.layout);
-        let bytes = DevicePlane { data, mask, width, height, is_float: 0, scale: format.scale() };
-        if layout == Layout::GRAY8 && !unrounded {
-            return stages(bytes);
+        let is_float = (layout == Layout::FLOAT).into();
+        let mut plane = DevicePlane { data, mask, width, height, is_float, scale: format.scale() };
+        if layout == Layout::FLOAT || layout == Layout::GRAY8 && !unrounded {
+            return stages(&mut plane).map(|()| plane.data);
         }
-        let len = format.width.next_multiple_of(4) * format.height * size_of::<f32>();
-        let floats = DevicePlane { data: self.floats.reserve(stream, len)?, is_float: 1, ..bytes };
+        let mut floats = plane.floats_in(stream, &mut self.floats)?;
         let samples = DeviceSamples {
             data,
             pitch: pitch(format) as u32,
@@ -99,16 +133,17 @@ impl Luma {
             shared_mem_bytes: 0,
         };
         // SAFETY: the arguments match the kernels', and both buffers have room for the plane.
-        let convert =
-            |kernel| unsafe { stream.launch_builder(kernel).arg(&samples).arg(&floats).launch(grid) };
-        convert(&self.unpack)?;
-        stages(floats)?;
-        convert(&self.pack)?;
-        Ok(())
+        let convert = |kernel, floats: &DevicePlane| unsafe {
+            stream.launch_builder(kernel).arg(&samples).arg(floats).launch(grid)
+        };
+        convert(&self.unpack, &floats)?;
+        stages(&mut floats)?;
+        convert(&self.pack, &floats)?;
+        Ok(data)
     }
 }
 
 /// Bytes from one row to the next on the device, where kernels read four at a time.
 pub(super) fn pitch(format: Format) -> usize {
-    format.row_bytes().next_multiple_of(4)
+    format.row_bytes().next_multiple_of(if format.layout == Layout::FLOAT { 16 } else { 4 })
 }

@@ -74,6 +74,10 @@ impl Transfer {
         })
     }
 
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
     /// Uploads, and lets `stages` queue their kernels. While those run, `go_on` may look at the
     /// input and call the trip off. If it does not, the result is downloaded. Returns its answer.
     pub fn round_trip(
@@ -81,10 +85,10 @@ impl Transfer {
         gpu: &Gpu,
         picture: &mut Picture<'_>,
         trip: Trip<'_>,
-        stages: impl FnOnce(&Arc<CudaStream>, DevicePlane) -> Result<()>,
+        stages: impl FnOnce(&Arc<CudaStream>, &mut DevicePlane) -> Result<()>,
         go_on: impl FnOnce(&Picture<'_>) -> bool,
     ) -> Result<bool> {
-        gpu.context.bind_to_thread()?;
+        gpu.bind()?;
         let (whole, format) = (picture.plane.format(), picture.plane.part(trip.rect, trip.row_step).format());
         let pinned_target = Pinned::holds(picture.plane.bytes())?;
         let pinned_input =
@@ -112,9 +116,11 @@ impl Transfer {
             copy(staged.as_ref().filter(|_| !pinned_input).map_or(input, Rows::of), samples, format)?;
 
             let mask = trip.mask.map_or(Ok(0), |mask| self.upload_mask(mask))?;
-            self.luma.through(&stream, [samples.start, mask], format, trip.unrounded, |plane| {
-                stages(&stream, plane)
-            })?;
+            let start =
+                self.luma.through(&stream, [samples.start, mask], format, trip.unrounded, |plane| {
+                    stages(&stream, plane)
+                })?;
+            let samples = Rows { start, ..samples };
             frame.map_or(Ok(()), |frame| copy(samples, frame.part(&trip, whole), format))?;
             if !go_on(picture) {
                 return Ok(false);
@@ -142,7 +148,7 @@ impl Transfer {
     fn staging(&mut self, gpu: &Gpu, format: Format) -> Result<Plane<Pinned>> {
         let len = pitch(format) * format.height;
         let kept = self.staging.take().filter(|pinned| pinned.as_ref().len() >= len);
-        Plane::new(kept.map_or_else(|| Pinned::new(gpu, len), Ok)?, pitch(format), format)
+        Plane::new(kept.map_or_else(|| gpu.pin(len), Ok)?, pitch(format), format)
     }
 
     /// Only the pieces that differ from the last mask, since an overlay is small.

@@ -7,21 +7,19 @@ pub(super) mod cpu;
 pub(super) mod cuda;
 pub(super) mod reference;
 
-use super::{Param, Value};
+use super::Param;
 use crate::scene::Area;
 
 /// Speckle is rarely this many standard deviations above its mean. Needles and calipers are.
 const BRIGHT: f32 = 3.0;
 
 pub(super) const fn texture(default: f64) -> Param {
-    Param {
-        name: "texture",
-        help: "The share of the input that is blended back. 0 is the smoothest, and looks waxy.",
-        range: 0.0..=1.0,
-        whole: false,
-        allows_auto: false,
-        default: Value::Number(default),
-    }
+    Param::number(
+        "texture",
+        0.0..=1.0,
+        default,
+        "The share of the input that is blended back. 0 is the smoothest, and looks waxy.",
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]

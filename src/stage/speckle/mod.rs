@@ -7,34 +7,31 @@ mod network;
 mod reference;
 
 use super::grid::{self, Blend, Grid};
-use super::{Call, Param, Stage, Value};
+use super::{Call, Param, Role, Stage};
 use crate::frame::Rect;
 
 pub(crate) static STAGE: Stage = Stage {
     name: "speckle",
     help: "Removes speckle, and keeps edges, points and faint fibres. It needs no setting.",
     params: &[
-        Param {
-            name: "strength",
-            help: "Below 1, removes only that share of the speckle. Above 1, takes coarser detail for speckle too, and costs less.",
-            range: 0.0..=4.0,
-            whole: false,
-            allows_auto: false,
-            default: Value::Number(1.0),
-        },
+        Param::number(
+            "strength",
+            0.0..=4.0,
+            1.0,
+            "Below 1, removes only that share of the speckle. Above 1, takes coarser detail for speckle too, and costs less.",
+        ),
         grid::texture(0.3),
-        Param {
-            name: "temporal",
-            help: "The weight of past frames where nothing has moved. It calms flicker, and keeps the stream on one lane.",
-            range: 0.0..=1.0,
-            whole: false,
-            allows_auto: false,
-            default: Value::Number(0.0),
-        },
+        Param::number(
+            "temporal",
+            0.0..=1.0,
+            0.0,
+            "The weight of past frames where nothing has moved. It calms flicker, and keeps the stream on one lane.",
+        ),
     ],
+    role: Role::Filter,
     needs_noise: |_| true,
     reference: reference::new,
-    trials: &["", ":strength=3:temporal=1", ":strength=0.4:texture=0"],
+    trials: &["", "!:strength=3:temporal=1", ":strength=0.4:texture=0"],
     cpu: || Box::<cpu::Speckle>::default(),
     cuda: |gpu| Ok(Box::new(cuda::Speckle::new(gpu)?)),
 };
@@ -72,7 +69,7 @@ impl Settings {
         const SPACING: f32 = 0.7;
         /// Less noise than this is rounding.
         const LEAST_SPREAD: f32 = 0.25;
-        let [strength, texture, temporal] = std::array::from_fn(|i| call.values[i].or(0.0) as f32);
+        let [strength, texture, temporal] = call.numbers();
         let (spread, grain) = (call.scene.noise.spread, call.scene.noise.grain);
         let grid = Grid::new(call.area, grain.map(|grain| SPACING * grain * strength.max(1.0)));
         (strength > 0.0 && spread >= LEAST_SPREAD).then(|| Self {

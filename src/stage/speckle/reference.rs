@@ -4,12 +4,13 @@ use itertools::iproduct;
 
 use super::network::{self, BLOCK, BRIGHT, INPUTS, LAYERS, Layer, Source};
 use super::{MOVED, NEW, Pasts, Settings, continuity};
-use crate::stage::Reference;
-use crate::stage::grid::reference::{Samples, gather, scatter};
+use crate::stage::grid::reference::{gather, scatter};
+use crate::stage::window::reference::Samples;
+use crate::stage::{Reference, filter_reference};
 
 pub(super) fn new() -> Reference {
     let mut pasts = Pasts::<Option<[Samples; 2]>>::default();
-    Box::new(move |call, grey| {
+    filter_reference(move |call, grey| {
         let settings = Settings::of(call);
         let (past, known) = pasts.recall(call, settings);
         let Some(settings) = settings else { return };

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
 use super::flow::cpu::Flow;
 use super::{EVEN_OUT, RESTORE, RING, STANDS_OUT, Settings};
 use crate::device::sheet::{Row, Sheet};
 use crate::device::simd::{Each, load, store};
-use crate::frame::{Format, Plane, PlaneMut, Rect};
+use crate::frame::{Format, Plane, Rect};
 use crate::scene::Area;
 use crate::stage::grid::cpu::{GREY, INSIDE, gather, scatter};
-use crate::stage::{Call, CpuStage, Instance};
+use crate::stage::{Call, CpuStage, CpuWork, Instance};
 
 #[derive(Default)]
 pub(super) struct Tv {
@@ -28,7 +28,8 @@ pub(super) struct Tv {
 impl Instance for Tv {}
 
 impl CpuStage for Tv {
-    fn run(&mut self, call: &Call<'_>, level: Level, plane: PlaneMut<'_>) {
+    fn run(&mut self, call: &Call<'_>, work: &mut CpuWork<'_>) {
+        let (level, plane) = (work.level, work.plane.view_mut());
         let Some(settings) = Settings::of(call) else { return };
         let Some((grid, blend)) = settings.grid else {
             return self.flow.run(settings.flow, level, call.area, plane);

@@ -1,15 +1,13 @@
 //! `tv` on CUDA.
 
-use std::sync::Arc;
-
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaFunction;
 
 use super::Settings;
 use super::flow::cuda::Flow;
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch};
+use crate::device::cuda::{Buffer, Gpu, Kernels, Launch};
 use crate::error::Result;
 use crate::stage::grid::cuda::{DeviceGrid, Resampler};
-use crate::stage::{Call, CudaStage, Instance};
+use crate::stage::{Call, CudaStage, CudaWork, Instance};
 
 static KERNELS: Kernels =
     Kernels { name: "tv_restore", ptx: include_str!("../../../kernels/ptx/tv_restore.ptx") };
@@ -46,7 +44,8 @@ impl Tv {
 impl Instance for Tv {}
 
 impl CudaStage for Tv {
-    fn queue(&mut self, call: &Call<'_>, stream: &Arc<CudaStream>, plane: DevicePlane) -> Result<()> {
+    fn queue(&mut self, call: &Call<'_>, work: &mut CudaWork<'_>) -> Result<()> {
+        let (stream, plane) = (work.stream, *work.plane);
         let Some(settings) = Settings::of(call) else { return Ok(()) };
         let Some((grid, blend)) = settings.grid else { return self.flow.queue(settings.flow, stream, plane) };
         let mut smooth = grid.floats(stream, &mut self.smooth)?;

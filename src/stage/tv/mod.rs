@@ -7,43 +7,23 @@ mod reference;
 
 use self::flow::MAX_ITERATIONS;
 use super::grid::{self, Blend, Grid};
-use super::{Call, Param, Stage, Value};
+use super::{Call, Kind, Param, Role, Stage, Value, filter_reference};
 
 pub(crate) static STAGE: Stage = Stage {
     name: "tv",
     help: "Total-variation smoothing: flattens speckle and keeps edges.",
     params: &[
-        Param {
-            name: "iterations",
-            help: "More gives a smoother picture, and costs time in proportion.",
-            range: 0.0..=MAX_ITERATIONS as f64,
-            whole: true,
-            allows_auto: false,
-            default: Value::Number(15.0),
-        },
-        Param {
-            name: "sigma",
-            help: "The noise's standard deviation over the root of the grey level. More removes more, at no cost in time.",
-            range: 0.0..=50.0,
-            whole: false,
-            allows_auto: true,
-            default: Value::Auto,
-        },
-        Param {
-            name: "grain",
-            help: "The speckle's size in pixels. Above 1, the iterations run on a grid that much coarser, which removes far more and costs less.",
-            range: 1.0..=32.0,
-            whole: false,
-            allows_auto: true,
-            default: Value::Number(1.0),
-        },
+        Param::number("iterations", 0.0..=MAX_ITERATIONS as f64, 15.0, "More gives a smoother picture, and costs time in proportion.").whole(),
+        Param::new("sigma", Kind::Number, 0.0..=50.0, Value::Auto, "The noise's standard deviation over the root of the grey level. More removes more, at no cost in time."),
+        Param::number("grain", 1.0..=32.0, 1.0, "The speckle's size in pixels. Above 1, the iterations run on a grid that much coarser, which removes far more and costs less.").or_auto(),
         grid::texture(0.0),
     ],
+    role: Role::Filter,
     needs_noise: |values| values.contains(&Value::Auto),
-    reference: || Box::new(reference::run),
+    reference: || filter_reference(reference::run),
     trials: &[
         "",
-        ":grain=auto:texture=0.3",
+        "!:grain=auto:texture=0.3",
         ":sigma=2",
         ":iterations=1:sigma=6",
         ":iterations=2:sigma=0.05",
@@ -88,8 +68,8 @@ impl Settings {
             return None;
         };
         let spread = match sigma {
-            Value::Auto => noise.spread,
             Value::Number(sigma) => (sigma * MID_GREY.sqrt()) as f32,
+            _ => noise.spread,
         };
         let (iterations, sigma) = (iterations.or(0.0) as usize, sigma.or(noise.sigma.into()));
         let grid = Grid::new(call.area, noise.grain.map(|found| grain.or(found.into()) as f32));

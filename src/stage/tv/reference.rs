@@ -5,7 +5,8 @@ use itertools::iproduct;
 use super::{EVEN_OUT, RESTORE, RING, STANDS_OUT, Settings, flow};
 use crate::stage::Call;
 use crate::stage::grid::Grid;
-use crate::stage::grid::reference::{Samples, gather, scatter};
+use crate::stage::grid::reference::{gather, scatter};
+use crate::stage::window::reference::Samples;
 
 pub(super) fn run(call: &Call<'_>, grey: &mut [f32]) {
     let Some(settings) = Settings::of(call) else { return };

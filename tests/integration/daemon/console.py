@@ -56,6 +56,11 @@ with serve(sys.argv[1], CONFIG) as daemon, sync_playwright() as playwright:
     wait_until("sigma is fixed", lambda: "sigma=auto" not in stream()["chain"])
     card.locator("input").first.fill("1")
     expect(card.locator(".notices")).to_contain_text("max_chain_cost")
+    card.get_by_role("button", name="edges").click()
+    expect(card.locator(".findings")).to_contain_text("pixels")
+    card.get_by_label("canny draw").select_option("mask")
+    wait_until("the choice applies", lambda: "draw=mask" in stream()["chain"])
+    page.screenshot(path=f"{sys.argv[2]}/console-findings.png")
     card.get_by_role("button", name="standard").click()
     wait_until("the preset applies", lambda: stream()["preset"] == "standard")
     with page.expect_download() as download:

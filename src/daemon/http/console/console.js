@@ -106,8 +106,9 @@ class Slider {
   }
 
   value() {
-    const { min, max, whole } = this.parameter;
-    return (min + (max - min) * this.input.value ** 3).toFixed(whole ? 0 : 2);
+    const { min, max, whole, kind } = this.parameter;
+    const value = (min + (max - min) * this.input.value ** 3).toFixed(whole ? 0 : 2);
+    return kind === "odd" ? String(value | 1) : value;
   }
 
   show(value, estimate) {
@@ -119,6 +120,28 @@ class Slider {
       this.input.value = Math.cbrt(((automatic ? (estimate ?? min) : value) - min) / (max - min));
     }
   }
+}
+
+/** A parameter that is a word to choose, or a span to type. */
+class Field {
+  constructor(label, parameter, onChange) {
+    this.root = Object.assign(clone("field"), { title: parameter.help });
+    this.root.querySelector("span").textContent = label;
+    this.input = this.root.appendChild(document.createElement(parameter.choices ? "select" : "input"));
+    this.input.append(...(parameter.choices ?? []).map((choice) => make("option", choice)));
+    this.input.onchange = () => onChange(this.input.value);
+  }
+
+  show(value) {
+    if (!this.input.matches(":focus")) this.input.value = value;
+  }
+}
+
+/** A finding is named numbers, or a list of such. */
+function describe(finding) {
+  if (Array.isArray(finding)) return finding.map(describe).join("\n") || "none";
+  const number = (value) => (value === null ? "undefined" : Number(value.toPrecision(Math.abs(value) < 1e4 ? 4 : 9)));
+  return Object.entries(finding).map(([name, value]) => `${name} ${number(value)}`).join(", ");
 }
 
 class Plot {
@@ -205,6 +228,8 @@ class StreamCard {
     this.part(".bypass").ariaPressed = status.bypass;
     this.part(".after").textContent = status.bypass ? "Bypassed" : "After";
     for (const button of this.part(".presets").children) button.ariaPressed = button.textContent === status.preset;
+    const findings = Object.entries(status.bypass ? {} : status.findings);
+    this.part(".findings").replaceChildren(...findings.flatMap(([name, found]) => [make("dt", name), make("dd", describe(found))]));
     this.showSliders();
   }
 
@@ -216,7 +241,8 @@ class StreamCard {
       this.sliders = this.steps.flatMap(({ stage }, index) => {
         const parameters = this.catalogue.stages.find((known) => known.name === stage)?.parameters ?? [];
         return parameters.map((parameter) => {
-          const slider = new Slider(`${stage} ${parameter.name}`, parameter, (value) => {
+          const Control = ["choice", "span"].includes(parameter.kind) ? Field : Slider;
+          const slider = new Control(`${stage} ${parameter.name}`, parameter, (value) => {
             this.steps[index].values[parameter.name] = value;
             this.change({ chain: formatChain(this.steps) });
           });

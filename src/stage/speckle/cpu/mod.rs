@@ -5,7 +5,7 @@ mod convolve;
 mod layers;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
 use self::cells::Cells;
@@ -14,9 +14,8 @@ use super::{MOVED, NEW, Pasts, Settings, continuity};
 use crate::device::cpu::Total;
 use crate::device::sheet::{Row, Sheet};
 use crate::device::simd::{Each, load, store};
-use crate::frame::PlaneMut;
 use crate::stage::grid::cpu::{GREY, INSIDE, gather, scatter};
-use crate::stage::{Call, CpuStage, Instance};
+use crate::stage::{Call, CpuStage, CpuWork, Instance};
 
 #[derive(Default)]
 pub(super) struct Speckle {
@@ -31,7 +30,8 @@ pub(super) struct Speckle {
 impl Instance for Speckle {}
 
 impl CpuStage for Speckle {
-    fn run(&mut self, call: &Call<'_>, level: Level, plane: PlaneMut<'_>) {
+    fn run(&mut self, call: &Call<'_>, work: &mut CpuWork<'_>) {
+        let (level, plane) = (work.level, work.plane.view_mut());
         let settings = Settings::of(call);
         let (past, known) = self.pasts.recall(call, settings);
         let Some(settings @ Settings { grid, .. }) = settings else { return };

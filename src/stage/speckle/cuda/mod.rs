@@ -9,10 +9,10 @@ use cudarc::driver::{CudaFunction, CudaStream};
 use self::layers::Layers;
 use super::network::{self, INPUTS};
 use super::{Pasts, Settings};
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch, TILE};
+use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, TILE};
 use crate::error::Result;
 use crate::stage::grid::cuda::{DeviceGrid, Resampler};
-use crate::stage::{Call, CudaStage, Instance};
+use crate::stage::{Call, CudaStage, CudaWork, Instance};
 
 static KERNELS: Kernels =
     Kernels { name: "speckle", ptx: include_str!("../../../../kernels/ptx/speckle.ptx") };
@@ -85,7 +85,8 @@ impl Speckle {
 impl Instance for Speckle {}
 
 impl CudaStage for Speckle {
-    fn queue(&mut self, call: &Call<'_>, stream: &Arc<CudaStream>, plane: DevicePlane) -> Result<()> {
+    fn queue(&mut self, call: &Call<'_>, work: &mut CudaWork<'_>) -> Result<()> {
+        let (stream, plane) = (work.stream, *work.plane);
         let settings = Settings::of(call);
         let ([past_grey, past_smooth], known) = self.pasts.recall(call, settings);
         let Some(Settings { grid, blend, spread, gain, temporal }) = settings else { return Ok(()) };

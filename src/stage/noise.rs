@@ -1,21 +1,15 @@
 //! Reports the noise estimate, and leaves the picture alone.
 
-use std::sync::Arc;
-
-use cudarc::driver::CudaStream;
-use fearless_simd::Level;
-
-use super::{Call, CpuStage, CudaStage, Instance, Stage};
-use crate::device::cuda::DevicePlane;
+use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Instance, Role, Stage};
 use crate::error::Result;
-use crate::frame::PlaneMut;
 
 pub(crate) static STAGE: Stage = Stage {
     name: "noise",
     help: "Measures: reports the sigma that sigma=auto uses, and changes no pixel.",
     params: &[],
+    role: Role::Measure,
     needs_noise: |_| true,
-    reference: || Box::new(|_, _| {}),
+    reference: || Box::new(|call, _| Noise.finding(call)),
     trials: &[""],
     cpu: || Box::new(Noise),
     cuda: |_| Ok(Box::new(Noise)),
@@ -25,17 +19,17 @@ pub(crate) static STAGE: Stage = Stage {
 struct Noise;
 
 impl Instance for Noise {
-    fn finding(&mut self, call: &Call<'_>) -> Option<serde_json::Value> {
+    fn finding(&mut self, call: &Call<'_>) -> Option<Finding> {
         Some(serde_json::json!({ "sigma": call.scene.noise.sigma }))
     }
 }
 
 impl CpuStage for Noise {
-    fn run(&mut self, _: &Call<'_>, _: Level, _: PlaneMut<'_>) {}
+    fn run(&mut self, _: &Call<'_>, _: &mut CpuWork<'_>) {}
 }
 
 impl CudaStage for Noise {
-    fn queue(&mut self, _: &Call<'_>, _: &Arc<CudaStream>, _: DevicePlane) -> Result<()> {
+    fn queue(&mut self, _: &Call<'_>, _: &mut CudaWork<'_>) -> Result<()> {
         Ok(())
     }
 }

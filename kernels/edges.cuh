@@ -1,0 +1,15 @@
+// The edges' pixels, as the Hough transforms read them.
+#pragma once
+#include "grid_sum.cuh"
+
+// Mirrors `Point` in src/stage/edges/mod.rs.
+struct alignas(8) Point {
+    unsigned short x, y;
+    u32 angle;
+};
+
+// In no particular order. Mirrors `DevicePoints` in src/stage/edges/cuda.rs.
+struct Points {
+    Point* list;
+    u32* count;
+};

@@ -1,0 +1,218 @@
+//! Runs stages over one area on one device, and keeps the memory for the next.
+
+use std::sync::Arc;
+
+use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
+
+use super::lanes::Lane;
+use crate::device::Device;
+use crate::device::cpu::band_rows;
+use crate::device::cuda::{Gpu, Transfer, Trip};
+use crate::error::Result;
+use crate::frame::{Picture, Plane, PlaneMut, Rect};
+use crate::scene::{Area, Scene};
+use crate::stage::edges::{self, Crest, Point};
+use crate::stage::{CpuStage, CpuWork, CudaStage, CudaWork, Finding, Found, Instance, Stage, Step};
+
+/// Stages, and where to run them.
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub steps: &'a [Step],
+    pub scene: Scene,
+    pub area: &'a Area,
+}
+
+pub(super) struct Executor {
+    // Declared before the device, so that they are freed while its context lives.
+    cpu_stages: Instances<dyn CpuStage>,
+    cpu_edges: edges::cpu::Edges,
+    /// The CPU's plane of unrounded grey levels between stages.
+    floats: Vec<f32>,
+    cuda_stages: Instances<dyn CudaStage>,
+    cuda_edges: edges::cuda::Edges,
+    transfer: Option<Transfer>,
+    pub lane: Arc<Lane>,
+}
+
+impl Task<'_> {
+    /// A lone filter works on the samples. With others it shares a plane of floats, and rounds once.
+    fn is_unrounded(self) -> bool {
+        self.steps.len() > 1 && self.steps.iter().any(Step::changes_pixels)
+    }
+
+    fn trip(&self, copy_around: Option<Rect>) -> Trip<'_> {
+        let Area { rect, row_step, ref mask } = *self.area;
+        Trip { rect, row_step, mask: mask.as_ref(), unrounded: self.is_unrounded(), copy_around }
+    }
+}
+
+fn transfer<'a>(transfer: &'a mut Option<Transfer>, gpu: &Gpu) -> Result<&'a mut Transfer> {
+    Ok(match transfer {
+        Some(transfer) => transfer,
+        none => none.insert(Transfer::new(gpu)?),
+    })
+}
+
+impl Executor {
+    pub fn new(lane: Arc<Lane>) -> Self {
+        Self {
+            cpu_stages: Instances::default(),
+            cpu_edges: Default::default(),
+            floats: Vec::new(),
+            cuda_stages: Instances::default(),
+            cuda_edges: Default::default(),
+            transfer: None,
+            lane,
+        }
+    }
+
+    /// `copy_around` and `go_on` are as for [`Transfer::round_trip`], and matter only to a GPU. `None`
+    /// when `go_on` called the task off.
+    pub fn run(
+        &mut self,
+        task: Task<'_>,
+        picture: &mut Picture<'_>,
+        copy_around: Option<Rect>,
+        go_on: impl FnOnce(&Picture<'_>) -> bool,
+    ) -> Result<Option<Found<'_>>> {
+        let Task { steps, scene, area } = task;
+        let calls = steps.iter().map(|step| step.call(scene, area));
+        match &self.lane.device {
+            Device::Cpu(cpu) => {
+                let (stages, edges) =
+                    (self.cpu_stages.matching(steps, |stage| Ok((stage.cpu)()))?, &mut self.cpu_edges);
+                let mut plane = picture.plane.part_mut(area.rect, area.row_step);
+                edges.forget();
+                cpu.run(|level| {
+                    let run = |plane: &mut PlaneMut<'_>| {
+                        let mut work = CpuWork { level, plane: plane.view_mut(), edges };
+                        stages.zip(calls).for_each(|(stage, call)| stage.run(&call, &mut work));
+                    };
+                    if task.is_unrounded() {
+                        return through_floats(level, plane, &mut self.floats, run);
+                    }
+                    run(&mut plane);
+                    Ok(())
+                })?;
+                Ok(Some(Found { findings: self.cpu_stages.findings(task), edges: self.cpu_edges.found() }))
+            }
+            Device::Cuda(gpu) => {
+                let transfer = transfer(&mut self.transfer, gpu)?;
+                let (stages, edges) =
+                    (self.cuda_stages.matching(steps, |stage| (stage.cuda)(gpu))?, &mut self.cuda_edges);
+                let shows_edges = steps.iter().any(Step::is_canny);
+                if steps.iter().any(Step::uses_edges) {
+                    edges.prepare(gpu)?;
+                }
+                let queue = |stream: &_, plane: &mut _| {
+                    let mut work = CudaWork { stream, plane, edges };
+                    stages.zip(calls).try_for_each(|(stage, call)| stage.queue(&call, &mut work))?;
+                    if shows_edges { work.edges.fetch(stream) } else { Ok(()) }
+                };
+                let done = transfer.round_trip(gpu, picture, task.trip(copy_around), queue, go_on)?;
+                let edges = (done && shows_edges).then(|| self.cuda_edges.found()).flatten();
+                Ok(done.then(|| Found { findings: self.cuda_stages.findings(task), edges }))
+            }
+        }
+    }
+
+    /// Canny's work on an area, but for the hysteresis.
+    pub fn crests(
+        &mut self,
+        settings: edges::Settings,
+        area: &Area,
+        picture: &mut Picture<'_>,
+    ) -> Result<Vec<Crest>> {
+        match &self.lane.device {
+            Device::Cpu(cpu) => {
+                let plane = picture.plane.part(area.rect, area.row_step);
+                Ok(cpu.run(|level| self.cpu_edges.crests(level, settings, plane, area)))
+            }
+            Device::Cuda(gpu) => {
+                let (task, mut crests) = (Task { steps: &[], scene: Scene::default(), area }, Vec::new());
+                self.cuda_edges.prepare(gpu)?;
+                let find = |stream: &_, plane: &mut _| {
+                    self.cuda_edges.crests(stream, settings, *plane, area).map(|found| crests = found)
+                };
+                transfer(&mut self.transfer, gpu)?
+                    .round_trip(gpu, picture, task.trip(None), find, |_| false)?;
+                Ok(crests)
+            }
+        }
+    }
+
+    /// The accumulator that `points` give in step number `index` of the task.
+    pub fn vote(&mut self, task: Task<'_>, index: usize, points: &[Point]) -> Result<&[u32]> {
+        let call = task.steps[index].call(task.scene, task.area);
+        match &self.lane.device {
+            Device::Cpu(cpu) => {
+                let stage = self.cpu_stages.matching(task.steps, |stage| Ok((stage.cpu)()))?.nth(index);
+                Ok(cpu.run(|_| {
+                    stage.and_then(CpuStage::as_voter).map_or(&[][..], |voter| voter.vote(&call, points))
+                }))
+            }
+            Device::Cuda(gpu) => {
+                gpu.bind()?;
+                let stream = transfer(&mut self.transfer, gpu)?.stream();
+                let stage = self.cuda_stages.matching(task.steps, |stage| (stage.cuda)(gpu))?.nth(index);
+                stage.map_or(Ok(&[]), |stage| stage.vote(&call, stream, points))
+            }
+        }
+    }
+}
+
+/// Runs `stages` on the grey levels of `plane`, and rounds them back into it.
+fn through_floats(
+    level: Level,
+    mut plane: PlaneMut<'_>,
+    floats: &mut Vec<f32>,
+    stages: impl FnOnce(&mut PlaneMut<'_>),
+) -> Result<()> {
+    let (width, format) = (plane.width(), plane.format().as_floats());
+    let rows = band_rows(width, plane.height());
+    floats.resize(width * plane.height(), 0.0);
+    floats.par_chunks_mut(width).enumerate().with_min_len(rows).for_each(|(y, grey)| {
+        dispatch!(level, _simd => plane.read_row(y, grey, 0.0));
+    });
+    stages(&mut Plane::new(bytemuck::cast_slice_mut(floats), format.row_bytes(), format)?);
+    plane.par_bands(rows).zip(floats.par_chunks(rows * width)).for_each(|(mut band, grey)| {
+        for (y, grey) in grey.chunks(width).enumerate() {
+            dispatch!(level, _simd => band.write_row(y, grey, 0.0));
+        }
+    });
+    Ok(())
+}
+
+/// One instance for each step of a chain, under its stage's name.
+pub(super) struct Instances<T: ?Sized>(Vec<(&'static str, Box<T>)>);
+
+impl<T: ?Sized> Default for Instances<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Instance + ?Sized> Instances<T> {
+    fn findings(&mut self, task: Task<'_>) -> Vec<Option<Finding>> {
+        let steps = self.0.iter_mut().zip(task.steps);
+        steps.map(|((_, instance), step)| instance.finding(&step.call(task.scene, task.area))).collect()
+    }
+
+    /// The instances for `steps`. A change of values alone keeps them, and their memory.
+    pub fn matching<'a, M>(
+        &'a mut self,
+        steps: &[Step],
+        make: M,
+    ) -> Result<impl Iterator<Item = &'a mut T> + use<'a, T, M>>
+    where
+        M: Fn(&Stage) -> Result<Box<T>>,
+    {
+        let kept = self.0.iter().zip(steps).take_while(|((name, _), step)| *name == step.stage.name).count();
+        self.0.truncate(kept);
+        for step in &steps[kept..] {
+            self.0.push((step.stage.name, make(step.stage)?));
+        }
+        Ok(self.0.iter_mut().map(|(_, instance)| &mut **instance))
+    }
+}

@@ -1,0 +1,55 @@
+//! A bit for each pixel.
+
+/// The lowest bit of a word is its leftmost pixel. Bits beyond the width are clear.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Bitmap {
+    size: [usize; 2],
+    pub words: Vec<u64>,
+}
+
+impl Bitmap {
+    /// Clears every bit.
+    pub fn reset(&mut self, size: [usize; 2]) -> &mut Self {
+        self.size = size;
+        self.words.clear();
+        self.words.resize(self.pitch() * size[1], 0);
+        self
+    }
+
+    pub fn size(&self) -> [usize; 2] {
+        self.size
+    }
+
+    /// Words in a row.
+    pub fn pitch(&self) -> usize {
+        self.size[0].div_ceil(64)
+    }
+
+    pub fn row(&self, y: usize) -> &[u64] {
+        &self.words[y * self.pitch()..][..self.pitch()]
+    }
+
+    pub fn get(&self, [x, y]: [usize; 2]) -> bool {
+        self.row(y)[x / 64] >> (x % 64) & 1 == 1
+    }
+
+    pub fn set(&mut self, x: usize, y: usize) {
+        let at = y * self.pitch() + x / 64;
+        self.words[at] |= 1 << (x % 64);
+    }
+
+    /// Calls `visit` with the column of each bit that is set in row `y`.
+    #[inline(always)]
+    pub fn visit(&self, y: usize, mut visit: impl FnMut(usize)) {
+        for (index, mut word) in self.row(y).iter().copied().enumerate() {
+            while word != 0 {
+                visit(64 * index + word.trailing_zeros() as usize);
+                word &= word - 1;
+            }
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.words.iter().map(|word| u64::from(word.count_ones())).sum()
+    }
+}
