@@ -2,6 +2,7 @@
 
 mod bench;
 mod devices;
+mod hip;
 mod metrics;
 mod options;
 mod process;
@@ -40,6 +41,8 @@ enum Command {
     Stages(stages::Args),
     /// Make a B-mode clip with known ground truth
     Simulate(simulate::Args),
+    /// Find the landmarks of the hips in an AP X-ray
+    Hip(hip::Args),
 }
 
 /// Runs the command that the arguments name.
@@ -82,6 +85,7 @@ fn run(command: Command) -> Result<()> {
         Command::Devices(args) => devices::run(&args),
         Command::Stages(args) => stages::run(&args),
         Command::Simulate(args) => simulate::run(&args),
+        Command::Hip(args) => hip::run(&args),
     }
 }
 

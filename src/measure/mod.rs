@@ -1,7 +1,8 @@
-//! Measures of picture quality.
+//! Measures of picture quality, and the landmarks of a hip.
 
 mod contrast;
 mod edge;
+pub(crate) mod hip;
 mod similarity;
 
 pub(crate) use contrast::Patch;

@@ -8,6 +8,7 @@ mod daemon;
 mod element;
 mod engine;
 mod formats;
+mod hip;
 mod quality;
 mod references;
 mod region;
