@@ -13,7 +13,7 @@ pub(super) const DOME: Arc = Arc {
     radius: 0.85..=1.25,
     degrees: -150.0..=-30.0,
     bone: Bone::Inside,
-    needs: 0.38,
+    needs: 0.28,
 };
 
 /// The socket's dense roof, across the joint space from the head.
@@ -28,12 +28,12 @@ const SOCKET: Arc = Arc {
 
 /// The hollow under the neck, which is the outer half of Shenton's line.
 const LOWER_NECK: Arc = Arc {
-    x: -0.9..=0.0,
-    y: 1.15..=1.8,
-    radius: 0.9..=2.2,
+    x: -1.05..=0.15,
+    y: 1.05..=1.8,
+    radius: 0.7..=2.2,
     degrees: -175.0..=-120.0,
     bone: Bone::Outside,
-    needs: 0.6,
+    needs: 0.66,
 };
 
 /// The saddle on top of the neck, between the head and the greater trochanter.
@@ -53,7 +53,7 @@ pub(super) const LESSER_TROCHANTER: Arc = Arc {
     radius: 0.3..=0.65,
     degrees: -50.0..=60.0,
     bone: Bone::Inside,
-    needs: 0.5,
+    needs: 0.54,
 };
 
 /// The bottom of the ischium.
