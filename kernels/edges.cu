@@ -190,6 +190,24 @@ extern "C" __global__ void __launch_bounds__(1024, 1) edges_link(const Link job)
     }
 }
 
+struct Draw {
+    Edges edges;
+    Plane plane;
+};
+
+// Makes the edges white, with one thread for each quad.
+extern "C" __global__ void edges_draw(const Draw job) {
+    const int quad = thread_x(), y = thread_y();
+    if (!job.plane.holds(quad, y)) return;
+    const u32 bits = job.edges.strong[y * job.edges.words() + quad / 16] >> 4 * (quad % 16) & 15;
+    if (!bits) return;
+    Quad grey[1];
+    job.plane.load(quad, y, grey);
+#pragma unroll
+    for (int i = 0; i < 4; i++) grey[0][i] = bits >> i & 1 ? 255.f : grey[0][i];
+    job.plane.store(quad, y, grey[0]);
+}
+
 struct List {
     Edges edges;
     Points points;  // the count is zero at the launch

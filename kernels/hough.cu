@@ -186,6 +186,7 @@ extern "C" __global__ void __launch_bounds__(FIT_THREADS) lines_fit(const Lines 
 struct Circles {
     Plan plan;
     int least, most, cell;
+    float least_per_radius;
 };
 
 // A thread takes a pixel at a time.
@@ -207,10 +208,10 @@ extern "C" __global__ void circles_vote(const Circles job) {
     }
 }
 
-// Calls found(distance, dx, dy) if the pixel is within `reach` of (x, y), and its gradient agrees.
-template <class Found> __device__ void radial(const Tables& tables, Point point, float x, float y, float reach, Found found) {
+// Calls found(distance, dx, dy) if the pixel is from `near` to `far` away from (x, y), and its gradient agrees.
+template <class Found> __device__ void radial(const Tables& tables, Point point, float x, float y, float near, float far, Found found) {
     const float dx = point.x - x, dy = point.y - y, square = dx * dx + dy * dy;
-    if (!(square <= reach * reach)) return;
+    if (!(square >= near * near && square <= far * far)) return;
     const float2 normal = tables.normals[point.angle];
     const float along = dx * normal.x + dy * normal.y;
     if (along * along > AGREES * square) found(sqrtf(square), dx, dy);
@@ -225,7 +226,7 @@ template <class Near> __device__ int2 best_radius(const Tables& tables, Near is_
     if (threadIdx.x == 0) best = 0;
     __syncthreads();
     visit(tables, [&](Point point) {
-        radial(tables, point, x, y, most + slack + .4f, [&](float distance, float, float) {
+        radial(tables, point, x, y, max(least - slack - 1, 0), most + slack + .4f, [&](float distance, float, float) {
             if (is_near(point)) atomicAdd(counts + (int)(distance + .5f), 1);
         });
     });
@@ -247,11 +248,16 @@ extern "C" __global__ void __launch_bounds__(FIT_THREADS) circles_fit(const Circ
     if (!peak.votes) return;
     const float x = (peak.column + .5f) * job.cell - .5f, y = (peak.row + .5f) * job.cell - .5f, reach = job.most + 4 * job.cell + 2 * BAND;
     auto is_near = [&](Point point) { return fmaxf(fabsf(point.x - x), fabsf(point.y - y)) <= reach; };
-    float numbers[3] = {x, y, (float)best_radius(tables, is_near, x, y, job.least, job.most, job.cell).x};
+    const int2 first = best_radius(tables, is_near, x, y, job.least, job.most, job.cell);
+    float numbers[3] = {x, y, (float)first.x};
+    if (first.y < job.least_per_radius * numbers[2]) {
+        if (threadIdx.x == 0) tables.fits[blockIdx.x] = {};
+        return;
+    }
     const float band = fminf(fmaxf(BAND, job.cell), numbers[2] / 2);
     refine(tables, numbers, [&](Point point, auto add) {
-        radial(tables, point, numbers[0], numbers[1], numbers[2] + band, [&](float distance, float dx, float dy) {
-            if (distance >= numbers[2] - band && is_near(point)) add(distance - numbers[2], dx / distance, dy / distance, 1.f);
+        radial(tables, point, numbers[0], numbers[1], numbers[2] - band, numbers[2] + band, [&](float distance, float dx, float dy) {
+            if (is_near(point)) add(distance - numbers[2], dx / distance, dy / distance, 1.f);
         });
     });
     const int whole = numbers[2] + .5f;

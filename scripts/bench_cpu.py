@@ -29,7 +29,7 @@ def despeckle(*arguments: str) -> bytes:
 Frame = cv2.typing.MatLike
 Peer = Callable[[Frame], object]
 SIZES = ["640x480", "1920x1080"]
-# These thresholds leave about 4% of the simulated picture as edges.
+# These thresholds leave 7% of the simulated picture at 640x480 as edges.
 CANNY = "canny:low=60:high=110:sigma=1.4"
 
 
@@ -38,7 +38,7 @@ def edges(frame: Frame) -> Frame:
 
 
 def circles(frame: Frame) -> object:
-    """It runs its own Canny, with a low threshold of half the high one."""
+    """It runs its own Canny, on the L1 magnitude, with a low threshold of half the high one."""
     blurred = cv2.GaussianBlur(frame, (0, 0), 1.4)
     return cv2.HoughCircles(
         blurred, cv2.HOUGH_GRADIENT, 2, 10, param1=140, param2=60, minRadius=20, maxRadius=60

@@ -41,7 +41,7 @@ void npp(const u8* frame, const u8* edges) {
     const NppiSize size = {W, H};
     const NppiPoint corner = {0, 0};
     const NppiBorderType border = NPP_BORDER_REPLICATE;
-    const NppPointPolar steps = {1, 3.14159265f / 180};
+    const NppPointPolar steps = {1, 1};  // a pixel and a degree
     u8* out = on_device(2 * W * H);
     int canny_bytes, hough_bytes;
     check(nppiFilterCannyBorderGetBufferSize(size, &canny_bytes));

@@ -47,10 +47,10 @@ pub(crate) fn chosen() -> Result<Level> {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::arch::x86_64::{_mm256_rsqrt_ps, _mm512_rsqrt14_ps};
+    use std::arch::x86_64::*;
 
     use fearless_simd::prelude::*;
-    use fearless_simd::{Avx2, Avx512, f32x8, f32x16, kernel};
+    use fearless_simd::{Avx2, Avx512, f32x8, f32x16, i32x8, i32x16, kernel, u8x16};
 
     kernel!(
         #[inline(always)]
@@ -62,6 +62,18 @@ mod x86 {
         #[inline(always)]
         pub fn rsqrt_16(simd: Avx512, x: &[f32]) -> f32x16<Avx512> {
             _mm512_rsqrt14_ps(f32x16::from_slice(simd, x).into()).simd_into(simd)
+        }
+    );
+    kernel!(
+        #[inline(always)]
+        pub fn widen_8(simd: Avx2, bytes: &[u8]) -> i32x8<Avx2> {
+            _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytemuck::pod_read_unaligned(bytes))).simd_into(simd)
+        }
+    );
+    kernel!(
+        #[inline(always)]
+        pub fn widen_16(simd: Avx512, bytes: &[u8]) -> i32x16<Avx512> {
+            _mm512_cvtepu8_epi32(u8x16::from_slice(simd, bytes).into()).simd_into(simd)
         }
     );
 }
@@ -83,6 +95,18 @@ pub(crate) fn store<S: Simd>(vector: S::f32s, floats: &mut [f32], index: usize) 
     assert!(index < floats.len() / S::f32s::LEN);
     // SAFETY: as in `load`.
     vector.store_slice(unsafe { floats.get_unchecked_mut(index * S::f32s::LEN..(index + 1) * S::f32s::LEN) });
+}
+
+/// A vector's worth of bytes, each in a lane of its own.
+#[inline(always)]
+pub(crate) fn widen<S: Simd>(simd: S, bytes: &[u8]) -> S::i32s {
+    match simd.level() {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(token) => S::i32s::from_slice(simd, x86::widen_16(token, bytes).as_slice()),
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(token) => S::i32s::from_slice(simd, x86::widen_8(token, bytes).as_slice()),
+        _ => S::i32s::from_fn(simd, |lane| bytes[lane].into()),
+    }
 }
 
 /// `2 top / sqrt(x)` to at least 14 bits, without the divider where that is faster. Leaving the

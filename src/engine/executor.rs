@@ -67,8 +67,8 @@ impl Executor {
         }
     }
 
-    /// `copy_around` and `go_on` are as for [`Transfer::round_trip`], and matter only to a GPU. `None`
-    /// when `go_on` called the task off.
+    /// A frame's first task is given `copy_around`, the bounds of all its areas, and fills the picture
+    /// from its source. Only a GPU asks `go_on`, as in [`Transfer::round_trip`]; `None` is for a no.
     pub fn run(
         &mut self,
         task: Task<'_>,
@@ -82,9 +82,17 @@ impl Executor {
             Device::Cpu(cpu) => {
                 let (stages, edges) =
                     (self.cpu_stages.matching(steps, |stage| Ok((stage.cpu)()))?, &mut self.cpu_edges);
-                let mut plane = picture.plane.part_mut(area.rect, area.row_step);
                 edges.forget();
                 cpu.run(|level| {
+                    if let Some(source) = picture.source.filter(|_| copy_around.is_some()) {
+                        let rows = band_rows(source.width(), source.height());
+                        picture.plane.par_bands(rows).enumerate().for_each(|(index, mut band)| {
+                            band.copy_from(
+                                source.part(Rect { y: index * rows, ..band.format().bounds() }, 1),
+                            );
+                        });
+                    }
+                    let mut plane = picture.plane.part_mut(area.rect, area.row_step);
                     let run = |plane: &mut PlaneMut<'_>| {
                         let mut work = CpuWork { level, plane: plane.view_mut(), edges };
                         stages.zip(calls).for_each(|(stage, call)| stage.run(&call, &mut work));
@@ -95,24 +103,36 @@ impl Executor {
                     run(&mut plane);
                     Ok(())
                 })?;
-                Ok(Some(Found { findings: self.cpu_stages.findings(task), edges: self.cpu_edges.found() }))
+                Ok(Some(Found {
+                    findings: self.cpu_stages.findings(task),
+                    edges: self.cpu_edges.found(),
+                    edges_are_drawn: false,
+                }))
             }
             Device::Cuda(gpu) => {
                 let transfer = transfer(&mut self.transfer, gpu)?;
                 let (stages, edges) =
                     (self.cuda_stages.matching(steps, |stage| (stage.cuda)(gpu))?, &mut self.cuda_edges);
                 let shows_edges = steps.iter().any(Step::is_canny);
+                let draws_edges = picture.chroma_shift().is_none() && Found::overlays_edges(steps);
                 if steps.iter().any(Step::uses_edges) {
                     edges.prepare(gpu)?;
                 }
                 let queue = |stream: &_, plane: &mut _| {
                     let mut work = CudaWork { stream, plane, edges };
                     stages.zip(calls).try_for_each(|(stage, call)| stage.queue(&call, &mut work))?;
+                    if draws_edges {
+                        work.edges.draw(stream, *work.plane)?;
+                    }
                     if shows_edges { work.edges.fetch(stream) } else { Ok(()) }
                 };
                 let done = transfer.round_trip(gpu, picture, task.trip(copy_around), queue, go_on)?;
                 let edges = (done && shows_edges).then(|| self.cuda_edges.found()).flatten();
-                Ok(done.then(|| Found { findings: self.cuda_stages.findings(task), edges }))
+                Ok(done.then(|| Found {
+                    findings: self.cuda_stages.findings(task),
+                    edges,
+                    edges_are_drawn: draws_edges,
+                }))
             }
         }
     }
@@ -148,8 +168,10 @@ impl Executor {
         match &self.lane.device {
             Device::Cpu(cpu) => {
                 let stage = self.cpu_stages.matching(task.steps, |stage| Ok((stage.cpu)()))?.nth(index);
-                Ok(cpu.run(|_| {
-                    stage.and_then(CpuStage::as_voter).map_or(&[][..], |voter| voter.vote(&call, points))
+                Ok(cpu.run(|level| {
+                    stage
+                        .and_then(CpuStage::as_voter)
+                        .map_or(&[][..], |voter| voter.vote(level, &call, points))
                 }))
             }
             Device::Cuda(gpu) => {

@@ -78,8 +78,9 @@ impl Runner {
         }
 
         let areas = if order.screen.is_some() { overlays.areas() } else { &order.areas };
-        // A GPU reads the source and fills the target on its own.
-        if let Some(source) = picture.source.filter(|_| areas.is_empty() || !on_gpu) {
+        if let Some(source) =
+            picture.source.filter(|_| areas.is_empty() || steps.is_empty() || order.in_strips)
+        {
             picture.plane.copy_from(source);
         }
         let height = areas.iter().map(|area| area.rect.height).sum();

@@ -74,7 +74,7 @@ impl Strips {
                         .map(|y| points.partition_point(|point| point.place(area.row_step)[1] < y));
                     helper.vote(task, index, &points[start..end]).map(<[u32]>::to_vec)
                 })?;
-                let sums = voter.vote(&call, &[]);
+                let sums = voter.vote(fearless_simd::Level::new(), &call, &[]);
                 votes
                     .iter()
                     .for_each(|votes| sums.iter_mut().zip(votes).for_each(|(sum, votes)| *sum += votes));
@@ -84,7 +84,7 @@ impl Strips {
         }
         let result = floats.plane.part(area.rect, area.row_step).to_grey();
         picture.plane.part_mut(area.rect, area.row_step).set_grey(&result);
-        Ok(Found { findings, edges: points.map(|_| &self.edges) })
+        Ok(Found { findings, edges: points.map(|_| &self.edges), edges_are_drawn: false })
     }
 }
 

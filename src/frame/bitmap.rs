@@ -1,5 +1,7 @@
 //! A bit for each pixel.
 
+use fearless_simd::{Level, dispatch};
+
 /// The lowest bit of a word is its leftmost pixel. Bits beyond the width are clear.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Bitmap {
@@ -33,6 +35,7 @@ impl Bitmap {
         self.row(y)[x / 64] >> (x % 64) & 1 == 1
     }
 
+    #[inline]
     pub fn set(&mut self, x: usize, y: usize) {
         let at = y * self.pitch() + x / 64;
         self.words[at] |= 1 << (x % 64);
@@ -50,6 +53,7 @@ impl Bitmap {
     }
 
     pub fn count(&self) -> u64 {
-        self.words.iter().map(|word| u64::from(word.count_ones())).sum()
+        // The baseline instruction set has no instruction for it.
+        dispatch!(Level::new(), _simd => self.words.iter().map(|word| u64::from(word.count_ones())).sum())
     }
 }

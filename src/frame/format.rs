@@ -143,6 +143,11 @@ impl Format {
         self.width * self.layout.pixel_bytes()
     }
 
+    /// Whether each byte is a grey level as it stands.
+    pub(crate) fn holds_grey(self) -> bool {
+        self.layout == Layout::GRAY8 && self.scale().is_identity()
+    }
+
     /// A plane of the same size that holds unrounded grey levels.
     pub(crate) fn as_floats(self) -> Self {
         Self { layout: Layout::FLOAT, range: Range::Between(0, 255), ..self }
@@ -183,6 +188,12 @@ impl Scale {
     /// The sample that stands for a grey level.
     pub fn sample(self, grey: f32) -> u16 {
         self.moved(self.black, grey) as u16
+    }
+
+    /// The sample for a grey level, when the two are the same.
+    #[inline(always)]
+    pub fn nearest(self, grey: f32) -> f32 {
+        limit((grey + 0.5).floor(), 255.0)
     }
 
     /// A sample moves by the change in grey, so what a stage leaves alone keeps its bits, even

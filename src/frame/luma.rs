@@ -96,7 +96,7 @@ impl<const BYTES: usize, const N: usize> Codec<BYTES, N> {
     fn write(self, row: &mut [u8], grey: &[f32], offset: f32) {
         if self.holds_grey() {
             for (byte, grey) in row.as_chunks_mut().0.iter_mut().zip(grey) {
-                self.set(byte, self.scale.moved(0.0, grey - offset));
+                self.set(byte, self.scale.nearest(grey - offset));
             }
             return;
         }

@@ -134,15 +134,17 @@ impl Picture<'_> {
 
     /// Paints the pixels of a bitmap that stands for [`super::Plane::part`].
     pub(crate) fn paint_bitmap(&mut self, paint: Paint, rect: Rect, row_step: usize, bitmap: &Bitmap) {
-        let [across, down] = self.chroma_shift().unwrap_or_default();
+        let (shift, value) = (self.chroma_shift(), self.sample(paint, 0) as u8);
+        let in_bytes = self.plane.format().layout == Layout::GRAY8;
         for (row, y) in (0..rect.height).zip((rect.y..).step_by(row_step)) {
-            if self.plane.format().layout == Layout::GRAY8 {
-                let value = self.sample(paint, 0) as u8;
+            if in_bytes {
                 paint_bytes(&mut self.plane.row_mut(y)[rect.x..rect.right()], bitmap.row(row), value);
             } else {
                 self.paint_luma(paint, y, &Bits(bitmap, row, rect.x, 0));
             }
-            self.paint_chroma(paint, y >> down, &Bits(bitmap, row, rect.x, across));
+            if let Some([across, down]) = shift {
+                self.paint_chroma(paint, y >> down, &Bits(bitmap, row, rect.x, across));
+            }
         }
     }
 }

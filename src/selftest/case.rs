@@ -197,7 +197,11 @@ impl<'a> References<'a> {
             let findings =
                 stages.map(|(stage, step)| stage(&step.call(report.scene, area), &mut work)).collect();
             part.set_grey(&work.grey);
-            let found = Found { findings, edges: work.edges.as_ref().map(|edges| &edges.bitmap) };
+            let found = Found {
+                findings,
+                edges: work.edges.as_ref().map(|edges| &edges.bitmap),
+                edges_are_drawn: false,
+            };
             found.publish(steps, area, &mut picture, &mut Bitmap::default(), &mut expected);
         }
         let (found, exact) = (&report.findings, is_repeatable(&self.settings.chain));

@@ -57,7 +57,7 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
             checks
                 .push(Check { name, run: Box::new(move || against_reference(&lanes, &cases(stage, large))) });
         }
-        for lanes in others.iter().cloned() {
+        for lanes in others.clone() {
             checks.push(Check {
                 name: format!("strips on {lanes}"),
                 run: Box::new(move || against_reference(&lanes, &split_cases())),

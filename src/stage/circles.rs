@@ -1,8 +1,11 @@
 //! The Hough transform for circles. Pixels vote for centres along their gradients, so there is no
 //! accumulator of radii to fill the memory. Each centre then gets its best radius.
 
+use std::cell::RefCell;
 use std::f32::consts::TAU;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -13,13 +16,17 @@ use super::hough::{self, BAND, Fit, MAX, NORMALS, Peak, Plan, Search, extent, it
 use super::{Call, Finding, Kind, Param, Role, Stage, Value};
 use crate::device::cpu::band_rows;
 use crate::device::cuda::Launch;
-use crate::frame::Bitmap;
+use crate::device::simd::load;
+use crate::frame::{Bitmap, MAX_SIDE};
 use crate::scene::Area;
 
 // These mirror `kernels/hough.cu`.
 const LARGEST: usize = 2000;
 /// The square of the cosine of `hough::GATE`.
 const AGREES: f32 = 0.883;
+
+/// Of one pixel, in whole vectors: the cells grow with the radius.
+const MOST_VOTES: usize = 80;
 
 pub(crate) static STAGE: Stage = Stage {
     name: "circles",
@@ -56,15 +63,28 @@ struct Circles {
     radii: [i32; 2],
     /// A cell's side in pixels. It grows with the radius, as the error of a gradient's direction does.
     cell: i32,
+    /// A candidate with fewer pixels than this for its radius is not worth a fit.
+    least_per_radius: f32,
 }
 
-/// The distance, and the direction to the pixel, if it is within `reach` and its gradient agrees.
+/// The distance and the way to the pixel, and whether it is `within` two distances and its gradient agrees.
 #[inline(always)]
-fn radial(point: Point, [x, y]: [f32; 2], reach: f32, normals: &[[f32; 2]; 180]) -> Option<(f32, [f32; 2])> {
-    let (dx, dy) = (f32::from(point.x) - x, f32::from(point.y) - y);
-    let square = Some(dx * dx + dy * dy).filter(|&square| square <= reach * reach)?;
-    let along = dx * normals[point.angle as usize][0] + dy * normals[point.angle as usize][1];
-    (along * along > AGREES * square).then(|| (square.sqrt(), [dx, dy]))
+fn radial(
+    point: Point,
+    [x, y]: [f32; 2],
+    within: [f32; 2],
+    normals: &[[f32; 2]; 180],
+) -> (f32, [f32; 2], bool) {
+    let ((dx, dy), [cos, sin]) =
+        ((f32::from(point.x) - x, f32::from(point.y) - y), normals[point.angle as usize]);
+    let (square, along) = (dx * dx + dy * dy, dx * cos + dy * sin);
+    (
+        square.sqrt(),
+        [dx, dy],
+        (square >= within[0] * within[0])
+            & (square <= within[1] * within[1])
+            & (along * along > AGREES * square),
+    )
 }
 
 /// Among `radii`, the one with the most pixels within `slack` for its size, and their number.
@@ -75,10 +95,10 @@ fn best_radius<'a>(
     slack: i32,
 ) -> (i32, u32) {
     let (mut counts, normals) = ([0; LARGEST + LARGEST / 16], &*NORMALS);
-    for (distance, _) in
-        points.filter_map(|&point| radial(point, centre, (most + slack) as f32 + 0.4, normals))
-    {
-        counts[(distance + 0.5) as usize] += 1;
+    let (near, far) = ((least - slack - 1).max(0) as f32, (most + slack) as f32 + 0.4);
+    for &point in points {
+        let (distance, _, counts_here) = radial(point, centre, [near, far], normals);
+        counts[(distance.min(far) + 0.5) as u32 as usize] += u32::from(counts_here);
     }
     let count = |radius: i32| {
         (radius, counts[(radius - slack).max(0) as usize..=(radius + slack) as usize].iter().sum::<u32>())
@@ -98,18 +118,41 @@ impl Circles {
         (self.radii[1] + 4 * self.cell) as f32 + 2.0 * BAND
     }
 
-    /// As [`Search::cast`], with each cell's column and row.
-    #[inline(always)]
-    fn cast_at(&self, point: Point, [cos, sin]: [f32; 2], mut vote: impl FnMut(u32, u32)) {
-        let cell = self.cell as f32;
-        // One more than the place in cells, so that rounding towards zero rounds down.
-        let (x, y) = ((f32::from(point.x) + 0.5) / cell + 1.0, (f32::from(point.y) + 0.5) / cell + 1.0);
-        for side in [-1.0, 1.0] {
-            for step in 0..=(self.radii[1] - self.radii[0] + self.cell / 2) / self.cell {
-                let distance = side * (self.radii[0] as f32 / cell + step as f32);
-                vote(((x + distance * cos) as i32 - 1) as u32, ((y + distance * sin) as i32 - 1) as u32);
-            }
+    fn fit_near(&self, [x, y]: [f32; 2], points: &[Point]) -> Fit {
+        let (points, normals) = (points.iter(), &*NORMALS);
+        let (radius, pixels) = best_radius(points.clone(), [x, y], self.radii, self.cell);
+        let radius = radius as f32;
+        if (pixels as f32) < self.least_per_radius * radius {
+            return Fit::default();
         }
+        let band = BAND.max(self.cell as f32).min(radius / 2.0);
+        let ([x, y, radius], _) = refine([x, y, radius], points.clone(), |[x, y, radius], point| {
+            let (distance, [dx, dy], counts) = radial(point, [x, y], [radius - band, radius + band], normals);
+            counts.then(|| (distance - radius, [dx / distance, dy / distance, 1.0]))
+        });
+        let whole = (radius + 0.5) as i32;
+        let is_in_range = (self.radii[0] - 1..=self.radii[1] + 1).contains(&whole);
+        // A stroke has an edge on either side of its middle.
+        let votes =
+            if is_in_range { best_radius(points, [x, y], [(whole - 3).max(1), whole + 3], 1).1 } else { 0 };
+        Fit { numbers: [x, y, radius, 0.0], votes }
+    }
+
+    /// A pixel's place in cells, and one more, so that rounding towards zero rounds down.
+    #[inline(always)]
+    fn origin(&self, point: Point) -> [f32; 2] {
+        [point.x, point.y].map(|at| (f32::from(at) + 0.5) / self.cell as f32 + 1.0)
+    }
+
+    /// How far along its gradient a pixel votes, in cells.
+    fn distances(&self) -> impl Iterator<Item = f32> {
+        let (nearest, steps) = (
+            self.radii[0] as f32 / self.cell as f32,
+            (self.radii[1] - self.radii[0] + self.cell / 2) / self.cell,
+        );
+        [-1.0, 1.0]
+            .into_iter()
+            .flat_map(move |side| (0..=steps).map(move |step| side * (nearest + step as f32)))
     }
 }
 
@@ -125,7 +168,7 @@ impl Search for Circles {
             share * TAU * radii[0] as f32 / 2.0,
             most,
         );
-        Self { plan, radii, cell: cell as i32 }
+        Self { plan, radii, cell: cell as i32, least_per_radius: 0.75 * share * TAU }
     }
 
     fn plan(&self) -> Plan {
@@ -133,32 +176,35 @@ impl Search for Circles {
     }
 
     fn cast(&self, point: Point, mut vote: impl FnMut(usize)) {
-        let [width, height] = self.plan.size;
-        self.cast_at(point, NORMALS[point.angle as usize], |x, y| {
-            if x < width && y < height {
-                vote((y * width + x) as usize);
+        let ([width, height], [x, y], [cos, sin]) =
+            (self.plan.size, self.origin(point), NORMALS[point.angle as usize]);
+        for distance in self.distances() {
+            let [column, row] = [x + distance * cos, y + distance * sin].map(|at| (at as i32 - 1) as u32);
+            if column < width && row < height {
+                vote((row * width + column) as usize);
             }
-        });
+        }
     }
 
     /// The numbers are the centre and the radius.
     fn fit<'a>(&self, peak: Peak, points: impl Iterator<Item = &'a Point> + Clone) -> Fit {
-        let ([x, y], normals) = (self.centre(peak), &*NORMALS);
-        let points = points.filter(|point| {
-            (f32::from(point.x) - x).abs().max((f32::from(point.y) - y).abs()) <= self.reach()
-        });
-        let radius = best_radius(points.clone(), [x, y], self.radii, self.cell).0 as f32;
-        let band = BAND.max(self.cell as f32).min(radius / 2.0);
-        let ([x, y, radius], _) = refine([x, y, radius], points.clone(), |[x, y, radius], point| {
-            let (distance, [dx, dy]) = radial(point, [x, y], radius + band, normals)?;
-            (distance >= radius - band).then(|| (distance - radius, [dx / distance, dy / distance, 1.0]))
-        });
-        let whole = (radius + 0.5) as i32;
-        let is_in_range = (self.radii[0] - 1..=self.radii[1] + 1).contains(&whole);
-        // A stroke has an edge on either side of its middle.
-        let votes =
-            if is_in_range { best_radius(points, [x, y], [(whole - 3).max(1), whole + 3], 1).1 } else { 0 };
-        Fit { numbers: [x, y, radius, 0.0], votes }
+        thread_local!(static NEAR: RefCell<Vec<Point>> = RefCell::default());
+        let centre @ [x, y] = self.centre(peak);
+        NEAR.with_borrow_mut(|near| {
+            let (reach, mut count) = (self.reach(), 0);
+            let [left, right, top, bottom] =
+                [(x - reach).ceil(), x + reach, (y - reach).ceil(), y + reach].map(|at| at as u16);
+            near.resize(near.len().max(points.size_hint().0 + 1), Point::default());
+            points.for_each(|&point| {
+                // Without a branch, which would be a coin's toss.
+                near[count] = point;
+                count += usize::from(
+                    (point.x.wrapping_sub(left) <= right - left)
+                        & (point.y.wrapping_sub(top) <= bottom - top),
+                );
+            });
+            self.fit_near(centre, &near[..count])
+        })
     }
 
     fn finding(&self, call: &Call<'_>, fits: &[Fit]) -> Finding {
@@ -191,27 +237,47 @@ fn around(points: &[Point], [top, bottom]: [f32; 2], reach: f32) -> &[Point] {
     &points[start..points.partition_point(|point| f32::from(point.y) <= bottom + reach + 1.0)]
 }
 
+impl Circles {
+    /// As [`Search::cast`], a vector of cells at a time, for the rows from `top` on that `cells` holds.
+    #[inline(always)]
+    fn vote_in_band<S: Simd>(&self, simd: S, points: &[Point], top: usize, cells: &mut [u32]) {
+        // The lanes that are left over vote far outside.
+        let (mut distances, mut indices, normals) = ([1e6; MOST_VOTES], [0; MOST_VOTES], &*NORMALS);
+        let count =
+            distances.iter_mut().zip(self.distances()).map(|(place, distance)| *place = distance).count();
+        let (width, lanes) = (self.plan.size[0], S::f32s::LEN);
+        for &point in points {
+            let ([x, y], [cos, sin]) = (self.origin(point), normals[point.angle as usize]);
+            for i in 0..count.div_ceil(lanes) {
+                let distance = load(simd, &distances, i);
+                let column = (distance * cos + x).to_int::<S::i32s>().bitcast::<S::u32s>() - 1;
+                let row = (distance * sin + y).to_int::<S::i32s>().bitcast::<S::u32s>() - (1 + top as u32);
+                let index = column
+                    .simd_lt(width)
+                    .select(row.min(MAX_SIDE as u32) * width + column, S::u32s::splat(simd, u32::MAX));
+                index.store_slice(&mut indices[i * lanes..][..lanes]);
+            }
+            for &index in &indices[..count] {
+                if let Some(cell) = cells.get_mut(index as usize) {
+                    *cell += 1;
+                }
+            }
+        }
+    }
+}
+
 impl CpuSearch for Circles {
     type Index = ();
 
     fn sort(_: &[Point], (): &mut ()) {}
 
-    fn vote(&self, points: &[Point], (): &(), cells: &mut [u32]) {
-        let ([width, height], normals) = (self.plan.size, &*NORMALS);
-        let rows = band_rows(width as usize, height as usize);
-        cells.par_chunks_mut(rows * width as usize).enumerate().for_each(|(band, cells)| {
-            let (top, height) = ((band * rows) as u32, cells.len() as u32 / width);
-            for &point in around(
-                points,
-                [top, top + height].map(|row| (row as i32 * self.cell) as f32),
-                (self.radii[1] + self.cell) as f32,
-            ) {
-                self.cast_at(point, normals[point.angle as usize], |x, y| {
-                    if x < width && y.wrapping_sub(top) < height {
-                        cells[((y - top) * width + x) as usize] += 1;
-                    }
-                });
-            }
+    fn vote(&self, level: Level, points: &[Point], (): &(), cells: &mut [u32]) {
+        let [width, height] = self.plan.size.map(|side| side as usize);
+        let rows = band_rows(width, height);
+        cells.par_chunks_mut(rows * width).enumerate().for_each(|(band, cells)| {
+            let ends = [band * rows, (band + 1) * rows].map(|row| (row as i32 * self.cell) as f32);
+            let points = around(points, ends, (self.radii[1] + self.cell) as f32);
+            dispatch!(level, simd => self.vote_in_band(simd, points, band * rows, cells));
         });
     }
 

@@ -12,6 +12,7 @@ pub(crate) struct Found<'a> {
     pub findings: Vec<Option<Finding>>,
     /// The last that any stage found.
     pub edges: Option<&'a Bitmap>,
+    pub edges_are_drawn: bool,
 }
 
 impl Step {
@@ -21,6 +22,12 @@ impl Step {
 }
 
 impl Found<'_> {
+    /// Whether the edges go over the picture, and nothing is to take its place.
+    pub fn overlays_edges(steps: &[Step]) -> bool {
+        steps.iter().any(|step| step.is_canny() && step.draws("overlay"))
+            && !steps.iter().any(|step| step.draws("mask"))
+    }
+
     /// `canvas` is memory to work in.
     pub fn publish(
         self,
@@ -39,7 +46,7 @@ impl Found<'_> {
             let drawing = match (step.stage.role, &finding) {
                 (Role::Finder(None), _) => {
                     finding = self.edges.map(|edges| json!({ "pixels": edges.count() }));
-                    self.edges.map(|edges| (Paint::Green, edges))
+                    self.edges.filter(|_| !self.edges_are_drawn).map(|edges| (Paint::Green, edges))
                 }
                 (Role::Finder(Some(draw)), Some(finding)) if is_drawn => {
                     draw(finding, area, canvas.reset([area.rect.width, area.rect.height]));

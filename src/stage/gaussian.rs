@@ -1,7 +1,6 @@
 //! The Gaussian blur.
 
 use cudarc::driver::CudaFunction;
-use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
@@ -12,7 +11,7 @@ use super::window::{MOST_REACH, Taps};
 use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Stage, filter_reference};
 use crate::device::cpu::band_rows;
 use crate::device::cuda::Buffer;
-use crate::device::simd::{Aligned, WIDEST, load, store};
+use crate::device::simd::{Aligned, WIDEST};
 use crate::error::Result;
 use crate::frame::{Format, Plane, PlaneMut, PlaneRef};
 use crate::scene::Area;
@@ -59,6 +58,8 @@ struct Band {
     halos: [Vec<u8>; 2],
     /// Grey levels, and with a mask their weights, for a window's rows.
     rings: [Aligned; 2],
+    /// Stands in for them where the bytes are the levels, and takes a quarter of the cache.
+    bytes: Vec<u8>,
     lines: [Aligned; 3],
 }
 
@@ -87,34 +88,40 @@ impl Band {
     fn blur<S: Simd>(&mut self, simd: S, taps: &Taps, area: &Area, top: usize, mut plane: PlaneMut<'_>) {
         let (width, reach, masked) = (plane.width(), taps.reach, area.mask.is_some());
         let (len, window) = (width.next_multiple_of(WIDEST), 2 * reach + 1);
-        self.rings[..1 + usize::from(masked)].iter_mut().for_each(|ring| ring.reset(window * len, 0.0));
+        let in_bytes = !masked && plane.format().holds_grey();
+        let channels = if in_bytes { 0 } else { 1 + usize::from(masked) };
+        self.rings[..channels].iter_mut().for_each(|ring| ring.reset(window * len, 0.0));
+        self.bytes.clear();
+        self.bytes.resize(window * len, 0);
         self.lines.iter_mut().for_each(|line| line.reset(len + 2 * SIDE, 0.0));
         let [columns, means, weights] = self.lines.each_mut().map(|line| &mut line[..]);
         let (means, weights) = (&mut means[..len], &mut weights[..len]);
-        // Without a mask, a pixel's weight is a factor for its column times one for its row.
-        let within = |at: usize, end: usize| -> f32 {
-            (at.saturating_sub(reach)..end.min(at + reach + 1))
-                .map(|other| taps.at(other as isize - at as isize))
-                .sum()
+        // Without a mask, only the frame's rim lacks weight: a factor for its column, times one for its row.
+        let gain = |at: usize, end: usize| {
+            let others = at.saturating_sub(reach)..end.min(at + reach + 1);
+            others.map(|other| taps.at(other as isize - at as isize)).sum::<f32>().recip()
         };
-        weights.fill(1.0);
-        for x in (0..width.min(reach)).chain(width.saturating_sub(reach)..width) {
-            weights[x] = within(x, width).recip();
-        }
+        let rim = (0..width.min(reach)).chain(width.saturating_sub(reach).max(reach)..width);
+        rim.clone().for_each(|x| weights[x] = gain(x, width));
         let [before, after] = self.halos.each_ref().map(|bytes| halo(bytes, plane.format()));
-        let bottom = top + plane.height();
+        let (bottom, mut newest) = (top + plane.height(), 0);
 
         for y in top.saturating_sub(reach)..bottom + reach {
-            let slot = y % window * len..(y % window + 1) * len;
+            newest = if newest + 1 == window { 0 } else { newest + 1 };
+            let slot = newest * len..(newest + 1) * len;
             let source = match y {
                 _ if y < top => before.map(|rows| (rows, rows.height() + y - top)),
                 _ if y < bottom => Some((plane.view(), y - top)),
                 _ => after.map(|rows| (rows, y - bottom)).filter(|(rows, row)| *row < rows.height()),
             };
             let mask = source.and_then(|_| area.mask_row(y));
-            match source {
-                Some((rows, row)) => read_inside(rows, mask, row, &mut self.rings[0][slot.clone()], 0.0),
-                None => self.rings[0][slot.clone()].fill(0.0),
+            match (source, in_bytes) {
+                (Some((rows, row)), true) => self.bytes[slot.start..][..width].copy_from_slice(rows.row(row)),
+                (Some((rows, row)), false) => {
+                    read_inside(rows, mask, row, &mut self.rings[0][slot.clone()], 0.0)
+                }
+                (None, true) => self.bytes[slot.clone()].fill(0),
+                (None, false) => self.rings[0][slot.clone()].fill(0.0),
             }
             if masked {
                 let insides = &mut self.rings[1][slot];
@@ -124,28 +131,28 @@ impl Band {
                     .zip(mask.unwrap_or_default())
                     .for_each(|(weight, &inside)| *weight = inside.into());
             }
+
             let Some(y) = y.checked_sub(reach).filter(|&y| y >= top) else { continue };
-            let middle = y % window + window;
-            for (ring, sums) in
-                self.rings.iter().zip([&mut *means, &mut *weights]).take(1 + usize::from(masked))
-            {
-                weigh(
-                    simd,
-                    taps,
-                    ring,
-                    |dy| middle.wrapping_add_signed(dy) % window * len,
-                    &mut columns[SIDE..][..len],
-                );
+            let start = |dy: isize| {
+                let slot = (newest + reach + 1).wrapping_add_signed(dy);
+                len * if slot >= window { slot - window } else { slot }
+            };
+            for (ring, sums) in self.rings.iter().zip([&mut *means, &mut *weights]).take(channels.max(1)) {
+                if in_bytes {
+                    weigh(simd, taps, &self.bytes, start, &mut columns[SIDE..][..len]);
+                } else {
+                    weigh(simd, taps, ring, start, &mut columns[SIDE..][..len]);
+                }
                 weigh(simd, taps, columns, |dx| SIDE.wrapping_add_signed(dx), sums);
             }
-            let gain = if y < reach || y + reach >= area.rect.height {
-                within(y, area.rect.height).recip()
+            if masked {
+                means.iter_mut().zip(&*weights).for_each(|(mean, weight)| *mean /= weight.max(1e-12));
             } else {
-                1.0
-            };
-            for i in 0..len / S::f32s::LEN {
-                let (sum, weight) = (load(simd, means, i), load(simd, weights, i));
-                store::<S>(if masked { sum / weight.max(1e-12) } else { sum * weight * gain }, means, i);
+                rim.clone().for_each(|x| means[x] *= weights[x]);
+                if y < reach || y + reach >= area.rect.height {
+                    let gain = gain(y, area.rect.height);
+                    means.iter_mut().for_each(|mean| *mean *= gain);
+                }
             }
             write_inside(&mut plane, area.mask_row(y), y - top, means, weights);
         }

@@ -1,5 +1,6 @@
 //! The Hough transform for straight lines.
 
+use fearless_simd::Level;
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -184,7 +185,7 @@ impl CpuSearch for Lines {
         }
     }
 
-    fn vote(&self, _: &[Point], index: &ByAngle, cells: &mut [u32]) {
+    fn vote(&self, _: Level, _: &[Point], index: &ByAngle, cells: &mut [u32]) {
         cells.par_chunks_mut(self.plan.size[0] as usize).enumerate().for_each(|(row, cells)| {
             let (angle, normal) = (self.angle(row as u32), NORMALS[self.angle(row as u32) as usize]);
             index

@@ -12,4 +12,5 @@ mod hip;
 mod quality;
 mod references;
 mod region;
+mod stages;
 mod support;

@@ -1,15 +1,6 @@
 //! Agreement with the Python references and with scikit-image.
 
-use crate::support::{Scratch, python, shared, succeed, text};
-
-/// Runs `code` with numpy as `np`, and `load(name)` for a picture's grey levels.
-fn evaluate(scratch: &Scratch, python: &str, path: &str, code: &str) -> Vec<f64> {
-    let prelude =
-        "import numpy as np; from PIL import Image; load = lambda name: np.asarray(Image.open(name))";
-    let mut command = scratch.command(python, "-B -c");
-    let output = succeed(command.arg(format!("{prelude}\n{code}")).env("PYTHONPATH", path));
-    text(&output.stdout).split_whitespace().map(|number| number.parse().unwrap()).collect()
-}
+use crate::support::{Scratch, evaluate, python, shared};
 
 /// Simulated speckle, a real scanner's screen, and a photograph.
 fn pictures(scratch: &Scratch, shared: &str) -> [&'static str; 3] {

@@ -162,3 +162,12 @@ pub fn mean_difference(a: &[u8], b: &[u8]) -> f64 {
     assert_eq!(a.len(), b.len());
     a.iter().zip(b).map(|(a, b)| f64::from(a.abs_diff(*b))).sum::<f64>() / a.len() as f64
 }
+
+/// Runs `code` with numpy as `np`, and `load(name)` for a picture's grey levels.
+pub fn evaluate(scratch: &Scratch, python: &str, path: &str, code: &str) -> Vec<f64> {
+    let prelude =
+        "import numpy as np; from PIL import Image; load = lambda name: np.asarray(Image.open(name))";
+    let mut command = scratch.command(python, "-B -c");
+    let output = succeed(command.arg(format!("{prelude}\n{code}")).env("PYTHONPATH", path));
+    text(&output.stdout).split_whitespace().map(|number| number.parse().unwrap()).collect()
+}

@@ -160,12 +160,12 @@ impl Band {
                 }
                 if reach > 0 {
                     let start = |dy: isize| ((y + dy).clamp(0, last) % window) as usize * len;
-                    weigh(simd, &settings.blur, &self.window, start, &mut self.columns[SIDE..][..len]);
+                    weigh(simd, &settings.blur, &self.window[..], start, &mut self.columns[SIDE..][..len]);
                     repeat_sides(&mut self.columns[..width + 2 * SIDE], SIDE);
                     weigh(
                         simd,
                         &settings.blur,
-                        &self.columns,
+                        &self.columns[..],
                         |dx| SIDE.wrapping_add_signed(dx),
                         &mut blurred[1..=len],
                     );

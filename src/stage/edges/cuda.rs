@@ -43,6 +43,8 @@ struct KeepOff(DeviceEdges, u64, u64, u32);
 #[repr(C)]
 struct Link(DeviceEdges, u64);
 #[repr(C)]
+struct Draw(DeviceEdges, DevicePlane);
+#[repr(C)]
 struct List(DeviceEdges, DevicePoints, u32, [u8; 68]);
 
 struct Functions {
@@ -51,6 +53,7 @@ struct Functions {
     keep_off: [CudaFunction; 2],
     link: CudaFunction,
     list: CudaFunction,
+    draw: CudaFunction,
     multiprocessors: usize,
 }
 
@@ -104,6 +107,7 @@ impl Edges {
                 keep_off: [function("near_outside")?, function("keep_off")?],
                 link: function("link")?,
                 list: function("list")?,
+                draw: function("draw")?,
                 multiprocessors: gpu.multiprocessors,
             });
         }
@@ -223,6 +227,13 @@ impl Edges {
         // SAFETY: `List` is the kernel's argument, and there is room for every pixel.
         unsafe { Launch::over([4 * words, height]).queue(stream, &self.functions().list, job) }?;
         Ok(*self.points.insert(points))
+    }
+
+    /// Makes the edges white. The host would have to bring the whole frame into its cache for that.
+    pub fn draw(&self, stream: &CudaStream, plane: DevicePlane) -> Result<()> {
+        let Some(edges) = self.found else { return Ok(()) };
+        // SAFETY: `Draw` is the kernel's argument, and the edges were found in a plane of this size.
+        unsafe { Launch::over(plane.quads()).queue(stream, &self.functions().draw, Draw(edges, plane)) }
     }
 
     /// Queues the copy that [`Edges::found`] reads.

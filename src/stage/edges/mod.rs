@@ -37,7 +37,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// Low, high and sigma, for a chain with no `canny` of its own.
-    pub(super) const USUAL: [f32; 3] = [20.0, 50.0, 1.4];
+    pub(super) const USUAL: [f32; 3] = [30.0, 70.0, 1.4];
 
     pub fn usual() -> Self {
         Self::new(Self::USUAL)

@@ -1,5 +1,6 @@
 //! The Hough transforms on the CPU.
 
+use fearless_simd::Level;
 use rayon::prelude::*;
 
 use super::{Fit, Peak, Search, pick, smooth};
@@ -14,7 +15,7 @@ pub(in crate::stage) trait CpuSearch: Search {
     /// `points` come row after row.
     fn sort(points: &[Point], index: &mut Self::Index);
     /// `cells` are zero.
-    fn vote(&self, points: &[Point], index: &Self::Index, cells: &mut [u32]);
+    fn vote(&self, level: Level, points: &[Point], index: &Self::Index, cells: &mut [u32]);
     fn near<'a>(&self, peak: Peak, points: &'a [Point], index: &'a Self::Index) -> [&'a [Point]; 2];
 }
 
@@ -45,7 +46,7 @@ impl<S: CpuSearch> Instance for Hough<S> {
 impl<S: CpuSearch> CpuStage for Hough<S> {
     fn run(&mut self, call: &Call<'_>, work: &mut CpuWork<'_>) {
         let points = work.edges.points(work.level, work.plane.view(), call.area);
-        self.vote(call, points);
+        self.vote(work.level, call, points);
         self.fit(call, points);
     }
 
@@ -57,18 +58,18 @@ impl<S: CpuSearch> CpuStage for Hough<S> {
 /// A Hough transform in its two halves, so that other lanes' votes can be added between them.
 pub(crate) trait Voter {
     /// Returns the accumulator.
-    fn vote(&mut self, call: &Call<'_>, points: &[Point]) -> &mut [u32];
+    fn vote(&mut self, level: Level, call: &Call<'_>, points: &[Point]) -> &mut [u32];
     /// Finds the shapes from the accumulator, which now holds the votes of all `points`.
     fn conclude(&mut self, call: &Call<'_>, points: &[Point]);
 }
 
 impl<S: CpuSearch> Voter for Hough<S> {
-    fn vote(&mut self, call: &Call<'_>, points: &[Point]) -> &mut [u32] {
+    fn vote(&mut self, level: Level, call: &Call<'_>, points: &[Point]) -> &mut [u32] {
         let search = S::of(call);
         self.cells.clear();
         self.cells.resize(search.plan().cells(), 0);
         S::sort(points, &mut self.index);
-        search.vote(points, &self.index, &mut self.cells);
+        search.vote(level, points, &self.index, &mut self.cells);
         &mut self.cells
     }
 

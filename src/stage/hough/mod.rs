@@ -205,11 +205,16 @@ pub(super) fn rounded(number: f64) -> f64 {
 }
 
 /// Sets the pixel nearest to a place in the frame, if it is in the region.
+#[inline]
 pub(super) fn plot(area: &Area, bitmap: &mut Bitmap, x: f64, y: f64) {
-    let (x, y) = (x - area.rect.x as f64 + 0.5, (y - area.rect.y as f64) / area.row_step as f64 + 0.5);
+    let (x, y) = (
+        x - area.rect.x as f64 + 0.5,
+        (y - area.rect.y as f64) * if area.row_step == 1 { 1.0 } else { 0.5 } + 0.5,
+    );
+    let (column, row) = (x as u32 as usize, y as u32 as usize);
     let held = (0.0..area.rect.width as f64).contains(&x) && (0.0..area.rect.height as f64).contains(&y);
-    if held && area.mask_row(y as usize).is_none_or(|mask| mask[x as usize] == 1) {
-        bitmap.set(x as usize, y as usize);
+    if held && area.mask_row(row).is_none_or(|mask| mask[column] == 1) {
+        bitmap.set(column, row);
     }
 }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{MOST_REACH, Taps};
 use crate::device::cpu::band_rows;
 use crate::device::sheet::{Sheet, with_scratch};
-use crate::device::simd::{WIDEST, exp2, load, store};
+use crate::device::simd::{Each, WIDEST, exp2, load, store, widen};
 use crate::frame::{PlaneMut, PlaneRef};
 use crate::scene::Area;
 
@@ -104,31 +104,69 @@ pub(in crate::stage) fn write_rows(
     });
 }
 
-/// Fills `sums` with the weighted sum of lines of `floats`. `start` gives the place of the line at
+/// Fills `sums` with the weighted sum of lines of `values`. `start` gives the place of the line at
 /// each offset.
 #[inline(always)]
-pub(in crate::stage) fn weigh<S: Simd>(
+pub(in crate::stage) fn weigh<S: Simd, T: Tap>(
     simd: S,
     taps: &Taps,
-    floats: &[f32],
+    values: &[T],
     start: impl Fn(isize) -> usize,
     sums: &mut [f32],
 ) {
     // Three pairs to a sweep keep their weights and places in registers.
-    let (len, middle) = (sums.len(), &floats[start(0)..][..sums.len()]);
     for first in (1..=taps.reach.max(1) as isize).step_by(3) {
-        let pair = |offset: isize| {
-            let within = offset.min(taps.reach as isize);
-            (&floats[start(-within)..][..len], &floats[start(within)..][..len], taps.at(offset))
-        };
-        let (a, b, c, centre) = (pair(first), pair(first + 1), pair(first + 2), taps.at(0));
-        for i in 0..len / S::f32s::LEN {
-            let mut sum = if first == 1 { load(simd, middle, i) * centre } else { load(simd, sums, i) };
-            for (before, after, weight) in [a, b, c] {
-                sum = (load(simd, before, i) + load(simd, after, i)).mul_add(weight, sum);
-            }
-            store::<S>(sum, sums, i);
+        let offsets = [0, first, first + 1, first + 2];
+        let places =
+            offsets.each(|offset| [-1, 1].each(|side| start(side * offset.min(taps.reach as isize))));
+        match first {
+            1 => sweep::<S, T, true>(simd, values, places, offsets.each(|offset| taps.at(offset)), sums),
+            _ => sweep::<S, T, false>(simd, values, places, offsets.each(|offset| taps.at(offset)), sums),
         }
+    }
+}
+
+/// Adds three pairs of lines to the middle line if `FIRST`, and else to the sums so far.
+#[inline(always)]
+fn sweep<S: Simd, T: Tap, const FIRST: bool>(
+    simd: S,
+    values: &[T],
+    places: [[usize; 2]; 4],
+    weights: [f32; 4],
+    sums: &mut [f32],
+) {
+    assert!(places.as_flattened().iter().all(|place| place + sums.len() <= values.len()));
+    for i in 0..sums.len() / S::f32s::LEN {
+        // SAFETY: the assertion covers every line.
+        let at = |place: usize| unsafe {
+            values.get_unchecked(place + i * S::f32s::LEN..place + (i + 1) * S::f32s::LEN)
+        };
+        let mut sum = if FIRST { T::sum(simd, [at(places[0][0])]) * weights[0] } else { load(simd, sums, i) };
+        for pair in 1..4 {
+            sum = T::sum(simd, [at(places[pair][0]), at(places[pair][1])]).mul_add(weights[pair], sum);
+        }
+        store::<S>(sum, sums, i);
+    }
+}
+
+/// What [`weigh`] can read.
+pub(in crate::stage) trait Tap: Sized {
+    /// Of `N` vectors' worth.
+    fn sum<S: Simd, const N: usize>(simd: S, runs: [&[Self]; N]) -> S::f32s;
+}
+
+impl Tap for f32 {
+    #[inline(always)]
+    fn sum<S: Simd, const N: usize>(simd: S, runs: [&[Self]; N]) -> S::f32s {
+        if N == 1 { load(simd, runs[0], 0) } else { load(simd, runs[0], 0) + load(simd, runs[N - 1], 0) }
+    }
+}
+
+impl Tap for u8 {
+    #[inline(always)]
+    fn sum<S: Simd, const N: usize>(simd: S, runs: [&[Self]; N]) -> S::f32s {
+        (if N == 1 { widen(simd, runs[0]) } else { widen(simd, runs[0]) + widen(simd, runs[N - 1]) })
+            .to_float()
     }
 }
 
