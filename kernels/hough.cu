@@ -5,7 +5,7 @@
 
 // These mirror those files.
 constexpr int GATE = 20, PASSES = 3, PEAK_REACH = 3, FIT_THREADS = 1024, BLOCK_BINS = 8192, LARGEST = 2000;
-constexpr float BAND = 5, RESIDUAL_UNIT = 256, SLOPE_UNIT = 1024, ALONG = 1024, AGREES = .883f;
+constexpr float BAND = 5, RESIDUAL_UNIT = 256, SLOPE_UNIT = 1024, ALONG = 1024, AGREES = .883f, WIDE = 7, NARROW = 3;
 
 struct Fit {
     float numbers[4];
@@ -243,25 +243,37 @@ template <class Near> __device__ int2 best_radius(const Tables& tables, Near is_
 }
 
 extern "C" __global__ void __launch_bounds__(FIT_THREADS) circles_fit(const Circles job) {
-    const Tables& tables = job.plan.tables;
+    Tables tables = job.plan.tables;
     const Candidate peak(job.plan);
     if (!peak.votes) return;
     const float x = (peak.column + .5f) * job.cell - .5f, y = (peak.row + .5f) * job.cell - .5f, reach = job.most + 4 * job.cell + 2 * BAND;
     auto is_near = [&](Point point) { return fmaxf(fabsf(point.x - x), fabsf(point.y - y)) <= reach; };
-    const int2 first = best_radius(tables, is_near, x, y, job.least, job.most, job.cell);
-    float numbers[3] = {x, y, (float)first.x};
-    if (first.y < job.least_per_radius * numbers[2]) {
-        if (threadIdx.x == 0) tables.fits[blockIdx.x] = {};
-        return;
-    }
-    const float band = fminf(fmaxf(BAND, job.cell), numbers[2] / 2);
-    refine(tables, numbers, [&](Point point, auto add) {
-        radial(tables, point, numbers[0], numbers[1], numbers[2] - band, numbers[2] + band, [&](float distance, float dx, float dy) {
-            if (is_near(point)) add(distance - numbers[2], dx / distance, dy / distance, 1.f);
-        });
+    // If they fit, the pixels near it are gathered once, and the passes read only those.
+    constexpr u32 ROOM = 4096;
+    __shared__ Point near[ROOM];
+    __shared__ u32 count;
+    if (threadIdx.x == 0) count = 0;
+    __syncthreads();
+    visit(tables, [&](Point point) {
+        if (const u32 at = is_near(point) ? atomicAdd(&count, 1) : ROOM; at < ROOM) near[at] = point;
     });
-    const int whole = numbers[2] + .5f;
-    const bool is_in_range = whole >= job.least - 1 && whole <= job.most + 1;
-    const u32 votes = is_in_range ? best_radius(tables, is_near, numbers[0], numbers[1], max(whole - 3, 1), whole + 3, 1).y : 0;
-    if (threadIdx.x == 0) tables.fits[blockIdx.x] = {{numbers[0], numbers[1], numbers[2], 0}, votes};
+    __syncthreads();
+    if (count <= ROOM) tables.points = {near, &count};
+
+    const int2 first = best_radius(tables, is_near, x, y, job.least, job.most, job.cell);
+    Fit best = {};
+    for (int attempt = 0; attempt < 2 && first.y >= job.least_per_radius * first.x; attempt++) {
+        float numbers[3] = {x, y, (float)first.x};
+        const float band = fminf(fmaxf(attempt ? NARROW : WIDE, job.cell), numbers[2] / 2);
+        refine(tables, numbers, [&](Point point, auto add) {
+            radial(tables, point, numbers[0], numbers[1], numbers[2] - band, numbers[2] + band, [&](float distance, float dx, float dy) {
+                if (is_near(point)) add(distance - numbers[2], dx / distance, dy / distance, 1.f);
+            });
+        });
+        const int whole = numbers[2] + .5f;
+        const bool is_in_range = whole >= job.least - 1 && whole <= job.most + 1;
+        const u32 votes = is_in_range ? best_radius(tables, is_near, numbers[0], numbers[1], max(whole - 4, 1), whole + 4, 1).y : 0;
+        if (8 * votes > 9 * best.votes) best = {{numbers[0], numbers[1], numbers[2], 0}, votes};
+    }
+    if (threadIdx.x == 0) tables.fits[blockIdx.x] = best;
 }

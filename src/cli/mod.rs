@@ -29,7 +29,7 @@ enum Command {
     Process(process::Args),
     /// Despeckle live feeds, with a console in the browser
     Serve(serve::Args),
-    /// Compare two stills or clips: PSNR, SSIM and NCC
+    /// Score a still or clip against a reference, or measure places in it
     Metrics(metrics::Args),
     /// Measure the engine's rate and latency
     Bench(bench::Args),

@@ -178,12 +178,18 @@ impl Batch<'_> {
         }
         let (summary, losses) = job.finish()?;
 
+        if summary.idle == summary.frames {
+            reader.warnings.push(
+                "it looks like a screen with no scan on it, so no stage ran; --region full takes all of it"
+                    .into(),
+            );
+        }
         let about = |path: &Path, warnings: Vec<String>| -> Vec<String> {
             warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect()
         };
         let warnings = [about(&input.path, reader.warnings), about(output, losses)].concat();
         warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
-        let (Summary { frames, size: (width, height), sigmas }, seconds) =
+        let (Summary { frames, size: (width, height), sigmas, .. }, seconds) =
             (summary, start.elapsed().as_secs_f64());
         let (fps, sigma) = (frames as f64 / seconds, sigmas.map(|sum| sum / frames as f64));
         if args.json {
@@ -207,6 +213,8 @@ impl Batch<'_> {
 #[derive(Default)]
 struct Summary {
     frames: u64,
+    /// Those that showed no scan.
+    idle: u64,
     size: (u32, u32),
     /// The sum of the frames' noise estimates.
     sigmas: Option<f64>,
@@ -244,6 +252,7 @@ impl Job<'_> {
             results.write(format_args!("{line}\n"))?;
         }
         self.summary.frames += 1;
+        self.summary.idle += u64::from(report.is_idle);
         self.summary.size = (shot.pixels.width(), shot.pixels.height());
         self.summary.sigmas = report.sigma.map(|sigma| self.summary.sigmas.unwrap_or(0.0) + f64::from(sigma));
         self.bar.set_position(shot.time.mseconds());

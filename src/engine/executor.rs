@@ -10,7 +10,7 @@ use crate::device::Device;
 use crate::device::cpu::band_rows;
 use crate::device::cuda::{Gpu, Transfer, Trip};
 use crate::error::Result;
-use crate::frame::{Picture, Plane, PlaneMut, Rect};
+use crate::frame::{Format, Picture, Plane, PlaneMut, Rect};
 use crate::scene::{Area, Scene};
 use crate::stage::edges::{self, Crest, Point};
 use crate::stage::{CpuStage, CpuWork, CudaStage, CudaWork, Finding, Found, Instance, Stage, Step};
@@ -36,14 +36,16 @@ pub(super) struct Executor {
 }
 
 impl Task<'_> {
-    /// A lone filter works on the samples. With others it shares a plane of floats, and rounds once.
-    fn is_unrounded(self) -> bool {
-        self.steps.len() > 1 && self.steps.iter().any(Step::changes_pixels)
+    /// A lone filter works on the samples. With others it shares a plane of floats, and rounds once,
+    /// unless they would round it just as the samples do.
+    fn is_unrounded(self, format: Format) -> bool {
+        let then_only_edges = format.holds_grey() && self.steps.iter().skip(1).all(Step::uses_edges);
+        self.steps.len() > 1 && self.steps.iter().any(Step::changes_pixels) && !then_only_edges
     }
 
-    fn trip(&self, copy_around: Option<Rect>) -> Trip<'_> {
+    fn trip(&self, format: Format, copy_around: Option<Rect>) -> Trip<'_> {
         let Area { rect, row_step, ref mask } = *self.area;
-        Trip { rect, row_step, mask: mask.as_ref(), unrounded: self.is_unrounded(), copy_around }
+        Trip { rect, row_step, mask: mask.as_ref(), unrounded: self.is_unrounded(format), copy_around }
     }
 }
 
@@ -76,7 +78,7 @@ impl Executor {
         copy_around: Option<Rect>,
         go_on: impl FnOnce(&Picture<'_>) -> bool,
     ) -> Result<Option<Found<'_>>> {
-        let Task { steps, scene, area } = task;
+        let (Task { steps, scene, area }, format) = (task, picture.plane.format());
         let calls = steps.iter().map(|step| step.call(scene, area));
         match &self.lane.device {
             Device::Cpu(cpu) => {
@@ -97,7 +99,7 @@ impl Executor {
                         let mut work = CpuWork { level, plane: plane.view_mut(), edges };
                         stages.zip(calls).for_each(|(stage, call)| stage.run(&call, &mut work));
                     };
-                    if task.is_unrounded() {
+                    if task.is_unrounded(format) {
                         return through_floats(level, plane, &mut self.floats, run);
                     }
                     run(&mut plane);
@@ -114,7 +116,8 @@ impl Executor {
                 let (stages, edges) =
                     (self.cuda_stages.matching(steps, |stage| (stage.cuda)(gpu))?, &mut self.cuda_edges);
                 let shows_edges = steps.iter().any(Step::is_canny);
-                let draws_edges = picture.chroma_shift().is_none() && Found::overlays_edges(steps);
+                let draws_edges =
+                    format.holds_grey() && picture.chroma_shift().is_none() && Found::overlays_edges(steps);
                 if steps.iter().any(Step::uses_edges) {
                     edges.prepare(gpu)?;
                 }
@@ -126,7 +129,7 @@ impl Executor {
                     }
                     if shows_edges { work.edges.fetch(stream) } else { Ok(()) }
                 };
-                let done = transfer.round_trip(gpu, picture, task.trip(copy_around), queue, go_on)?;
+                let done = transfer.round_trip(gpu, picture, task.trip(format, copy_around), queue, go_on)?;
                 let edges = (done && shows_edges).then(|| self.cuda_edges.found()).flatten();
                 Ok(done.then(|| Found {
                     findings: self.cuda_stages.findings(task),
@@ -155,8 +158,13 @@ impl Executor {
                 let find = |stream: &_, plane: &mut _| {
                     self.cuda_edges.crests(stream, settings, *plane, area).map(|found| crests = found)
                 };
-                transfer(&mut self.transfer, gpu)?
-                    .round_trip(gpu, picture, task.trip(None), find, |_| false)?;
+                transfer(&mut self.transfer, gpu)?.round_trip(
+                    gpu,
+                    picture,
+                    task.trip(picture.plane.format(), None),
+                    find,
+                    |_| false,
+                )?;
                 Ok(crests)
             }
         }

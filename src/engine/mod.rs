@@ -39,6 +39,8 @@ pub struct Report {
     /// The results of measuring stages, under their names.
     pub findings: serde_json::Map<String, serde_json::Value>,
     pub(crate) scene: Scene,
+    /// Whether the frame was taken for a screen with no scan on it.
+    pub(crate) is_idle: bool,
     screen: Option<(Arc<ScanArea>, Look)>,
 }
 

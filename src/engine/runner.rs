@@ -86,6 +86,7 @@ impl Runner {
         let height = areas.iter().map(|area| area.rect.height).sum();
         let mut bounds = areas.first().map(|area| Rect { height, ..area.rect });
         if areas.is_empty() {
+            report.is_idle = true;
             Found::publish_nothing(steps, &mut report.findings);
         }
         for area in areas.iter().filter(|_| !steps.is_empty()) {

@@ -37,8 +37,14 @@ impl Bitmap {
 
     #[inline]
     pub fn set(&mut self, x: usize, y: usize) {
+        self.set_run(x, y, 1);
+    }
+
+    /// Sets the bits of `pattern`, the lowest at column `x`. They must all lie in one word.
+    #[inline(always)]
+    pub fn set_run(&mut self, x: usize, y: usize, pattern: u64) {
         let at = y * self.pitch() + x / 64;
-        self.words[at] |= 1 << (x % 64);
+        self.words[at] |= pattern << (x % 64);
     }
 
     /// Calls `visit` with the column of each bit that is set in row `y`.

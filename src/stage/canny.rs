@@ -11,19 +11,19 @@ pub(crate) static STAGE: Stage = Stage {
         Param::number(
             "low",
             0.0..=1500.0,
-            Settings::USUAL[0] as f64,
+            Settings::USUAL[0],
             "An edge goes on while the 3x3 Sobel's magnitude is above this. A step of one level gives 4.",
         ),
         Param::number(
             "high",
             0.0..=1500.0,
-            Settings::USUAL[1] as f64,
+            Settings::USUAL[1],
             "An edge needs one pixel above this. The lower of the two is taken for low.",
         ),
         Param::number(
             "sigma",
             0.0..=10.0,
-            Settings::USUAL[2] as f64,
+            Settings::USUAL[2],
             "The blur that comes first, in pixels. More ignores finer detail, and costs time.",
         ),
         DRAW,

@@ -22,6 +22,9 @@ use crate::scene::Area;
 
 // These mirror `kernels/hough.cu`.
 const LARGEST: usize = 2000;
+/// Each candidate is fitted twice. The wide band finds a thin stroke's middle. It would straddle a
+/// thick one's two rims and lose the centre, and then the narrow one has clearly more votes.
+const BANDS: [f32; 2] = [7.0, 3.0];
 /// The square of the cosine of `hough::GATE`.
 const AGREES: f32 = 0.883;
 
@@ -125,17 +128,24 @@ impl Circles {
         if (pixels as f32) < self.least_per_radius * radius {
             return Fit::default();
         }
-        let band = BAND.max(self.cell as f32).min(radius / 2.0);
-        let ([x, y, radius], _) = refine([x, y, radius], points.clone(), |[x, y, radius], point| {
-            let (distance, [dx, dy], counts) = radial(point, [x, y], [radius - band, radius + band], normals);
-            counts.then(|| (distance - radius, [dx / distance, dy / distance, 1.0]))
+        let [middle, rim] = BANDS.map(|band| {
+            let band = band.max(self.cell as f32).min(radius / 2.0);
+            let ([x, y, radius], _) = refine([x, y, radius], points.clone(), |[x, y, radius], point| {
+                let (distance, [dx, dy], counts) =
+                    radial(point, [x, y], [radius - band, radius + band], normals);
+                counts.then(|| (distance - radius, [dx / distance, dy / distance, 1.0]))
+            });
+            let whole = (radius + 0.5) as i32;
+            let is_in_range = (self.radii[0] - 1..=self.radii[1] + 1).contains(&whole);
+            // A stroke has an edge on either side of its middle.
+            let votes = if is_in_range {
+                best_radius(points.clone(), [x, y], [(whole - 4).max(1), whole + 4], 1).1
+            } else {
+                0
+            };
+            Fit { numbers: [x, y, radius, 0.0], votes }
         });
-        let whole = (radius + 0.5) as i32;
-        let is_in_range = (self.radii[0] - 1..=self.radii[1] + 1).contains(&whole);
-        // A stroke has an edge on either side of its middle.
-        let votes =
-            if is_in_range { best_radius(points, [x, y], [(whole - 3).max(1), whole + 3], 1).1 } else { 0 };
-        Fit { numbers: [x, y, radius, 0.0], votes }
+        if 8 * rim.votes > 9 * middle.votes { rim } else { middle }
     }
 
     /// A pixel's place in cells, and one more, so that rounding towards zero rounds down.

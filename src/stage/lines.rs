@@ -214,10 +214,10 @@ fn draw(finding: &Finding, area: &Area, bitmap: &mut Bitmap) {
         let (sin, cos) = theta.to_radians().sin_cos();
         if sin.abs() > cos.abs() {
             (area.rect.x..area.rect.x + width)
-                .for_each(|x| plot(area, bitmap, x as f64, (rho - x as f64 * cos) / sin));
+                .for_each(|x| plot(area, bitmap, x as f64, rho / sin - x as f64 * (cos / sin)));
         } else {
             (area.rect.y..area.rect.y + height)
-                .for_each(|y| plot(area, bitmap, (rho - y as f64 * sin) / cos, y as f64));
+                .for_each(|y| plot(area, bitmap, rho / cos - y as f64 * (sin / cos), y as f64));
         }
     }
 }

@@ -139,20 +139,35 @@ fn drawn_lines_and_circles_are_found_once_and_within_a_pixel() {
 }
 
 #[test]
+fn a_thick_ring_keeps_its_centre() {
+    let (scratch, mut random) = (Scratch::new(), rand_chacha::ChaCha8Rng::seed_from_u64(6));
+    for (width, radius) in itertools::iproduct!([4.0, 5.0, 6.0, 7.0, 8.0, 10.0], [30.0, 70.0]) {
+        drawn(&scratch, &mut random, Some(width), |x, y| (x - 201.0).hypot(y - 150.0) - radius);
+        let found = process(&scratch, "in.png", "circles");
+        let [x, y, r] = numbers(&found["circles"][0], ["x", "y", "r"]);
+        assert!(
+            (x - 201.0).hypot(y - 150.0) < 1.0 && (r - radius).abs() < width / 2.0 + 1.0,
+            "{width}: {found}"
+        );
+    }
+}
+
+#[test]
 fn blank_frames_find_nothing_and_a_frame_of_edges_overflows_nothing() {
     let scratch = Scratch::new();
     for level in [0, 128] {
         GrayImage::from_pixel(320, 240, Luma([level])).save(scratch.path("in.png")).unwrap();
-        scratch.run("process in.png -o out.png --results out.jsonl --overwrite --chain canny,lines:votes=1,circles:share=0.05");
+        let said = scratch.run("process in.png -o out.png --results out.jsonl --overwrite --chain canny,lines:votes=1,circles:share=0.05");
+        assert_eq!(said.contains("--region full"), level == 0, "{said}");
         let expected = r#"{"version":1,"frame":0,"time":0.0,"canny":{"pixels":0},"lines":[],"circles":[]}"#;
         assert_eq!(crate::support::text(&scratch.read("out.jsonl")), expected);
     }
-    GrayImage::from_fn(900, 700, |x, _| Luma([if x % 4 < 2 { 0 } else { 255 }]))
+    GrayImage::from_fn(900, 700, |x, _| Luma([if x % 6 < 3 { 0 } else { 255 }]))
         .save(scratch.path("in.png"))
         .unwrap();
     let found = process(&scratch, "in.png", "canny:sigma=0,lines:max=200,circles:radius=3..40");
     assert!(
-        found["canny"]["pixels"].as_u64() > Some(900 * 690 / 2) && found["lines"][0]["votes"] == 700,
+        found["canny"]["pixels"].as_u64() > Some(890 * 700 / 3) && found["lines"][0]["votes"] == 700,
         "{}",
         found["canny"]
     );
@@ -167,7 +182,7 @@ fn findings_keep_off_a_screens_text_and_outline_and_come_in_colour() {
         scratch.run(&format!("process colour.png -o out.png --overwrite --chain {chain}"));
         scratch.pixels("out.png", "rgb24")
     };
-    let (before, drawn, region) = (screen("none"), screen("canny,lines"), screen("levels:black=255"));
+    let (before, drawn, region) = (screen("none"), screen("canny,lines:votes=20"), screen("levels:black=255"));
     let pixels = itertools::izip!(before.chunks(3), drawn.chunks(3), region.chunks(3));
     let changed = Vec::from_iter(pixels.filter(|(before, drawn, _)| before != drawn));
     assert!(changed.iter().all(|(_, _, region)| *region == [0; 3]));

@@ -16,7 +16,6 @@ use crate::media::{Input, ReadOptions, Reader, Shot, interrupt};
 #[command(allow_missing_positional = true)]
 pub(super) struct Args {
     /// The ground truth, for PSNR, SSIM and NCC, with as many frames of the same size
-    #[arg(required_unless_present = "places")]
     reference: Option<PathBuf>,
     /// What to score: a still, a clip, or numbered stills
     test: PathBuf,
@@ -51,6 +50,12 @@ fn next_grey(reader: &mut Reader) -> Result<Option<Grey>> {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
+    ensure!(
+        args.reference.is_some() || args.places.are_given(),
+        crate::Error::Setting(
+            "give a reference before it, or places to measure: --background, --target or --edge".into()
+        )
+    );
     super::start_gstreamer()?;
     let open = |path: &Path| Reader::open(&Input::find(path)?, ReadOptions::default());
     let mut reference =

@@ -6,16 +6,15 @@ use crate::measure::{Edge, Patch};
 use crate::{Format, Layout, Range, Region};
 
 #[derive(clap::Args)]
-#[group(id = "places", multiple = true)]
 pub(super) struct Places {
     /// Even speckle, for ENL: a disc X,Y,R, a rectangle X,Y,W,H, or the path of a mask image
-    #[arg(long, value_name = "PATCH", value_parser = parse_patch)]
+    #[arg(long, value_name = "PATCH", allow_hyphen_values = true, value_parser = parse_patch)]
     background: Option<Shape>,
     /// A cyst or a lesion, for gCNR and CNR against the background
-    #[arg(long, value_name = "PATCH", value_parser = parse_patch, requires = "background")]
+    #[arg(long, value_name = "PATCH", allow_hyphen_values = true, value_parser = parse_patch, requires = "background")]
     target: Option<Shape>,
     /// For edge width: the rim of a disc X,Y,R, or a line X1,Y1,X2,Y2 along a straight edge
-    #[arg(long, value_parser = parse_edge)]
+    #[arg(long, allow_hyphen_values = true, value_parser = parse_edge)]
     edge: Option<Edge>,
 }
 
@@ -47,7 +46,7 @@ fn parse_edge(text: &str) -> Result<Edge, &'static str> {
         [x1, y1, x2, y2] if (x2 - x1).hypot(y2 - y1) >= 4.0 => {
             Ok(Edge::Straight { from: [x1, y1], to: [x2, y2] })
         }
-        _ => Err("expected X,Y,R with a radius of 2 or more, or X1,Y1,X2,Y2 at least 4 pixels apart"),
+        _ => Err("expected X,Y,R with a radius of 2 to a million, or X1,Y1,X2,Y2 at least 4 pixels apart"),
     }
 }
 
@@ -73,6 +72,10 @@ impl Shape {
 }
 
 impl Places {
+    pub fn are_given(&self) -> bool {
+        self.background.is_some() || self.edge.is_some()
+    }
+
     /// Each measure that was asked for, under its key, for one frame.
     pub fn measure(&self, grey: &[f32], width: usize) -> Result<Vec<(&'static str, Option<f64>)>> {
         let mut found = Vec::new();

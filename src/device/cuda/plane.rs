@@ -39,6 +39,11 @@ impl DevicePlane {
         [self.width as usize, self.height as usize]
     }
 
+    /// Its address, if each byte is a grey level as it stands.
+    pub fn grey_bytes(self) -> Option<u64> {
+        (self.is_float == 0 && self.scale.is_identity()).then_some(self.data)
+    }
+
     /// In quads of four pixels.
     pub fn quads(self) -> [usize; 2] {
         [self.width.div_ceil(4) as usize, self.height as usize]

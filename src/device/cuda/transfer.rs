@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUmemorytype};
-use cudarc::driver::{CudaStream, result};
 
 use super::plane::{Luma, pitch};
 use super::{Buffer, DevicePlane, Gpu, Pinned};
@@ -151,23 +151,12 @@ impl Transfer {
         Plane::new(kept.map_or_else(|| gpu.pin(len), Ok)?, pitch(format), format)
     }
 
-    /// Only the pieces that differ from the last mask, since an overlay is small.
     fn upload_mask(&mut self, mask: &Arc<[u8]>) -> Result<u64> {
-        const PIECE: usize = 32 << 10;
-        let address = self.mask.reserve(&self.stream, mask.len())?;
-        let known = self.uploaded_mask.take().filter(|known| known.len() == mask.len());
-        if !known.as_ref().is_some_and(|known| Arc::ptr_eq(known, mask)) {
-            for (start, piece) in (0..).step_by(PIECE).zip(mask.chunks(PIECE)) {
-                if known.as_ref().is_none_or(|known| !known[start..].starts_with(piece)) {
-                    // SAFETY: the buffer has room, and the driver reads pageable memory before it returns.
-                    unsafe {
-                        result::memcpy_htod_async(address + start as u64, piece, self.stream.cu_stream())
-                    }?;
-                }
-            }
+        if self.uploaded_mask.as_ref().is_some_and(|known| Arc::ptr_eq(known, mask)) {
+            return self.mask.reserve(&self.stream, mask.len());
         }
-        self.uploaded_mask = Some(mask.clone());
-        Ok(address)
+        self.uploaded_mask = None;
+        self.mask.upload(&self.stream, mask).inspect(|_| self.uploaded_mask = Some(mask.clone()))
     }
 }
 

@@ -18,7 +18,7 @@ use self::bits::Bits;
 pub(crate) use self::look::Look;
 pub(crate) use self::rules::RuleFinder;
 use super::{Area, ScanArea};
-use crate::frame::{NEUTRAL, Picture, PlaneRef, Rect};
+use crate::frame::{Bitmap, NEUTRAL, Picture, PlaneRef, Rect, link};
 
 /// The side of the tiles that strokes are gathered in.
 const TILE: usize = 8;
@@ -29,8 +29,11 @@ const NO_INK: u8 = u8::MAX;
 #[derive(Default)]
 pub(crate) struct Overlays {
     levels: Vec<u8>,
-    /// For each tile, the level above which its pixels belong to a stroke.
-    ink: Vec<u8>,
+    /// For each tile, the lowest and the highest level that parts a stroke near it from the tissue.
+    ink: [Vec<u8>; 2],
+    /// The pixels above the lowest; and those of them that are beyond doubt or above the highest.
+    strokes: [Bitmap; 2],
+    pending: Vec<[u16; 2]>,
     chroma: [Vec<u8>; 2],
     marks: Bits,
     kept: Bits,
@@ -81,14 +84,19 @@ impl Overlays {
         self.steady
     }
 
-    /// Only parts of a letter are beyond doubt. Whatever is as bright near them is the rest of it.
+    /// Only parts of a letter are beyond doubt. The rest of it is as bright and near them, or less
+    /// bright and joined to them. A speckle's peak that is neither would be left as a false spot.
     #[inline(always)]
     fn mark_strokes<S: Simd>(&mut self, simd: S, plane: PlaneRef<'_>, scan: &ScanArea, contrast: u8) {
         let rect = scan.rect;
         let levels = plane.levels(rect.widened(strokes::MARGIN, plane.format()), &mut self.levels);
         let (columns, rows) = (rect.width.next_multiple_of(64) / TILE, rect.height.div_ceil(TILE));
-        self.ink.clear();
-        self.ink.resize(columns * rows, NO_INK);
+        let ([faintest, brightest], [faint, sure]) =
+            (&mut self.ink, self.strokes.each_mut().map(|bits| bits.reset([rect.width, rect.height])));
+        for (ink, none) in [(&mut *faintest, NO_INK), (&mut *brightest, 0)] {
+            ink.clear();
+            ink.resize(columns * rows, none);
+        }
         // Letters are larger on a larger screen, and come in words.
         let down = 1 + plane.height() / 1000;
         let near =
@@ -98,27 +106,38 @@ impl Overlays {
             let span = span.start.saturating_sub(TILE).max(rect.x)..(span.end + TILE).min(rect.right());
             strokes::find(simd, levels, rect.y + y, span, contrast, |x, ink| {
                 let Some(x) = x.checked_sub(rect.x) else { return };
+                if x < rect.width {
+                    sure.set(x, y);
+                    faint.set(x, y);
+                }
                 for row in near(y / TILE, down, rows) {
-                    let tiles = &mut self.ink[row * columns..][near(x / TILE, down + 2, columns)];
-                    tiles.iter_mut().for_each(|tile| *tile = ink.min(*tile));
+                    for tile in near(x / TILE, down + 2, columns).map(|column| row * columns + column) {
+                        (faintest[tile], brightest[tile]) =
+                            (ink.min(faintest[tile]), ink.max(brightest[tile]));
+                    }
                 }
             });
         }
-        for (row, tiles) in self.ink.chunks(columns).enumerate() {
-            for (word, inks) in
-                tiles.as_chunks::<8>().0.iter().enumerate().filter(|(_, inks)| **inks != [NO_INK; 8])
-            {
-                let (x, inks) = (64 * word, inks.map(|ink| [ink; TILE]));
-                let (inks, mut padded) = (u8x64::from_slice(simd, inks.as_flattened()), [0; 64]);
-                for y in row * TILE..rect.height.min((row + 1) * TILE) {
-                    let rest = &levels.row(rect.y + y)[rect.x + x..rect.right()];
-                    let pixels = rest.get(..64).unwrap_or_else(|| {
-                        padded[..rest.len()].copy_from_slice(rest);
-                        &padded
-                    });
-                    self.marks.set(x, y, u8x64::from_slice(simd, pixels).simd_gt(inks).to_bitmask());
-                }
+        let words = faintest.as_chunks::<8>().0.iter().zip(brightest.as_chunks::<8>().0).enumerate();
+        for (word, (faintest, brightest)) in words.filter(|(_, inks)| *inks.0 != [NO_INK; 8]) {
+            let (x, row) = (word % (columns / 8) * 64, word / (columns / 8));
+            let faintest = u8x64::from_slice(simd, faintest.map(|ink| [ink; TILE]).as_flattened());
+            let brightest =
+                u8x64::from_slice(simd, brightest.map(|ink| [ink; TILE]).as_flattened()).max(faintest);
+            let mut padded = [0; 64];
+            for y in row * TILE..rect.height.min((row + 1) * TILE) {
+                let rest = &levels.row(rect.y + y)[rect.x + x..rect.right()];
+                let pixels = rest.get(..64).unwrap_or_else(|| {
+                    padded[..rest.len()].copy_from_slice(rest);
+                    &padded
+                });
+                faint.set_run(x, y, u8x64::from_slice(simd, pixels).simd_gt(faintest).to_bitmask());
+                sure.set_run(x, y, u8x64::from_slice(simd, pixels).simd_gt(brightest).to_bitmask());
             }
+        }
+        link(faint, sure, &mut self.pending);
+        for (at, &word) in sure.words.iter().enumerate().filter(|(_, word)| **word != 0) {
+            self.marks.set(at % sure.pitch() * 64, at / sure.pitch(), word);
         }
     }
 

@@ -6,11 +6,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
-use super::link::link;
 use super::{ARCTANGENTS, BLUR_UNIT, Crest, Point, Settings, TAN_22, TAN_UNIT};
 use crate::device::cpu::band_rows;
 use crate::device::simd::{Aligned, Each, WIDEST, load, store};
-use crate::frame::{Bitmap, PlaneRef};
+use crate::frame::{Bitmap, PlaneRef, link};
 use crate::scene::Area;
 use crate::stage::window::cpu::{SIDE, weigh};
 

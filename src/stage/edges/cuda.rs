@@ -173,7 +173,9 @@ impl Edges {
     ) -> Result<DeviceEdges> {
         let [quads, height] = plane.quads();
         let mut edges = DeviceEdges { size: [plane.width, plane.height], ..DeviceEdges::default() };
-        edges.levels = self.levels.reserve(stream, 4 * quads * height)?;
+        // No stage changes a plane of bytes once edges have been found in it.
+        let as_they_are = plane.grey_bytes().filter(|_| settings.blur.reach == 0);
+        edges.levels = as_they_are.map_or_else(|| self.levels.reserve(stream, 4 * quads * height), Ok)?;
         edges.weak = self.bitmaps.reserve(stream, 3 * edges.bitmap_bytes())?;
         edges.strong = edges.weak + edges.bitmap_bytes() as u64;
         let (functions, tiles) =
@@ -186,11 +188,13 @@ impl Edges {
         );
         // SAFETY: each job is its kernel's argument, and the buffers were just given their sizes.
         unsafe {
-            overlapping(plane, settings.blur.reach).queue(
-                stream,
-                &functions.blur,
-                Blur(edges, plane, settings.blur.for_device()),
-            )?;
+            if as_they_are.is_none() {
+                overlapping(plane, settings.blur.reach).queue(
+                    stream,
+                    &functions.blur,
+                    Blur(edges, plane, settings.blur.for_device()),
+                )?;
+            }
             Launch::new(tiles, TILE).queue(stream, &functions.crests, Crests(edges, settings.squares))?;
             for kernel in functions.keep_off.iter().filter(|_| plane.mask != 0) {
                 Launch::over(edges.words()).queue(stream, kernel, keep_off)?;

@@ -5,14 +5,14 @@
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
-mod link;
 pub(crate) mod reference;
 
 use std::sync::LazyLock;
 
-pub(crate) use self::link::link_crests;
 use super::window::Taps;
 use super::{Call, Kind, Param, Value};
+use crate::frame::{Bitmap, link};
+use crate::scene::Area;
 
 pub(super) const DRAW: Param = Param::new(
     "draw",
@@ -37,10 +37,10 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// Low, high and sigma, for a chain with no `canny` of its own.
-    pub(super) const USUAL: [f32; 3] = [30.0, 70.0, 1.4];
+    pub(super) const USUAL: [f64; 3] = [30.0, 70.0, 1.4];
 
     pub fn usual() -> Self {
-        Self::new(Self::USUAL)
+        Self::new(Self::USUAL.map(|value| value as f32))
     }
 
     /// From a call of `canny`.
@@ -106,4 +106,24 @@ impl Point {
             angle: if across ^ down < 0 { (180 - angle) % 180 } else { angle },
         }
     }
+}
+
+/// Hysteresis on all of an area's crests, for when they were found in strips. Returns the edges, and
+/// their pixels row after row.
+pub(crate) fn link_crests(area: &Area, crests: &[Crest]) -> (Bitmap, Vec<Point>) {
+    let [mut weak, mut strong] =
+        [(); 2].map(|()| Bitmap::default().reset([area.rect.width, area.rect.height]).clone());
+    for &(point, is_strong) in crests {
+        let [x, y] = point.place(area.row_step);
+        weak.set(x, y);
+        if is_strong {
+            strong.set(x, y);
+        }
+    }
+    link(&weak, &mut strong, &mut Vec::new());
+    let mut points = Vec::from_iter(
+        crests.iter().map(|crest| crest.0).filter(|point| strong.get(point.place(area.row_step))),
+    );
+    points.sort_unstable_by_key(|point| point.y);
+    (strong, points)
 }

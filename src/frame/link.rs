@@ -1,8 +1,6 @@
 //! Hysteresis on bitmaps, 64 pixels at a time.
 
-use super::{Crest, Point};
-use crate::frame::Bitmap;
-use crate::scene::Area;
+use super::Bitmap;
 
 /// The bits of `path` that are joined to one of `seeds` within the word. `seeds` lie on the path.
 #[inline(always)]
@@ -21,7 +19,7 @@ fn flood(seeds: u64, path: u64) -> u64 {
 /// Adds to `strong` every bit of `weak` that a chain of neighbours joins to it. `weak` includes
 /// `strong`. Only words next to one that grew are looked at again, so the time is in proportion to
 /// the pixels, however the edges wind. `pending` is memory to work in.
-pub(super) fn link(weak: &Bitmap, strong: &mut Bitmap, pending: &mut Vec<[u16; 2]>) {
+pub(crate) fn link(weak: &Bitmap, strong: &mut Bitmap, pending: &mut Vec<[u16; 2]>) {
     let (pitch, height) = (weak.pitch(), weak.size()[1]);
     let (weak, strong) = (&weak.words, &mut strong.words);
     let mut grow = |[column, y]: [u16; 2], pending: &mut Vec<[u16; 2]>| {
@@ -67,26 +65,6 @@ pub(super) fn link(weak: &Bitmap, strong: &mut Bitmap, pending: &mut Vec<[u16; 2
             }
         }
     }
-}
-
-/// Hysteresis on all of an area's crests, for when they were found in strips. Returns the edges, and
-/// their pixels row after row.
-pub(crate) fn link_crests(area: &Area, crests: &[Crest]) -> (Bitmap, Vec<Point>) {
-    let [mut weak, mut strong] =
-        [(); 2].map(|()| Bitmap::default().reset([area.rect.width, area.rect.height]).clone());
-    for &(point, is_strong) in crests {
-        let [x, y] = point.place(area.row_step);
-        weak.set(x, y);
-        if is_strong {
-            strong.set(x, y);
-        }
-    }
-    link(&weak, &mut strong, &mut Vec::new());
-    let mut points = Vec::from_iter(
-        crests.iter().map(|crest| crest.0).filter(|point| strong.get(point.place(area.row_step))),
-    );
-    points.sort_unstable_by_key(|point| point.y);
-    (strong, points)
 }
 
 #[cfg(test)]
