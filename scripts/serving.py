@@ -16,7 +16,9 @@ RELEASE = Path(__file__).resolve().parents[1] / "target/release/despeckle"
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    """One that the system gives nobody else for a minute, since a connection to it has just closed."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return int(probe.getsockname()[1])
 
 

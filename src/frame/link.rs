@@ -22,7 +22,7 @@ fn flood(seeds: u64, path: u64) -> u64 {
 pub(crate) fn link(weak: &Bitmap, strong: &mut Bitmap, pending: &mut Vec<[u16; 2]>) {
     let (pitch, height) = (weak.pitch(), weak.size()[1]);
     let (weak, strong) = (&weak.words, &mut strong.words);
-    let mut grow = |[column, y]: [u16; 2], pending: &mut Vec<[u16; 2]>| {
+    let grow = |[column, y]: [u16; 2], strong: &mut [u64], pending: &mut Vec<[u16; 2]>| {
         let (column, y) = (usize::from(column), usize::from(y));
         let (at, rows) = (y * pitch + column, [y.saturating_sub(1), y, (y + 1).min(height - 1)]);
         let open = weak[at] & !strong[at];
@@ -55,12 +55,14 @@ pub(crate) fn link(weak: &Bitmap, strong: &mut Bitmap, pending: &mut Vec<[u16; 2
         }
     };
     for y in 0..height as u16 {
-        for column in 0..pitch as u16 {
-            grow([column, y], pending);
+        let row = usize::from(y) * pitch..usize::from(y + 1) * pitch;
+        let is_done = weak[row.clone()] == strong[row];
+        for column in (0..pitch as u16).take_while(|_| !is_done) {
+            grow([column, y], strong, pending);
             // The sweep is about to reach those that come later.
             while let Some(place) = pending.pop() {
                 if (place[1], place[0]) <= (y, column) {
-                    grow(place, pending);
+                    grow(place, strong, pending);
                 }
             }
         }

@@ -182,7 +182,8 @@ fn findings_keep_off_a_screens_text_and_outline_and_come_in_colour() {
         scratch.run(&format!("process colour.png -o out.png --overwrite --chain {chain}"));
         scratch.pixels("out.png", "rgb24")
     };
-    let (before, drawn, region) = (screen("none"), screen("canny,lines:votes=20"), screen("levels:black=255"));
+    let (before, drawn, region) =
+        (screen("none"), screen("canny,lines:votes=20"), screen("levels:black=255"));
     let pixels = itertools::izip!(before.chunks(3), drawn.chunks(3), region.chunks(3));
     let changed = Vec::from_iter(pixels.filter(|(before, drawn, _)| before != drawn));
     assert!(changed.iter().all(|(_, _, region)| *region == [0; 3]));

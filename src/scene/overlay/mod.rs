@@ -101,11 +101,16 @@ impl Overlays {
         let down = 1 + plane.height() / 1000;
         let near =
             |tile: usize, reach: usize, len: usize| tile.saturating_sub(reach)..len.min(tile + reach + 1);
-        for (y, span) in scan.spans.iter().enumerate().filter(|(_, span)| !span.is_empty()) {
+        // A sector's tip is thin and bright on a dark ground, as a stroke is.
+        for (y, span) in scan.spans.iter().enumerate().filter(|(_, span)| span.len() >= 4 * TILE) {
+            // Any bright grain at the outline has that ground on one side, so there it must be white.
+            let at_outline =
+                |x: usize| span.contains(&x) && (x - span.start).min(span.end - x) <= strokes::FLANK;
             // A word that the outline cuts may have its sure pixels outside.
             let span = span.start.saturating_sub(TILE).max(rect.x)..(span.end + TILE).min(rect.right());
             strokes::find(simd, levels, rect.y + y, span, contrast, |x, ink| {
-                let Some(x) = x.checked_sub(rect.x) else { return };
+                let is_sure = !at_outline(x) || levels.row(rect.y + y)[x] >= strokes::WHITE;
+                let Some(x) = x.checked_sub(rect.x).filter(|_| is_sure) else { return };
                 if x < rect.width {
                     sure.set(x, y);
                     faint.set(x, y);

@@ -12,10 +12,12 @@ use crate::frame::PlaneRef;
 
 /// How far from a pixel the tests look.
 pub(super) const MARGIN: usize = 10;
+/// How far beyond a stroke's first pixel its far flank can begin.
+pub(super) const FLANK: usize = WIDEST as usize + 2;
 /// Pixels sifted at once.
 const BLOCK: usize = 32;
 /// Most marks are white, and little tissue is. From this level up, less contrast will do.
-const WHITE: u8 = 200;
+pub(super) const WHITE: u8 = 200;
 /// An even stroke needs only this contrast.
 const FAINT: u8 = 20;
 /// A blurred stroke needs at least this much.

@@ -15,8 +15,12 @@ use crate::support::{BINARY, ROOT, Scratch, python, succeed, text, wait_until};
 
 const SIM: &str = "sim://?size=160x120";
 
+/// One that the system gives nobody else for a minute, since a connection to it has just closed.
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    let probe = TcpListener::bind("127.0.0.1:0").unwrap();
+    let _client = std::net::TcpStream::connect(probe.local_addr().unwrap()).unwrap();
+    drop(probe.accept().unwrap());
+    probe.local_addr().unwrap().port()
 }
 
 /// A process that ends with the test.
