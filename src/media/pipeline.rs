@@ -119,6 +119,12 @@ pub(crate) fn post_error(element: &gst::Element, error: &anyhow::Error) {
     gst::element_error!(element, gst::LibraryError::Settings, ("{error:#}"));
 }
 
+/// Adds `elements` to `bin`, linked in a row.
+pub(crate) fn add_row(bin: &gst::Bin, elements: &[impl AsRef<gst::Element>]) -> Result<()> {
+    bin.add_many(elements)?;
+    Ok(elements.windows(2).try_for_each(|pair| pair[0].as_ref().link(pair[1].as_ref()))?)
+}
+
 /// Adds `elements` to a running `bin`, in a row from `from` and, if given, up to `to`.
 pub(crate) fn attach(
     bin: &gst::Bin,
@@ -129,8 +135,7 @@ pub(crate) fn attach(
     let pad = |element: Option<&gst::Element>, name| {
         element.and_then(|e| e.static_pad(name)).context("a pad is missing")
     };
-    bin.add_many(elements)?;
-    elements.windows(2).try_for_each(|pair| pair[0].link(&pair[1]))?;
+    add_row(bin, elements)?;
     if let Some(to) = to {
         pad(elements.last(), "src")?.link(to)?;
     }
@@ -185,8 +190,7 @@ impl Pipeline {
 
     /// Adds `elements`, linked in a row.
     pub fn add_row(&self, elements: &[&gst::Element]) -> Result<()> {
-        self.bin.add_many(elements)?;
-        Ok(elements.windows(2).try_for_each(|pair| pair[0].link(pair[1]))?)
+        add_row(self.bin.upcast_ref(), elements)
     }
 
     pub fn enter(&self, state: gst::State) -> Result<gst::StateChangeSuccess> {

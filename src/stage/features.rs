@@ -1,4 +1,4 @@
-//! First-order statistics of the region's grey levels (Kalaiselvi et al., 2017).
+//! First-order statistics of the region's grey levels.
 
 use serde_json::json;
 

@@ -56,6 +56,15 @@ impl Port {
         *self.intake.lock() = None;
     }
 
+    /// A sink that has run for a while has got over its last failure.
+    fn has_run_since(&self, started: std::time::Instant) {
+        // SRT takes 3 seconds to give up on a call.
+        const SETTLED: std::time::Duration = std::time::Duration::from_secs(5);
+        if started.elapsed() > SETTLED {
+            self.trouble.clear();
+        }
+    }
+
     /// Works until the daemon stops or the sink fails.
     fn serve(self: &Arc<Self>, daemon: &Daemon, stop: &Stop) -> Result<()> {
         let outcome = match &self.config.kind {

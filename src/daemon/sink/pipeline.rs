@@ -1,7 +1,7 @@
 //! Sinks that are GStreamer pipelines, which start with an appsrc.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use gst::prelude::*;
@@ -14,9 +14,6 @@ use crate::media::pipeline::{Pipeline, element};
 
 /// Frames that may wait for a sink before the oldest is dropped.
 const QUEUED_FRAMES: u64 = 3;
-/// A pipeline that has run for this long has got over its last failure. SRT takes 3 seconds to
-/// give up on a call.
-const SETTLED: Duration = Duration::from_secs(5);
 /// How long a pipeline gets to finish what it holds.
 pub(super) const FINISHING: gst::ClockTime = gst::ClockTime::from_mseconds(1000);
 
@@ -53,9 +50,7 @@ pub(super) fn serve(elements: Vec<gst::Element>, port: &Port, stop: &Stop) -> Re
     let started = Instant::now();
     while !stop.requested() {
         ensure!(!pipeline.wait(POLL.try_into()?)?, "the pipeline ended");
-        if started.elapsed() > SETTLED {
-            port.trouble.clear();
-        }
+        port.has_run_since(started);
     }
     port.close();
     source.end_of_stream()?;

@@ -24,8 +24,6 @@ const QUEUED_FRAMES: usize = 30;
 const LAST_FRAMES: Duration = Duration::from_millis(400);
 /// How often the limits on age and size are applied.
 const PRUNING: Duration = Duration::from_secs(1);
-/// A recording that has gone on for this long has got over its last failure.
-const SETTLED: Duration = Duration::from_secs(5);
 
 impl Intake for Sender<Arc<Output>> {
     fn take(&mut self, output: &Arc<Output>, _: bool) -> u64 {
@@ -57,9 +55,7 @@ pub(super) fn serve(config: &Recording, port: &Port, stop: &Stop) -> Result<()> 
             segments.prune(current.as_ref().map(|segment| segment.file.0.as_path()))?;
             pruned = Instant::now();
         }
-        if started.elapsed() > SETTLED {
-            port.trouble.clear();
-        }
+        port.has_run_since(started);
         if deadline.is_none() && stop.requested() {
             port.close();
             deadline = Some(Instant::now() + LAST_FRAMES);

@@ -72,8 +72,7 @@ fn live_frame(sample: &gst::Sample, format: &mut Option<(gst::Caps, Arc<VideoInf
 /// `elements` in a row, as one element with the last one's source pad.
 pub(super) fn bin(elements: &[gst::Element]) -> Result<gst::Bin> {
     let bin = gst::Bin::new();
-    bin.add_many(elements)?;
-    elements.windows(2).try_for_each(|pair| pair[0].link(&pair[1]))?;
+    pipeline::add_row(&bin, elements)?;
     let last = elements.last().and_then(|last| last.static_pad("src")).context("a source has no pad")?;
     bin.add_pad(&gst::GhostPad::with_target(&last)?)?;
     Ok(bin)

@@ -117,11 +117,7 @@ impl<'a> Filter<'a> {
         }
         let mapped = frame.map()?;
         let (stride, format) = describe(&mapped)?;
-        let mut plane = Plane::new(mapped.plane_data(0)?, stride, format)?;
-        if format.range == crate::Range::Used {
-            plane = plane.with_range(plane.used_range());
-        }
-        let moved = self.motion.has_moved(plane, now);
+        let moved = self.motion.has_moved(Plane::new(mapped.plane_data(0)?, stride, format)?, now);
         let mut effort = stream.effort.lock();
         (effort.overloaded, effort.iterations) = (self.governor.overloaded, self.governor.iterations);
         effort.last_motion = if moved { now } else { effort.last_motion };

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::frame::{PlaneRef, with_codec};
+use crate::frame::{PlaneRef, Range, with_codec};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 const GRID: usize = 64;
@@ -26,6 +26,8 @@ impl Motion {
             return false;
         }
         self.last_look = Some(now);
+        let plane =
+            if plane.format().range == Range::Used { plane.with_range(plane.used_range()) } else { plane };
         // Each row of the grid is shifted along, so that no column of the picture goes unseen.
         let place = |n: usize| {
             (

@@ -22,6 +22,8 @@ use crate::frame::{Bitmap, NEUTRAL, Picture, PlaneRef, Rect, link};
 
 /// The side of the tiles that strokes are gathered in.
 const TILE: usize = 8;
+/// In limited range, less what compression takes from a thin mark.
+const FULL_WHITE: u8 = 230;
 /// The ink of a tile with no stroke near it.
 const NO_INK: u8 = u8::MAX;
 
@@ -40,8 +42,8 @@ pub(crate) struct Overlays {
     /// The last result, and the one before. A GPU holds on to the last mask, to know when it need
     /// not upload one, so a new mask goes into the other's memory.
     cuts: [Cut; 2],
-    /// Whether the last result was the same as the one before.
-    steady: bool,
+    /// A bit for each recent result, the last one lowest: whether it was the same as the one before.
+    steady: u8,
 }
 
 /// A scan area less some pixels.
@@ -60,7 +62,8 @@ impl Overlays {
 
     /// The last area, if there was just one and the next is likely to be the same.
     pub fn guess(&self, scan: &Arc<ScanArea>) -> Option<Area> {
-        (self.steady && self.cuts[0].is_of(scan) && self.areas().len() == 1).then(|| self.areas()[0].clone())
+        (self.steady != 0 && self.cuts[0].is_of(scan) && self.areas().len() == 1)
+            .then(|| self.areas()[0].clone())
     }
 
     /// Takes the overlays of this picture's input out of `scan`. Returns whether the result is as
@@ -76,12 +79,13 @@ impl Overlays {
             self.kept.spread(&self.marks);
         });
         let last = &self.cuts[0];
-        self.steady = last.is_of(scan) && last.kept.rows_unlike(&self.kept).next().is_none();
-        if !self.steady {
+        let same = last.is_of(scan) && last.kept.rows_unlike(&self.kept).next().is_none();
+        self.steady = self.steady << 1 | u8::from(same);
+        if !same {
             self.cuts.swap(0, 1);
             self.cuts[0].update(scan, &mut self.kept);
         }
-        self.steady
+        same
     }
 
     /// Only parts of a letter are beyond doubt. The rest of it is as bright and near them, or less
@@ -103,13 +107,13 @@ impl Overlays {
             |tile: usize, reach: usize, len: usize| tile.saturating_sub(reach)..len.min(tile + reach + 1);
         // A sector's tip is thin and bright on a dark ground, as a stroke is.
         for (y, span) in scan.spans.iter().enumerate().filter(|(_, span)| span.len() >= 4 * TILE) {
-            // Any bright grain at the outline has that ground on one side, so there it must be white.
+            // Any bright grain at the outline has that ground on one side, so there it must be full white.
             let at_outline =
                 |x: usize| span.contains(&x) && (x - span.start).min(span.end - x) <= strokes::FLANK;
             // A word that the outline cuts may have its sure pixels outside.
             let span = span.start.saturating_sub(TILE).max(rect.x)..(span.end + TILE).min(rect.right());
             strokes::find(simd, levels, rect.y + y, span, contrast, |x, ink| {
-                let is_sure = !at_outline(x) || levels.row(rect.y + y)[x] >= strokes::WHITE;
+                let is_sure = !at_outline(x) || levels.row(rect.y + y)[x] >= FULL_WHITE;
                 let Some(x) = x.checked_sub(rect.x).filter(|_| is_sure) else { return };
                 if x < rect.width {
                     sure.set(x, y);

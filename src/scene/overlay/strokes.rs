@@ -17,7 +17,7 @@ pub(super) const FLANK: usize = WIDEST as usize + 2;
 /// Pixels sifted at once.
 const BLOCK: usize = 32;
 /// Most marks are white, and little tissue is. From this level up, less contrast will do.
-pub(super) const WHITE: u8 = 200;
+const WHITE: u8 = 200;
 /// An even stroke needs only this contrast.
 const FAINT: u8 = 20;
 /// A blurred stroke needs at least this much.

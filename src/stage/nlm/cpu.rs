@@ -4,6 +4,8 @@
 //! nothing. Each pair of pixels is weighed once, for both. All the offsets of one height pass over
 //! a row together, while it is in the cache.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
@@ -54,25 +56,39 @@ impl CpuStage for Nlm {
         });
         self.bands.resize_with(size[1].div_ceil(rows), Band::default);
         self.bands.par_iter_mut().zip(work.plane.par_bands(rows)).enumerate().for_each(|(index, (band, plane))| {
-            let rows = index * rows..index * rows + plane.height();
+            let (rows, masked) = (index * rows..index * rows + plane.height(), area.mask.is_some());
             match settings.patch {
-                0 => dispatch!(level, simd => band.search::<_, 0>(simd, settings, &self.levels, rows.clone())),
-                1 => dispatch!(level, simd => band.search::<_, 1>(simd, settings, &self.levels, rows.clone())),
-                2 => dispatch!(level, simd => band.search::<_, 2>(simd, settings, &self.levels, rows.clone())),
-                3 => dispatch!(level, simd => band.search::<_, 3>(simd, settings, &self.levels, rows.clone())),
-                4 => dispatch!(level, simd => band.search::<_, 4>(simd, settings, &self.levels, rows.clone())),
-                _ => dispatch!(level, simd => band.search::<_, 5>(simd, settings, &self.levels, rows.clone())),
+                0 => dispatch!(level, simd => band.search::<_, 0>(simd, settings, &self.levels, masked, rows.clone())),
+                1 => dispatch!(level, simd => band.search::<_, 1>(simd, settings, &self.levels, masked, rows.clone())),
+                2 => dispatch!(level, simd => band.search::<_, 2>(simd, settings, &self.levels, masked, rows.clone())),
+                3 => dispatch!(level, simd => band.search::<_, 3>(simd, settings, &self.levels, masked, rows.clone())),
+                4 => dispatch!(level, simd => band.search::<_, 4>(simd, settings, &self.levels, masked, rows.clone())),
+                _ => dispatch!(level, simd => band.search::<_, 5>(simd, settings, &self.levels, masked, rows.clone())),
             }
             with_scratch(size[0], |scratch| dispatch!(level, _simd => band.finish(&self.levels, area, rows.start, plane, scratch)));
         });
     }
 }
 
+/// `CLEAR` promises that both pixels are inside the region.
 #[inline(always)]
-fn square<S: Simd>(simd: S, [own, other]: [&[f32]; 2], i: usize) -> S::f32s {
+fn square<S: Simd, const CLEAR: bool>(simd: S, [own, other]: [&[f32]; 2], i: usize) -> S::f32s {
     let difference = load(simd, other, i) - load(simd, own, i);
     let square = difference * difference;
-    square.simd_le(LARGEST_SQUARE).select(square, S::f32s::splat(simd, 0.0))
+    if CLEAR { square } else { square.simd_le(LARGEST_SQUARE).select(square, S::f32s::splat(simd, 0.0)) }
+}
+
+#[inline(always)]
+fn slide<S: Simd, const CLEAR: bool>(
+    simd: S,
+    [entering, leaving]: [[&[f32]; 2]; 2],
+    vectors: Range<usize>,
+    sums: &mut [f32],
+) {
+    for i in vectors.start..vectors.end.min(sums.len() / S::f32s::LEN) {
+        let change = square::<S, CLEAR>(simd, entering, i) - square::<S, CLEAR>(simd, leaving, i);
+        store::<S>(load(simd, sums, i) + change, sums, i);
+    }
 }
 
 impl Band {
@@ -82,7 +98,8 @@ impl Band {
         simd: S,
         settings: Settings,
         levels: &Sheet,
-        rows: std::ops::Range<usize>,
+        masked: bool,
+        rows: Range<usize>,
     ) {
         let (search, patch, len) = (settings.search as isize, PATCH as isize, levels.line(0, 0).len());
         let (pitch, zero) = (len + 2 * SIDE, S::f32s::splat(simd, 0.0));
@@ -99,17 +116,17 @@ impl Band {
                 for down in (-patch - 1..patch).filter(|_| y == first) {
                     let entering = pair(down);
                     for i in 0..len / S::f32s::LEN {
-                        store::<S>(load(simd, sums, i) + square(simd, entering, i), sums, i);
+                        store::<S>(load(simd, sums, i) + square::<S, false>(simd, entering, i), sums, i);
                     }
                 }
-                let (entering, leaving) = (pair(patch), pair(-patch - 1));
-                for i in 0..len / S::f32s::LEN {
-                    store::<S>(
-                        load(simd, sums, i) + (square(simd, entering, i) - square(simd, leaving, i)),
-                        sums,
-                        i,
-                    );
-                }
+                let (lines, [width, height]) = ([pair(patch), pair(-patch - 1)], levels.size());
+                let clear = match !masked && y > PATCH && y + dy as usize + PATCH < height {
+                    true => SIDE / S::f32s::LEN..width.saturating_sub(SIDE).max(SIDE) / S::f32s::LEN,
+                    false => 0..0,
+                };
+                slide::<S, false>(simd, lines, 0..clear.start, sums);
+                slide::<S, true>(simd, lines, clear.clone(), sums);
+                slide::<S, false>(simd, lines, clear.end..len, sums);
 
                 let place =
                     |y: usize| 2 * pitch * if rows.contains(&y) { y - rows.start } else { rows.len() } + SIDE;
@@ -118,9 +135,11 @@ impl Band {
                 assert!(ours.max(theirs) + pitch + len <= self.sums.len());
                 let sums = self.sums.as_mut_ptr();
                 for i in 0..len / S::f32s::LEN {
-                    let (x, mut distance) = (i * S::f32s::LEN, zero);
-                    for tap in 0..2 * PATCH + 1 {
-                        distance += load(simd, &columns[tap..][..len], i);
+                    // In pairs, which halves the chain of additions that wait for each other.
+                    let (x, mut distance) = (i * S::f32s::LEN, load(simd, &columns[2 * PATCH..][..len], i));
+                    for tap in 0..PATCH {
+                        distance += load(simd, &columns[2 * tap..][..len], i)
+                            + load(simd, &columns[2 * tap + 1..][..len], i);
                     }
                     let (root, difference) = (
                         distance.mul_add(-settings.falloff, 1.0).max(0.0),
