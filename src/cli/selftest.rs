@@ -11,7 +11,7 @@ use crate::selftest;
 pub(super) struct Args {
     #[command(flatten)]
     device: DeviceOption,
-    /// Leave out the frames of 1080p and more
+    /// Leave out the large frames
     #[arg(long)]
     quick: bool,
 }

@@ -24,15 +24,24 @@ pub(crate) struct Check {
     pub run: Box<dyn FnOnce() -> Result<String>>,
 }
 
+/// On a large card, these reach each of the kernels. The CPU has the same path for all of them.
+const LARGE: [Size; 4] = [(1308, 726), (1440, 1000), (1920, 1080), (2083, 1455)];
+
+type Size = (usize, usize);
+
 /// The checks for each device of `lanes`. The CPU counts once for each of its instruction sets.
 pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
-    // Each device, whether it gets the large frames, and other ways to divide it into lanes.
-    let mut subjects: Vec<(Lanes, bool, Vec<Lanes>)> = Vec::new();
+    // Each device, the large frames that it gets, and other ways to divide it into lanes.
+    let mut subjects: Vec<(Lanes, &[Size], Vec<Lanes>)> = Vec::new();
     for ordinal in itertools::Itertools::unique(lanes.gpus().map(|gpu| gpu.ordinal())) {
         let lanes = |count, open: fn(usize) -> crate::error::Result<_>| {
             (0..count).map(|_| open(ordinal).map(Device::Cuda)).collect::<Result<_, _>>().map(Lanes::of)
         };
-        subjects.push((lanes(1, Gpu::open)?, !quick, vec![lanes(2, Gpu::open)?, lanes(2, Gpu::open_apart)?]));
+        subjects.push((
+            lanes(1, Gpu::open)?,
+            &LARGE[..if quick { 0 } else { LARGE.len() }],
+            vec![lanes(2, Gpu::open)?, lanes(2, Gpu::open_apart)?],
+        ));
     }
     for (rank, level) in simd::available().into_iter().enumerate().filter(|_| lanes.has_cpu()) {
         let lanes = |threads: &[usize]| {
@@ -44,7 +53,7 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         };
         subjects.push((
             lanes(&[Cpu::cores()])?,
-            !quick && rank == 0,
+            &LARGE[..usize::from(!quick && rank == 0)],
             vec![lanes(&[1, 1])?, lanes(&[3, 5, 2])?],
         ));
     }
@@ -81,7 +90,7 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-fn cases(stage: &Stage, large: bool) -> Vec<Case> {
+fn cases(stage: &Stage, large: &[Size]) -> Vec<Case> {
     let chain = |trial: &str| format!("{}{}", stage.name, trial.trim_start_matches('!'));
     let thorough =
         stage.trials.iter().enumerate().filter(|(index, trial)| *index == 0 || trial.starts_with('!'));
@@ -105,7 +114,7 @@ fn split_cases() -> Vec<Case> {
 }
 
 /// One chain at every size, and in every format.
-fn shapes(chain: &str, large: bool) -> Vec<Case> {
+fn shapes(chain: &str, large: &[Size]) -> Vec<Case> {
     let plain = Case::new(chain);
     let mut cases = Vec::new();
     // Around every width of vector and tile, and each height of tile.
@@ -124,9 +133,7 @@ fn shapes(chain: &str, large: bool) -> Vec<Case> {
         (243, 131),
         (641, 479),
     ];
-    // On a large card, these reach each of the kernels.
-    let big = [(1308, 726), (1440, 1000), (1920, 1080), (2083, 1455)];
-    for size in small.into_iter().chain(big.into_iter().filter(|_| large)) {
+    for size in small.into_iter().chain(large.iter().copied()) {
         cases.extend([Shape::Full, Shape::Mask].map(|region| Case { size, region, ..plain.clone() }));
     }
     let formats = [

@@ -157,8 +157,7 @@ fn blank_frames_find_nothing_and_a_frame_of_edges_overflows_nothing() {
     let scratch = Scratch::new();
     for level in [0, 128] {
         GrayImage::from_pixel(320, 240, Luma([level])).save(scratch.path("in.png")).unwrap();
-        let said = scratch.run("process in.png -o out.png --results out.jsonl --overwrite --chain canny,lines:votes=1,circles:share=0.05");
-        assert_eq!(said.contains("--region full"), level == 0, "{said}");
+        scratch.run("process in.png -o out.png --results out.jsonl --overwrite --chain canny,lines:votes=1,circles:share=0.05");
         let expected = r#"{"version":1,"frame":0,"time":0.0,"canny":{"pixels":0},"lines":[],"circles":[]}"#;
         assert_eq!(crate::support::text(&scratch.read("out.jsonl")), expected);
     }
@@ -171,6 +170,19 @@ fn blank_frames_find_nothing_and_a_frame_of_edges_overflows_nothing() {
         "{}",
         found["canny"]
     );
+}
+
+#[test]
+fn a_screen_with_no_scan_finds_nothing_and_says_why() {
+    let scratch = Scratch::new();
+    scratch.run("simulate -o screen.png --screen");
+    scratch.ffmpeg("-i screen.png -vf crop=70:200:0:40,pad=320:240:0:0:0x161616 menu.png");
+    assert!(
+        scratch
+            .run("process menu.png -o out.png --results out.jsonl --chain lines")
+            .contains("--region full")
+    );
+    assert!(crate::support::text(&scratch.read("out.jsonl")).ends_with(r#""lines":[]}"#));
 }
 
 #[test]
