@@ -2,6 +2,7 @@
 
 use fearless_simd::Level;
 use parking_lot::FairMutex;
+use rayon::iter::ParallelIterator;
 
 use super::simd;
 use crate::error::{Error, Result};
@@ -64,6 +65,11 @@ pub(crate) struct Total(i64);
 
 impl Total {
     const ONE: f64 = (1 << 20) as f64;
+
+    /// Adds up the rows' or the bands' pairs of sums.
+    pub fn of_pairs(pairs: impl ParallelIterator<Item = [Self; 2]>) -> [f64; 2] {
+        pairs.reduce(Default::default, |a, b| [a[0] + b[0], a[1] + b[1]]).map(Self::value)
+    }
 
     pub fn value(self) -> f64 {
         self.0 as f64 / Self::ONE

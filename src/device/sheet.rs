@@ -7,6 +7,10 @@ use rayon::prelude::*;
 use super::cpu::band_rows;
 use super::simd::{Aligned, WIDEST};
 
+/// The offsets of a 3x3 window, its middle first.
+pub(crate) const AROUND: [[isize; 2]; 9] =
+    [[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1], [-1, -1], [1, -1], [-1, 1], [1, 1]];
+
 /// Each row has one line for every channel.
 #[derive(Default)]
 pub(crate) struct Sheet {

@@ -33,7 +33,7 @@ fn run(runner: &Mutex<Runner>, picture: Picture<'_>, order: &Order, leg: Option<
     catch_unwind(AssertUnwindSafe(|| runner.lock().run(picture, order))).unwrap_or_else(|_| Err(stopped()))
 }
 
-fn stopped() -> Error {
+pub(super) fn stopped() -> Error {
     Error::Device("a lane stopped on an internal error".into())
 }
 

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use super::Lanes;
 use super::executor::{Executor, Instances, Task};
 use super::lanes::Lane;
-use crate::error::{Error, Result};
+use super::slot::stopped;
+use crate::error::Result;
 use crate::frame::{Bitmap, Format, Picture, Plane, PlaneRef, Rect};
 use crate::scene::Area;
 use crate::stage::edges::{Crest, Point, Settings, link_crests};
@@ -101,8 +102,7 @@ fn each<T: Send>(
         let threads = Vec::from_iter(strips.map(|(helper, top)| {
             scope.spawn(move || helper.lane.clone().attempt(|| work(helper, top..height.min(top + rows))))
         }));
-        let stopped = |_| Err(Error::Device("a lane stopped on an internal error".into()));
-        threads.into_iter().map(|thread| thread.join().unwrap_or_else(stopped)).collect()
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|_| Err(stopped()))).collect()
     })
 }
 

@@ -4,13 +4,7 @@
 //! such code must go by differences, and find black for itself.
 
 use super::format::MAX_SIDE;
-use super::{Format, Layout, Plane, PlaneRef, Range, Rect, with_codec};
-
-/// Adding 2^23 leaves the nearest integer in the low bits. A cast would not vectorise.
-#[inline(always)]
-fn round(grey: f32) -> u8 {
-    (grey + 8_388_608.0).to_bits() as u8
-}
+use super::{Format, Layout, Plane, PlaneRef, Range, Rect, round, with_codec};
 
 impl<'a> PlaneRef<'a> {
     fn holds_levels(&self) -> bool {
@@ -24,7 +18,7 @@ impl<'a> PlaneRef<'a> {
         if self.holds_levels() {
             return self.row(y)[x];
         }
-        with_codec!(self.format(), codec => round(codec.grey(self.row(y), x)))
+        with_codec!(self.format(), codec => round(codec.grey(self.row(y), x)) as u8)
     }
 
     /// This plane with a byte a pixel, in `store` if need be. Only `rect` is sure to be filled.
@@ -38,7 +32,7 @@ impl<'a> PlaneRef<'a> {
         let grey = &mut [0.0; MAX_SIDE][..rect.width];
         for (y, row) in store.chunks_mut(width).skip(rect.y).take(rect.height).enumerate() {
             part.read_row(y, grey, 0.0);
-            row[rect.x..].iter_mut().zip(&*grey).for_each(|(level, &grey)| *level = round(grey));
+            row[rect.x..].iter_mut().zip(&*grey).for_each(|(level, &grey)| *level = round(grey) as u8);
         }
         let format = Format { layout: Layout::GRAY8, range: Range::Full, ..self.format() };
         Plane::new(&store[..], width, format).expect("the store was just given this size")

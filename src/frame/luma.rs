@@ -2,6 +2,13 @@
 
 use super::{Format, Plane, Range, Sample, Scale};
 
+/// The nearest integer to a sample or a level, with halves to even. Adding 2^23 leaves it in the low
+/// bits; a cast would not vectorise.
+#[inline(always)]
+pub(crate) fn round(value: f32) -> u16 {
+    (value + 8_388_608.0).to_bits() as u16
+}
+
 /// Converts pixels of `N` samples of `BYTES` bytes each. The shape is constant so that loops over
 /// a row vectorise.
 #[derive(Clone, Copy)]
@@ -52,8 +59,7 @@ impl<const BYTES: usize, const N: usize> Codec<BYTES, N> {
 
     #[inline(always)]
     fn set(self, sample: &mut [u8; BYTES], whole: f32) {
-        // Adding 2^23 leaves the integer in the low bits. A cast would not vectorise.
-        let word = self.ordered((whole + 8_388_608.0).to_bits() as u16);
+        let word = self.ordered(round(whole));
         sample.copy_from_slice(&word.to_le_bytes()[..BYTES]);
     }
 

@@ -15,7 +15,7 @@ pub(crate) use colour::NEUTRAL;
 pub use format::{Format, Layout, Range};
 pub(crate) use format::{MAX_SIDE, Sample, Scale, check_size};
 pub(crate) use link::link;
-pub(crate) use luma::{Codec, with_codec};
+pub(crate) use luma::{Codec, round, with_codec};
 pub(crate) use paint::Paint;
 pub(crate) use plane::{Plane, PlaneMut, PlaneRef, Rect};
 pub(crate) use video::describe;

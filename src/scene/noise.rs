@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::Area;
-use crate::frame::{Layout, PlaneRef, with_codec};
+use crate::frame::{Layout, PlaneRef, round, with_codec};
 
 /// Boxes that touch background or burnt-in text are skipped.
 const BLACK: i32 = 4;
@@ -101,15 +101,13 @@ impl Default for Tally {
 
 impl Tally {
     pub fn add(&mut self, plane: PlaneRef<'_>, area: &Area, lags: Lags, sampling: Sampling) {
-        // Adding 2^23 leaves the nearest integer in the low bits.
-        let round = |grey: f32| (grey + 8_388_608.0).to_bits() as u8;
         let format = plane.format();
         if format.layout == Layout::GRAY8 {
             let scale = format.scale();
-            let levels: [u8; 256] = std::array::from_fn(|sample| round(scale.grey(sample as f32)));
+            let levels: [u8; 256] = std::array::from_fn(|sample| round(scale.grey(sample as f32)) as u8);
             return self.add_with(plane, area, lags, sampling, |row, x| levels[usize::from(row[x])]);
         }
-        with_codec!(format, codec => self.add_with(plane, area, lags, sampling, |row, x| round(codec.grey(row, x))));
+        with_codec!(format, codec => self.add_with(plane, area, lags, sampling, |row, x| round(codec.grey(row, x)) as u8));
     }
 
     fn add_with(

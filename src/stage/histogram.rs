@@ -11,6 +11,7 @@ use crate::device::cpu::band_rows;
 use crate::device::cuda::{Buffer, DevicePlane, Gpu, Launch, Readback, TILE};
 use crate::device::sheet::with_scratch;
 use crate::error::Result;
+use crate::frame::round;
 use crate::scene::Area;
 
 pub(super) type Histogram = [u32; 256];
@@ -18,8 +19,7 @@ pub(super) type Histogram = [u32; 256];
 /// The whole level that a grey level counts as.
 #[inline(always)]
 pub(super) fn bin(grey: f32) -> usize {
-    // Adding 2^23 leaves the integer in the low bits. A cast would not vectorise.
-    ((grey + 0.5).floor() + 8_388_608.0).to_bits() as usize & 255
+    usize::from(round((grey + 0.5).floor()) as u8)
 }
 
 pub(super) fn reference(area: &Area, grey: &[f32]) -> Histogram {

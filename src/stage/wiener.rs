@@ -92,8 +92,7 @@ impl CpuStage for Cpu {
                 |scratch| dispatch!(level, simd => moments(simd, &taps, &self.powers, scratch, &mut row)),
             )
         });
-        let [variance, count] =
-            rows.reduce(Default::default, |a, b| [a[0] + b[0], a[1] + b[1]]).map(Total::value);
+        let [variance, count] = Total::of_pairs(rows);
         self.noise = (variance / count.max(1.0)) as f32;
         write_rows(level, work.plane.view_mut(), call.area, self);
     }

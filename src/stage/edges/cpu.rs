@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{ARCTANGENTS, BLUR_UNIT, Crest, Point, Settings, TAN_22, TAN_UNIT};
 use crate::device::cpu::band_rows;
 use crate::device::simd::{Aligned, Each, WIDEST, load, store};
-use crate::frame::{Bitmap, PlaneRef, link};
+use crate::frame::{Bitmap, PlaneRef, link, round};
 use crate::scene::Area;
 use crate::stage::window::cpu::{SIDE, weigh};
 
@@ -177,7 +177,7 @@ impl Band {
                     for (byte, level) in
                         levels[(y - top) as usize * (width + 2)..][..width + 2].iter_mut().zip(&*blurred)
                     {
-                        *byte = (level + 8_388_608.0).to_bits() as u8;
+                        *byte = round(*level) as u8;
                     }
                 }
             }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::flow::cpu::Flow;
 use super::{EVEN_OUT, RESTORE, RING, STANDS_OUT, Settings};
-use crate::device::sheet::{Row, Sheet};
+use crate::device::sheet::{AROUND, Row, Sheet};
 use crate::device::simd::{Each, load, store};
 use crate::frame::{Format, Plane, Rect};
 use crate::scene::Area;
@@ -79,8 +79,6 @@ impl Tv {
 
 #[inline(always)]
 fn restore<S: Simd>(simd: S, samples: &Sheet, smooth: &Sheet, spread: f32, row: &mut Row<'_>) {
-    const AROUND: [[isize; 2]; 9] =
-        [[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1], [-1, -1], [1, -1], [-1, 1], [1, 1]];
     let y = row.y;
     let target = row.line(GREY);
     let len = target.len();

@@ -12,7 +12,7 @@ use self::cells::Cells;
 use self::layers::Layers;
 use super::{MOVED, NEW, Pasts, Settings, continuity};
 use crate::device::cpu::Total;
-use crate::device::sheet::{Row, Sheet};
+use crate::device::sheet::{AROUND, Row, Sheet};
 use crate::device::simd::{Each, load, store};
 use crate::stage::grid::cpu::{GREY, INSIDE, gather, scatter};
 use crate::stage::{Call, CpuStage, CpuWork, Instance};
@@ -41,12 +41,8 @@ impl CpuStage for Speckle {
         self.cells.correct(level, settings, samples, corrections, smooth);
         if known {
             let changes = |y| dispatch!(level, simd => changes(simd, settings.spread, &self.now, past, y));
-            let sums = (0..grid.size[1])
-                .into_par_iter()
-                .map(changes)
-                .reduce(Default::default, |a, b| [a[0] + b[0], a[1] + b[1]]);
-            let settings =
-                Settings { temporal: settings.temporal * continuity(sums.map(Total::value)), ..settings };
+            let sums = Total::of_pairs((0..grid.size[1]).into_par_iter().map(changes));
+            let settings = Settings { temporal: settings.temporal * continuity(sums), ..settings };
             self.steadied.reshape(grid.size, 1).par_rows().for_each(|mut row| {
                 dispatch!(level, simd => steady(simd, settings, &self.now, past, &mut row));
             });
@@ -76,8 +72,6 @@ fn changes<S: Simd>(simd: S, spread: f32, now: &[Sheet; 2], past: &[Sheet; 2], y
 
 #[inline(always)]
 fn steady<S: Simd>(simd: S, settings: Settings, now: &[Sheet; 2], past: &[Sheet; 2], row: &mut Row<'_>) {
-    const AROUND: [[isize; 2]; 9] =
-        [[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1], [-1, -1], [1, -1], [-1, 1], [1, 1]];
     let y = row.y;
     let target = row.line(GREY);
     let len = target.len();

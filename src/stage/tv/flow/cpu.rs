@@ -36,10 +36,10 @@ impl Flow {
         self.reshape((plane.width(), plane.height(), rows, area.mask.is_some()));
 
         let input = plane.view();
-        let [lit, total] = (self.bands.par_iter_mut())
-            .map(|band| dispatch!(level, simd => band.load(simd, input, area)))
-            .reduce(Default::default, |a, b| [0, 1].map(|i| a[i] + b[i]));
-        let Some(scheme) = Scheme::new(sigma, lit.value(), total.value()) else { return };
+        let [lit, total] = Total::of_pairs(
+            self.bands.par_iter_mut().map(|band| dispatch!(level, simd => band.load(simd, input, area))),
+        );
+        let Some(scheme) = Scheme::new(sigma, lit, total) else { return };
 
         let mut pull = None;
         for _ in 0..iterations {

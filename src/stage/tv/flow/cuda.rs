@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaFunction, CudaStream};
 
 use super::{MAX_ITERATIONS, Settings};
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels};
+use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch};
 use crate::error::Result;
 
 static KERNELS: Kernels = Kernels { name: "tv", ptx: include_str!("../../../../kernels/ptx/tv.ptx") };
@@ -33,9 +33,6 @@ struct Job {
     iterations: u32,
     sigma: f32,
 }
-
-// SAFETY: plain numbers in C's layout.
-unsafe impl DeviceRepr for Job {}
 
 struct Kernel {
     function: CudaFunction,
@@ -106,13 +103,9 @@ impl Flow {
             iterations: settings.iterations as u32,
             sigma: settings.sigma as f32,
         };
-        let config = LaunchConfig {
-            grid_dim: (blocks as u32, 1, 1),
-            block_dim: (32 * warps as u32, 1, 1),
-            shared_mem_bytes: (warps * kernel.shared) as u32,
-        };
+        let launch = Launch::new([blocks, 1], [32 * warps, 1]).sharing(warps * kernel.shared);
         // SAFETY: `Job` matches the kernel's argument, and the buffers have the sizes it implies.
-        unsafe { stream.launch_builder(&kernel.function).arg(&job).launch_cooperative(config) }?;
+        unsafe { launch.queue_together(stream, &kernel.function, job) }?;
         self.launches += 1;
         Ok(())
     }
