@@ -39,6 +39,8 @@ mod media;
 #[cfg(feature = "cli")]
 mod daemon;
 #[cfg(feature = "cli")]
+mod review;
+#[cfg(feature = "cli")]
 mod selftest;
 
 /// The command's own code, which is no part of the library's API.

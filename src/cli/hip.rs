@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use super::{note, print};
 use crate::frame::Frame;
 use crate::measure::hip::{Circle, Hip, Segment, Shaft, draw};
-use crate::media::{self, Destination, Input, ReadOptions, Reader, Shot, WriteOptions, Writer, interrupt};
+use crate::media::{
+    self, Destination, Guard, Input, ReadOptions, Reader, Shot, WriteOptions, Writer, interrupt,
+};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -31,8 +33,11 @@ pub(super) fn run(args: &Args) -> Result<()> {
     super::start_gstreamer()?;
     let input = Input::find(&args.image)?;
     let files = Vec::from_iter(input.files.iter().map(|file| file.1.as_path()));
-    let destination =
-        args.output.as_deref().map(|path| Destination::new(path, args.overwrite, &files)).transpose()?;
+    let destination = args
+        .output
+        .as_deref()
+        .map(|path| Destination::new(path, &Guard::new(args.overwrite, &files)))
+        .transpose()?;
 
     let mut shot = only_picture(&input)?;
     let plane = shot.picture()?.plane;

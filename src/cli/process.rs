@@ -14,6 +14,7 @@ use crate::media::units::parse_fps;
 use crate::media::{
     Destination, Input, Orientation, ReadOptions, Reader, Shot, TextFile, WriteOptions, Writer, side_by_side,
 };
+use crate::review::{About, Page};
 use crate::stage::Step;
 use crate::{Engine, Error, Lanes, Report, Settings};
 
@@ -47,6 +48,9 @@ pub(super) struct Args {
     /// Write what the stages find, as a line of JSON for each frame
     #[arg(long, value_name = "FILE.jsonl")]
     results: Option<PathBuf>,
+    /// Write a page that compares the input with the result, and opens in any browser
+    #[arg(long, value_name = "FILE.html")]
+    review: Option<PathBuf>,
     /// Replace an output that exists
     #[arg(long)]
     overwrite: bool,
@@ -82,7 +86,10 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let inputs: Vec<_> = args.inputs.iter().map(|path| Input::find(path)).collect();
     let files: Vec<_> =
         inputs.iter().flatten().flat_map(|input| &input.files).map(|file| file.1.clone()).collect();
-    let protected = files.iter().map(PathBuf::as_path).chain([Path::new(&args.region)]).collect();
+    let protected = crate::media::Guard::new(
+        args.overwrite,
+        files.iter().map(PathBuf::as_path).chain([Path::new(&args.region)]),
+    );
     let mut batch = Batch { args, settings, protected, lanes: None };
     let mut failed = 0;
     for (input, output) in inputs.into_iter().zip(&outputs) {
@@ -125,7 +132,7 @@ struct Batch<'a> {
     args: &'a Args,
     settings: Settings,
     /// Every file that is read, and so must not be replaced.
-    protected: Vec<&'a Path>,
+    protected: crate::media::Guard,
     /// Opened when the first input proves readable.
     lanes: Option<Lanes>,
 }
@@ -133,12 +140,9 @@ struct Batch<'a> {
 impl Batch<'_> {
     fn process(&mut self, input: &Input, output: &Path) -> Result<()> {
         let Self { args, settings, .. } = self;
-        let destination = Destination::new(output, args.overwrite, &self.protected)?;
-        let results = args
-            .results
-            .as_deref()
-            .map(|path| TextFile::create(path, args.overwrite, &self.protected))
-            .transpose()?;
+        let destination = Destination::new(output, &self.protected)?;
+        let results =
+            args.results.as_deref().map(|path| TextFile::create(path, &self.protected)).transpose()?;
         let mut reader = Reader::open(input, ReadOptions { fps: args.fps, salvage: args.salvage })?;
         let lanes = match &mut self.lanes {
             Some(lanes) => lanes,
@@ -162,12 +166,37 @@ impl Batch<'_> {
             ),
             orientation: recorded,
             audio: WriteOptions::audio_of(input, reader.facts.audio_streams).filter(|_| !args.no_audio),
+            origin: reader.facts.origin.clone(),
         };
         let start = Instant::now();
         let mut job = Job {
             name: &input.path,
-            engine: Engine::with_depth(lanes, settings.clone(), lanes.depth()),
-            originals: args.compare.then(VecDeque::new),
+            engine: Engine::with_depth(
+                lanes,
+                Settings { region: settings.region.guided_by(&reader.facts.scan_areas), ..settings.clone() },
+                lanes.depth(),
+            ),
+            originals: (args.compare || args.review.is_some()).then(VecDeque::new),
+            compare: args.compare,
+            review: args
+                .review
+                .as_deref()
+                .map(|path| {
+                    Page::create(
+                        path,
+                        &self.protected,
+                        About {
+                            input: input.path.display().to_string(),
+                            output: output.display().to_string(),
+                            settings: vec![
+                                ("chain", settings.chain.to_string()),
+                                ("region", settings.region.to_string()),
+                                ("device", lanes.to_string()),
+                            ],
+                        },
+                    )
+                })
+                .transpose()?,
             writer: Writer::create(destination, options)?,
             bar: progress::bar(&input.path, reader.facts.duration.map(|duration| duration.mseconds())),
             results,
@@ -226,6 +255,8 @@ struct Job<'a> {
     engine: Engine<Shot>,
     /// When comparing, a copy of each frame in flight.
     originals: Option<VecDeque<Shot>>,
+    compare: bool,
+    review: Option<Page>,
     writer: Writer,
     results: Option<TextFile>,
     bar: indicatif::ProgressBar,
@@ -248,7 +279,7 @@ impl Job<'_> {
         let (mut shot, report) = finished.with_context(|| self.name.display().to_string())?;
         if let Some(results) = &mut self.results {
             let mut line = serde_json::json!({ "version": 1, "frame": self.summary.frames, "time": shot.time.seconds_f64() });
-            report.findings.into_iter().for_each(|(name, finding)| line[name] = finding);
+            report.findings.iter().for_each(|(name, finding)| line[name] = finding.clone());
             results.write(format_args!("{line}\n"))?;
         }
         self.summary.frames += 1;
@@ -257,8 +288,13 @@ impl Job<'_> {
         self.summary.sigmas = report.sigma.map(|sigma| self.summary.sigmas.unwrap_or(0.0) + f64::from(sigma));
         self.bar.set_position(shot.time.mseconds());
         self.bar.set_message(format!("frame {}", self.summary.frames));
-        if let Some(original) = self.originals.as_mut().and_then(VecDeque::pop_front) {
-            shot.pixels = side_by_side(original.pixels, shot.pixels)?;
+        if let Some(mut original) = self.originals.as_mut().and_then(VecDeque::pop_front) {
+            if let Some(review) = &mut self.review {
+                review.add(&mut original, &mut shot, &report)?;
+            }
+            if self.compare {
+                shot.pixels = side_by_side(original.pixels, shot.pixels)?;
+            }
         }
         self.writer.write(shot)
     }
@@ -269,7 +305,8 @@ impl Job<'_> {
             self.write(finished)?;
         }
         let losses = self.writer.finish()?;
-        self.results.map(TextFile::finish).transpose()?;
+        self.results.map(|file| file.close()?.commit()).transpose()?;
+        self.review.map(|page| page.close()?.commit()).transpose()?;
         Ok((self.summary, losses))
     }
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{note, progress};
 use crate::Error;
 use crate::media::units::{Size, parse_fps};
-use crate::media::{Destination, Shot, WriteOptions, Writer};
+use crate::media::{Destination, Guard, Shot, WriteOptions, Writer};
 use crate::phantom::{Scanner, Screen};
 
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     ensure!(distinct, Error::Setting("the clip, its truth and its mask need different names".into()));
     super::start_gstreamer()?;
     let Size { width, height } = args.size;
-    let destination = |path: &Path| Destination::new(path, args.overwrite, &[]);
+    let destination = |path: &Path| Destination::new(path, &Guard::without_inputs(args.overwrite));
     let (clip, truth) = (destination(&args.output)?, args.truth.as_deref().map(destination).transpose()?);
     let mask = args.mask.as_deref().map(destination).transpose()?;
     let frames =

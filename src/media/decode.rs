@@ -221,6 +221,7 @@ impl Source for Decoder {
             orientation,
             audio_streams: streams.audio,
             other_video_streams: streams.video.saturating_sub(1),
+            ..Facts::default()
         }
     }
 }

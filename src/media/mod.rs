@@ -4,6 +4,7 @@ mod audio;
 pub(crate) mod container;
 pub(crate) mod convert;
 mod decode;
+mod dicom;
 mod encode;
 mod geometry;
 pub(crate) mod igtl;
@@ -26,8 +27,8 @@ use gst_video::video_frame::Writable;
 use gst_video::{VideoFormat, VideoFrame, VideoInfo};
 
 pub(crate) use geometry::{Orientation, side_by_side};
-pub(crate) use output::TextFile;
-pub(crate) use reader::{Input, ReadOptions, Reader};
+pub(crate) use output::{Guard, Staging, TextFile};
+pub(crate) use reader::{Input, NoPicture, Origin, ReadOptions, Reader};
 pub(crate) use writer::{Destination, WriteOptions, Writer};
 
 use crate::frame::{Frame, Picture, Range, check_size};

@@ -6,30 +6,75 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use tempfile::{TempDir, TempPath};
 
+use super::pattern::folder_of;
+
+/// Which files an output may replace.
+#[derive(Clone, Default)]
+pub(crate) struct Guard {
+    pub overwrite: bool,
+    /// The device and inode of each input.
+    inputs: Arc<HashSet<(u64, u64)>>,
+    /// Where to keep unfinished files, if not beside their places.
+    pub workshop: Option<PathBuf>,
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+impl Guard {
+    pub fn new(overwrite: bool, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let inputs = inputs.into_iter().filter_map(|input| identity(input.as_ref())).collect();
+        Self { overwrite, inputs: Arc::new(inputs), workshop: None }
+    }
+
+    pub fn without_inputs(overwrite: bool) -> Self {
+        Self { overwrite, ..Self::default() }
+    }
+
+    /// Refuses to replace an input, or without `overwrite` anything at all.
+    pub(super) fn check(&self, path: &Path) -> Result<()> {
+        let refusal = if identity(path).is_some_and(|file| self.inputs.contains(&file)) {
+            "the output is an input, which is never replaced"
+        } else if path.exists() && !path.is_file() {
+            "it exists, and is not a regular file"
+        } else if !self.overwrite && path.symlink_metadata().is_ok() {
+            "it already exists; --overwrite replaces it"
+        } else {
+            return Ok(());
+        };
+        bail!("{}: {refusal}", path.display())
+    }
+}
+
 /// A hidden folder in which files are written before they move, on the same disk, to their place.
-/// Dropping it removes all that is in it.
-pub(super) struct Staging {
+/// Dropping it removes all that is in it. Its errors name the output.
+pub(crate) struct Staging {
     hidden: TempDir,
-    folder: PathBuf,
+    output: PathBuf,
+    overwrite: bool,
     names: Vec<OsString>,
 }
 
 impl Staging {
-    /// For files bound for `folder`, which is made, if need be, only when they are whole.
-    pub fn new(folder: &Path) -> Result<Self> {
+    /// For `output` and files beside it. Their folder is made, if need be, only when they are whole.
+    pub(super) fn new(output: &Path, guard: &Guard) -> Result<Self> {
+        let folder = guard.workshop.as_deref().unwrap_or(folder_of(output));
         let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
         let hidden = tempfile::Builder::new().prefix(".despeckle-").tempdir_in(nearest);
         let hidden = hidden.map_err(|error| std::io::Error::from(error.kind()));
-        let hidden = hidden.with_context(|| format!("cannot write in {}", nearest.display()))?;
-        Ok(Self { hidden, folder: folder.to_owned(), names: Vec::new() })
+        let hidden =
+            hidden.with_context(|| format!("{}: cannot write in {}", output.display(), nearest.display()))?;
+        Ok(Self { hidden, output: output.to_owned(), overwrite: guard.overwrite, names: Vec::new() })
     }
 
-    /// Where to write the file that is to be called `name`.
-    pub fn add(&mut self, name: impl Into<OsString>) -> PathBuf {
+    /// Where to write the file that is to be called `name`. Files move in the order of these calls.
+    pub(super) fn add(&mut self, name: impl Into<OsString>) -> PathBuf {
         self.names.push(name.into());
         self.staged(self.names.len() - 1)
     }
@@ -38,65 +83,52 @@ impl Staging {
         self.hidden.path().join(format!("{index}.partial"))
     }
 
-    pub fn commit(self, overwrite: bool) -> Result<()> {
-        // Some disks report that they are full only now.
-        (0..self.names.len()).try_for_each(|index| File::open(self.staged(index))?.sync_all())?;
-        std::fs::create_dir_all(&self.folder)?;
-        for (index, name) in self.names.iter().enumerate() {
-            let (staged, target) = (TempPath::try_from_path(self.staged(index))?, self.folder.join(name));
-            if overwrite { staged.persist(target) } else { staged.persist_noclobber(target) }
-                .map_err(|failure| failure.error)?;
-        }
-        Ok(())
+    /// Where each file is, and where it will be.
+    pub fn moves(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+        self.names
+            .iter()
+            .enumerate()
+            .map(|(index, name)| (self.staged(index), self.output.with_file_name(name)))
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let commit = || {
+            // Some disks report that they are full only now.
+            self.moves().try_for_each(|(staged, _)| File::open(staged)?.sync_all())?;
+            std::fs::create_dir_all(folder_of(&self.output))?;
+            for (staged, target) in self.moves() {
+                let staged = TempPath::try_from_path(staged)?;
+                if self.overwrite { staged.persist(target) } else { staged.persist_noclobber(target) }
+                    .map_err(|failure| failure.error)?;
+            }
+            anyhow::Ok(())
+        };
+        commit().with_context(|| self.output.display().to_string())
     }
 }
 
-/// Refuses to replace one of `inputs`, or without `overwrite` anything at all.
-pub(super) fn check_replaceable(existing: &[PathBuf], overwrite: bool, inputs: &[&Path]) -> Result<()> {
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    let inputs: HashSet<_> = inputs.iter().filter_map(|input| identity(input)).collect();
-    for file in existing {
-        ensure!(
-            identity(file).is_none_or(|file| !inputs.contains(&file)),
-            "the output is an input, which is never replaced"
-        );
-        ensure!(file.is_file() || !file.exists(), "it exists, and is not a regular file");
-    }
-    ensure!(overwrite || existing.is_empty(), "it already exists; --overwrite replaces it");
-    Ok(())
-}
-
-/// Nothing is left behind unless [`TextFile::finish`] succeeds. Its errors name the file.
+/// One file that we fill ourselves. Nothing is left behind unless it is closed and committed. Its
+/// errors name the file.
 pub(crate) struct TextFile {
-    path: PathBuf,
-    overwrite: bool,
     writer: BufWriter<File>,
     staging: Staging,
 }
 
 impl TextFile {
-    pub fn create(path: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Self> {
-        let create = || {
-            check_replaceable(
-                &Vec::from_iter(path.symlink_metadata().is_ok().then(|| path.to_owned())),
-                overwrite,
-                inputs,
-            )?;
-            let mut staging = Staging::new(path.parent().unwrap_or(path))?;
-            let file = File::create(staging.add(path.file_name().context("it names no file")?))?;
-            anyhow::Ok(Self { path: path.to_owned(), overwrite, writer: BufWriter::new(file), staging })
-        };
-        create().with_context(|| path.display().to_string())
+    pub fn create(path: &Path, guard: &Guard) -> Result<Self> {
+        guard.check(path)?;
+        let mut staging = Staging::new(path, guard)?;
+        let name = path.file_name().with_context(|| format!("{}: it names no file", path.display()))?;
+        let file = File::create(staging.add(name)).with_context(|| path.display().to_string())?;
+        Ok(Self { writer: BufWriter::new(file), staging })
     }
 
     pub fn write(&mut self, text: impl std::fmt::Display) -> Result<()> {
-        write!(self.writer, "{text}").with_context(|| self.path.display().to_string())
+        write!(self.writer, "{text}").with_context(|| self.staging.output.display().to_string())
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        let flushed = self.writer.flush().map_err(anyhow::Error::from);
-        flushed
-            .and_then(|()| self.staging.commit(self.overwrite))
-            .with_context(|| self.path.display().to_string())
+    pub fn close(mut self) -> Result<Staging> {
+        self.writer.flush().with_context(|| self.staging.output.display().to_string())?;
+        Ok(self.staging)
     }
 }

@@ -3,14 +3,15 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::decode::Decoder;
 use super::pattern::Pattern;
 use super::truncation::{Damaged, has_hole, is_cut_short};
-use super::{Orientation, Shot, interrupt, still, y4m};
-use crate::frame::{Frame, Range};
+use super::{Orientation, Shot, dicom, interrupt, still, y4m};
+use crate::frame::{Frame, Range, Rect};
 
 /// For stills, and for clips that state no rate.
 pub(super) const DEFAULT_FPS: (i32, i32) = (25, 1);
@@ -29,7 +30,24 @@ pub(crate) struct Facts {
     pub orientation: Orientation,
     pub audio_streams: usize,
     pub other_video_streams: usize,
+    /// Where the file itself says that tissue is shown.
+    pub scan_areas: Vec<Rect>,
+    pub origin: Origin,
+    pub warnings: Vec<String>,
 }
+
+/// What an output of the input's own kind keeps of it.
+#[derive(Clone, Default)]
+pub(crate) enum Origin {
+    #[default]
+    Plain,
+    Dicom(Arc<dicom::Origin>),
+}
+
+/// A sound file of another kind, such as a report or a recording of speech. An archive skips it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct NoPicture(pub String);
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ReadOptions {
@@ -64,7 +82,10 @@ impl Input {
         }
         let file = open_regular(&self.path)?;
         let mut head = Vec::new();
-        (&file).take(16).read_to_end(&mut head)?;
+        (&file).take(512).read_to_end(&mut head)?;
+        if dicom::recognises(&head) {
+            return Ok(Box::new(dicom::Reader::open(&self.path, options)?));
+        }
         if head.starts_with(y4m::MAGIC) {
             return Ok(Box::new(y4m::Reader::open(&self.path)?));
         }
@@ -125,7 +146,8 @@ impl Reader {
         let mut source = input.open(options, &mut warnings)?;
         let Some(mut first) = source.next()? else { bail!("it holds no frame that can be decoded") };
         first.picture()?;
-        let facts = source.facts();
+        let mut facts = source.facts();
+        warnings.append(&mut facts.warnings);
         if facts.other_video_streams > 0 {
             warnings.push("only its first video stream is read".into());
         }

@@ -9,9 +9,9 @@ use image::ImageFormat;
 use super::container::Container;
 use super::convert;
 use super::encode::Encoder;
-use super::output::{Staging, check_replaceable};
-use super::pattern::{Pattern, folder_of};
-use super::{Input, Orientation, Shot, geometry, interrupt, still, y4m};
+use super::output::{Guard, Staging};
+use super::pattern::Pattern;
+use super::{Input, Orientation, Origin, Shot, dicom, geometry, interrupt, still, y4m};
 use crate::error::Error;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,9 +19,10 @@ enum Kind {
     Encoded(Container),
     Y4m,
     Still(ImageFormat),
+    Dicom,
 }
 
-const EXTENSIONS: [(&str, Kind); 9] = [
+const EXTENSIONS: [(&str, Kind); 10] = [
     ("mp4", Kind::Encoded(Container::Mp4)),
     ("mkv", Kind::Encoded(Container::Mkv)),
     ("webm", Kind::Encoded(Container::Webm)),
@@ -31,6 +32,7 @@ const EXTENSIONS: [(&str, Kind); 9] = [
     ("jpeg", Kind::Still(ImageFormat::Jpeg)),
     ("tif", Kind::Still(ImageFormat::Tiff)),
     ("tiff", Kind::Still(ImageFormat::Tiff)),
+    ("dcm", Kind::Dicom),
 ];
 
 impl Kind {
@@ -46,24 +48,29 @@ pub(crate) struct Destination {
     path: PathBuf,
     kind: Kind,
     pattern: Option<Pattern>,
-    overwrite: bool,
+    guard: Guard,
 }
 
 impl Destination {
-    /// Refuses a path that would replace one of `inputs`, or without `overwrite` anything at all.
-    pub fn new(path: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Self> {
-        Self::check(path, overwrite, inputs).with_context(|| path.display().to_string())
+    pub fn new(path: &Path, guard: &Guard) -> Result<Self> {
+        let kind = Kind::of(path).with_context(|| path.display().to_string())?;
+        Self::of_kind(path, kind, guard)
     }
 
-    fn check(path: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Self> {
-        let kind = Kind::of(path)?;
+    /// DICOM under any name, since scanners often write no extension.
+    pub fn dicom(path: &Path, guard: &Guard) -> Result<Self> {
+        Self::of_kind(path, Kind::Dicom, guard)
+    }
+
+    fn of_kind(path: &Path, kind: Kind, guard: &Guard) -> Result<Self> {
         let pattern = Pattern::parse(path).filter(|_| matches!(kind, Kind::Still(_)));
-        let existing = match &pattern {
-            Some(pattern) => pattern.existing().unwrap_or_default().into_iter().map(|file| file.1).collect(),
-            None => Vec::from_iter(path.symlink_metadata().is_ok().then(|| path.to_owned())),
-        };
-        check_replaceable(&existing, overwrite, inputs)?;
-        Ok(Self { path: path.to_owned(), kind, pattern, overwrite })
+        match &pattern {
+            Some(pattern) => {
+                pattern.existing().unwrap_or_default().iter().try_for_each(|file| guard.check(&file.1))
+            }
+            None => guard.check(path),
+        }?;
+        Ok(Self { path: path.to_owned(), kind, pattern, guard: guard.clone() })
     }
 
     /// Whether the extension names a format that we write.
@@ -89,6 +96,7 @@ pub(crate) struct WriteOptions {
     pub orientation: Orientation,
     /// The file to take audio from, and its number of audio streams.
     pub audio: Option<(PathBuf, usize)>,
+    pub origin: Origin,
 }
 
 impl WriteOptions {
@@ -114,6 +122,7 @@ struct Video {
 pub(crate) struct Writer {
     // Declared first, so that the file is closed before its folder is removed.
     video: Option<Video>,
+    dicom: Option<dicom::Writer>,
     staging: Staging,
     destination: Destination,
     options: WriteOptions,
@@ -123,13 +132,12 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub fn create(destination: Destination, options: WriteOptions) -> Result<Self> {
-        let staging = Staging::new(folder_of(&destination.path))
-            .with_context(|| destination.path.display().to_string())?;
+        let staging = Staging::new(&destination.path, &destination.guard)?;
         let mut warnings = Vec::new();
         if options.audio.is_some() && !matches!(destination.kind, Kind::Encoded(_)) {
             warnings.push("this format holds no audio; .mkv, .mp4 and .webm do".to_owned());
         }
-        Ok(Self { video: None, staging, destination, options, frames: 0, warnings })
+        Ok(Self { video: None, dicom: None, staging, destination, options, frames: 0, warnings })
     }
 
     pub fn write(&mut self, shot: Shot) -> Result<()> {
@@ -138,13 +146,20 @@ impl Writer {
             Kind::Still(format) => self.write_still(shot, format),
             Kind::Encoded(container) => self.write_video(shot, Some(container)),
             Kind::Y4m => self.write_video(shot, None),
+            Kind::Dicom => self.write_dicom(shot),
         };
         self.frames += 1;
         written.with_context(|| self.destination.path.display().to_string())
     }
 
     /// Puts the output in its place. Returns what the format could not keep.
-    pub fn finish(mut self) -> Result<Vec<String>> {
+    pub fn finish(self) -> Result<Vec<String>> {
+        let (staging, losses) = self.close()?;
+        staging.commit().map(|()| losses)
+    }
+
+    /// As [`Writer::finish`], but leaves the last step to the caller.
+    pub fn close(mut self) -> Result<(Staging, Vec<String>)> {
         let finished = match self.video.take().map(|video| video.sink) {
             Some(Sink::Encoder(encoder)) => encoder.finish(),
             Some(Sink::Y4m(writer)) => writer.finish().map(|uneven| {
@@ -152,12 +167,14 @@ impl Writer {
                     self.warn("Y4M has one frame rate, so the uneven timestamps are lost; .mkv keeps them");
                 }
             }),
-            None => Ok(()),
+            None => self
+                .dicom
+                .take()
+                .map_or(Ok(()), |dicom| dicom.finish().map(|lost| self.warnings.extend(lost))),
         };
         interrupt::check()?;
-        let committed = finished.and_then(|()| self.staging.commit(self.destination.overwrite));
-        committed.with_context(|| self.destination.path.display().to_string())?;
-        Ok(self.warnings)
+        finished.with_context(|| self.destination.path.display().to_string())?;
+        Ok((self.staging, self.warnings))
     }
 
     fn warn(&mut self, warning: &str) {
@@ -180,6 +197,17 @@ impl Writer {
             self.warn("the pixels are not square, which a still does not record");
         }
         still::write(shot, &path, format)
+    }
+
+    fn write_dicom(&mut self, shot: Shot) -> Result<()> {
+        let Origin::Dicom(origin) = self.options.origin.clone() else {
+            bail!("DICOM is written only from a DICOM input, which names the patient and the study")
+        };
+        let writer = match self.dicom.take() {
+            Some(writer) => writer,
+            None => dicom::Writer::create(&self.stage_file(), origin, &self.options.comment)?,
+        };
+        self.dicom.insert(writer).write(shot)
     }
 
     /// Without a container, it is Y4M.

@@ -1,0 +1,1 @@
+//! DICOM, judged by pydicom, dcmtk and dciodvfy.

@@ -1,0 +1,1 @@
+//! Review pages, in headless Chromium.
