@@ -103,9 +103,13 @@ fn note(text: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "despeckle: {text}");
 }
 
-/// Prints an error and its causes on one line. Some errors repeat their cause's text.
 fn report(error: &anyhow::Error) {
+    note(format_args!("error: {}", explain(error)));
+}
+
+/// An error and its causes on one line. Some errors repeat their cause's text.
+fn explain(error: &anyhow::Error) -> String {
     let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
     causes.dedup_by(|cause, effect| effect.ends_with(cause.as_str()));
-    note(format_args!("error: {}", causes.join(": ").trim_end()));
+    causes.join(": ").trim_end().to_owned()
 }

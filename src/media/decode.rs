@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use gst::ClockTime;
 use gst::prelude::*;
 use parking_lot::Mutex;
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::pipeline::{self, Pipeline, element, media_type};
 use super::reader::{DEFAULT_FPS, Facts, Source};
 use super::truncation::Damaged;
-use super::{Orientation, Shot, as_f64, interrupt, quirks};
+use super::{NoPicture, Orientation, Shot, as_f64, interrupt, quirks};
 use crate::frame::{check_size, native_formats, video_info};
 
 /// A decoder that gives no frame for this long has hung.
@@ -75,7 +75,7 @@ impl Decoder {
             let streams = streams.clone();
             move |decodebin| {
                 if streams.lock().video == 0 {
-                    pipeline::post_error(decodebin, &anyhow!("it holds no video"));
+                    pipeline::post_error(decodebin, &no_video());
                 }
             }
         });
@@ -137,6 +137,10 @@ impl Decoder {
     }
 }
 
+fn no_video() -> anyhow::Error {
+    NoPicture("it holds no video".into()).into()
+}
+
 /// The stated frame rate, unless the first frame's duration belies it: a clip of variable rate
 /// may state none, or the ticks of its clock.
 fn nominal_rate(caps: &gst::Caps, first: Option<ClockTime>) -> gst::Fraction {
@@ -170,10 +174,7 @@ fn guard(decodebin: &gst::Element) {
     decodebin.connect("unknown-type", false, |arguments| {
         let (decodebin, caps) = (arguments[0].get().ok()?, arguments[2].get::<gst::Caps>().ok()?);
         let sound = media_type(&caps).starts_with("audio/");
-        pipeline::post_error(
-            &decodebin,
-            &if sound { anyhow!("it holds no video") } else { pipeline::missing_decoder(&caps) },
-        );
+        pipeline::post_error(&decodebin, &if sound { no_video() } else { pipeline::missing_decoder(&caps) });
         None
     });
     if let Some(bin) = decodebin.downcast_ref::<gst::Bin>() {

@@ -2,6 +2,7 @@
 
 mod audio;
 pub(crate) mod container;
+mod content;
 pub(crate) mod convert;
 mod decode;
 mod dicom;
@@ -15,6 +16,7 @@ pub(crate) mod pipeline;
 mod quirks;
 mod reader;
 mod rotation;
+mod stack;
 pub(crate) mod still;
 mod truncation;
 pub(crate) mod units;
@@ -26,8 +28,9 @@ use gst_video::prelude::*;
 use gst_video::video_frame::Writable;
 use gst_video::{VideoFormat, VideoFrame, VideoInfo};
 
+pub(crate) use content::{Content, shows_pictures};
 pub(crate) use geometry::{Orientation, side_by_side};
-pub(crate) use output::{Guard, Staging, TextFile};
+pub(crate) use output::{Guard, Staging, TextFile, identity};
 pub(crate) use reader::{Input, NoPicture, Origin, ReadOptions, Reader};
 pub(crate) use writer::{Destination, WriteOptions, Writer};
 

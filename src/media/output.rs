@@ -16,14 +16,14 @@ use super::pattern::folder_of;
 /// Which files an output may replace.
 #[derive(Clone, Default)]
 pub(crate) struct Guard {
-    pub overwrite: bool,
-    /// The device and inode of each input.
+    overwrite: bool,
     inputs: Arc<HashSet<(u64, u64)>>,
     /// Where to keep unfinished files, if not beside their places.
-    pub workshop: Option<PathBuf>,
+    workshop: Option<PathBuf>,
 }
 
-fn identity(path: &Path) -> Option<(u64, u64)> {
+/// The device and inode, which all names of one file share.
+pub(crate) fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
@@ -37,8 +37,17 @@ impl Guard {
         Self { overwrite, ..Self::default() }
     }
 
+    pub fn overwriting(&self) -> Self {
+        Self { overwrite: true, ..self.clone() }
+    }
+
+    /// Has unfinished files kept in `workshop`, if it is on the same disk as their places.
+    pub fn working_in(self, workshop: PathBuf) -> Self {
+        Self { workshop: Some(workshop), ..self }
+    }
+
     /// Refuses to replace an input, or without `overwrite` anything at all.
-    pub(super) fn check(&self, path: &Path) -> Result<()> {
+    pub fn check(&self, path: &Path) -> Result<()> {
         let refusal = if identity(path).is_some_and(|file| self.inputs.contains(&file)) {
             "the output is an input, which is never replaced"
         } else if path.exists() && !path.is_file() {
@@ -64,8 +73,10 @@ pub(crate) struct Staging {
 impl Staging {
     /// For `output` and files beside it. Their folder is made, if need be, only when they are whole.
     pub(super) fn new(output: &Path, guard: &Guard) -> Result<Self> {
-        let folder = guard.workshop.as_deref().unwrap_or(folder_of(output));
-        let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        let nearest = folder_of(output).ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        let disk = |folder| identity(folder).map(|folder| folder.0);
+        let nearest =
+            guard.workshop.as_deref().filter(|&workshop| disk(workshop) == disk(nearest)).unwrap_or(nearest);
         let hidden = tempfile::Builder::new().prefix(".despeckle-").tempdir_in(nearest);
         let hidden = hidden.map_err(|error| std::io::Error::from(error.kind()));
         let hidden =

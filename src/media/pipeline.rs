@@ -9,6 +9,11 @@ use anyhow::{Context, Result, anyhow, bail};
 use gst::prelude::*;
 use parking_lot::Mutex;
 
+use super::NoPicture;
+
+/// Carries [`NoPicture`] over the bus. GStreamer's own elements have no use for this code.
+const NO_PICTURE: gst::LibraryError = gst::LibraryError::TooLazy;
+
 /// The Debian and Ubuntu package that has an element, or that decodes a media type.
 fn package(name: &str) -> &'static str {
     const BASE: &[&str] = &[
@@ -116,7 +121,8 @@ pub(crate) fn on_stream(
 }
 
 pub(crate) fn post_error(element: &gst::Element, error: &anyhow::Error) {
-    gst::element_error!(element, gst::LibraryError::Settings, ("{error:#}"));
+    let code = if error.is::<NoPicture>() { NO_PICTURE } else { gst::LibraryError::Settings };
+    gst::element_error!(element, code, ("{error:#}"));
 }
 
 /// Adds `elements` to `bin`, linked in a row.
@@ -159,6 +165,7 @@ pub(crate) fn explain(message: &gst::message::Error) -> anyhow::Error {
         _ if error.matches(gst::StreamError::TypeNotFound) || error.matches(gst::StreamError::WrongType) => {
             anyhow!("it is not a video or a picture")
         }
+        _ if error.matches(NO_PICTURE) => NoPicture(error.message().to_owned()).into(),
         _ if error.matches(gst::ResourceError::NoSpaceLeft) => anyhow!("no space is left on the disk"),
         Some(detail) => anyhow!("{} ({})", error.message().trim_end_matches('.'), detail.trim()),
         None => anyhow!("{}", error.message().trim_end_matches('.')),

@@ -1,16 +1,16 @@
 //! Opens any input, and gives its frames in order.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::content::Content;
 use super::decode::Decoder;
 use super::pattern::Pattern;
 use super::truncation::{Damaged, has_hole, is_cut_short};
-use super::{Orientation, Shot, dicom, interrupt, still, y4m};
+use super::{Orientation, Shot, dicom, interrupt, stack, still, y4m};
 use crate::frame::{Frame, Range, Rect};
 
 /// For stills, and for clips that state no rate.
@@ -42,6 +42,7 @@ pub(crate) enum Origin {
     #[default]
     Plain,
     Dicom(Arc<dicom::Origin>),
+    Stack(Arc<stack::Origin>),
 }
 
 /// A sound file of another kind, such as a report or a recording of speech. An archive skips it.
@@ -74,6 +75,11 @@ impl Input {
         Ok(Self { path: path.to_owned(), files })
     }
 
+    /// Every file that is read for it.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        self.files.iter().map(|file| file.1.clone()).chain(stack::detached_data(&self.path)).collect()
+    }
+
     fn open(&self, options: ReadOptions, warnings: &mut Vec<String>) -> Result<Box<dyn Source>> {
         let stills =
             || Box::new(still::Reader::new(self.files.clone(), options.fps.unwrap_or(DEFAULT_FPS.into())));
@@ -81,16 +87,12 @@ impl Input {
             return Ok(stills());
         }
         let file = open_regular(&self.path)?;
-        let mut head = Vec::new();
-        (&file).take(512).read_to_end(&mut head)?;
-        if dicom::recognises(&head) {
-            return Ok(Box::new(dicom::Reader::open(&self.path, options)?));
-        }
-        if head.starts_with(y4m::MAGIC) {
-            return Ok(Box::new(y4m::Reader::open(&self.path)?));
-        }
-        if still::recognises(&self.path, &head) {
-            return Ok(stills());
+        match Content::of(&self.path)? {
+            Content::Dicom => return Ok(Box::new(dicom::Reader::open(&self.path, options)?)),
+            Content::Stack => return Ok(Box::new(stack::Reader::open(&self.path, options)?)),
+            Content::Y4m => return Ok(Box::new(y4m::Reader::open(&self.path)?)),
+            Content::Still => return Ok(stills()),
+            Content::Other => {}
         }
         let faults = [
             (is_cut_short(&file)?, "the file is truncated"),

@@ -11,7 +11,7 @@ use super::convert;
 use super::encode::Encoder;
 use super::output::{Guard, Staging};
 use super::pattern::Pattern;
-use super::{Input, Orientation, Origin, Shot, dicom, geometry, interrupt, still, y4m};
+use super::{Input, Orientation, Origin, Shot, dicom, geometry, interrupt, stack, still, y4m};
 use crate::error::Error;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,9 +20,10 @@ enum Kind {
     Y4m,
     Still(ImageFormat),
     Dicom,
+    Stack(stack::Kind),
 }
 
-const EXTENSIONS: [(&str, Kind); 10] = [
+const EXTENSIONS: [(&str, Kind); 13] = [
     ("mp4", Kind::Encoded(Container::Mp4)),
     ("mkv", Kind::Encoded(Container::Mkv)),
     ("webm", Kind::Encoded(Container::Webm)),
@@ -33,11 +34,18 @@ const EXTENSIONS: [(&str, Kind); 10] = [
     ("tif", Kind::Still(ImageFormat::Tiff)),
     ("tiff", Kind::Still(ImageFormat::Tiff)),
     ("dcm", Kind::Dicom),
+    ("mha", Kind::Stack(stack::Kind::Mha)),
+    ("mhd", Kind::Stack(stack::Kind::Mhd)),
+    ("nrrd", Kind::Stack(stack::Kind::Nrrd)),
 ];
 
 impl Kind {
     fn of(path: &Path) -> Result<Self, Error> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        Self::named(&path.extension().unwrap_or_default().to_string_lossy())
+    }
+
+    fn named(extension: &str) -> Result<Self, Error> {
+        let extension = extension.to_lowercase();
         let known = EXTENSIONS.iter().find(|known| known.0 == extension).map(|known| known.1);
         known.ok_or_else(|| Error::unknown("output format", &extension, EXTENSIONS.map(|known| known.0)))
     }
@@ -54,23 +62,31 @@ pub(crate) struct Destination {
 impl Destination {
     pub fn new(path: &Path, guard: &Guard) -> Result<Self> {
         let kind = Kind::of(path).with_context(|| path.display().to_string())?;
-        Self::of_kind(path, kind, guard)
+        let Some(pattern) = Pattern::parse(path).filter(|_| matches!(kind, Kind::Still(_))) else {
+            return Self::mirroring(path, false, guard);
+        };
+        pattern.existing().unwrap_or_default().iter().try_for_each(|file| guard.check(&file.1))?;
+        Ok(Self { path: path.to_owned(), kind, pattern: Some(pattern), guard: guard.clone() })
     }
 
-    /// DICOM under any name, since scanners often write no extension.
-    pub fn dicom(path: &Path, guard: &Guard) -> Result<Self> {
-        Self::of_kind(path, Kind::Dicom, guard)
+    /// One file, whatever its name holds. Scanners often give DICOM no extension, so nor must we.
+    pub fn mirroring(path: &Path, as_dicom: bool, guard: &Guard) -> Result<Self> {
+        let kind = if as_dicom { Kind::Dicom } else { Kind::of(path)? };
+        Self::files(path).iter().try_for_each(|file| guard.check(file))?;
+        Ok(Self { path: path.to_owned(), kind, pattern: None, guard: guard.clone() })
     }
 
-    fn of_kind(path: &Path, kind: Kind, guard: &Guard) -> Result<Self> {
-        let pattern = Pattern::parse(path).filter(|_| matches!(kind, Kind::Still(_)));
-        match &pattern {
-            Some(pattern) => {
-                pattern.existing().unwrap_or_default().iter().try_for_each(|file| guard.check(&file.1))
-            }
-            None => guard.check(path),
-        }?;
-        Ok(Self { path: path.to_owned(), kind, pattern, guard: guard.clone() })
+    /// The files that make up an output.
+    pub fn files(path: &Path) -> Vec<PathBuf> {
+        stack::data_file(path).into_iter().chain([path.to_owned()]).collect()
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn check_extension(extension: &str) -> Result<()> {
+        Ok(Kind::named(extension).map(drop)?)
     }
 
     /// Whether the extension names a format that we write.
@@ -123,6 +139,7 @@ pub(crate) struct Writer {
     // Declared first, so that the file is closed before its folder is removed.
     video: Option<Video>,
     dicom: Option<dicom::Writer>,
+    stack: Option<stack::Writer>,
     staging: Staging,
     destination: Destination,
     options: WriteOptions,
@@ -137,7 +154,7 @@ impl Writer {
         if options.audio.is_some() && !matches!(destination.kind, Kind::Encoded(_)) {
             warnings.push("this format holds no audio; .mkv, .mp4 and .webm do".to_owned());
         }
-        Ok(Self { video: None, dicom: None, staging, destination, options, frames: 0, warnings })
+        Ok(Self { video: None, dicom: None, stack: None, staging, destination, options, frames: 0, warnings })
     }
 
     pub fn write(&mut self, shot: Shot) -> Result<()> {
@@ -147,6 +164,7 @@ impl Writer {
             Kind::Encoded(container) => self.write_video(shot, Some(container)),
             Kind::Y4m => self.write_video(shot, None),
             Kind::Dicom => self.write_dicom(shot),
+            Kind::Stack(kind) => self.write_stack(shot, kind),
         };
         self.frames += 1;
         written.with_context(|| self.destination.path.display().to_string())
@@ -167,10 +185,14 @@ impl Writer {
                     self.warn("Y4M has one frame rate, so the uneven timestamps are lost; .mkv keeps them");
                 }
             }),
-            None => self
-                .dicom
-                .take()
-                .map_or(Ok(()), |dicom| dicom.finish().map(|lost| self.warnings.extend(lost))),
+            None => {
+                let losses = self
+                    .dicom
+                    .take()
+                    .map(dicom::Writer::finish)
+                    .or(self.stack.take().map(stack::Writer::finish));
+                losses.transpose().map(|losses| self.warnings.extend(losses.unwrap_or_default()))
+            }
         };
         interrupt::check()?;
         finished.with_context(|| self.destination.path.display().to_string())?;
@@ -208,6 +230,16 @@ impl Writer {
             None => dicom::Writer::create(&self.stage_file(), origin, &self.options.comment)?,
         };
         self.dicom.insert(writer).write(shot)
+    }
+
+    fn write_stack(&mut self, shot: Shot, kind: stack::Kind) -> Result<()> {
+        let writer = match self.stack.take() {
+            Some(writer) => writer,
+            None => {
+                stack::Writer::create(kind, &self.destination.path, &mut self.staging, &shot, &self.options)?
+            }
+        };
+        self.stack.insert(writer).write(shot)
     }
 
     /// Without a container, it is Y4M.

@@ -1,0 +1,227 @@
+//! The files of a batch: which there are, what their outputs are called, and which shard has each.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Result, bail, ensure};
+
+use super::Args;
+use crate::Error;
+use crate::media::{Content, Destination, Guard, identity, shows_pictures};
+
+/// A number that stands for a path, and is the same on every machine and in every release.
+pub(super) fn digest(path: &Path) -> u64 {
+    static CRC: crc::Crc<u64> = crc::Crc::<u64>::new(&crc::CRC_64_XZ);
+    CRC.checksum(path.as_os_str().as_encoded_bytes())
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Shard {
+    pub index: u64,
+    count: u64,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once('/').and_then(|(i, n)| Some((i.parse().ok()?, n.parse().ok()?)));
+        let shard = numbers.filter(|&(index, count)| count > 0 && index <= count);
+        shard.map(|(index, count)| Self { index, count }).ok_or("it takes I/N, as in 3/8, with I at most N")
+    }
+}
+
+impl Shard {
+    /// It goes by the name alone, so tasks that list the folder at different times still agree.
+    pub fn has(self, name: &Path) -> bool {
+        // A CRC is linear, and would deal numbered names unevenly. This is SplitMix64's finaliser.
+        let mix = |bits: u64, shift: u32, factor: u64| (bits ^ bits >> shift).wrapping_mul(factor);
+        let mixed = mix(mix(digest(name), 30, 0xBF58_476D_1CE4_E5B9), 27, 0x94D0_49BB_1331_11EB);
+        mix(mixed, 31, 1) % self.count == self.index % self.count
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Standing {
+    /// The user gave it, so it has to be a picture.
+    Named,
+    /// It was in a folder.
+    Found,
+    Skipped(&'static str),
+    Failed(String),
+}
+
+pub(super) struct Item {
+    pub input: PathBuf,
+    /// Its place in the tree that is mirrored.
+    pub name: PathBuf,
+    pub standing: Standing,
+    /// Whether its output keeps the old extension before the new, to differ from another's.
+    keeps_extension: bool,
+}
+
+impl Item {
+    fn new(input: PathBuf, name: PathBuf, standing: Standing) -> Self {
+        Self { input, name, standing, keeps_extension: false }
+    }
+
+    fn stays_dicom(&self, args: &Args) -> bool {
+        args.format.is_none() && matches!(Content::of(&self.input), Ok(Content::Dicom))
+    }
+
+    /// The output's name, unless the input is DICOM.
+    fn renamed(&self, args: &Args) -> PathBuf {
+        let extension = match args.format.as_deref() {
+            None if Destination::knows(&self.name) => return self.name.clone(),
+            format => OsStr::new(format.unwrap_or("mp4")),
+        };
+        // What follows the last dot of a UID is no extension.
+        let old = self.name.extension().filter(|old| !old.as_encoded_bytes().iter().all(u8::is_ascii_digit));
+        match old {
+            Some(old) if old == extension || !self.keeps_extension => self.name.with_extension(extension),
+            _ => self.name.with_added_extension(extension),
+        }
+    }
+
+    /// Within the output folder.
+    pub fn output_name(&self, args: &Args) -> PathBuf {
+        if self.stays_dicom(args) { self.name.clone() } else { self.renamed(args) }
+    }
+
+    pub fn destination(&self, args: &Args, guard: &Guard) -> Result<Destination> {
+        let path = args.output.join(self.output_name(args));
+        if self.input.exists() {
+            Destination::mirroring(&path, self.stays_dicom(args), guard)
+        } else {
+            Destination::new(&path, guard)
+        }
+    }
+}
+
+/// Every file of every shard. One folder is mirrored as it is; several go under their own names.
+pub(super) fn list(args: &Args) -> Result<Vec<Item>> {
+    let mut walk = Walk { items: Vec::new(), output: identity(&args.output), above: Vec::new() };
+    for input in &args.inputs {
+        let own_name = || std::path::absolute(input).ok()?.file_name().map(PathBuf::from);
+        if !input.is_dir() {
+            walk.items.push(Item::new(input.clone(), own_name().unwrap_or_default(), Standing::Named));
+            continue;
+        }
+        ensure!(
+            identity(input) != walk.output,
+            Error::Setting(format!("{} is the input, so the output needs another folder", input.display()))
+        );
+        walk.enter(input, &own_name().filter(|_| args.inputs.len() > 1).unwrap_or_default());
+    }
+    settle_names(&mut walk.items, args)?;
+    Ok(walk.items)
+}
+
+struct Walk {
+    items: Vec<Item>,
+    /// The output folder, which may lie inside the input.
+    output: Option<(u64, u64)>,
+    /// The folders that lead here, to which a link may lead back.
+    above: Vec<Option<(u64, u64)>>,
+}
+
+impl Walk {
+    fn enter(&mut self, folder: &Path, place: &Path) {
+        let names =
+            folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> = match names {
+            Ok(names) => names,
+            Err(error) => {
+                return self.items.push(Item::new(
+                    folder.into(),
+                    place.into(),
+                    Standing::Failed(error.to_string()),
+                ));
+            }
+        };
+        names.sort();
+        self.above.push(identity(folder));
+        for name in names {
+            let (path, place, name) = (folder.join(&name), place.join(&name), name.as_encoded_bytes());
+            let standing = match path.metadata() {
+                _ if name.starts_with(b".despeckle") => continue,
+                _ if name.starts_with(b".") => Standing::Skipped("it is hidden"),
+                Err(error) => Standing::Failed(error.to_string()),
+                Ok(file) if file.is_file() => Standing::Found,
+                Ok(other) if !other.is_dir() => Standing::Skipped("it is not a regular file"),
+                Ok(_) if identity(&path) == self.output => continue,
+                Ok(_) if self.above.contains(&identity(&path)) => {
+                    Standing::Skipped("it links to a folder above")
+                }
+                Ok(_) => {
+                    self.enter(&path, &place);
+                    continue;
+                }
+            };
+            self.items.push(Item::new(path, place, standing));
+        }
+        self.above.pop();
+    }
+}
+
+/// Gives `a.avi` the output `a.avi.mp4` where `a.mov` or `a.mp4` would take `a.mp4` too.
+fn settle_names(items: &mut [Item], args: &Args) -> Result<()> {
+    for index in rivals(items, args) {
+        items[index].keeps_extension = true;
+    }
+    for index in rivals(items, args) {
+        let clash = format!(
+            "two inputs would both become {}",
+            args.output.join(items[index].renamed(args)).display()
+        );
+        match items[index].standing {
+            Standing::Named => bail!(Error::Setting(clash)),
+            _ => items[index].standing = Standing::Failed(clash),
+        }
+    }
+    Ok(())
+}
+
+/// The pictures that share their output's name with another. Only files whose names clash are opened.
+fn rivals(items: &[Item], args: &Args) -> Vec<usize> {
+    let clashing = |indices: Vec<usize>, name: &dyn Fn(&Item) -> PathBuf| -> Vec<usize> {
+        let mut takers = HashMap::<PathBuf, Vec<usize>>::new();
+        indices.into_iter().for_each(|index| takers.entry(name(&items[index])).or_default().push(index));
+        takers.into_values().filter(|takers| takers.len() > 1).flatten().collect()
+    };
+    let mut suspects = clashing((0..items.len()).collect(), &|item| item.renamed(args));
+    suspects.retain(|&index| match items[index].standing {
+        Standing::Named => true,
+        Standing::Found => shows_pictures(&items[index].input).unwrap_or(true),
+        _ => false,
+    });
+    clashing(suspects, &|item| item.output_name(args))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shards_cover_each_name_once_and_evenly_counted_from_0_or_from_1() {
+        let names: Vec<PathBuf> = (0..4000).map(|number| format!("ward/IM{number:04}").into()).collect();
+        for (count, first) in itertools::iproduct!([1, 2, 3, 8, 16], [0, 1]) {
+            let shards: Vec<Shard> =
+                (first..first + count).map(|i| format!("{i}/{count}").parse().unwrap()).collect();
+            assert!(names.iter().all(|name| shards.iter().filter(|shard| shard.has(name)).count() == 1));
+            for shard in shards {
+                let share = names.iter().filter(|name| shard.has(name)).count();
+                assert!(share.abs_diff(4000 / count) < 1000 / count, "{share} in one of {count}");
+            }
+        }
+    }
+
+    #[test]
+    fn malformed_shards_are_refused() {
+        for text in ["", "1", "1/0", "0/0", "3/2", "-1/2", "1/2/3", "a/b"] {
+            assert!(text.parse::<Shard>().is_err(), "{text}");
+        }
+    }
+}

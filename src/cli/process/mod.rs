@@ -1,0 +1,149 @@
+//! `despeckle process`.
+
+mod batch;
+mod job;
+mod ledger;
+mod listing;
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use self::job::{Outputs, Worker};
+use self::listing::Shard;
+use super::options::{ChainOptions, DeviceOption, SplitOption};
+use crate::media::units::parse_fps;
+use crate::media::{Destination, Guard, Input};
+use crate::{Error, Settings};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Clips, stills, DICOM files, sweeps, folders, or numbered stills such as in/%03d.png
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The extension picks the format: mp4, mkv (lossless), webm, y4m, png, jpg, tif, dcm, mha,
+    /// mhd or nrrd. Stills can be numbered, as in out/%03d.png. Several inputs go into a folder
+    #[arg(short, long)]
+    output: PathBuf,
+    #[command(flatten)]
+    chain: ChainOptions,
+    #[command(flatten)]
+    device: DeviceOption,
+    #[command(flatten)]
+    split: SplitOption,
+    /// Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image
+    #[arg(long, default_value = "auto")]
+    region: String,
+    /// Draw the outline of the pixels that are filtered
+    #[arg(long)]
+    draw_region: bool,
+    /// Make all that is outside the region black. This does not de-identify a picture
+    #[arg(long)]
+    blank_outside: bool,
+    /// Write the input and the result side by side
+    #[arg(long)]
+    compare: bool,
+    /// Write what the stages find, as a line of JSON for each frame
+    #[arg(long, value_name = "FILE.jsonl")]
+    results: Option<PathBuf>,
+    /// Write a page that compares the input with the result, and opens in any browser
+    #[arg(long, value_name = "FILE.html")]
+    review: Option<PathBuf>,
+    /// The format of the files that go into a folder [default: each input's own, or else mp4]
+    #[arg(long, value_name = "EXTENSION")]
+    format: Option<String>,
+    /// Do only share I of N of the files. I may count from 0 or from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// How many files to work on at once [default: half the cores, from 2 to 8]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZero<u8>>,
+    /// Replace an output that exists
+    #[arg(long)]
+    overwrite: bool,
+    /// Leave the audio out
+    #[arg(long)]
+    no_audio: bool,
+    /// Keep what can be read of a truncated or damaged clip, with a warning
+    #[arg(long)]
+    salvage: bool,
+    /// The frame rate of numbered stills [default: 25]
+    #[arg(long, value_parser = parse_fps)]
+    fps: Option<gst::Fraction>,
+    /// Print each file's summary as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let settings = Settings {
+        draw_region: args.draw_region,
+        blank_outside: args.blank_outside,
+        split_strips: args.split.is_strips(),
+        ..Settings::new(args.chain.chain()?.unwrap_or_default(), args.region.parse()?)
+    };
+    args.device.choice()?;
+    let is_batch = args.inputs.len() > 1 || args.is_archive();
+    let into_folder =
+        is_batch || args.output.is_dir() || args.output.as_os_str().as_encoded_bytes().ends_with(b"/");
+    args.check(is_batch, into_folder)?;
+    super::start_gstreamer()?;
+    if is_batch {
+        return batch::run(args, &settings);
+    }
+
+    let input = Input::find(&args.inputs[0])?;
+    let guard = args.guard(input.sources());
+    let destination = if into_folder {
+        listing::list(args)?[0].destination(args, &guard)?
+    } else {
+        Destination::new(&args.output, &guard)?
+    };
+    let outputs = Outputs { destination, review: args.review.as_deref(), guard: &guard };
+    let (stagings, summary) = Worker::new(args, &settings, None).process(&input, outputs)?;
+    stagings.into_iter().try_for_each(|staging| staging.commit())?;
+    summary.announce(args.json)
+}
+
+impl Args {
+    /// Whether the run keeps a ledger, so that the next can go on where it stopped.
+    fn is_archive(&self) -> bool {
+        self.shard.is_some() || self.inputs.iter().any(|input| input.is_dir())
+    }
+
+    fn check(&self, is_batch: bool, into_folder: bool) -> Result<()> {
+        let require = |holds: bool, rule: String| {
+            ensure!(holds, Error::Setting(rule));
+            Ok(())
+        };
+        require(
+            !into_folder
+                || self.output.is_dir()
+                || !(Destination::knows(&self.output) || self.output.exists()),
+            format!("several inputs go into a folder, not into {}", self.output.display()),
+        )?;
+        require(
+            self.results.as_deref().is_none_or(|results| {
+                !Destination::knows(results) && !is_batch && Some(results) != self.review.as_deref()
+            }),
+            "--results takes one input, and a name such as results.jsonl".into(),
+        )?;
+        require(
+            self.review
+                .as_deref()
+                .is_none_or(|page| page.extension().is_some_and(|end| end == "html" || end == "htm")),
+            "--review takes a name such as review.html".into(),
+        )?;
+        require(
+            into_folder || self.format.is_none(),
+            "--format is for outputs that go into a folder".into(),
+        )?;
+        self.format.as_deref().map_or(Ok(()), Destination::check_extension)
+    }
+
+    /// Protects `inputs`, and the mask if there is one.
+    fn guard(&self, inputs: impl IntoIterator<Item = PathBuf>) -> Guard {
+        Guard::new(self.overwrite, inputs.into_iter().chain([Path::new(&self.region).to_owned()]))
+    }
+}
