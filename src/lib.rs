@@ -18,6 +18,8 @@
 
 // Each module imports only from those above it.
 mod error;
+#[cfg(all(test, feature = "cli"))]
+mod mutants;
 
 mod frame;
 

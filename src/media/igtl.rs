@@ -211,6 +211,20 @@ mod tests {
     }
 
     #[test]
+    fn an_image_with_lying_fields_is_refused_or_leaves_as_it_came() {
+        for sound in [sample(1), sample(2)] {
+            let mut accepted = 0;
+            for body in crate::mutants::of(&sound[HEADER_LEN..]) {
+                let message = Message { header: *sound.first_chunk().unwrap(), body };
+                let Ok((pixels, envelope)) = message.to_image() else { continue };
+                assert_eq!(envelope.seal(&pixels).unwrap()[HEADER_LEN..], message.body);
+                accepted += 1;
+            }
+            assert!(accepted > 50);
+        }
+    }
+
+    #[test]
     fn an_absurd_length_is_refused_from_the_header_alone() {
         let mut header = sample(1)[..HEADER_LEN].to_vec();
         header[42] = 1;

@@ -31,3 +31,19 @@ pub(crate) fn parse_fps(text: &str) -> Result<gst::Fraction, String> {
     let rate = rate.filter(|rate| (0.01..=1000.0).contains(rate)).and_then(gst::Fraction::approximate_f64);
     rate.ok_or_else(|| "expected a rate from 0.01 to 1000, as in 25 or 30000/1001".to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mutants;
+
+    #[test]
+    fn whatever_parses_is_within_the_limits() {
+        let sizes: Vec<Size> = mutants::of_text("1920x1080").filter_map(|text| text.parse().ok()).collect();
+        assert!(sizes.len() > 50 && sizes.iter().all(|size| check_size(size.width, size.height).is_ok()));
+        let rates: Vec<_> = mutants::of_text("30000/1001").filter_map(|text| parse_fps(&text).ok()).collect();
+        assert!(
+            rates.len() > 50 && rates.iter().all(|&fps| (0.009..1001.0).contains(&crate::media::as_f64(fps)))
+        );
+    }
+}

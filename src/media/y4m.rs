@@ -177,3 +177,19 @@ impl Writer {
         Ok(self.uneven)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mutants;
+
+    #[test]
+    fn a_damaged_header_is_refused_or_describes_a_frame_that_the_engine_takes() {
+        gst::init().unwrap();
+        let sound = "YUV4MPEG2 W641 H479 F30000:1001 It A10:11 C420p10 XCOLORRANGE=FULL\n";
+        let accepted = mutants::of_text(sound).filter_map(|header| parse_header(&header).ok());
+        let usable =
+            |info: &VideoInfo| assert!(crate::Format::try_from(info).is_ok() && as_f64(info.fps()) > 0.0);
+        assert!(accepted.inspect(usable).count() > 100);
+    }
+}

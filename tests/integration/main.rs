@@ -1,6 +1,7 @@
 //! Tests that drive the real binary, and the library through its public API. FFmpeg and the
 //! Python references are the independent judges.
 
+mod archives;
 mod bad_input;
 mod clips;
 mod commands;
@@ -16,3 +17,4 @@ mod region;
 mod review;
 mod stages;
 mod support;
+mod sweeps;

@@ -109,6 +109,30 @@ impl Scratch {
         assert_eq!(self.names(), before, "{command:?}");
     }
 
+    /// As [`Scratch::refuses`] with status 1, for a process that may have 2 GB.
+    #[track_caller]
+    pub fn refuses_under_cap(&self, line: &str, words: &[&str]) {
+        self.refuses_command(
+            &mut self.command("prlimit", &format!("--as=2000000000 {BINARY} {line}")),
+            1,
+            words,
+        );
+    }
+
+    /// Runs a function of a Python file beside the tests. It gets the binary, and fails by raising.
+    #[track_caller]
+    pub fn judge(&self, module: &str, function: &str, arguments: &[&str]) {
+        let Some(python) = python() else { return };
+        let code = format!("import sys, {module}; {module}.{function}(*sys.argv[1:])");
+        let mut command = self.command(&python, "-B -c");
+        succeed(
+            command
+                .args([&code, BINARY])
+                .args(arguments)
+                .env("PYTHONPATH", format!("{ROOT}/tests/integration")),
+        );
+    }
+
     #[track_caller]
     pub fn ffmpeg(&self, line: &str) -> Vec<u8> {
         succeed(&mut self.command("ffmpeg", &format!("-v error -y {line}"))).stdout

@@ -48,6 +48,7 @@ pub(super) fn file(path: &Path, feed: &Feed, stop: &Stop) -> Result<()> {
     let (mut player, mut last_duration) = (Player { feed, stop, due: Instant::now() }, Duration::ZERO);
     loop {
         let mut reader = Reader::open(&Input::find(path)?, ReadOptions::default())?;
+        feed.scan_areas.lock().clone_from(&reader.facts.scan_areas);
         let (mut last_time, mut frames, mut only) = (None, 0, None);
         while let Some(Shot { pixels, time, duration, .. }) = reader.next()? {
             let frame = LiveFrame::from(reader.facts.orientation.apply(pixels)?);

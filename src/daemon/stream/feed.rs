@@ -10,6 +10,7 @@ use crate::Format;
 use crate::daemon::crew::Lately;
 use crate::daemon::frame::LiveFrame;
 use crate::daemon::log::Trouble;
+use crate::frame::Rect;
 use crate::media::as_f64;
 
 /// How long a source may take over its first frame before the signal counts as lost.
@@ -36,6 +37,8 @@ pub(in crate::daemon) struct Feed {
     changed: Condvar,
     timeout: Duration,
     pub trouble: Trouble,
+    /// Where a file says that tissue is shown. They are set before its first frame.
+    pub scan_areas: Mutex<Vec<Rect>>,
 }
 
 struct Inner {
@@ -61,6 +64,7 @@ impl Feed {
             inner: Mutex::new(inner),
             changed: Condvar::new(),
             timeout,
+            scan_areas: Mutex::default(),
             trouble: Trouble::new(format!("{name}: source")),
         }
     }

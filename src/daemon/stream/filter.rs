@@ -126,7 +126,9 @@ impl<'a> Filter<'a> {
 
     fn filter(&mut self, frame: &LiveFrame, chain: Chain) -> Result<LiveFrame> {
         if self.chain.as_ref() != Some(&chain) {
-            self.engine.set(Settings { chain: chain.clone(), ..self.stream.config.settings.clone() });
+            let settings = &self.stream.config.settings;
+            let region = settings.region.guided_by(&self.stream.feed.scan_areas.lock());
+            self.engine.set(Settings { chain: chain.clone(), region, ..settings.clone() });
             (self.chain, self.last) = (Some(chain), None);
         }
         let mut buffer = match self.last.take().filter(|last| last.unfiltered.has_pixels_of(frame)) {

@@ -197,23 +197,15 @@ mod tests {
     #[test]
     fn a_damaged_header_is_refused_or_has_sizes_that_can_be_used() {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
-        let scraps = ["", "0", "-1", " 99999999999", "\n", " ", "none", ")", "nan", "1e999", "\u{E9}", ":="];
-        let mut accepted = 0;
-        for round in 0..6000 {
-            let mut text = printed(&random_header(&mut random))[round % 2].clone();
-            for _ in 0..random.random_range(1..3) {
-                let at = random.random_range(0..text.len());
-                text.splice(
-                    at..text.len().min(at + random.random_range(0..4)),
-                    scraps.choose(&mut random).unwrap().bytes(),
-                );
-            }
-            if let Ok((header, _)) = parse(&mut &text[..]) {
-                assert!(header.slices().checked_mul(header.slice_bytes()).is_some_and(|total| total > 0));
-                assert!(printed(&header).iter().all(|text| !text.is_empty()));
-                accepted += 1;
-            }
-        }
-        assert!((1000..5000).contains(&accepted), "{accepted}");
+        let texts = (0..3).flat_map(|_| printed(&random_header(&mut random))).collect::<Vec<_>>();
+        let accepted = texts
+            .iter()
+            .flat_map(|text| crate::mutants::of(text))
+            .filter_map(|text| parse(&mut &text[..]).ok());
+        let usable = |(header, _): &(Header, _)| {
+            assert!(header.slices().checked_mul(header.slice_bytes()).is_some_and(|total| total > 0));
+            assert!(printed(header).iter().all(|text| !text.is_empty()));
+        };
+        assert!(accepted.inspect(usable).count() > 1000);
     }
 }

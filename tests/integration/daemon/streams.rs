@@ -41,6 +41,19 @@ fn network_sources_are_followed_through_absence_death_and_a_new_size() {
 }
 
 #[test]
+fn a_sweep_plays_as_a_source() {
+    let scratch = Scratch::new();
+    scratch.run("simulate --size 96x64 --frames 3 -o sweep.mha");
+    scratch.run("simulate --size 96x64 --frames 3 -o %d.png");
+    let daemon = Daemon::start(&scratch, "--source sweep.mha --chain none");
+    daemon.wait_for_more("main", "frames_in", 7);
+    let shown = daemon.snapshot("main", "");
+    assert!(
+        (0..3).any(|frame| image::open(scratch.path(&format!("{frame}.png"))).unwrap().into_luma8() == shown)
+    );
+}
+
+#[test]
 fn the_region_is_drawn_and_its_outside_blanked_without_any_stage() {
     let scratch = Scratch::new();
     scratch.run("simulate --screen --seed 2 --frames 4 -o grey.mkv");

@@ -1,0 +1,141 @@
+//! Folders: mirroring, going on after a kill, and shards.
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::support::{BINARY, ROOT, Scratch, succeed, text, wait_until};
+
+/// The exit status, and each input's line of JSON.
+fn run(scratch: &Scratch, line: &str) -> (i32, BTreeMap<String, Value>) {
+    let output = scratch.command(BINARY, &format!("process --json {line}")).output().unwrap();
+    let lines: Vec<Value> = text(&output.stdout).lines().map(|line| line.parse().unwrap()).collect();
+    let by_input: BTreeMap<_, _> =
+        lines.iter().map(|line| (line["input"].as_str().unwrap().to_owned(), line.clone())).collect();
+    assert_eq!(by_input.len(), lines.len());
+    (output.status.code().unwrap(), by_input)
+}
+
+fn count(lines: &BTreeMap<String, Value>, status: &str) -> usize {
+    lines.values().filter(|line| line["status"] == status).count()
+}
+
+/// All that is under `folder` but the ledger's records.
+fn files(scratch: &Scratch, folder: &str) -> Vec<String> {
+    let line = format!("{folder} -type f -not -path */.despeckle/*.json -printf %P\\n");
+    let mut files: Vec<_> =
+        text(&succeed(&mut scratch.command("find", &line)).stdout).lines().map(String::from).collect();
+    files.sort();
+    files
+}
+
+/// `clips` different clips in `in`, in three folders.
+fn archive(clips: usize, size: &str) -> Scratch {
+    let scratch = Scratch::new();
+    for clip in 0..clips {
+        scratch
+            .run(&format!("simulate --size {size} --frames 3 --seed {clip} -o in/{}/{clip}.y4m", clip % 3));
+    }
+    scratch
+}
+
+#[test]
+fn a_tree_is_mirrored_and_one_bad_file_stops_nothing() {
+    let scratch = archive(1, "32x24");
+    scratch.clip("32x24", 2, "in/a.avi");
+    scratch.clip("32x24", 3, "in/a.mov");
+    scratch.clip("32x24", 4, "-f matroska in/0/1.2.840");
+    scratch.clip("32x24", 2, "in/b.avi");
+    scratch.clip("32x24", 1, "-update 1 in/50%d.png");
+    scratch.run("simulate --size 32x24 --frames 2 -o in/sweep.mhd");
+    scratch.ffmpeg("-f lavfi -i sine=duration=0.2 in/dictation.mp4");
+    scratch.write("in/b.json", "{}");
+    scratch.write("in/._b.avi", "A file that macOS leaves");
+    scratch.write("in/cut.avi", &scratch.read("in/b.avi")[..6000]);
+    succeed(&mut scratch.command("mkfifo", "in/pipe"));
+    std::os::unix::fs::symlink("..", scratch.path("in/0/up")).unwrap();
+
+    for status in ["done", "up-to-date"] {
+        let (exit, lines) = run(&scratch, "in -o in/clean");
+        assert_eq!(
+            (exit, count(&lines, status), count(&lines, "skipped"), lines.len()),
+            (1, 7, 6, 14),
+            "{lines:#?}"
+        );
+        assert!(lines["in/cut.avi"]["error"].as_str().unwrap().contains("truncated"));
+        let expected = "0/0.y4m 0/1.2.840.mp4 50%d.png a.avi.mp4 a.mov.mp4 b.mp4 sweep.mhd sweep.zraw";
+        assert_eq!(files(&scratch, "in/clean").join(" "), expected);
+    }
+    assert_eq!(scratch.times("in/clean/a.mov.mp4", "v").len(), 3);
+    scratch.refuses("process in -o in/", 2, &["another folder"]);
+}
+
+#[test]
+fn a_file_comes_out_of_a_batch_as_it_does_alone() {
+    let scratch = archive(5, "64x48");
+    let chain = "--chain speckle:temporal=0.8,tv";
+    scratch.run(&format!("process in -o out --jobs 2 --format mha {chain}"));
+    for clip in 0..5 {
+        let name = format!("{}/{clip}", clip % 3);
+        scratch.run(&format!("process in/{name}.y4m -o alone.mha --overwrite {chain}"));
+        assert!(scratch.read("alone.mha") == scratch.read(&format!("out/{name}.mha")), "{name}");
+    }
+}
+
+#[test]
+fn after_a_kill_only_what_is_missing_is_done() {
+    let scratch = archive(9, "320x240");
+    let line = "in -o out --chain tv:iterations=600:sigma=2 --device cpu";
+    let mut child =
+        scratch.command(BINARY, &format!("process {line}")).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("a clip is done", || scratch.path("out/0/3.y4m").exists());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let whole = files(&scratch, "out").iter().filter(|name| name.ends_with(".y4m")).count();
+    let (exit, lines) = run(&scratch, line);
+    assert!(whole < 9);
+    assert_eq!((exit, count(&lines, "up-to-date"), count(&lines, "done")), (0, whole, 9 - whole));
+    assert_eq!(files(&scratch, "out"), files(&scratch, "in"));
+}
+
+#[test]
+fn changes_are_noticed_and_nothing_is_replaced_unasked() {
+    let scratch = archive(3, "32x24");
+    run(&scratch, "in -o out");
+    let before = scratch.read("out/2/2.y4m");
+    let (exit, lines) = run(&scratch, "in -o out --chain gaussian");
+    assert!(
+        exit == 1 && lines.values().all(|line| line["error"].as_str().unwrap().contains("other settings"))
+    );
+    assert!(scratch.read("out/2/2.y4m") == before);
+    assert_eq!(count(&run(&scratch, "in -o out --chain gaussian --overwrite").1, "done"), 3);
+
+    scratch.run("simulate --size 32x24 --frames 1 -o in/0/0.y4m --overwrite");
+    scratch.write("out/1/1.y4m", "someone's own work");
+    let (_, lines) = run(&scratch, "in -o out --chain gaussian");
+    assert!(lines["in/0/0.y4m"]["error"].as_str().unwrap().contains("input has changed"));
+    assert!(lines["in/1/1.y4m"]["error"].as_str().unwrap().contains("already exists"));
+    assert_eq!(scratch.read("out/1/1.y4m"), b"someone's own work");
+    let (exit, lines) = run(&scratch, "in -o out --chain gaussian --overwrite");
+    assert_eq!((exit, count(&lines, "done"), count(&lines, "up-to-date")), (0, 2, 1));
+}
+
+#[test]
+fn the_slurm_script_covers_every_file_once() {
+    let scratch = archive(12, "32x24");
+    let mut done = 0;
+    for task in ["5", "6", "7"] {
+        let mut command =
+            scratch.command("bash", &format!("{ROOT}/samples/archive.sbatch in out --chain none"));
+        command.env("DESPECKLE", BINARY).env("SLURM_ARRAY_TASK_ID", task);
+        let output = succeed(command.env("SLURM_ARRAY_TASK_MIN", "5").env("SLURM_ARRAY_TASK_MAX", "7"));
+        assert!(
+            text(&output.stdout)
+                .lines()
+                .inspect(|_| done += 1)
+                .all(|line| line.contains(r#""status":"done""#))
+        );
+    }
+    assert_eq!((done, files(&scratch, "out")), (12, files(&scratch, "in")));
+}
