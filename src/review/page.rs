@@ -100,18 +100,27 @@ impl Page {
     fn add_pictures(&mut self, before: &mut Shot, after: &mut Shot) -> Result<()> {
         let removed = pictures::removed(before.picture()?.input(), after.picture()?.input());
         let aspect = pictures::aspect(after);
-        let (before, after) = (pictures::displayed(before)?, pictures::displayed(after)?);
-        // Clips often open on a blank screen. This ends with a frame from the second half.
-        if self.frames == 0 || self.frames.is_power_of_two() {
-            self.thumbnail = pictures::thumbnail(&after, aspect)?;
-        }
         let is_lossless = self.album.wants_lossless();
-        let encode = |picture| {
-            if is_lossless { pictures::png(picture) } else { pictures::jpeg(picture, JPEG_QUALITY) }
+        let encode = |shot: &mut Shot| {
+            let picture = pictures::displayed(shot)?;
+            let url =
+                if is_lossless { pictures::png(&picture) } else { pictures::jpeg(&picture, JPEG_QUALITY) };
+            anyhow::Ok((url?, picture))
         };
+        // Encoding takes longer than filtering, so the two sides go at once.
+        let (before, after) = std::thread::scope(|scope| {
+            let before = scope.spawn(|| encode(before));
+            let after = encode(after);
+            (before.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), after)
+        });
+        let ((before, _), (after, result)) = (before?, after?);
+        // Clips often open on a blank screen, so later frames take over.
+        if self.frames == 0 || self.frames.is_power_of_two() {
+            self.thumbnail = pictures::thumbnail(&result, aspect)?;
+        }
         let pictures = json!({
             "frame": self.frames, "aspect": aspect,
-            "before": encode(&before)?, "after": encode(&after)?, "removed": pictures::png(&removed)?,
+            "before": before, "after": after, "removed": pictures::png(&removed)?,
         });
         Ok(self.album.add(self.frames, &html::block("pictures", &pictures))?)
     }

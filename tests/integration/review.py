@@ -43,7 +43,7 @@ def grey(page, *keys):
 
 
 def expect_frame(page, frame):
-    expect(page.locator("#place")).to_contain_text(re.compile(rf"frame\s+{frame} of"))
+    expect(page.locator("#place")).to_contain_text(f"frame {frame} ·")
 
 
 def a_clip_is_shown_exactly_and_in_step(page):

@@ -8,8 +8,11 @@ const viewer = new Viewer();
 const reel = new Reel(frames, summary, show);
 const plots = new Plots(frames, (time) => seek(reel.placeAt(time)));
 
+/** Lets paths and chains wrap at their separators. */
+const breakable = (text) => text.split(/(?<=[:,/_])/).flatMap((part) => [part, make("wbr", {})]);
+
 function list(selector, pairs) {
-  $(selector).replaceChildren(...pairs.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, text)]));
+  $(selector).replaceChildren(...pairs.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, ...breakable(text))]));
 }
 
 function describeFinding(found) {
@@ -17,13 +20,14 @@ function describeFinding(found) {
   return (Array.isArray(found) ? found.map((item) => fields(item).join(", ")) : fields(found)).join("\n") || "none";
 }
 
+const describePlace = (index) => `frame ${index} · ${frames[index].time.toFixed(3)} s`;
+
 function show(pictures) {
   const frame = frames[pictures.frame];
   const findings = frame.findings ?? {};
   viewer.show(pictures, findings);
   plots.show(frame);
-  const last = String(frames.length - 1);
-  $("#place").value = `frame ${String(pictures.frame).padStart(last.length, "\u2007")} of 0–${last} · ${frame.time.toFixed(3)} s`;
+  $("#place").value = describePlace(pictures.frame);
   $("#seek").value = reel.wanted;
   const shape = Math.abs(pictures.aspect - 1) < 0.005 ? "" : `, pixels ${pictures.aspect.toFixed(2)}:1`;
   const measures = Object.entries(MEASURES).filter(([key]) => key in frame);
@@ -117,6 +121,8 @@ document.body.classList.toggle("still", frames.length === 1);
 $("h1").textContent = name;
 $("#facts").textContent = describeClip(summary);
 $("#stage").style.setProperty("--shape", summary.width / summary.height);
+// The slider beside it must not change its length while it is dragged.
+$("#place").style.width = `${describePlace(frames.length - 1).length}ch`;
 $("#seek").max = reel.blocks.length - 1;
 $("#found").hidden = !frames.some((frame) => frame.findings);
 $("#draw").hidden = !frames.some(({ findings }) => findings?.lines || findings?.circles);

@@ -72,7 +72,7 @@ class Plots {
       seek(((event.clientX - box.left) / box.width) * this.seconds);
     };
     this.outputs.set(title, make("output", { ariaLive: "off" }));
-    const axes = [`${formatNumber(low)} to ${formatNumber(high)}`, `${this.seconds.toFixed(1)} s`];
+    const axes = [high > low ? `${formatNumber(low)} to ${formatNumber(high)}` : "constant", `${this.seconds.toFixed(1)} s`];
     return make("figure", {},
       make("figcaption", {}, title, this.outputs.get(title)),
       chart,
