@@ -44,8 +44,7 @@ pub(crate) struct Page {
 impl Page {
     pub fn create(path: &Path, guard: &Guard, about: About) -> Result<Self> {
         let mut file = TextFile::create(path, guard)?;
-        let folder = guard.workshop.as_deref().unwrap_or(folder_of(path));
-        let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        let nearest = folder_of(path).ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
         let album = Album::new(nearest).with_context(|| path.display().to_string())?;
         let about = json!({
             "version": VERSION, "despeckle": env!("CARGO_PKG_VERSION"),
