@@ -87,13 +87,13 @@ def a_clip_is_shown_exactly_and_in_step(page):
 
     found = json.loads(Path("found.jsonl").read_text().splitlines()[5])
     for title, values in {
+        "Noise σ": [found["noise"]["sigma"]],
         "Removed": [np.sqrt(np.mean((before - after) ** 2))],
         "Brightness": [before.mean(), after.mean()],
         "Roughness": [np.abs(np.diff(side)).sum() / side.size for side in (before, after)],
         "features: variance": [found["features"]["variance"]],
     }.items():
         assert np.allclose(plotted(title), values, atol=0.006, rtol=0), title
-    assert plotted("Noise")[0] > 1
     expect(page.locator("#findings")).to_contain_text("kurtosis")
     expect(page.locator("#settings")).to_contain_text("40,20,100,80")
     expect(page.locator("#holds .notice")).to_have_count(0)

@@ -27,7 +27,7 @@ fn a_clip_is_shown_exactly_and_in_step() {
     let scratch = Scratch::new();
     scratch.clip("160x120", 12, "-pix_fmt gray -color_range pc -c:v ffv1 even.mkv");
     scratch.ffmpeg("-i even.mkv -vf setpts=N*N/10/TB -fps_mode passthrough -c:v ffv1 in.mkv");
-    scratch.run("process in.mkv -o out.mkv --region 40,20,100,80 --chain tv,features --review page.html --results found.jsonl");
+    scratch.run("process in.mkv -o out.mkv --region 40,20,100,80 --chain noise,tv,features --review page.html --results found.jsonl");
     std::fs::create_dir(scratch.path("elsewhere")).unwrap();
     std::fs::rename(scratch.path("page.html"), scratch.path("elsewhere/moved.html")).unwrap();
     browse(&scratch, "a_clip_is_shown_exactly_and_in_step");

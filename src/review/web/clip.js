@@ -8,9 +8,6 @@ const viewer = new Viewer();
 const reel = new Reel(frames, summary, show);
 const plots = new Plots(frames, (time) => seek(reel.placeAt(time)));
 
-/** Lets paths and chains wrap at their separators. */
-const breakable = (text) => text.split(/(?<=[:,/_])/).flatMap((part) => [part, make("wbr", {})]);
-
 function list(selector, pairs) {
   $(selector).replaceChildren(...pairs.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, ...breakable(text))]));
 }

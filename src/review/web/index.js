@@ -7,7 +7,9 @@ const MORE = 480;
 const entries = readLines("entries");
 
 function item({ name, why, link, summary }) {
-  const words = [make("b", {}, name), make("span", { className: "quiet" }, why ?? describeClip(summary))];
+  const cut = name.lastIndexOf("/") + 1;
+  const folder = make("span", { className: "folder" }, ...breakable(name.slice(0, cut)));
+  const words = [make("b", {}, folder, ...breakable(name.slice(cut))), make("span", { className: "quiet" }, why ?? describeClip(summary))];
   if (!link) return make("li", {}, ...words);
   return make("li", {}, make("a", { href: link }, make("img", { src: summary.thumbnail, alt: "" }), ...words));
 }

@@ -12,6 +12,9 @@ function make(tag, properties, ...children) {
   return element;
 }
 
+/** Lets paths and chains wrap at their separators. */
+const breakable = (text) => text.split(/(?<=[:,/_])/).flatMap((part) => [part, make("wbr", {})]);
+
 function describeClip({ width, height, frames, seconds, sigma }) {
   const length = frames === 1 ? ["still"] : [counted(frames, "frame"), `${seconds.toFixed(1)}\u00a0s`];
   return [`${width}×${height}`, ...length, ...(sigma === null ? [] : [`σ\u00a0${sigma.toFixed(1)}`])].join(" · ");
