@@ -65,6 +65,8 @@ struct History {
     range: Range,
     noise: NoiseTracker,
     screen: ScreenTracker,
+    /// The screen's view, within the region's guides.
+    view: View,
     look: Option<Look>,
     rules: RuleFinder,
     frames: u64,
@@ -132,6 +134,7 @@ impl History {
             range: format.range,
             noise: NoiseTracker::default(),
             screen: ScreenTracker::default(),
+            view: View::default(),
             look: None,
             rules: RuleFinder::default(),
             frames: 0,
@@ -140,7 +143,8 @@ impl History {
     }
 
     fn lay_out(&mut self, region: &Region) -> Result<()> {
-        self.areas = match self.screen.view() {
+        self.view = self.screen.view().within(region.guides(self.format), self.format);
+        self.areas = match &self.view {
             View::Picture => region.areas(self.format)?.into(),
             View::Idle => Arc::default(),
             View::Scan(scan) => scan.areas.clone(),
@@ -152,17 +156,18 @@ impl History {
     fn watch(&mut self, picture: &Picture<'_>, region: &Region) -> Result<Option<(Arc<ScanArea>, Look)>> {
         let plane = picture.input().with_range(self.range);
         let change = self.screen.observe(plane);
-        if change != Change::None {
+        // Guides make a scan area even of a picture in which the tracker never finds one.
+        if change != Change::None || self.frames == 0 {
             let rect = |areas: &[Area]| areas.first().map(|area| area.rect);
             let before = rect(&self.areas);
             self.lay_out(region)?;
-            self.follows &= change == Change::Grown && rect(&self.areas) == before;
+            self.follows &= change != Change::Layout && rect(&self.areas) == before;
         }
         if change == Change::Layout {
             (self.noise, self.look) = (NoiseTracker::default(), None);
         }
         self.frames += 1;
-        let View::Scan(scan) = self.screen.view() else { return Ok(None) };
+        let View::Scan(scan) = &self.view else { return Ok(None) };
         let look = match self.look {
             Some(look) if change == Change::None && !self.frames.is_multiple_of(LOOK_GAP) => look,
             old => {

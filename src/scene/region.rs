@@ -20,6 +20,8 @@ pub struct Region(Shape);
 enum Shape {
     #[default]
     Auto,
+    /// `auto`, within the rectangles where a file says that tissue is shown.
+    Guided(Vec<Rect>),
     Full,
     Rect(Rect),
     Mask(Arc<Mask>),
@@ -96,7 +98,7 @@ impl Area {
 
 impl Region {
     pub(crate) fn is_auto(&self) -> bool {
-        self.0 == Shape::Auto
+        matches!(self.0, Shape::Auto | Shape::Guided(_))
     }
 
     /// Whether it names pixels by their places, and so depends on which way up the frame is.
@@ -105,8 +107,20 @@ impl Region {
     }
 
     /// Lets `auto` use the rectangles in which a file says that tissue is shown.
-    pub(crate) fn guided_by(&self, _scan_areas: &[Rect]) -> Self {
-        self.clone()
+    pub(crate) fn guided_by(&self, scan_areas: &[Rect]) -> Self {
+        match scan_areas {
+            _ if !self.is_auto() => self.clone(),
+            [] => Self(Shape::Auto),
+            _ => Self(Shape::Guided(scan_areas.to_vec())),
+        }
+    }
+
+    /// The rectangles that guide `auto`. There are none unless all of them fit the frame.
+    pub(crate) fn guides(&self, format: Format) -> &[Rect] {
+        match &self.0 {
+            Shape::Guided(rects) if rects.iter().all(|&rect| format.bounds().contains(rect)) => rects,
+            _ => &[],
+        }
     }
 
     /// Exactly these areas, which must fit the frames.
@@ -134,12 +148,15 @@ impl Region {
     }
 
     /// One area for each field that the region touches. A rectangle is cut to the frame.
-    /// `auto` gives the whole frame, as it does for a picture that is no screen.
+    /// `auto` gives the whole frame or its guides, as it does for a picture that is no screen.
     pub(crate) fn areas(&self, format: Format) -> Result<Vec<Area>> {
         let Format { width, height, .. } = format;
         let misfit = |why: String| Err(Error::Frame(format!("{why}, and the frame is {width}x{height}")));
+        if let Some(areas) = Area::of_rects(self.guides(format), format) {
+            return Ok(areas);
+        }
         let bounds = match &self.0 {
-            Shape::Auto | Shape::Full => format.bounds(),
+            Shape::Auto | Shape::Guided(_) | Shape::Full => format.bounds(),
             Shape::Found(areas) => return Ok(areas.clone()),
             Shape::Rect(rect) if rect.x >= width || rect.y >= height => {
                 return misfit(format!("the region {self} is outside the picture"));
@@ -209,7 +226,7 @@ impl FromStr for Region {
 impl fmt::Display for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Shape::Auto | Shape::Found(_) => f.write_str("auto"),
+            Shape::Auto | Shape::Guided(_) | Shape::Found(_) => f.write_str("auto"),
             Shape::Full => f.write_str("full"),
             Shape::Rect(Rect { x, y, width, height }) => write!(f, "{x},{y},{width},{height}"),
             Shape::Mask(mask) => f.write_str(&mask.name),

@@ -1,53 +1,32 @@
-//! DICOM stills and cines.
+//! DICOM stills and cines. Frames are streamed both ways, so memory does not grow with a cine.
 
-use std::path::Path;
-use std::sync::Arc;
+mod calibration;
+mod codec;
+mod data_set;
+mod derived;
+mod file;
+mod frames;
+#[cfg(test)]
+mod fuzz;
+mod layout;
+mod palette;
+mod reader;
+mod stream;
+mod tone;
+mod walker;
+mod writer;
 
-use anyhow::{Result, bail};
-
-use super::reader::{Facts, Source};
-use super::{ReadOptions, Shot};
-
-/// `head` is the first 512 bytes of a file, or all of a shorter one.
-pub(crate) fn recognises(head: &[u8]) -> bool {
-    head.get(128..132) == Some(b"DICM")
-}
+pub(crate) use file::recognises;
+pub(super) use reader::Reader;
+pub(super) use writer::Writer;
 
 /// What a derived image keeps of its source.
-pub(crate) struct Origin;
-
-pub(super) enum Reader {}
-
-impl Reader {
-    pub fn open(_path: &Path, _options: ReadOptions) -> Result<Self> {
-        bail!("DICOM is not supported")
-    }
-}
-
-impl Source for Reader {
-    fn next(&mut self) -> Result<Option<Shot>> {
-        match *self {}
-    }
-
-    fn facts(&self) -> Facts {
-        match *self {}
-    }
-}
-
-pub(super) enum Writer {}
-
-impl Writer {
-    /// `comment` has our version and the settings.
-    pub fn create(_path: &Path, _origin: Arc<Origin>, _comment: &str) -> Result<Self> {
-        bail!("DICOM is not supported")
-    }
-
-    pub fn write(&mut self, _shot: Shot) -> Result<()> {
-        match *self {}
-    }
-
-    /// Returns what the file could not keep.
-    pub fn finish(self) -> Result<Vec<String>> {
-        match self {}
-    }
+pub(crate) struct Origin {
+    /// Every element but the pixel data.
+    data: data_set::DataSet,
+    layout: layout::Layout,
+    /// Whether the transfer syntax is one that always loses detail.
+    lossy: bool,
+    /// What could not be read into `data`, as warnings for whoever writes it out.
+    losses: Vec<String>,
 }

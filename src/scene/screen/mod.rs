@@ -5,6 +5,7 @@
 //! cannot make it flicker. It all depends on the frames and their order alone, never on timing.
 
 mod cells;
+mod guide;
 mod outline;
 mod panes;
 mod sentinels;
@@ -195,10 +196,15 @@ fn room_for(bounds: Rect, margin: usize, format: Format) -> Rect {
 
 impl ScanArea {
     fn new(outline: &Outline, rect: Rect, format: Format) -> Arc<Self> {
+        Self::filled(rect, format, |y, flags| outline.fill_row(rect.x, y, flags))
+    }
+
+    /// `fill` is given each row's number in the frame, and its flags to set.
+    fn filled(rect: Rect, format: Format, mut fill: impl FnMut(usize, &mut [u8])) -> Arc<Self> {
         let mut spans = vec![0..0; rect.height];
         let areas = Area::fields(rect, format).map(|area| {
             area.masked(|y, flags| {
-                outline.fill_row(rect.x, y, flags);
+                fill(y, flags);
                 let ends =
                     flags.iter().position(|&flag| flag == 1).zip(flags.iter().rposition(|&flag| flag == 1));
                 spans[y - rect.y] = ends.map_or(0..0, |(first, last)| rect.x + first..rect.x + last + 1);

@@ -1,0 +1,154 @@
+//! The size of the frames and the meaning of their samples, as the tags give them.
+
+use anyhow::{Context, Result, bail, ensure};
+use dicom_dictionary_std::tags;
+
+use super::codec::Syntax;
+use super::data_set::{DataSet, Values};
+use crate::frame::check_size;
+
+/// In one frame, counting three for a pixel in colour. Decoders need several bytes for each.
+const MOST_SAMPLES: usize = 1 << 26;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Colours {
+    /// MONOCHROME1 is `inverted`: its lowest value is white.
+    Grey {
+        inverted: bool,
+    },
+    Palette,
+    Rgb,
+    /// YBR_PARTIAL has the `limited` range of video.
+    Ybr {
+        limited: bool,
+    },
+}
+
+/// The order of uncompressed samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Order {
+    Pixels,
+    Planes,
+    /// Two lumas, then the chroma that they share.
+    Pairs,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Layout {
+    pub width: usize,
+    pub height: usize,
+    /// In each pixel: 1 or 3.
+    pub samples: usize,
+    pub sample_bytes: usize,
+    /// How many bits of a sample are used, and how many unused ones lie below them.
+    pub bits: u32,
+    pub shift: u32,
+    pub signed: bool,
+    pub colours: Colours,
+    pub order: Order,
+}
+
+impl Layout {
+    /// `len` is that of uncompressed pixel data.
+    pub fn read(data: &DataSet, syntax: Syntax, len: Option<u64>) -> Result<Self> {
+        let needed = |tag, name| data.count(tag).with_context(|| format!("its {name} tag is missing"));
+        let (width, height) = (needed(tags::COLUMNS, "Columns")?, needed(tags::ROWS, "Rows")?);
+        check_size(width, height)?;
+        let allocated = needed(tags::BITS_ALLOCATED, "Bits Allocated")?;
+        ensure!(matches!(allocated, 8 | 16), "samples of {allocated} bits are not supported, only 8 and 16");
+        let bits = data.count(tags::BITS_STORED).unwrap_or(allocated);
+        ensure!((1..=allocated).contains(&bits), "it claims to store {bits} bits in samples of {allocated}");
+        let high_bit = data.count(tags::HIGH_BIT).filter(|high| (bits..allocated).contains(high));
+
+        let (name, samples) =
+            (data.text(tags::PHOTOMETRIC_INTERPRETATION), data.count(tags::SAMPLES_PER_PIXEL));
+        let name =
+            name.unwrap_or(if samples == Some(3) { "RGB" } else { "MONOCHROME2" }).to_ascii_uppercase();
+        let (colours, usual) = Colours::named(&name)?;
+        let samples = samples.unwrap_or(usual);
+        ensure!(samples == usual, "it is {name}, yet claims {samples} samples a pixel");
+        let shown = if colours == Colours::Palette { 3 } else { samples };
+        ensure!(
+            width * height * shown <= MOST_SAMPLES,
+            "a frame of {width}x{height} is over the limit of {MOST_SAMPLES} samples"
+        );
+
+        // Some tools decompress a picture to full chroma, and leave its name as it was.
+        let frames = data.count(tags::NUMBER_OF_FRAMES).unwrap_or(1).max(1);
+        let full = (width * height * 3 * allocated / 8).saturating_mul(frames) as u64;
+        let order = if name.ends_with("_422") && len.is_some_and(|len| len < full) {
+            ensure!(width % 2 == 0, "it is {name}, which needs an even width, and is {width} wide");
+            Order::Pairs
+        } else if samples == 3 && data.count(tags::PLANAR_CONFIGURATION) == Some(1) {
+            Order::Planes
+        } else {
+            Order::Pixels
+        };
+        Ok(Self {
+            width,
+            height,
+            samples,
+            sample_bytes: allocated / 8,
+            bits: bits as u32,
+            shift: high_bit.filter(|_| syntax == Syntax::Native).map_or(0, |high| (high + 1 - bits) as u32),
+            signed: samples == 1 && data.count(tags::PIXEL_REPRESENTATION) == Some(1),
+            colours,
+            order,
+        })
+    }
+
+    pub fn pixels(&self) -> usize {
+        self.width * self.height
+    }
+
+    /// Of an uncompressed frame.
+    pub fn frame_bytes(&self) -> usize {
+        self.pixels() * self.sample_bytes * if self.order == Order::Pairs { 2 } else { self.samples }
+    }
+
+    /// The bits that are used, as low bits.
+    pub fn mask(&self) -> u16 {
+        u16::MAX >> (16 - self.bits)
+    }
+
+    /// The number that the low bits of `pattern` stand for.
+    pub fn value(&self, pattern: u16) -> i32 {
+        let sign = i32::from(self.signed) << (self.bits - 1);
+        (i32::from(pattern & self.mask()) ^ sign) - sign
+    }
+
+    /// The grey to display for a stored sample: unsigned, and with black at zero.
+    pub fn displayed(&self, stored: u16) -> u16 {
+        (stored >> self.shift & self.mask()) ^ self.flip()
+    }
+
+    /// The inverse of [`Layout::displayed`]. Greys beyond white are white.
+    pub fn stored(&self, displayed: u16) -> i32 {
+        self.value(displayed.min(self.mask()) ^ self.flip())
+    }
+
+    /// Flipping the sign bit adds half the range, and flipping every bit turns the range over.
+    fn flip(&self) -> u16 {
+        let sign = u16::from(self.signed) << (self.bits - 1);
+        if self.colours == (Colours::Grey { inverted: true }) { sign ^ self.mask() } else { sign }
+    }
+}
+
+impl Colours {
+    /// With its number of samples in a pixel.
+    fn named(name: &str) -> Result<(Self, usize)> {
+        Ok(match name {
+            "MONOCHROME1" => (Self::Grey { inverted: true }, 1),
+            "MONOCHROME2" => (Self::Grey { inverted: false }, 1),
+            "PALETTE COLOR" => (Self::Palette, 1),
+            // JPEG 2000 undoes its own two transforms.
+            "RGB" | "YBR_RCT" | "YBR_ICT" => (Self::Rgb, 3),
+            "YBR_FULL" | "YBR_FULL_422" => (Self::Ybr { limited: false }, 3),
+            "YBR_PARTIAL_422" | "YBR_PARTIAL_420" => (Self::Ybr { limited: true }, 3),
+            _ => bail!(
+                "the photometric interpretation '{:.32}' is not supported",
+                name.escape_default().to_string()
+            ),
+        })
+    }
+}

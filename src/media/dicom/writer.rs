@@ -1,0 +1,120 @@
+//! Writes frames as an uncompressed image that is derived from their source.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use gst_video::VideoFormat;
+
+use super::Origin;
+use super::derived::{self, Stored};
+use super::layout::Colours;
+use crate::media::{self, Shot, convert};
+
+/// The length of the pixel data has 32 bits, and is even.
+const MOST_BYTES: u64 = u32::MAX as u64 - 1;
+
+pub(in crate::media) struct Writer {
+    file: File,
+    /// The tags depend on the number of frames and come before them, so the frames wait here.
+    spool: BufWriter<File>,
+    origin: Arc<Origin>,
+    comment: String,
+    frames: usize,
+    len: u64,
+    /// Whether a palette's colours were not all 8-bit ones, in either of the usual paddings.
+    coarsened: bool,
+}
+
+impl Writer {
+    /// `comment` has our version and the settings.
+    pub fn create(path: &Path, origin: Arc<Origin>, comment: &str) -> Result<Self> {
+        let file = File::create(path)?;
+        let spool = BufWriter::new(tempfile::tempfile_in(path.parent().context("it is in no folder")?)?);
+        Ok(Self { file, spool, origin, comment: comment.to_owned(), frames: 0, len: 0, coarsened: false })
+    }
+
+    pub fn write(&mut self, shot: Shot) -> Result<()> {
+        let layout = self.origin.layout;
+        let (width, height) = (shot.info().width() as usize, shot.info().height() as usize);
+        ensure!(
+            (width, height) == (layout.width, layout.height),
+            "the calibration of a {}x{} source does not hold for frames of {width}x{height}; \
+             write a comparison as video or stills",
+            layout.width,
+            layout.height
+        );
+        let bytes = match layout.colours {
+            Colours::Grey { .. } => self.grey(shot)?,
+            _ => self.rgb(shot)?,
+        };
+        (self.frames, self.len) = (self.frames + 1, self.len + bytes.len() as u64);
+        ensure!(
+            self.len <= MOST_BYTES,
+            "uncompressed DICOM holds at most 4 GiB of pixels; .mkv has no limit"
+        );
+        Ok(self.spool.write_all(&bytes)?)
+    }
+
+    fn grey(&self, shot: Shot) -> Result<Vec<u8>> {
+        let layout = self.origin.layout;
+        if layout.sample_bytes == 1 {
+            let mut bytes = packed(shot, VideoFormat::Gray8)?;
+            bytes.iter_mut().for_each(|grey| *grey = layout.stored((*grey).into()) as u8);
+            return Ok(bytes);
+        }
+        let mut bytes = packed(shot, VideoFormat::Gray16Le)?;
+        for grey in bytes.as_chunks_mut().0 {
+            *grey = (layout.stored(u16::from_le_bytes(*grey)) as u16).to_le_bytes();
+        }
+        Ok(bytes)
+    }
+
+    fn rgb(&mut self, shot: Shot) -> Result<Vec<u8>> {
+        let stored = Stored::of(&self.origin.layout);
+        let white = u16::MAX >> (16 - stored.bits);
+        if stored.sample_bytes == 1 && shot.info().format() != VideoFormat::Rgba64Le {
+            let mut bytes = packed(shot, VideoFormat::Rgb)?;
+            bytes.iter_mut().for_each(|sample| *sample = (white as u8).min(*sample));
+            return Ok(bytes);
+        }
+        let deep = packed(shot, VideoFormat::Rgba64Le)?;
+        let samples = deep.as_chunks::<8>().0.iter().flat_map(|pixel| &pixel.as_chunks::<2>().0[..3]);
+        if stored.sample_bytes == 2 {
+            return Ok(samples
+                .flat_map(|&sample| u16::from_le_bytes(sample).min(white).to_le_bytes())
+                .collect());
+        }
+        self.coarsened = self.coarsened || samples.clone().any(|&[low, high]| low != 0 && low != high);
+        Ok(samples.map(|&[_, high]| high).collect())
+    }
+
+    /// Returns what the file could not keep.
+    pub fn finish(self) -> Result<Vec<String>> {
+        let stored = Stored::of(&self.origin.layout);
+        let mut file = BufWriter::new(self.file);
+        derived::describe(&self.origin, self.frames, &self.comment)?.write_all(&mut file)?;
+        // dicom-rs writes pixel data only from memory. This is (7FE0,0010) in explicit VR.
+        file.write_all(b"\xE0\x7F\x10\x00")?;
+        file.write_all(if stored.sample_bytes == 1 { b"OB\0\0" } else { b"OW\0\0" })?;
+        file.write_all(&(self.len.next_multiple_of(2) as u32).to_le_bytes())?;
+        let mut spool = self.spool.into_inner().map_err(io::IntoInnerError::into_error)?;
+        spool.rewind()?;
+        io::copy(&mut spool, &mut file)?;
+        file.write_all(&[0][..self.len as usize % 2])?;
+        derived::write_trailer(&self.origin, &mut file)?;
+        file.flush()?;
+
+        let coarsened =
+            self.coarsened.then(|| "the palette's 16-bit colours are stored as 8-bit RGB".to_owned());
+        Ok(self.origin.losses.iter().cloned().chain(coarsened).collect())
+    }
+}
+
+fn packed(shot: Shot, format: VideoFormat) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    media::write_packed(&convert::to_full_range(shot.pixels, format)?, &mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,114 @@
+"""Bad files get a clear refusal, under the cap on memory that every run here has."""
+
+import os
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from common import assert_near, converted, image, noise, process, refuses, save, tool, with_fragments
+from pydicom import uid
+from pydicom.encaps import generate_frames
+
+FRAMES = noise((5, 40, 40))
+PIXEL_DATA = b"\xe0\x7f\x10\x00"
+UNDEFINED = 0xFFFFFFFF
+
+
+def head(group, element, vr, length):
+    return struct.pack("<HH2sxxI", group, element, vr, length)
+
+
+def retagged(name, **tags):
+    data = pydicom.dcmread(name)
+    data.update(tags)
+    return save(data, "bad.dcm")
+
+
+def written(content):
+    Path("bad.dcm").write_bytes(content)
+    return "bad.dcm"
+
+
+def split_meta(name):
+    content = Path(name).read_bytes()
+    end = 144 + struct.unpack_from("<I", content, 140)[0]
+    return content[:end], content[end:]
+
+
+def bomb(start):
+    """Deflated data that goes on from `start` with 3 GiB of zeros."""
+    deflater = zlib.compressobj(wbits=-15)
+    start = deflater.compress(start) + deflater.flush(zlib.Z_FULL_FLUSH)
+    zeros = deflater.compress(bytes(1 << 20)) + deflater.flush(zlib.Z_FULL_FLUSH)
+    return start + zeros * 3072 + deflater.flush()
+
+
+def lies_and_bombs_are_refused_in_little_memory():
+    source = save(image(FRAMES), "sound.dcm")
+    meta, body = split_meta(source)
+    tags = body[: body.index(PIXEL_DATA)]
+    refuses(retagged(source, Rows=65535, Columns=65535), "outside the limits")
+    refuses(retagged(source, Rows=16000, Columns=16000), "over the limit")
+    refuses(retagged(source, Rows=20), "has 8000 bytes")
+    refuses(retagged(source, Rows=41), "has 8000 bytes")
+    refuses(retagged(source, NumberOfFrames=2**31 - 1), "and holds 5")
+    refuses(retagged(source, BitsStored=40), "40 bits")
+    refuses(retagged(source, PhotometricInterpretation="PALETTE COLOR"), "palette")
+    refuses(written(meta + tags), "truncated")
+    refuses(written(meta + head(9, 0x1001, b"OB", 0xFFFFFFF0) + body), "(0009,1001)")
+    nest = head(8, 0x1140, b"SQ", UNDEFINED) + struct.pack("<HHI", 0xFFFE, 0xE000, UNDEFINED)
+    refuses(written(meta + nest * 100_000), "nested")
+
+    meta = split_meta(converted(source, "dcmconv +td"))[0]
+    refuses(written(meta + bomb(tags + head(0x7FE0, 0x10, b"OB", 3 << 30))), "would take 8000")
+    refuses(written(meta + bomb(head(9, 0x1001, b"OB", 3 << 30))), "past 256 MiB")
+    refuses(written(meta + bomb(body)), "goes on past the picture")
+
+    rle = converted(source, "dcmcrle")
+    refuses(retagged(rle, Rows=20), "swells")
+    refuses(retagged(rle, Rows=8000, Columns=8000), "holds 1600 of")
+    wavelets = image(FRAMES)
+    wavelets.compress(uid.JPEG2000Lossless)
+    jpegs = [converted(source, line) for line in ["dcmcjpeg +eb", "dcmcjpeg", "dcmcjpls"]]
+    for name in [*jpegs, save(wavelets, "j2k.dcm")]:
+        size = ">II" if name == "j2k.dcm" else ">HH"
+        lie = Path(name).read_bytes().replace(struct.pack(size, 40, 40), struct.pack(size, 60000, 60000))
+        refuses(written(lie), "is 60000x60000, and the tags say 40x40")
+    refuses(
+        save(with_fragments(image(FRAMES[:1]), uid.HTJ2K, [b"data"]), "bad.dcm"), "4.203 is not supported"
+    )
+
+    Path("report.pdf").write_bytes(b"%PDF-1.4\n%%EOF\n")
+    refuses(converted("report.pdf", "pdf2dcm"), "no picture")
+
+
+def a_damaged_cine_can_be_salvaged():
+    source = save(image(FRAMES, FrameTimeVector=[0, 1, 2, 3, 4]), "sound.dcm")
+    cases = []
+    for name in [source, converted(source, "dcmconv +td"), converted(source, "dcmcjpls +fs 1")]:
+        cases.append((Path(name).read_bytes()[:-1700], "truncated after 3 of its 5 frames"))
+    data = pydicom.dcmread(name)
+    coded = list(generate_frames(data.PixelData, number_of_frames=5))
+    coded[3] = coded[3][:500] + b"\xff\xd9"
+    save(with_fragments(data, uid.JPEGLSLossless, coded), "bad.dcm")
+    cases.append((Path("bad.dcm").read_bytes(), "frame 3 cannot be decoded"))
+    for content, cause in cases:
+        refuses(written(content), "--salvage")
+        assert cause in process("bad.dcm", "-o", "out.dcm", "--chain", "none", "--salvage")
+        out = pydicom.dcmread("out.dcm")
+        assert_near(out.pixel_array, FRAMES[:3], 0, cause)
+        assert out.FrameTimeVector == [0, 1, 2]
+
+
+def memory_does_not_grow_with_the_cine():
+    def kibibytes(frames, line):
+        name = converted(save(image(np.zeros((frames, 400, 500), "u1")), "in.dcm"), line)
+        command = [os.environ["DESPECKLE"], "process", name, *["-o", "out.dcm", "--overwrite", "--chain", "none"]]
+        tool("time", "-f", "%M", "-o", "peak", *command, "--device", "cpu")
+        return int(Path("peak").read_text())
+
+    for line in ["dcmconv +td", "dcmcrle"]:
+        # The longer one has 36 MB more.
+        assert kibibytes(200, line) < kibibytes(20, line) + 12_000, line

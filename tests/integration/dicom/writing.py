@@ -1,0 +1,99 @@
+"""The output is a sound derived image."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from common import (
+    assert_near,
+    converted,
+    copied,
+    image,
+    noise,
+    process,
+    reference,
+    refuses,
+    region,
+    save,
+    tool,
+)
+
+
+def errors(name):
+    report = subprocess.run(["dciodvfy", name], check=False, capture_output=True).stderr.decode("latin-1")
+    return {line for line in report.splitlines() if line.startswith("Error")}
+
+
+def the_output_is_derived_and_keeps_its_source_s_tags():
+    kept = {
+        "SpecificCharacterSet": ["", "ISO 2022 IR 87"],
+        "PatientName": "Yamada^Tarou=山田^太郎",
+        "StudyInstanceUID": "1.2.9",
+        "FrameIncrementPointer": 0x00181065,
+        "FrameTimeVector": [0, 30.5, 40],
+        "LossyImageCompression": "01",
+        "SequenceOfUltrasoundRegions": [region(2, 2, 20, 20)],
+    }
+    data = image(noise((3, 31, 33)), **kept)
+    data.add_new("LargestImagePixelValue", "US", 255)
+    # One of these groups comes after the pixel data.
+    for group in [0x0009, 0x7FE1]:
+        block = data.private_block(group, "A SCANNER", create=True)
+        block.add_new(1, "OB", b"\x01\x02\xfe\xff")
+        block.add_new(2, "SQ", [region(1, 2, 3, 4)])
+    source = save(data, "in.dcm")
+    for name in [source, *(converted(source, f"dcmconv {option}") for option in ["+ti -e", "+tb", "+td"])]:
+        process(name, "-o", "out.dcm", "--chain", "gaussian")
+        out = pydicom.dcmread("out.dcm")
+        assert all(out[keyword] == data[keyword] for keyword in kept), (name, out)
+        for group in [0x0009, 0x7FE1]:
+            block = out.private_block(group, "A SCANNER")
+            assert block[1].value == b"\x01\x02\xfe\xff" and block[2].value[0].RegionLocationMaxY1 == 4
+        assert out.ImageType == ["DERIVED", "SECONDARY", "ABDOMINAL", "0001"]
+        assert "chain=gaussian" in out.DerivationDescription and "LargestImagePixelValue" not in out
+        assert out.SourceImageSequence[0].ReferencedSOPInstanceUID == data.SOPInstanceUID
+        assert out.file_meta.MediaStorageSOPInstanceUID == out.SOPInstanceUID != data.SOPInstanceUID
+        assert errors("out.dcm") <= errors(source), name
+        tool("dcm2pnm", "out.dcm")
+    refuses(source, "calibration", "--compare")
+
+
+def a_series_stays_together_across_runs():
+    def uids(series, chain):
+        source = save(image(noise((1, 20, 20)), SeriesInstanceUID=series, SOPInstanceUID="1.5"), "in.dcm")
+        process(source, "-o", "out.dcm", "--chain", chain)
+        out = pydicom.dcmread("out.dcm")
+        assert out.SeriesInstanceUID.is_valid and out.SOPInstanceUID.is_valid
+        return out.SeriesInstanceUID, out.SOPInstanceUID
+
+    series, instances = zip(
+        uids("1.7", "tv"), uids("1.7", "tv"), uids("1.8", "tv"), uids("1.7", "none"), strict=True
+    )
+    assert series[0] == series[1] and len({*series, "1.7", "1.8"}) == 5 and len(set(instances)) == 4
+
+
+def filtered_grey_keeps_its_scale_and_sign():
+    clean = np.where(np.arange(64) < 32, -900, 400)
+    frames = np.random.default_rng(4).normal(clean, 30, (1, 64, 64)).astype("i2")
+    process(
+        save(image(frames, "MONOCHROME1", 12, RescaleIntercept=-5), "in.dcm"),
+        "-o",
+        "out.dcm",
+        "--chain",
+        "tv",
+    )
+    out = pydicom.dcmread("out.dcm")
+    assert (out.BitsStored, out.PixelRepresentation, out.RescaleIntercept) == (12, 1, -5)
+    assert np.std(out.pixel_array - clean) < 20 and abs(np.mean(out.pixel_array - clean)) < 3
+
+
+def real_files_keep_their_pixels_and_gain_no_errors():
+    names = sorted(Path(os.environ["DICOM_DATA"]).iterdir())
+    for name, copy in zip(names, copied(names), strict=True):
+        syntax = pydicom.dcmread(name).file_meta.TransferSyntaxUID
+        tolerance = {pydicom.uid.JPEGBaseline8Bit: 5, pydicom.uid.JPEG2000: 1}.get(syntax, 0)
+        assert_near(copy.pixel_array, reference(name), tolerance, name)
+        assert errors(copy.filename) <= errors(name), (name, errors(copy.filename) - errors(name))
+        tool("dcm2pnm", copy.filename)
