@@ -55,7 +55,7 @@ impl Layout {
         let (width, height) = (needed(tags::COLUMNS, "Columns")?, needed(tags::ROWS, "Rows")?);
         check_size(width, height)?;
         let allocated = needed(tags::BITS_ALLOCATED, "Bits Allocated")?;
-        ensure!(matches!(allocated, 8 | 16), "samples of {allocated} bits are not supported, only 8 and 16");
+        ensure!(matches!(allocated, 8 | 16), "{allocated}-bit samples are not supported, only 8 and 16");
         let bits = data.count(tags::BITS_STORED).unwrap_or(allocated);
         ensure!((1..=allocated).contains(&bits), "it claims to store {bits} bits in samples of {allocated}");
         let high_bit = data.count(tags::HIGH_BIT).filter(|high| (bits..allocated).contains(high));

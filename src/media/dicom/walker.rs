@@ -214,6 +214,10 @@ impl Walker {
     }
 
     fn usual_vr(&self, tag: Tag) -> VR {
+        // The dictionary would take the private group 7FE1 for a repeat of the pixel data's.
+        if tag.0 % 2 == 1 {
+            return if (0x10..=0xFF).contains(&tag.1) { VR::LO } else { VR::UN };
+        }
         match StandardDataDictionary.by_tag(tag).map(|entry| entry.vr) {
             Some(VirtualVr::Xs) if self.signed => VR::SS,
             Some(vr) => vr.relaxed(),

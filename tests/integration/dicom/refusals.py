@@ -74,8 +74,9 @@ def lies_and_bombs_are_refused_in_little_memory():
     jpegs = [converted(source, line) for line in ["dcmcjpeg +eb", "dcmcjpeg", "dcmcjpls"]]
     for name in [*jpegs, save(wavelets, "j2k.dcm")]:
         size = ">II" if name == "j2k.dcm" else ">HH"
-        lie = Path(name).read_bytes().replace(struct.pack(size, 40, 40), struct.pack(size, 60000, 60000))
-        refuses(written(lie), "is 60000x60000, and the tags say 40x40")
+        before, _, pixels = Path(name).read_bytes().partition(PIXEL_DATA)
+        lie = pixels.replace(struct.pack(size, 40, 40), struct.pack(size, 60000, 60000))
+        refuses(written(before + PIXEL_DATA + lie), "is 60000x60000, and the tags say 40x40")
     refuses(
         save(with_fragments(image(FRAMES[:1]), uid.HTJ2K, [b"data"]), "bad.dcm"), "4.203 is not supported"
     )

@@ -23,6 +23,8 @@ from common import (
 
 def errors(name):
     report = subprocess.run(["dciodvfy", name], check=False, capture_output=True).stderr.decode("latin-1")
+    # A source whose own UID is illegal can only be referred to by that UID.
+    report = report.replace("(0x0008,0x1155) Referenced SOP", "(0x0008,0x0018) SOP")
     return {line for line in report.splitlines() if line.startswith("Error")}
 
 

@@ -6,16 +6,15 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::Samples;
-use super::markers::Picture;
+use super::markers::{APP0, Picture};
 use crate::media::dicom::layout::{Colours, Layout};
 
-const APP0: u8 = 0xE0;
-
-pub(super) fn decode(bytes: &[u8], picture: &Picture<'_>, layout: &Layout) -> Result<Samples> {
+pub(super) fn decode(picture: &Picture<'_>, layout: &Layout) -> Result<Samples> {
     ensure!(picture.bits == 8, "lossy JPEG of {} bits is not supported, only of 8", picture.bits);
     let explain = |error| anyhow!("the JPEG data is malformed: {}", format!("{error}").trim());
+    // Strictness catches damaged scans. It would also refuse sloppy notes, so those are left out.
     let options = DecoderOptions::default().set_strict_mode(true);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(picture.bare()), options);
     decoder.decode_headers().map_err(explain)?;
     // The components are wanted as they are. The decoder's guess at their meaning ignores the tags.
     let stored = decoder.input_colorspace().context("the JPEG data has no header")?;

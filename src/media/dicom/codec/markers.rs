@@ -9,6 +9,7 @@ pub(super) const LOSSLESS: u8 = 0xC3;
 pub(super) const JPEG_LS: u8 = 0xF7;
 pub(super) const SCAN: u8 = 0xDA;
 pub(super) const RESTART_INTERVAL: u8 = 0xDD;
+pub(super) const APP0: u8 = 0xE0;
 const END: u8 = 0xD9;
 const RESTARTS: std::ops::RangeInclusive<u8> = 0xD0..=0xD7;
 
@@ -52,6 +53,19 @@ impl<'a> Picture<'a> {
         super::check_samples(count.into(), bits.into(), layout)?;
         let components = components.as_chunks().0.get(..count.into()).context(CUT_SHORT)?;
         Ok(Self { process, bits: bits.into(), components, segments })
+    }
+
+    /// The same JPEG, without comments, application segments or stray bytes between segments.
+    pub fn bare(&self) -> Vec<u8> {
+        let mut bytes = START[..2].to_vec();
+        for &Segment { marker, body, coded } in self.segments.iter().filter(|segment| segment.marker < APP0) {
+            let [high, low] = (body.len() as u16 + 2).to_be_bytes();
+            for part in [&[0xFF, marker, high, low], body, coded] {
+                bytes.extend(part);
+            }
+        }
+        bytes.extend([0xFF, END]);
+        bytes
     }
 
     pub fn is_subsampled(&self) -> bool {

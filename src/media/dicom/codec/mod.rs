@@ -78,7 +78,7 @@ pub(super) fn decode(syntax: Syntax, bytes: &[u8], layout: &Layout) -> Result<Sa
             match picture.process {
                 markers::LOSSLESS => lossless::decode(&picture, layout)?,
                 markers::JPEG_LS => jpeg_ls::decode(&picture, layout)?,
-                _ => return contained(|| baseline::decode(bytes, &picture, layout)),
+                _ => return contained(|| baseline::decode(&picture, layout)),
             }
         }
         Syntax::Video => bail!("video is not decoded frame by frame"),
