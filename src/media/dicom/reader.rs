@@ -23,6 +23,7 @@ use crate::media::{self, Pixels, ReadOptions, Shot, convert};
 /// Video that starts within a group of pictures lacks what its first few frames refer to.
 const UNDECODABLE_LEAD: usize = 3;
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each open file")]
 enum Pictures {
     Frames {
         frames: Frames,

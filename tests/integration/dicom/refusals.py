@@ -106,7 +106,12 @@ def a_damaged_cine_can_be_salvaged():
 def memory_does_not_grow_with_the_cine():
     def kibibytes(frames, line):
         name = converted(save(image(np.zeros((frames, 400, 500), "u1")), "in.dcm"), line)
-        command = [os.environ["DESPECKLE"], "process", name, *["-o", "out.dcm", "--overwrite", "--chain", "none"]]
+        command = [
+            os.environ["DESPECKLE"],
+            "process",
+            name,
+            *["-o", "out.dcm", "--overwrite", "--chain", "none"],
+        ]
         tool("time", "-f", "%M", "-o", "peak", *command, "--device", "cpu")
         return int(Path("peak").read_text())
 
