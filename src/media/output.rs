@@ -134,6 +134,11 @@ impl TextFile {
         Ok(Self { writer: BufWriter::new(file), staging })
     }
 
+    /// A folder for working files, which goes when the file is done.
+    pub fn workshop(&self) -> &Path {
+        self.staging.hidden.path()
+    }
+
     pub fn write(&mut self, text: impl std::fmt::Display) -> Result<()> {
         write!(self.writer, "{text}").with_context(|| self.staging.output.display().to_string())
     }

@@ -13,7 +13,6 @@ use super::measures::{brief, measure};
 use super::pictures::{self, JPEG_QUALITY};
 use crate::Report;
 use crate::frame::Frame;
-use crate::media::pattern::folder_of;
 use crate::media::{Guard, Shot, Staging, TextFile};
 
 /// More than the summary can take: it holds numbers and one thumbnail.
@@ -44,8 +43,7 @@ pub(crate) struct Page {
 impl Page {
     pub fn create(path: &Path, guard: &Guard, about: About) -> Result<Self> {
         let mut file = TextFile::create(path, guard)?;
-        let nearest = folder_of(path).ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
-        let album = Album::new(nearest).with_context(|| path.display().to_string())?;
+        let album = Album::new(file.workshop()).with_context(|| path.display().to_string())?;
         let about = json!({
             "version": VERSION, "despeckle": env!("CARGO_PKG_VERSION"),
             "input": about.input, "output": about.output, "settings": about.settings,

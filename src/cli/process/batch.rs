@@ -69,23 +69,10 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// The device is no part of it, since a task may be requeued on another kind of machine.
+/// The settings, and the mask's stamp if there is one.
 fn recipe(args: &Args, settings: &Settings) -> String {
-    let flags = [
-        (args.draw_region, "draw-region"),
-        (args.blank_outside, "blank-outside"),
-        (args.compare, "compare"),
-        (args.no_audio, "no-audio"),
-    ];
-    let mut words = vec![format!("chain={}", settings.chain), format!("region={}", settings.region)];
-    words.extend(
-        Stamp::of(Path::new(&args.region))
-            .filter(|_| settings.region.is_placed())
-            .map(|mask| json!(mask).to_string()),
-    );
-    words.extend(args.fps.map(|fps| format!("fps={fps}")));
-    words.extend(flags.iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned()));
-    words.join(" ")
+    let mask = Stamp::of(Path::new(&args.region)).filter(|_| settings.region.is_placed());
+    args.recipe(settings) + &mask.map(|mask| format!(" mask={}", json!(mask))).unwrap_or_default()
 }
 
 /// The right to write some files.

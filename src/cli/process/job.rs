@@ -65,12 +65,7 @@ impl<'a> Worker<'a> {
         let (recorded, turn) =
             if as_stored { (stored, Orientation::default()) } else { (Orientation::default(), stored) };
         let options = WriteOptions {
-            comment: format!(
-                "despeckle {} chain={} region={}",
-                env!("CARGO_PKG_VERSION"),
-                summary.chain,
-                summary.region
-            ),
+            comment: format!("despeckle {} {}", env!("CARGO_PKG_VERSION"), args.recipe(settings)),
             orientation: recorded,
             audio: WriteOptions::audio_of(input, reader.facts.audio_streams).filter(|_| !args.no_audio),
             origin: reader.facts.origin.clone(),

@@ -142,6 +142,21 @@ impl Args {
         self.format.as_deref().map_or(Ok(()), Destination::check_extension)
     }
 
+    /// The settings that decide what an output holds. The device is none of them, since a task may
+    /// be requeued on another kind of machine.
+    fn recipe(&self, settings: &Settings) -> String {
+        let flags = [
+            (self.draw_region, "draw-region"),
+            (self.blank_outside, "blank-outside"),
+            (self.compare, "compare"),
+            (self.no_audio, "no-audio"),
+        ];
+        let mut words = vec![format!("chain={}", settings.chain), format!("region={}", settings.region)];
+        words.extend(self.fps.map(|fps| format!("fps={fps}")));
+        words.extend(flags.iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned()));
+        words.join(" ")
+    }
+
     /// Protects `inputs`, and the mask if there is one.
     fn guard(&self, inputs: impl IntoIterator<Item = PathBuf>) -> Guard {
         Guard::new(self.overwrite, inputs.into_iter().chain([Path::new(&self.region).to_owned()]))

@@ -1,0 +1,77 @@
+"""Time `despeckle process` from file to file on the CPU: beside FFmpeg, and on a growing archive.
+
+Run it after `scripts/setup --dev` and `cargo build --release`:
+target/venv/bin/python scripts/bench_files.py CLIP
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+BINARY = Path(__file__).resolve().parents[1] / "target/release/despeckle"
+# What src/media/container.rs asks of x264.
+X264 = "-c:v libx264 -crf 16 -preset veryfast -x264-params bframes=0:rc-lookahead=0:mbtree=0 -c:a copy"
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+
+
+def measure(*command: str | Path) -> Cost:
+    start = time.perf_counter()
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        raise SystemExit(f"{command} failed")
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def process(source: Path, target: Path) -> Cost:
+    return measure(BINARY, "process", source, "-o", target, "--device=cpu")
+
+
+def beside_ffmpeg(clip: Path, folder: Path) -> None:
+    ours = process(clip, folder / "ours.mp4")
+    theirs = measure("ffmpeg", "-i", clip, "-vf", "nlmeans", *X264.split(), folder / "theirs.mp4")
+    print(
+        f"FFmpeg's nlmeans takes {theirs.wall / ours.wall:.1f} times as long,"
+        f" and {theirs.cpu / ours.cpu:.1f} times the CPU time"
+    )
+
+
+def growing_archive(folder: Path) -> None:
+    clip = folder / "small.mp4"
+    measure(BINARY, "simulate", "--size=160x120", "--frames=8", "-o", clip)
+    costs = []
+    for count in [100, 1000]:
+        archive = folder / f"in{count}"
+        archive.mkdir()
+        for number in range(count):
+            shutil.copy(clip, archive / f"{number}.mp4")
+        costs.append(process(archive, folder / f"out{count}"))
+    few, many = costs
+    print(
+        f"1,000 clips take {many.wall / few.wall:.1f} times as long as 100,"
+        f" in {many.megabytes:.0f} MB against {few.megabytes:.0f}"
+    )
+
+
+def main() -> None:
+    cli = argparse.ArgumentParser(description=__doc__)
+    cli.add_argument("clip", type=Path, nargs="?", help="without one, only the archive is timed")
+    clip = cli.parse_args().clip
+    with tempfile.TemporaryDirectory() as folder:
+        if clip:
+            beside_ffmpeg(clip, Path(folder))
+        growing_archive(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
