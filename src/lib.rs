@@ -34,6 +34,8 @@ mod engine;
 mod measure;
 #[cfg(feature = "cli")]
 mod phantom;
+#[cfg(feature = "cli")]
+mod volume;
 
 #[cfg(feature = "cli")]
 mod media;

@@ -2,15 +2,18 @@
 
 mod bench;
 mod devices;
+mod grow;
 mod hip;
 mod metrics;
 mod options;
+mod phantom;
 mod process;
 mod progress;
 mod selftest;
 mod serve;
 mod simulate;
 mod stages;
+mod surface;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -43,6 +46,12 @@ enum Command {
     Simulate(simulate::Args),
     /// Find the landmarks of the hips in an AP X-ray
     Hip(hip::Args),
+    /// Grow a region from seeds, in a picture or a volume
+    Grow(grow::Args),
+    /// Make a mesh of the surface at a level in a volume
+    Surface(surface::Args),
+    /// Make a breast phantom, as a volume of tissue labels
+    Phantom(phantom::Args),
 }
 
 /// Runs the command that the arguments name.
@@ -86,6 +95,9 @@ fn run(command: Command) -> Result<()> {
         Command::Stages(args) => stages::run(&args),
         Command::Simulate(args) => simulate::run(&args),
         Command::Hip(args) => hip::run(&args),
+        Command::Grow(args) => grow::run(&args),
+        Command::Surface(args) => surface::run(&args),
+        Command::Phantom(args) => phantom::run(&args),
     }
 }
 

@@ -95,7 +95,7 @@ impl Lanes {
         Ok(())
     }
 
-    fn devices(&self) -> impl Iterator<Item = &Device> {
+    pub(crate) fn devices(&self) -> impl Iterator<Item = &Device> {
         self.lanes.iter().map(|lane| &lane.device)
     }
 

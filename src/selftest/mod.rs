@@ -2,6 +2,8 @@
 
 mod case;
 mod clip;
+mod phantom;
+mod volume;
 
 use std::rc::Rc;
 
@@ -72,6 +74,8 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
                 run: Box::new(move || against_reference(&lanes, &split_cases())),
             });
         }
+        checks.extend(volume::checks(&lanes));
+        checks.extend(phantom::checks(&lanes));
         let others = Rc::new(others);
         let every_stage = Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(",");
         for (name, chain, region) in [

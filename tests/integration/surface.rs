@@ -1,0 +1,1 @@
+//! `despeckle surface`.
