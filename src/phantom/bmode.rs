@@ -7,6 +7,7 @@ use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
+use super::sweep::{Sweep, Track};
 use super::tissue::echogenicity;
 
 /// Standard deviations of the beam's Gaussian amplitude profile, in pixels.
@@ -20,7 +21,14 @@ const PERSISTENCE: f32 = 0.9;
 const MARGIN_X: usize = 12;
 const MARGIN_Y: usize = 7;
 
-/// A seeded, endless B-mode video of tissue that sways by about a pixel a frame.
+/// Why one frame differs from the last.
+enum Motion {
+    /// The tissue sways by about a pixel a frame, for ever, and its scatterers are slowly renewed.
+    Sway(Box<ChaCha8Rng>),
+    Sweep(Box<Sweep>),
+}
+
+/// A seeded B-mode video.
 pub(crate) struct Scanner {
     width: usize,
     height: usize,
@@ -28,7 +36,7 @@ pub(crate) struct Scanner {
     power: Vec<f32>,
     /// Real and imaginary parts, with margins.
     scatterers: [Vec<f32>; 2],
-    random: ChaCha8Rng,
+    motion: Motion,
     frame: usize,
 }
 
@@ -43,9 +51,19 @@ impl Scanner {
             echogenicity((x as f32 - MARGIN_X as f32) / w, (y as f32 - MARGIN_Y as f32) / h, w / h)
         });
         let power: Vec<f32> = db.map(|db| 10_f32.powf(db.min(0.0) / 10.0)).collect();
+        Self::start(width, height, power, Motion::Sway(Box::new(ChaCha8Rng::seed_from_u64(seed))))
+    }
+
+    /// Looks at a phantom, for as many frames as `track` was made for.
+    pub fn sweeping(track: Track, width: usize, height: usize, seed: u64) -> Self {
+        let sweep = Sweep::new(track, [width, height], [MARGIN_X, MARGIN_Y], seed);
+        let power = vec![0.0; (width + 2 * MARGIN_X) * (height + 2 * MARGIN_Y)];
+        Self::start(width, height, power, Motion::Sweep(Box::new(sweep)))
+    }
+
+    fn start(width: usize, height: usize, power: Vec<f32>, motion: Motion) -> Self {
         let scatterers = [vec![0.0; power.len()], vec![0.0; power.len()]];
-        let mut scanner =
-            Self { width, height, power, scatterers, random: ChaCha8Rng::seed_from_u64(seed), frame: 0 };
+        let mut scanner = Self { width, height, power, scatterers, motion, frame: 0 };
         scanner.stir(0.0);
         scanner
     }
@@ -68,10 +86,14 @@ impl Scanner {
     }
 
     fn stir(&mut self, kept: f32) {
+        let random = match &mut self.motion {
+            Motion::Sway(random) => random,
+            Motion::Sweep(sweep) => return sweep.look(self.frame, &mut self.power, &mut self.scatterers),
+        };
         let fresh = (1.0 - kept * kept).sqrt() * FRAC_1_SQRT_2;
         for part in &mut self.scatterers {
             for (value, power) in part.iter_mut().zip(&self.power) {
-                *value = kept * *value + fresh * power.sqrt() * self.random.sample::<f32, _>(StandardNormal);
+                *value = kept * *value + fresh * power.sqrt() * random.sample::<f32, _>(StandardNormal);
             }
         }
     }
@@ -80,7 +102,10 @@ impl Scanner {
     /// beam, so nothing is interpolated and the statistics stay exact.
     fn scan(&self, field: &[f32], exponent: i32) -> Vec<f32> {
         let (width, beat) = (self.width, Self::BEAT as f32);
-        let sway = beat / TAU * (TAU * (self.frame % Self::BEAT) as f32 / beat).sin();
+        let sway = match self.motion {
+            Motion::Sway(_) => beat / TAU * (TAU * (self.frame % Self::BEAT) as f32 / beat).sin(),
+            Motion::Sweep(_) => 0.0,
+        };
         // A profile of unit energy.
         let weight = |offset: f32, sigma: f32| {
             ((-0.5 * (offset / sigma).powi(2)).exp() / (sigma * PI.sqrt()).sqrt()).powi(exponent)
