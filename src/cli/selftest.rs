@@ -14,11 +14,17 @@ pub(super) struct Args {
     /// Leave out the large frames
     #[arg(long)]
     quick: bool,
+    /// Run only the checks whose names hold this text
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    only: String,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let (mut passed, mut failed) = (0, 0);
-    for check in selftest::checks(&args.device.open()?, args.quick)? {
+    let mut checks = selftest::checks(&args.device.open()?, args.quick)?;
+    checks.retain(|check| check.name.contains(&args.only));
+    ensure!(!checks.is_empty(), crate::Error::Setting(format!("no check's name holds '{}'", args.only)));
+    for check in checks {
         interrupt::check()?;
         match (check.run)() {
             Ok(detail) => {

@@ -16,7 +16,7 @@ pub(crate) mod pipeline;
 mod quirks;
 mod reader;
 mod rotation;
-mod stack;
+pub(crate) mod stack;
 pub(crate) mod still;
 mod truncation;
 pub(crate) mod units;

@@ -139,6 +139,11 @@ impl TextFile {
         self.staging.hidden.path()
     }
 
+    /// For what is not text.
+    pub fn bytes(&mut self) -> &mut BufWriter<File> {
+        &mut self.writer
+    }
+
     pub fn write(&mut self, text: impl std::fmt::Display) -> Result<()> {
         write!(self.writer, "{text}").with_context(|| self.staging.output.display().to_string())
     }

@@ -32,6 +32,8 @@ pub(crate) struct Facts {
     pub other_video_streams: usize,
     /// Where the file itself says that tissue is shown.
     pub scan_areas: Vec<Rect>,
+    /// If the frames are slices, how many make a volume.
+    pub volume_slices: Option<usize>,
     pub origin: Origin,
     pub warnings: Vec<String>,
 }
@@ -56,6 +58,8 @@ pub(crate) struct ReadOptions {
     pub fps: Option<gst::Fraction>,
     /// Read what is left of a damaged clip, and warn.
     pub salvage: bool,
+    /// Read a folder of DICOM slices.
+    pub folder_is_volume: bool,
 }
 
 /// The files behind a path that the user gave.
@@ -77,7 +81,11 @@ impl Input {
 
     /// Every file that is read for it.
     pub fn sources(&self) -> Vec<PathBuf> {
-        self.files.iter().map(|file| file.1.clone()).chain(stack::detached_data(&self.path)).collect()
+        if self.path.exists() {
+            stack::sources(&self.path)
+        } else {
+            self.files.iter().map(|file| file.1.clone()).collect()
+        }
     }
 
     fn open(&self, options: ReadOptions, warnings: &mut Vec<String>) -> Result<Box<dyn Source>> {
@@ -85,6 +93,9 @@ impl Input {
             || Box::new(still::Reader::new(self.files.clone(), options.fps.unwrap_or(DEFAULT_FPS.into())));
         if self.files[0].1 != self.path {
             return Ok(stills());
+        }
+        if options.folder_is_volume && self.path.is_dir() {
+            return Ok(Box::new(stack::Reader::open(&self.path, options)?));
         }
         let file = open_regular(&self.path)?;
         match Content::of(&self.path)? {

@@ -23,7 +23,7 @@ enum Kind {
     Stack(stack::Kind),
 }
 
-const EXTENSIONS: [(&str, Kind); 13] = [
+const EXTENSIONS: [(&str, Kind); 15] = [
     ("mp4", Kind::Encoded(Container::Mp4)),
     ("mkv", Kind::Encoded(Container::Mkv)),
     ("webm", Kind::Encoded(Container::Webm)),
@@ -37,10 +37,15 @@ const EXTENSIONS: [(&str, Kind); 13] = [
     ("mha", Kind::Stack(stack::Kind::Mha)),
     ("mhd", Kind::Stack(stack::Kind::Mhd)),
     ("nrrd", Kind::Stack(stack::Kind::Nrrd)),
+    ("nii", Kind::Stack(stack::Kind::Nii)),
+    ("nii.gz", Kind::Stack(stack::Kind::NiiGz)),
 ];
 
 impl Kind {
     fn of(path: &Path) -> Result<Self, Error> {
+        if path.as_os_str().to_ascii_lowercase().as_encoded_bytes().ends_with(b".nii.gz") {
+            return Self::named("nii.gz");
+        }
         Self::named(&path.extension().unwrap_or_default().to_string_lossy())
     }
 
@@ -79,6 +84,10 @@ impl Destination {
     /// The files that make up an output.
     pub fn files(path: &Path) -> Vec<PathBuf> {
         stack::data_file(path).into_iter().chain([path.to_owned()]).collect()
+    }
+
+    pub(super) fn stack_kind(path: &Path) -> Option<stack::Kind> {
+        if let Ok(Kind::Stack(kind)) = Kind::of(path) { Some(kind) } else { None }
     }
 
     pub fn path(&self) -> &Path {

@@ -44,7 +44,10 @@ impl<'a> Worker<'a> {
     pub fn process(&mut self, input: &Input, outputs: Outputs<'_>) -> Result<(Vec<Staging>, Summary)> {
         let (Self { args, settings, .. }, Outputs { destination, review, guard }) = (&*self, outputs);
         let results = args.results.as_deref().map(|path| TextFile::create(path, guard)).transpose()?;
-        let mut reader = Reader::open(input, ReadOptions { fps: args.fps, salvage: args.salvage })?;
+        let mut reader = Reader::open(
+            input,
+            ReadOptions { fps: args.fps, salvage: args.salvage, folder_is_volume: args.volume },
+        )?;
         let lanes = self.shared.cloned().map_or_else(|| args.device.open(), Ok)?;
         let summary = Summary {
             input: input.path.clone(),

@@ -77,6 +77,10 @@ impl Item {
             None if Destination::knows(&self.name) => return self.name.clone(),
             format => OsStr::new(format.unwrap_or("mp4")),
         };
+        let is_packed = self.name.extension().is_some_and(|old| old == "gz") && !self.keeps_extension;
+        if is_packed {
+            return self.name.with_extension("").with_extension(extension);
+        }
         // What follows the last dot of a UID is no extension.
         let old = self.name.extension().filter(|old| !old.as_encoded_bytes().iter().all(u8::is_ascii_digit));
         match old {

@@ -19,11 +19,11 @@ use crate::{Error, Settings};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Clips, stills, DICOM files, sweeps, folders, or numbered stills such as in/%03d.png
+    /// Clips, stills, DICOM files, sweeps, volumes, folders, or numbered stills such as in/%03d.png
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The extension picks the format: mp4, mkv (lossless), webm, y4m, png, jpg, tif, dcm, mha,
-    /// mhd or nrrd. Stills can be numbered, as in out/%03d.png. Several inputs go into a folder
+    /// mhd, nrrd, nii or nii.gz. Stills can be numbered, as in out/%03d.png. Several inputs go into a folder
     #[arg(short, long)]
     output: PathBuf,
     #[command(flatten)]
@@ -50,6 +50,9 @@ pub(super) struct Args {
     /// Write a page that compares the input with the result, and opens in any browser
     #[arg(long, value_name = "FILE.html")]
     review: Option<PathBuf>,
+    /// Read a folder of DICOM slices as one volume
+    #[arg(long, conflicts_with = "shard")]
+    volume: bool,
     /// The format of the files that go into a folder [default: each input's own, or else mp4]
     #[arg(long, value_name = "EXTENSION")]
     format: Option<String>,
@@ -109,7 +112,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
 impl Args {
     /// Whether the run keeps a ledger, so that the next can go on where it stopped.
     fn is_archive(&self) -> bool {
-        self.shard.is_some() || self.inputs.iter().any(|input| input.is_dir())
+        self.shard.is_some() || !self.volume && self.inputs.iter().any(|input| input.is_dir())
     }
 
     fn check(&self, is_batch: bool, into_folder: bool) -> Result<()> {
@@ -139,6 +142,7 @@ impl Args {
             into_folder || self.format.is_none(),
             "--format is for outputs that go into a folder".into(),
         )?;
+        require(!(self.volume && into_folder), "--volume takes one folder, and writes one file".into())?;
         self.format.as_deref().map_or(Ok(()), Destination::check_extension)
     }
 

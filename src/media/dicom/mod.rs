@@ -11,6 +11,7 @@ mod fuzz;
 mod layout;
 mod palette;
 mod reader;
+mod slice;
 mod stream;
 mod tone;
 mod walker;
@@ -18,6 +19,7 @@ mod writer;
 
 pub(crate) use file::recognises;
 pub(super) use reader::Reader;
+pub(super) use slice::Slice;
 pub(super) use writer::Writer;
 
 /// What a derived image keeps of its source.

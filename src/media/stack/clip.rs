@@ -9,8 +9,9 @@ use gst_video::prelude::*;
 use gst_video::{VideoFormat, VideoInfo};
 
 use super::header::{Geometry, Header};
+use super::packer::SliceWriter;
 use super::samples::{Scalar, Window};
-use super::slices::{SliceReader, SliceWriter};
+use super::slices::SliceReader;
 use super::{Kind, sweep};
 use crate::media::reader::{DEFAULT_FPS, Facts, Source};
 use crate::media::{self, ReadOptions, Shot, Staging, WriteOptions, as_f64, convert};
@@ -91,7 +92,8 @@ impl Source for Reader {
     }
 
     fn facts(&self) -> Facts {
-        let seconds = self.origin.header.slices() as f64 / as_f64(self.info.fps());
+        let header = &self.origin.header;
+        let seconds = header.slices() as f64 / as_f64(self.info.fps());
         let unusable = self.origin.window.map(|window| window.unusable).filter(|&count| count > 0);
         let warning = |count| {
             format!(
@@ -101,7 +103,8 @@ impl Source for Reader {
         Facts {
             duration: ClockTime::try_from_seconds_f64(seconds).ok(),
             origin: media::Origin::Stack(self.origin.clone()),
-            warnings: unusable.map(warning).into_iter().collect(),
+            volume_slices: (!sweep::is_one(header)).then(|| header.size.get(2).copied().unwrap_or(1)),
+            warnings: unusable.map(warning).into_iter().chain(self.slices.warning.clone()).collect(),
             ..Facts::default()
         }
     }
@@ -109,7 +112,6 @@ impl Source for Reader {
 
 pub(in crate::media) struct Writer {
     slices: SliceWriter,
-    header: Header,
     /// Whether the header is an input's, and so already describes every frame.
     inherited: bool,
     /// For samples wider than a frame's, the input again.
@@ -134,8 +136,7 @@ impl Writer {
             origin.window.map(|window| anyhow::Ok((window, SliceReader::open(&origin.path)?)))
         };
         Ok(Self {
-            slices: SliceWriter::create(kind, output, staging)?,
-            header,
+            slices: SliceWriter::create(kind, output, staging, header)?,
             inherited: origin.is_some(),
             originals: origin.and_then(reopen).transpose()?,
             frames: 0,
@@ -146,17 +147,20 @@ impl Writer {
     pub fn write(&mut self, shot: Shot) -> Result<()> {
         let (width, height) = (shot.pixels.width() as usize, shot.pixels.height() as usize);
         ensure!(
-            self.header.size[..2] == [width, height],
+            self.slices.header.size[..2] == [width, height],
             "a frame of {width}x{height} does not fit among slices of {}x{}",
-            self.header.size[0],
-            self.header.size[1]
+            self.slices.header.size[0],
+            self.slices.header.size[1]
         );
         if !self.inherited {
-            sweep::add_frame(&mut self.header, self.frames, shot.time);
+            sweep::add_frame(&mut self.slices.header, self.frames, shot.time);
         }
         let mut samples = Vec::new();
-        media::write_packed(&convert::to_full_range(shot.pixels, frame_format(&self.header))?, &mut samples)?;
-        self.header.scalar.toggle_sign(&mut samples);
+        media::write_packed(
+            &convert::to_full_range(shot.pixels, frame_format(&self.slices.header))?,
+            &mut samples,
+        )?;
+        self.slices.header.scalar.toggle_sign(&mut samples);
         if let Some((window, input)) = &mut self.originals {
             let mut original = input.next()?.context("the input changed while it was read")?;
             window.restore(&mut original, &samples);
@@ -168,12 +172,13 @@ impl Writer {
 
     /// Returns what the file could not keep.
     pub fn finish(mut self) -> Result<Vec<String>> {
-        if self.frames != self.header.slices() {
-            ensure!(self.header.size.len() == 3, "part of a series of volumes cannot be written");
-            self.header.size[2] = self.frames;
-            sweep::truncate(&mut self.header, self.frames);
+        if self.frames != self.slices.header.slices() {
+            ensure!(self.slices.header.size.len() == 3, "part of a series of volumes cannot be written");
+            self.slices.header.size[2] = self.frames;
+            sweep::truncate(&mut self.slices.header, self.frames);
         }
-        self.slices.finish(&self.header).map(|()| self.losses)
+        self.losses.extend(self.slices.finish()?);
+        Ok(self.losses)
     }
 }
 

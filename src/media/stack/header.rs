@@ -15,6 +15,7 @@ const LONGEST_HEADER: u64 = 64 << 20;
 const MOST_LINES: usize = 2_000_000;
 const LARGEST_SLICE: usize = 256 << 20;
 const MOST_AXES: usize = 7;
+const SIGNATURE: &str = "Despeckle";
 
 /// Keys and values in the file's order. Each character stands for one byte, so any encoding survives.
 pub(super) type Fields = Vec<(String, String)>;
@@ -76,6 +77,7 @@ pub(super) enum Verbatim {
     None,
     Meta(Fields),
     Nrrd(Fields),
+    Nifti(super::nifti::Bytes),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,6 +86,8 @@ pub(crate) struct Header {
     pub size: Vec<usize>,
     pub channels: usize,
     pub scalar: Scalar,
+    /// The slope and intercept that turn stored values into real ones.
+    pub scale: [f64; 2],
     pub geometry: Geometry,
     /// What the format itself gives no meaning, such as a frame's transforms.
     pub(super) fields: Fields,
@@ -92,7 +96,32 @@ pub(crate) struct Header {
 
 impl Header {
     pub fn new(size: Vec<usize>, scalar: Scalar, geometry: Geometry) -> Self {
-        Self { size, channels: 1, scalar, geometry, fields: Fields::new(), verbatim: Verbatim::None }
+        Self {
+            size,
+            channels: 1,
+            scalar,
+            scale: [1.0, 0.0],
+            geometry,
+            fields: Fields::new(),
+            verbatim: Verbatim::None,
+        }
+    }
+
+    /// For a mask or classes of this volume.
+    pub fn labels(&self) -> Self {
+        let verbatim = match self.verbatim.clone() {
+            Verbatim::Nifti(own) => Verbatim::Nifti(own.without_display_range()),
+            verbatim => verbatim,
+        };
+        Self {
+            fields: self.fields.clone(),
+            verbatim,
+            ..Self::new(self.size.clone(), Scalar::U8, self.geometry)
+        }
+    }
+
+    pub fn is_nifti(&self) -> bool {
+        matches!(self.verbatim, Verbatim::Nifti(_))
     }
 
     pub fn slices(&self) -> usize {
@@ -127,13 +156,16 @@ impl Header {
         Ok(())
     }
 
+    pub(super) fn signature(&self) -> Option<&str> {
+        find(&self.fields, &[SIGNATURE])
+    }
+
     /// Records our version and settings, after those of any earlier run.
     pub fn sign(&mut self, comment: &str) {
-        const KEY: &str = "Despeckle";
         let comment = as_text(comment.replace(['\n', '\r'], " ").as_bytes());
-        match self.fields.iter_mut().find(|field| field.0 == KEY) {
+        match self.fields.iter_mut().find(|field| field.0 == SIGNATURE) {
             Some((_, earlier)) => *earlier = format!("{earlier}; {comment}"),
-            None => self.fields.insert(0, (KEY.into(), comment)),
+            None => self.fields.insert(0, (SIGNATURE.into(), comment)),
         }
     }
 }

@@ -3,16 +3,25 @@
 mod clip;
 mod header;
 mod meta;
+mod nifti;
 mod nrrd;
+mod packer;
 mod samples;
+mod series;
 mod slices;
 mod sweep;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub(crate) use clip::Origin;
 pub(super) use clip::{Reader, Writer};
-pub(super) use slices::detached_data;
+pub(crate) use header::{Geometry, Header};
+pub(crate) use packer::VolumeFile;
+pub(crate) use samples::Scalar;
+pub(crate) use slices::{SliceReader, sources};
+
+const GZIP: &[u8] = &[0x1F, 0x8B];
 
 /// The forms that we write.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,10 +31,23 @@ pub(super) enum Kind {
     /// MetaImage with its data in a second file.
     Mhd,
     Nrrd,
+    Nii,
+    NiiGz,
+}
+
+impl Kind {
+    fn is_nifti(self) -> bool {
+        matches!(self, Self::Nii | Self::NiiGz)
+    }
 }
 
 pub(super) fn recognises(head: &[u8]) -> bool {
-    nrrd::recognises(head) || meta::recognises(head)
+    let mut start = [0; 4];
+    let is_packed =
+        head.starts_with(GZIP) && flate2::bufread::GzDecoder::new(head).read_exact(&mut start).is_ok();
+    nifti::recognises(if is_packed { &start } else { head })
+        || nrrd::recognises(head)
+        || meta::recognises(head)
 }
 
 /// The second file of the output `path`, if its format has one.

@@ -51,6 +51,13 @@ impl Scalar {
         with_type!(self, T => sample.copy_from_slice(&(value as T).to_le_bytes()));
     }
 
+    /// Reverses the bytes of each sample.
+    pub(super) fn swap_if(self, big_endian: bool, bytes: &mut [u8]) {
+        if big_endian {
+            bytes.chunks_exact_mut(self.bytes()).for_each(<[u8]>::reverse);
+        }
+    }
+
     /// Turns signed samples into unsigned ones in the same order, or back.
     pub(super) fn toggle_sign(self, bytes: &mut [u8]) {
         if matches!(self, Self::I8 | Self::I16) {
