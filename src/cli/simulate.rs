@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::{note, progress};
+use super::options::DeviceOption;
+use super::{note, phantom, progress};
 use crate::Error;
 use crate::media::units::{Size, parse_fps};
-use crate::media::{Destination, Guard, Shot, WriteOptions, Writer};
+use crate::media::{Destination, Guard, Shot, WriteOptions, Writer, stack};
 use crate::phantom::{Scanner, Screen};
 
 #[derive(clap::Args)]
@@ -19,6 +20,9 @@ pub(super) struct Args {
     /// Also write the same clip without speckle
     #[arg(long, value_name = "CLIP")]
     truth: Option<PathBuf>,
+    /// Sweep a probe across a breast: a saved octree, a volume of labels, or one made from the seed
+    #[arg(long, value_name = "FILE")]
+    phantom: Option<Option<PathBuf>>,
     /// Put the tissue on a scanner's screen, whose layout goes by the seed
     #[arg(long)]
     screen: bool,
@@ -35,6 +39,8 @@ pub(super) struct Args {
     size: Size,
     #[arg(long, default_value = "30", value_parser = parse_fps)]
     fps: gst::Fraction,
+    #[command(flatten)]
+    device: DeviceOption,
     /// Replace outputs that exist
     #[arg(long)]
     overwrite: bool,
@@ -46,13 +52,24 @@ pub(super) fn run(args: &Args) -> Result<()> {
     ensure!(distinct, Error::Setting("the clip, its truth and its mask need different names".into()));
     super::start_gstreamer()?;
     let Size { width, height } = args.size;
-    let destination = |path: &Path| Destination::new(path, &Guard::without_inputs(args.overwrite));
+    args.device.choice()?;
+    let inputs = args.phantom.iter().flatten().flat_map(|path| stack::sources(path));
+    let guard = Guard::new(args.overwrite, inputs);
+    let destination = |path: &Path| Destination::new(path, &guard);
     let (clip, truth) = (destination(&args.output)?, args.truth.as_deref().map(destination).transpose()?);
     let mask = args.mask.as_deref().map(destination).transpose()?;
     let frames =
         args.frames.map_or(if clip.is_one_still() { 1 } else { 4 * Scanner::BEAT as u64 }, u64::from);
+    let mut scanner = match &args.phantom {
+        Some(path) => {
+            let track = phantom::track(path.as_deref(), args.seed, frames, &args.device.open()?)?;
+            Scanner::sweeping(track, width, height, args.seed)
+        }
+        None => Scanner::new(width, height, args.seed),
+    };
     let create = |destination| {
-        let comment = format!("despeckle {} simulate seed={}", env!("CARGO_PKG_VERSION"), args.seed);
+        let scene = if args.phantom.is_some() { " phantom" } else { "" };
+        let comment = format!("despeckle {} simulate{scene} seed={}", env!("CARGO_PKG_VERSION"), args.seed);
         Writer::create(destination, WriteOptions { comment, ..WriteOptions::default() })
     };
     let (mut clip, mut truth) = (create(clip)?, truth.map(create).transpose()?);
@@ -65,14 +82,15 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let shot = |tissue, index| {
         Shot::grey(&screen.iter().fold(tissue, |tissue, screen| screen.show(tissue)), width, args.fps, index)
     };
-    let mut scanner = Scanner::new(width, height, args.seed);
     let bar = progress::bar(&args.output, Some(frames));
     for index in 0..frames {
+        if index > 0 {
+            scanner.advance();
+        }
         clip.write(shot(scanner.speckled(), index)?)?;
         if let Some(truth) = &mut truth {
             truth.write(shot(scanner.truth(), index)?)?;
         }
-        scanner.advance();
         bar.inc(1);
         bar.set_message(format!("frame {}", index + 1));
     }

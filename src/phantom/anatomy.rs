@@ -138,7 +138,8 @@ fn compartments(outline: &Outline, random: &mut ChaCha8Rng) -> Vec<Shape> {
     for _ in 0..darts {
         let [x, y, z] = in_ball(random);
         let (centre, y) = (outline.place([x, y.abs(), z]), y.abs());
-        let in_core = length([x / 0.62, (y - 0.42) / 0.36, z / 0.62]) < 1.0 || y > 0.5 && x * x + z * z < 0.03;
+        let in_core =
+            length([x / 0.62, (y - 0.42) / 0.36, z / 0.62]) < 1.0 || y > 0.5 && x * x + z * z < 0.03;
         let along = plus(unit(minus(outline.nipple(), centre)), times(in_ball(random), 0.4));
         let stretch = [0.55..0.75, 1.05..1.3, 1.05..1.3].map(|range| random.random_range(range));
         let rows = frame(along, stretch, random);
@@ -167,7 +168,8 @@ fn lesions(outline: &Outline, count: u32, random: &mut ChaCha8Rng) -> Vec<Shape>
         let is_clear = |at: Vector| taken.iter().all(|it| length(minus(it.0, at)) > 1.6 * (it.1 + radius));
         let centre = itertools::Itertools::find_or_last(darts, |&at| is_clear(at)).unwrap_or_default();
         taken.push((centre, radius));
-        let (label, lobes, scatter) = if index % 2 == 0 { (Label::Mass, 3, 0.7) } else { (Label::Cyst, 1, 0.0) };
+        let (label, lobes, scatter) =
+            if index % 2 == 0 { (Label::Mass, 3, 0.7) } else { (Label::Cyst, 1, 0.0) };
         for _ in 0..lobes {
             let lobe = plus(centre, times(in_ball(random), scatter * radius));
             let along = plus(AXES[0], times(in_ball(random), 0.5));

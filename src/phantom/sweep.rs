@@ -47,7 +47,10 @@ pub(crate) struct Track {
 impl Track {
     /// For the first `frames` of a sweep. It must then be given each slice that it wants.
     pub fn new(size: [usize; 3], spacing: [f64; 3], wall_first: bool, frames: u64) -> Result<Self> {
-        ensure!(spacing.iter().all(|mm| (0.001..=10.0).contains(mm)), "its voxels are not 1 µm to 10 mm wide");
+        ensure!(
+            spacing.iter().all(|mm| (0.001..=10.0).contains(mm)),
+            "its voxels are not 1 µm to 10 mm wide"
+        );
         let positions = (0..frames.min(4 * TRAVEL as u64) as usize).map(position);
         let (low, high) = positions.fold((0, 0), |(low, high), at| (at.min(low), at.max(high)));
         Ok(Self { size, spacing, wall_first, planes: low - REACH..=high + REACH, sections: BTreeMap::new() })
@@ -74,7 +77,11 @@ impl Track {
         let rows = (0..height).step_by(strides[1]).map(|y| if self.wall_first { height - 1 - y } else { y });
         let labels = Vec::from_iter(itertools::iproduct!(rows, columns.clone()).map(|(y, x)| label_at(x, y)));
         let highest = usize::from(labels.iter().copied().max().unwrap_or(0));
-        ensure!(highest < Label::COUNT, "it holds {highest}, and a phantom's labels end at {}", Label::COUNT - 1);
+        ensure!(
+            highest < Label::COUNT,
+            "it holds {highest}, and a phantom's labels end at {}",
+            Label::COUNT - 1
+        );
         let pitch = [0, 1].map(|axis| (strides[axis] as f64 * self.spacing[axis]) as f32);
         self.sections.insert(z, Section { labels, width: columns.len(), pitch });
         Ok(())
@@ -122,7 +129,9 @@ impl Sweep {
                 self.planes.insert(plane, self.scatter(plane));
             }
             let weight = profile(plane) / energy.sqrt();
-            for (sums, values, weight) in izip!(&mut sums, &self.planes[&plane], [weight * weight, weight, weight]) {
+            for (sums, values, weight) in
+                izip!(&mut sums, &self.planes[&plane], [weight * weight, weight, weight])
+            {
                 sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
             }
         }

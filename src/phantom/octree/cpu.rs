@@ -30,7 +30,10 @@ impl Backend for OnCpu<'_> {
         words.clear();
         cpu.run(|_| {
             let top = Level { anatomy, grid, side: grid.side() };
-            (0..grid.root_count()).into_par_iter().map(|root| top.root(index, root)).collect_into_vec(parents);
+            (0..grid.root_count())
+                .into_par_iter()
+                .map(|root| top.root(index, root))
+                .collect_into_vec(parents);
             for side in grid.levels() {
                 let (level, start) = (Level { side, ..top }, words.len());
                 words.par_extend(parents.par_iter().map(|parent| level.classify(parent)));

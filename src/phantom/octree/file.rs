@@ -56,7 +56,9 @@ fn checksum(bytes: &[u8]) -> u32 {
 /// Whether a file starts as an octree's does.
 pub(crate) fn recognises(path: &Path) -> bool {
     let mut head = [0; MAGIC.len()];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok() && head == *MAGIC
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
+        && head == *MAGIC
 }
 
 /// Where a block's bytes are.

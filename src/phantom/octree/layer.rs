@@ -26,7 +26,8 @@ impl Layer {
         for side in grid.levels() {
             let level = words.get(links.len()..end).context("it has too few nodes")?;
             let is_known = |code| code < Label::COUNT as u32 || code == SPLIT && side > 2;
-            let are_known = |&word: &u32| (0..8).fold(true, |all, octant| all & is_known(code_in(word, octant)));
+            let are_known =
+                |&word: &u32| (0..8).fold(true, |all, octant| all & is_known(code_in(word, octant)));
             ensure!(level.iter().all(are_known), "it has a node that is no tissue");
             for &word in level {
                 links.push(end as u32);

@@ -39,7 +39,13 @@ impl<'a> Workshop<'a> {
     }
 
     /// Replaces `words` with those of layer `index`. They are in host memory when this returns.
-    pub fn build(&mut self, anatomy: &Anatomy, grid: &Grid, index: usize, words: &mut Vec<u32>) -> Result<()> {
+    pub fn build(
+        &mut self,
+        anatomy: &Anatomy,
+        grid: &Grid,
+        index: usize,
+        words: &mut Vec<u32>,
+    ) -> Result<()> {
         self.0.build(anatomy, grid, index, words)
     }
 

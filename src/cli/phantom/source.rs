@@ -1,0 +1,63 @@
+//! Where a phantom's layers come from: a recipe, or a saved octree.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::media::interrupt;
+use crate::phantom::octree::file::{Contents, Reader};
+use crate::phantom::octree::{Grid, Layer, Voxel, Workshop};
+use crate::phantom::{Anatomy, Recipe};
+
+pub(super) struct Source {
+    pub contents: Contents,
+    origin: Origin,
+}
+
+enum Origin {
+    Made(Anatomy),
+    Saved(Reader, PathBuf),
+}
+
+impl Source {
+    pub fn new(recipe: Recipe, voxel: Voxel) -> Self {
+        let anatomy = Anatomy::new(recipe);
+        let grid = Grid::around(&anatomy, voxel);
+        let Recipe { volume_ml, lesions, seed } = recipe;
+        let comment = format!(
+            "despeckle {} phantom volume-ml={volume_ml} voxel-um={} lesions={lesions} seed={seed}",
+            env!("CARGO_PKG_VERSION"),
+            voxel.micrometres()
+        );
+        Self { contents: Contents { grid, slices: 0..grid.size[2], comment }, origin: Origin::Made(anatomy) }
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let reader = Reader::open(path).with_context(|| path.display().to_string())?;
+        Ok(Self { contents: reader.contents.clone(), origin: Origin::Saved(reader, path.to_owned()) })
+    }
+
+    /// What a message calls it.
+    pub fn name(&self) -> String {
+        match &self.origin {
+            Origin::Made(_) => "the phantom".into(),
+            Origin::Saved(_, path) => path.display().to_string(),
+        }
+    }
+
+    /// Replaces `words` with those of layer `index`.
+    pub fn fill(&mut self, workshop: &mut Workshop<'_>, index: usize, words: &mut Vec<u32>) -> Result<()> {
+        interrupt::check()?;
+        match &mut self.origin {
+            Origin::Made(anatomy) => Ok(workshop.build(anatomy, &self.contents.grid, index, words)?),
+            Origin::Saved(reader, path) => {
+                reader.read(index, words).with_context(|| path.display().to_string())
+            }
+        }
+    }
+
+    pub fn link(&self, index: usize, words: Vec<u32>) -> Result<Layer> {
+        let layer = Layer::new(self.contents.grid, index, words);
+        layer.with_context(|| format!("{}: layer {index} is damaged", self.name()))
+    }
+}

@@ -1,0 +1,73 @@
+//! The part of a phantom that `simulate` sweeps over.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::source::Source;
+use crate::Lanes;
+use crate::cli::progress;
+use crate::media::stack::{Scalar, SliceReader};
+use crate::phantom::octree::{Voxel, Workshop, file};
+use crate::phantom::{Recipe, Track};
+
+/// For `frames` frames, from a saved octree, a volume of labels, or else a new breast with lesions.
+pub(in crate::cli) fn track(path: Option<&Path>, seed: u64, frames: u64, lanes: &Lanes) -> Result<Track> {
+    let Some(path) = path else {
+        let voxel = Voxel::from_micrometres(100.0).map_err(|why| anyhow!(why))?;
+        let recipe = Recipe { volume_ml: Recipe::USUAL_ML, lesions: 2, seed };
+        return from_octree(Source::new(recipe, voxel), frames, lanes);
+    };
+    let track = if file::recognises(path) {
+        from_octree(Source::open(path)?, frames, lanes)?
+    } else {
+        from_volume(path, frames).with_context(|| path.display().to_string())?
+    };
+    ensure!(track.meets_tissue(), "{}: the probe meets only air in its middle", path.display());
+    Ok(track)
+}
+
+fn from_octree(mut source: Source, frames: u64, lanes: &Lanes) -> Result<Track> {
+    let mut workshop = Workshop::new(lanes.devices().next().context("there is no device")?)?;
+    let (grid, held) = (source.contents.grid, source.contents.slices.clone());
+    let size = [grid.size[0], grid.size[1], held.len()];
+    let mut track = Track::new(size, [grid.voxel.millimetres(); 3], true, frames)?;
+    let wanted = track.slices();
+    let bar = progress::bar(Path::new(&source.name()), Some(wanted.len() as u64));
+    let layer_of = |z: usize| grid.layers(&(held.start + z..held.end)).start;
+    let mut words = Vec::new();
+    for slices in wanted.chunk_by(|&a, &b| layer_of(a) == layer_of(b)) {
+        let index = layer_of(slices[0]);
+        source.fill(&mut workshop, index, &mut words)?;
+        let layer = source.link(index, words)?;
+        for &z in slices {
+            track.add(z, |x, y| layer.label_at([x, y, held.start + z]))?;
+            bar.inc(1);
+            bar.set_message(format!("slice {}", held.start + z));
+        }
+        words = layer.into_words();
+    }
+    Ok(track)
+}
+
+fn from_volume(path: &Path, frames: u64) -> Result<Track> {
+    let mut reader = SliceReader::open(path)?;
+    let header = &reader.header;
+    let is_labels = header.scalar == Scalar::U8 && header.channels == 1;
+    let size = <[usize; 3]>::try_from(header.size.as_slice()).ok().filter(|_| is_labels);
+    let size = size.context("a phantom has three axes, and a byte for each voxel")?;
+    let rows_run_forward = header.geometry.steps[1][1] < 0.0;
+    let mut track = Track::new(size, header.geometry.spacing(), rows_run_forward, frames)?;
+    let wanted = track.slices();
+    let end = wanted.last().map_or(0, |last| last + 1);
+    let bar = progress::bar(path, Some(end as u64));
+    for z in 0..end {
+        let slice = reader.next()?.context("it has too few slices")?;
+        if wanted.contains(&z) {
+            track.add(z, |x, y| slice[y * size[0] + x])?;
+        }
+        bar.inc(1);
+        bar.set_message(format!("slice {z}"));
+    }
+    Ok(track)
+}
