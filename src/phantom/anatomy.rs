@@ -32,6 +32,11 @@ impl Recipe {
     pub const VOLUMES_ML: RangeInclusive<f64> = 20.0..=3000.0;
     pub const USUAL_ML: f64 = 450.0;
     pub const MOST_LESIONS: u32 = 8;
+
+    /// What a probe looks at unless it is given something else: a mass and a cyst in a usual breast.
+    pub fn for_scanning(seed: u64) -> Self {
+        Self { volume_ml: Self::USUAL_ML, lesions: 2, seed }
+    }
 }
 
 /// A place has the label of the first solid that is not positive there. Failing that, it has the
@@ -163,7 +168,8 @@ fn lesions(outline: &Outline, count: u32, random: &mut ChaCha8Rng) -> Vec<Shape>
         let darts = (0..200).map(|attempt| {
             let ([x, y, z], spread) = (in_ball(random), f64::from(attempt) / 200.0);
             let y = 0.62 - 0.2 * spread + (0.1 + 0.2 * spread) * y;
-            outline.place([(0.3 + 0.2 * spread) * x, y, SAG * y + 0.5 * spread * z])
+            let [x, y, _] = outline.place([(0.3 + 0.2 * spread) * x, y, 0.0]);
+            [x, y, outline.extent()[2] / 2.0 + spread * (0.5 * z - 0.15) * outline.radii[2]]
         });
         let is_clear = |at: Vector| taken.iter().all(|it| length(minus(it.0, at)) > 1.6 * (it.1 + radius));
         let centre = itertools::Itertools::find_or_last(darts, |&at| is_clear(at)).unwrap_or_default();

@@ -1,24 +1,29 @@
 //! How strongly each place in a section of the breast echoes, under a flat probe.
 
-use itertools::iproduct;
-
 use super::Label;
 
 /// By label: the echo in dB below white, how far that varies within the tissue, the acoustic
 /// impedance above fat's, and the dB lost to each millimetre beyond what the scanner's gain restores.
 const TISSUES: [[f32; 4]; Label::COUNT] = [
     [-50.0, 0.0, 0.0, 0.0],
-    [-17.0, 2.0, 1.0, 0.0],
-    [-33.0, 5.0, 0.0, 0.08],
-    [-21.0, 8.0, 0.6, 0.16],
-    [-19.0, 6.0, 0.9, 0.16],
-    [-41.0, 3.0, 0.4, 1.0],
-    [-58.0, 0.0, 0.3, -0.7],
+    [-19.0, 3.0, 1.0, 0.0],
+    [-36.0, 8.0, 0.0, 0.1],
+    [-22.0, 12.0, 0.5, 0.25],
+    [-24.0, 9.0, 1.0, 0.25],
+    [-41.0, 4.0, 0.4, 1.6],
+    [-56.0, 0.0, 0.3, -0.8],
 ];
 /// The chest wall, behind the phantom.
-const MUSCLE: [f32; 4] = [-30.0, 12.0, 0.8, 0.3];
-/// The power from a boundary that faces the probe, for a unit step of impedance in a millimetre.
-const MIRROR: f32 = 0.003;
+const MUSCLE: [f32; 4] = [-29.0, 18.0, 2.0, 0.4];
+/// The power from a boundary that faces the probe, for a unit step of impedance, and the depth
+/// over which it rings.
+const MIRROR: f32 = 0.09;
+const PULSE_MM: f32 = 0.15;
+/// The probe presses the breast to this share of its thickness.
+const PRESSED: f32 = 0.62;
+/// Not evenly: tissue gives by up to so much, and by less where it is this near the probe.
+const KNEADED_MM: f32 = 1.4;
+const FIRM_MM: f32 = 6.0;
 /// The probe presses flat any bump that is narrower.
 const FLATTENED_MM: f32 = 4.0;
 
@@ -66,36 +71,33 @@ impl Section {
     pub fn power(&self, size: [usize; 2], above: usize, pixel: f32, along: f32) -> Vec<f32> {
         let ([width, height], surface) = (size, self.surface());
         let last = (self.width - 1) as f32;
-        let mut beams = Vec::from_iter((0..width).map(|x| {
+        let column = |across: f32| (last / 2.0 + across / self.pitch[0]).clamp(0.0, last);
+        let (mut power, deepest) = (vec![0.0; width * height], height as f32 * pixel + KNEADED_MM);
+        for x in 0..width {
             let across = (x as f32 - width as f32 / 2.0) * pixel;
-            let column = (last / 2.0 + across / self.pitch[0]).clamp(0.0, last);
-            let top = mix(surface[column as usize], surface[column.ceil() as usize], column.fract());
-            Beam { across, column, top, loss: 0.0, impedance: None }
-        }));
-        // A boundary is as bright whether it lies between two voxels or two pixels.
-        let blur = (self.pitch[1] / pixel).max(1.0);
-        let mut power = Vec::with_capacity(width * height);
-        for (y, x) in iproduct!(0..height, 0..width) {
-            let (beam, depth) = (&mut beams[x], (y as f32 - above as f32) * pixel);
-            let row = (beam.top + depth / self.pitch[1]).clamp(0.0, self.rows() as f32);
-            let [db, variation, impedance, loss] = self.tissue(beam.column, row);
-            let step = (impedance - beam.impedance.replace(impedance).unwrap_or(impedance)) * blur;
-            let mirrored = MIRROR * step * step / (blur * pixel).max(0.1).powi(2) / 4.0;
-            beam.loss += loss * pixel;
-            let scattered = from_db(db + variation * grain([beam.across, depth, along]));
-            power.push(((scattered + mirrored) * from_db(-beam.loss.min(60.0))).min(1.0));
+            let at = column(across);
+            let top = mix(surface[at as usize], surface[at.ceil() as usize], at.fract());
+            let [aside, down, patches, strands] =
+                std::array::from_fn(|kind| Noise::new(kind, [across, along], deepest));
+            let (mut lost, mut passed) = (0.0, None);
+            for y in 0..height {
+                let depth = (y as f32 - above as f32).max(0.0) * pixel;
+                let give = KNEADED_MM * (depth / FIRM_MM).min(1.0);
+                let (aside, down) = (give * aside.at(depth), give * down.at(depth));
+                let row = (top + (depth / PRESSED + down) / self.pitch[1]).min(self.rows() as f32);
+                let [db, variation, impedance, loss] = self.tissue(column(across + aside), row);
+                // Against a running mean, so that a boundary is as bright however fine the pixels are.
+                let passed = passed.get_or_insert(impedance);
+                *passed = mix(*passed, impedance, pixel / (pixel + PULSE_MM));
+                let mirrored = MIRROR * (impedance - *passed).powi(2);
+                let grain = 0.35 * patches.at(depth + down) + 0.65 * strands.at(depth + down);
+                lost = (lost + loss * pixel).clamp(-60.0, 60.0);
+                power[y * width + x] =
+                    ((from_db(db) + mirrored) * from_db(variation * grain - lost)).min(1.0);
+            }
         }
         power
     }
-}
-
-/// One line of the picture, on its way down.
-struct Beam {
-    across: f32,
-    column: f32,
-    top: f32,
-    loss: f32,
-    impedance: Option<f32>,
 }
 
 fn from_db(db: f32) -> f32 {
@@ -106,24 +108,39 @@ fn mix(a: f32, b: f32, share: f32) -> f32 {
     a + (b - a) * share
 }
 
-/// Structure too fine to have labels, from -1 to 1: wavy strands that lie along the skin.
-fn grain([x, y, z]: [f32; 3]) -> f32 {
-    let patches = noise([x / 5.0, y / 2.5, z / 5.0]);
-    0.4 * patches + 0.6 * noise([x / 2.4, (y + 0.9 * patches) / 0.55, z / 2.4])
+/// One line down a smooth field from -1 to 1, which blends hashes of the points of a lattice.
+struct Noise {
+    knots: Vec<f32>,
+    per_mm: f32,
 }
 
-/// A smooth blend of hashes of the whole places around `place`.
-fn noise(place: [f32; 3]) -> f32 {
-    // Off the origin, so that truncating rounds down.
-    let place = place.map(|at| at + 256.0);
-    let [x, y, z] = place.map(|at| at as u32);
-    let [u, v, w] = place.map(|at| at - (at as u32) as f32).map(|t| t * t * (3.0 - 2.0 * t));
-    let hash = |x: u32, y: u32, z: u32| {
-        let mixed = (x | y << 10 | z << 20).wrapping_mul(0x9E37_79B1);
-        let mixed = (mixed ^ mixed >> 15).wrapping_mul(0x85EB_CA6B);
-        (mixed ^ mixed >> 13).wrapping_mul(0xC2B2_AE35) as i32 as f32 / i32::MAX as f32
-    };
-    let line = |y, z| mix(hash(x, y, z), hash(x + 1, y, z), u);
-    let plane = |z| mix(line(y, z), line(y + 1, z), v);
-    mix(plane(z), plane(z + 1), w)
+impl Noise {
+    /// The lattices' cells in millimetres, along the skin and in depth: for the kneading aside and
+    /// down, and for the patches and strands that are too fine to have labels.
+    const CELLS: [[f32; 2]; 4] = [[7.0, 4.0], [6.0, 4.0], [4.0, 1.8], [2.0, 0.45]];
+
+    fn new(kind: usize, place: [f32; 2], deepest: f32) -> Self {
+        let [wide, deep] = Self::CELLS[kind];
+        // Off the origin, so that places are positive, and each kind in a part of its own.
+        let [(x, u), (z, w)] = place.map(|mm| Self::cell(mm / wide + 100.0 * (kind + 1) as f32));
+        let hash = |x: usize, y: usize, z: usize| {
+            let mixed = ((x | y << 10 | z << 20) as u32).wrapping_mul(0x9E37_79B1);
+            let mixed = (mixed ^ mixed >> 15).wrapping_mul(0x85EB_CA6B);
+            (mixed ^ mixed >> 13).wrapping_mul(0xC2B2_AE35) as i32 as f32 / i32::MAX as f32
+        };
+        let edge = |y, z| mix(hash(x, y, z), hash(x + 1, y, z), u);
+        let knots = (0..(deepest / deep) as usize + 3).map(|y| mix(edge(y, z), edge(y, z + 1), w)).collect();
+        Self { knots, per_mm: 1.0 / deep }
+    }
+
+    fn at(&self, depth: f32) -> f32 {
+        let (y, share) = Self::cell(depth * self.per_mm);
+        mix(self.knots[y], self.knots[y + 1], share)
+    }
+
+    /// The cell that a place is in, and the eased share of the way through it.
+    fn cell(at: f32) -> (usize, f32) {
+        let share = at - (at as u32) as f32;
+        (at as u32 as usize, share * share * (3.0 - 2.0 * share))
+    }
 }

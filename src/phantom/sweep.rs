@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::f32::consts::FRAC_1_SQRT_2;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Result, ensure};
 use itertools::izip;
@@ -15,6 +15,7 @@ use rand_distr::StandardNormal;
 
 use super::Label;
 use super::echo::Section;
+use super::octree::{Grid, Layer};
 
 /// The picture is the largest of its shape that fits in this, across and down.
 const FIELD_MM: [f32; 2] = [52.0, 39.0];
@@ -54,6 +55,23 @@ impl Track {
         let positions = (0..frames.min(4 * TRAVEL as u64) as usize).map(position);
         let (low, high) = positions.fold((0, 0), |(low, high), at| (at.min(low), at.max(high)));
         Ok(Self { size, spacing, wall_first, planes: low - REACH..=high + REACH, sections: BTreeMap::new() })
+    }
+
+    /// Over the slices `held` of an octree. It asks `layer` only for those that it needs.
+    pub fn over_octree(
+        grid: &Grid,
+        held: &Range<usize>,
+        frames: u64,
+        mut layer: impl FnMut(usize) -> Result<Layer>,
+    ) -> Result<Self> {
+        let size = [grid.size[0], grid.size[1], held.len()];
+        let mut track = Self::new(size, [grid.voxel.millimetres(); 3], true, frames)?;
+        let index = |z: usize| grid.layers(&(held.start + z..held.end)).start;
+        for slices in track.slices().chunk_by(|&a, &b| index(a) == index(b)) {
+            let layer = layer(index(slices[0]))?;
+            slices.iter().try_for_each(|&z| track.add(z, |x, y| layer.label_at([x, y, held.start + z])))?;
+        }
+        Ok(track)
     }
 
     /// The slices that it wants, in order.

@@ -121,10 +121,10 @@ fn voxel_bytes(contents: &Contents) -> u64 {
     (contents.grid.slice_len() * contents.slices.len()) as u64
 }
 
-/// Deflate pays for each boundary that a row crosses, and a little for each run.
+/// A fit to what deflate makes of whole breasts: finer voxels give longer runs.
 fn compressed_bytes(contents: &Contents) -> u64 {
     let voxels = voxel_bytes(contents) as f64;
-    (voxels * (0.005 + 0.3 * contents.grid.voxel.millimetres())) as u64
+    (voxels * 0.12 * contents.grid.voxel.millimetres().sqrt()) as u64
 }
 
 /// The grid's axes are NIfTI's own, from its corner; a header's run to the left and the back.

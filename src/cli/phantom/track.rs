@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::source::Source;
 use crate::Lanes;
@@ -14,9 +14,7 @@ use crate::phantom::{Recipe, Track};
 /// For `frames` frames, from a saved octree, a volume of labels, or else a new breast with lesions.
 pub(in crate::cli) fn track(path: Option<&Path>, seed: u64, frames: u64, lanes: &Lanes) -> Result<Track> {
     let Some(path) = path else {
-        let voxel = Voxel::from_micrometres(100.0).map_err(|why| anyhow!(why))?;
-        let recipe = Recipe { volume_ml: Recipe::USUAL_ML, lesions: 2, seed };
-        return from_octree(Source::new(recipe, voxel), frames, lanes);
+        return from_octree(Source::new(Recipe::for_scanning(seed), Voxel::FINE), frames, lanes);
     };
     let track = if file::recognises(path) {
         from_octree(Source::open(path)?, frames, lanes)?
@@ -30,24 +28,13 @@ pub(in crate::cli) fn track(path: Option<&Path>, seed: u64, frames: u64, lanes: 
 fn from_octree(mut source: Source, frames: u64, lanes: &Lanes) -> Result<Track> {
     let mut workshop = Workshop::new(lanes.devices().next().context("there is no device")?)?;
     let (grid, held) = (source.contents.grid, source.contents.slices.clone());
-    let size = [grid.size[0], grid.size[1], held.len()];
-    let mut track = Track::new(size, [grid.voxel.millimetres(); 3], true, frames)?;
-    let wanted = track.slices();
-    let bar = progress::bar(Path::new(&source.name()), Some(wanted.len() as u64));
-    let layer_of = |z: usize| grid.layers(&(held.start + z..held.end)).start;
-    let mut words = Vec::new();
-    for slices in wanted.chunk_by(|&a, &b| layer_of(a) == layer_of(b)) {
-        let index = layer_of(slices[0]);
+    let bar = progress::bar(Path::new(&source.name()), None);
+    Track::over_octree(&grid, &held, frames, |index| {
+        bar.set_message(format!("layer {index}"));
+        let mut words = Vec::new();
         source.fill(&mut workshop, index, &mut words)?;
-        let layer = source.link(index, words)?;
-        for &z in slices {
-            track.add(z, |x, y| layer.label_at([x, y, held.start + z]))?;
-            bar.inc(1);
-            bar.set_message(format!("slice {}", held.start + z));
-        }
-        words = layer.into_words();
-    }
-    Ok(track)
+        source.link(index, words)
+    })
 }
 
 fn from_volume(path: &Path, frames: u64) -> Result<Track> {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use gst_video::VideoFormat;
 
 use crate::Lanes;
@@ -13,7 +13,8 @@ use crate::daemon::frame::LiveFrame;
 use crate::daemon::stream::Feed;
 use crate::media::units::Size;
 use crate::media::{self, Input, ReadOptions, Reader, Shot, as_f64};
-use crate::phantom::Scanner;
+use crate::phantom::octree::{Grid, Layer, Voxel, Workshop};
+use crate::phantom::{Anatomy, Recipe, Scanner, Track};
 
 /// Offers frames at their times.
 struct Player<'a> {
@@ -66,7 +67,24 @@ pub(super) fn file(path: &Path, feed: &Feed, stop: &Stop) -> Result<()> {
     }
 }
 
-/// One beat of the simulated scanner, rendered once into the lanes' own memory.
+/// The frames from one end of the simulated probe's stroke to the other.
+const STROKE: usize = Scanner::BEAT / 2 + 1;
+
+/// A probe on the breast phantom. Coarse voxels, and only the few layers under the probe, let it
+/// start at once. They are built on threads of their own, since other streams may be using the lanes.
+fn scanner(size: Size, seed: u64) -> Result<Scanner> {
+    let (cpu, anatomy) = (Lanes::open(&"cpu".parse()?)?, Anatomy::new(Recipe::for_scanning(seed)));
+    let mut workshop = Workshop::new(cpu.devices().next().context("there is no device")?)?;
+    let grid = Grid::around(&anatomy, Voxel::COARSE);
+    let track = Track::over_octree(&grid, &(0..grid.size[2]), STROKE as u64, |index| {
+        let mut words = Vec::new();
+        workshop.build(&anatomy, &grid, index, &mut words)?;
+        Layer::new(grid, index, words)
+    })?;
+    Ok(Scanner::sweeping(track, size.width, size.height, seed))
+}
+
+/// A stroke of the simulated probe, rendered once into the lanes' own memory, and played to and fro.
 pub(super) fn simulation(
     size: Size,
     fps: gst::Fraction,
@@ -78,8 +96,11 @@ pub(super) fn simulation(
     let info = Arc::new(
         media::begin_info(VideoFormat::Gray8, size.width as u32, size.height as u32)?.fps(fps).build()?,
     );
-    let (mut scanner, mut frames) = (Scanner::new(size.width, size.height, seed), Vec::new());
-    while frames.len() < Scanner::BEAT && !stop.requested() {
+    let (mut scanner, mut frames) = (scanner(size, seed)?, Vec::new());
+    while frames.len() < STROKE && !stop.requested() {
+        if !frames.is_empty() {
+            scanner.advance();
+        }
         let mut memory = lanes.allocate(info.size())?;
         for (to, from) in
             memory.as_mut().chunks_mut(info.stride()[0] as usize).zip(scanner.speckled().chunks(size.width))
@@ -91,7 +112,8 @@ pub(super) fn simulation(
             info: info.clone(),
             envelope: None,
         });
-        scanner.advance();
     }
+    let back = frames.iter().skip(1).rev().skip(1).cloned();
+    frames.extend(Vec::from_iter(back));
     Player { feed, stop, due: Instant::now() }.repeat(&frames, Duration::from_secs_f64(1.0 / as_f64(fps)))
 }

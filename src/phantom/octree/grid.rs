@@ -13,6 +13,10 @@ pub(crate) struct Voxel(u32);
 impl Voxel {
     const MICROMETRES: RangeInclusive<f64> = 12.5..=400.0;
 
+    /// About as fine as the simulated scanner's pixels.
+    pub const FINE: Self = Self(200);
+    pub const COARSE: Self = Self(400);
+
     pub fn from_micrometres(side: f64) -> Result<Self, &'static str> {
         let is_valid = Self::MICROMETRES.contains(&side) && (2.0 * side).fract() == 0.0;
         is_valid.then_some(Self((2.0 * side) as u32)).ok_or("a voxel is 12.5 to 400 µm, in steps of 0.5")
@@ -86,7 +90,7 @@ impl Grid {
     /// Roughly how many bytes the octrees of `slices` take. They go by the area of the boundaries,
     /// which is close to proportional to the volume.
     pub fn octree_bytes(&self, slices: &Range<usize>) -> u64 {
-        const BYTES_PER_VOXEL_AND_MM: f64 = 0.5;
+        const BYTES_PER_VOXEL_AND_MM: f64 = 0.29;
         let voxels = self.layers(slices).len() * self.side() * self.slice_len();
         (BYTES_PER_VOXEL_AND_MM * self.voxel.millimetres() * voxels as f64) as u64
     }
