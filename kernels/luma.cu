@@ -28,16 +28,17 @@ struct Samples {
     }
 };
 
-// Both kernels take one thread per pixel, and one row of blocks per row of pixels.
+// Both kernels take one thread per pixel, and one row of blocks per row of pixels. A tall plane's
+// rows of blocks go on in further layers.
 
 extern "C" __global__ void luma_unpack(Samples samples, Plane plane) {
-    const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y;
-    if (x < plane.width) ((float*)plane.data)[4 * y * plane.quads() + x] = samples.grey(x, y);
+    const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.z * gridDim.y + blockIdx.y;
+    if (x < plane.width && y < plane.height) ((float*)plane.data)[4 * y * plane.quads() + x] = samples.grey(x, y);
 }
 
 extern "C" __global__ void luma_pack(Samples samples, Plane plane) {
-    const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y;
-    if (x >= plane.width) return;
+    const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.z * gridDim.y + blockIdx.y;
+    if (x >= plane.width || y >= plane.height) return;
     const float change = ((const float*)plane.data)[4 * y * plane.quads() + x] - samples.grey(x, y);
 #pragma unroll
     for (int i = 0; i < 4; i++) {

@@ -2,6 +2,7 @@
 //
 // A thread holds a column of pixels. For each offset it sums the squared differences down its
 // column, and shuffles sum those along the row. Levels are whole, so the sums are exact.
+#define MANY_SLICES
 #include "window.cuh"
 
 // These mirror src/stage/nlm/cuda.rs.

@@ -1,4 +1,5 @@
 // The stages that look at each pixel by itself: levels, threshold, kmeans and features.
+#define MANY_SLICES
 #include "grid_sum.cuh"
 
 // Changes each pixel of the region in place, with one thread for each quad.
@@ -35,6 +36,9 @@ struct Histogram {
     u32* counts;     // of each whole level; zero at the launch
     float* centres;  // of each whole level's class
     int classes;
+
+    // Each slice has tables of its own.
+    static __device__ int at(int level) { return 256 * blockIdx.z + level; }
 };
 
 // Blocks of 256 threads, with each warp striding over the rows.
@@ -53,7 +57,7 @@ extern "C" __global__ void histogram(const Histogram job) {
             if (inside >> i & 1) atomicAdd(counts + min((u32)whole_level(grey[0][i]), 255u), 1);
     }
     __syncthreads();
-    if (counts[thread]) atomicAdd(job.counts + thread, counts[thread]);
+    if (counts[thread]) atomicAdd(job.counts + job.at(thread), counts[thread]);
 }
 
 // Lloyd's iterations on the histogram, as in src/stage/kmeans.rs. One warp, with a lane for each class.
@@ -61,7 +65,7 @@ extern "C" __global__ void kmeans_classes(const Histogram job) {
     constexpr int MOST_ROUNDS = 256;
     __shared__ u64 pixels[257], totals[257];  // below each level
     const int lane = threadIdx.x;
-    for (int level = lane; level < 256; level += 32) pixels[level + 1] = job.counts[level];
+    for (int level = lane; level < 256; level += 32) pixels[level + 1] = job.counts[job.at(level)];
     __syncwarp();
     int low = 255, high = 0;
     if (lane == 0) {
@@ -85,9 +89,9 @@ extern "C" __global__ void kmeans_classes(const Histogram job) {
         if (__all_sync(WHOLE_WARP, end == before)) break;
         if (pixels[end] > pixels[start]) centre = (double)(totals[end] - totals[start]) / (pixels[end] - pixels[start]);
     }
-    for (int level = start; level < end; level++) job.centres[level] = centre;
+    for (int level = start; level < end; level++) job.centres[job.at(level)] = centre;
 }
 
 extern "C" __global__ void kmeans(const Histogram job) {
-    change(job.plane, [&](float grey) { return job.centres[min((u32)whole_level(grey), 255u)]; });
+    change(job.plane, [&](float grey) { return job.centres[job.at(min((u32)whole_level(grey), 255u))]; });
 }

@@ -31,8 +31,16 @@ struct Plane {
     const u8* mask;  // 1 inside the region and 0 outside it; null when all is inside
     int width, height, is_float;
     Scale scale;
+    int slices;  // each has a layer of the grid; 1 unless the file defines MANY_SLICES
 
     __device__ int quads() const { return (width + 3) >> 2; }
+    // The number in `data` of the first quad of this block's row y.
+    __device__ int row_start(int y) const {
+#ifdef MANY_SLICES
+        y += blockIdx.z * height;
+#endif
+        return y * quads();
+    }
     __device__ bool holds(int quad, int y) const {
         return (u32)quad < (u32)quads() && (u32)y < (u32)height;
     }
@@ -40,7 +48,7 @@ struct Plane {
     // One pixel within the frame.
     __device__ bool covers(int x, int y) const { return !mask || mask[4 * y * quads() + x]; }
     __device__ float grey(int x, int y) const {
-        const int at = 4 * y * quads() + x;
+        const int at = 4 * row_start(y) + x;
         return is_float ? ((const float*)data)[at] : scale.grey(data[at]);
     }
 
@@ -55,7 +63,7 @@ struct Plane {
     // beyond the frame, so that no load waits behind a branch.
     template <int ROWS> __device__ void load(int quad, int y, Quad (&grey)[ROWS]) const {
         quad = min(max(quad, 0), quads() - 1);
-        auto at = [&](int row) { return min(max(y + row, 0), height - 1) * quads() + quad; };
+        auto at = [&](int row) { return row_start(min(max(y + row, 0), height - 1)) + quad; };
         if (is_float) {
 #pragma unroll
             for (int row = 0; row < ROWS; row++) grey[row] = ((const Quad*)data)[at(row)];
@@ -72,7 +80,7 @@ struct Plane {
     // Writes a quad of grey levels, unless it is beyond the frame. Bytes move from those at `base`.
     __device__ void store(int quad, int y, const Quad& grey, const u8* base) const {
         if (!holds(quad, y)) return;
-        const int at = y * quads() + quad;
+        const int at = row_start(y) + quad;
         if (is_float) {
             ((Quad*)data)[at] = grey;
             return;

@@ -1,5 +1,6 @@
 // The filters over a window: gaussian, wiener, sobel, bilateral and diffusion. The references in
 // src/stage define them.
+#define MANY_SLICES
 #include "window.cuh"
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(32 * WARPS)
@@ -19,7 +20,7 @@ template <int N> __device__ void read_inside(const Plane& plane, int quad, int y
 struct Separable {
     Swap swap;
     Taps taps;
-    u64* sums;  // for wiener: of the local variances in fixed point, and their number
+    u64* sums;  // for wiener, in each slice: of the local variances in fixed point, and their number
 };
 
 KERNEL gaussian(const __grid_constant__ Separable job) {
@@ -87,13 +88,13 @@ KERNEL wiener_noise(const __grid_constant__ Separable job) {
     if (threadIdx.y || threadIdx.x >= 2) return;
     float sum = 0;
     for (int warp = 0; warp < WARPS; warp++) sum += shares[threadIdx.x][warp];
-    atomicAdd(job.sums + threadIdx.x, (u64)(sum * FIXED_ONE));
+    atomicAdd(job.sums + 2 * blockIdx.z + threadIdx.x, (u64)(sum * FIXED_ONE));
 }
 
 KERNEL wiener(const __grid_constant__ Separable job) {
     constexpr float TIE = 1.f / 1024;  // mirrors src/stage/wiener.rs
     const Column at(job.taps.reach);
-    const float noise = (float)job.sums[0] / job.sums[1];
+    const float noise = (float)job.sums[2 * blockIdx.z] / job.sums[2 * blockIdx.z + 1];
     Quad found[ROWS][2], grey[ROWS];
     moments(job, at, found);
     job.swap.from.load(at.quad, at.y, grey);

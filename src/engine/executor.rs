@@ -5,15 +5,17 @@ use std::sync::Arc;
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
+use super::Report;
 use super::lanes::Lane;
+use super::slot::stopped;
 use crate::device::Device;
 use crate::device::cpu::band_rows;
-use crate::device::cuda::{Gpu, Transfer, Trip};
+use crate::device::cuda::{DevicePlane, Gpu, Transfer, Trip};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Plane, PlaneMut, Rect};
 use crate::scene::{Area, Scene};
 use crate::stage::edges::{self, Crest, Point};
-use crate::stage::{CpuStage, CpuWork, CudaStage, CudaWork, Finding, Found, Instance, Stage, Step};
+use crate::stage::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Found, Instance, Stage, Step};
 
 /// Stages, and where to run them.
 #[derive(Clone, Copy)]
@@ -138,6 +140,44 @@ impl Executor {
                 }))
             }
         }
+    }
+
+    /// On a GPU, runs steps that take slices together on a picture that holds one for each report.
+    pub fn run_slices(
+        &mut self,
+        steps: &[Step],
+        picture: &mut Picture<'_>,
+        reports: &mut [Report],
+    ) -> Result<()> {
+        let Device::Cuda(gpu) = &self.lane.device else { return Err(stopped()) };
+        let (format, scene) = (picture.plane.format(), Scene::default());
+        let all = Area { rect: format.bounds(), row_step: 1, mask: None };
+        let area = &Area { rect: Rect { height: format.height / reports.len(), ..all.rect }, ..all.clone() };
+        let stages = self.cuda_stages.matching(steps, |stage| (stage.cuda)(gpu))?;
+        let queue = |stream: &_, plane: &mut DevicePlane| {
+            let mut slices = plane.in_slices(reports.len());
+            let mut work = CudaWork { stream, plane: &mut slices, edges: &mut self.cuda_edges };
+            stages
+                .zip(steps)
+                .try_for_each(|(stage, step)| stage.queue(&step.call(scene, area), &mut work))?;
+            *plane = slices.in_slices(1);
+            Ok(())
+        };
+        let task = Task { steps, scene, area: &all };
+        transfer(&mut self.transfer, gpu)?.round_trip(
+            gpu,
+            picture,
+            task.trip(format, None),
+            queue,
+            |_| true,
+        )?;
+        for ((name, stage), step) in self.cuda_stages.0.iter_mut().zip(steps) {
+            for (slice, report) in reports.iter_mut().enumerate() {
+                let finding = stage.finding(&Call { slice, ..step.call(scene, area) });
+                report.findings.extend(finding.map(|finding| ((*name).to_owned(), finding)));
+            }
+        }
+        Ok(())
     }
 
     /// Canny's work on an area, but for the hysteresis.

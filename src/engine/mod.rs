@@ -9,6 +9,7 @@ mod runner;
 mod slot;
 mod stats;
 mod strips;
+mod volume;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ use ringbuf::traits::Observer;
 pub use lanes::{HostMemory, Lanes};
 pub use planner::Settings;
 pub use stats::Latencies;
+pub(crate) use volume::VolumeEngine;
 
 use self::lanes::Lane;
 use self::planner::Planner;

@@ -37,7 +37,11 @@ pub struct Picture<'a> {
 impl<'a> Picture<'a> {
     /// Rows start `stride` bytes apart in `data`.
     pub fn new(data: &'a mut [u8], stride: usize, format: Format) -> Result<Self> {
-        Ok(Self { plane: Plane::new(data, stride, format)?, source: None, chroma: None })
+        Plane::new(data, stride, format).map(Self::of)
+    }
+
+    pub(crate) fn of(plane: PlaneMut<'a>) -> Self {
+        Self { plane, source: None, chroma: None }
     }
 
     /// Takes the input from `source`, which is laid out alike and is left as it is.

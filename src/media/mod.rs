@@ -31,7 +31,7 @@ use gst_video::{VideoFormat, VideoFrame, VideoInfo};
 pub(crate) use content::{Content, shows_pictures};
 pub(crate) use geometry::{Orientation, side_by_side};
 pub(crate) use output::{Guard, Staging, TextFile, identity};
-pub(crate) use reader::{Input, NoPicture, Origin, ReadOptions, Reader};
+pub(crate) use reader::{Facts, Input, NoPicture, Origin, ReadOptions, Reader};
 pub(crate) use writer::{Destination, WriteOptions, Writer};
 
 use crate::frame::{Frame, Picture, Range, check_size};

@@ -97,6 +97,10 @@ impl Area {
 }
 
 impl Region {
+    pub(crate) fn full() -> Self {
+        Self(Shape::Full)
+    }
+
     pub(crate) fn is_auto(&self) -> bool {
         matches!(self.0, Shape::Auto | Shape::Guided(_))
     }

@@ -2,12 +2,14 @@
 
 mod case;
 mod clip;
+mod slices;
 
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
 pub(crate) use case::{Mismatch, is_repeatable, reference};
+pub(crate) use slices::check_slices;
 
 use self::case::{Case, Content, Shape};
 use crate::device::cpu::Cpu;
@@ -66,6 +68,9 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
             checks
                 .push(Check { name, run: Box::new(move || against_reference(&lanes, &cases(stage, large))) });
         }
+        let alone = lanes.clone();
+        checks
+            .push(Check { name: format!("slices on {lanes}"), run: Box::new(move || slices::check(&alone)) });
         for lanes in others.clone() {
             checks.push(Check {
                 name: format!("strips on {lanes}"),

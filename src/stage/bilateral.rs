@@ -9,7 +9,9 @@ use fearless_simd::prelude::*;
 use super::window::cpu::{Neighbour, RAISED, RowAt, RowFilter, likeness, raise, write_rows};
 use super::window::cuda::{KERNELS, Likeness, tiled};
 use super::window::reference::{filter, square, weighted_mean};
-use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Stage, filter_reference};
+use super::{
+    Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Slices, Stage, filter_reference,
+};
 use crate::device::cuda::Buffer;
 use crate::device::sheet::Sheet;
 use crate::device::simd::{load, store};
@@ -33,6 +35,7 @@ pub(crate) static STAGE: Stage = Stage {
         ),
     ],
     role: Role::Filter,
+    slices: Slices::Together,
     needs_noise: |_| false,
     reference: || filter_reference(reference),
     trials: &[":spatial=1.4", "", ":spatial=0.1:range=1000", ":spatial=2:range=0.1"],

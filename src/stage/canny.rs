@@ -1,7 +1,7 @@
 //! Canny's edge detector. `edges` does the work, and keeps the result for `lines` and `circles`.
 
 use super::edges::{DRAW, Settings, reference};
-use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Stage};
+use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Slices, Stage};
 use crate::error::Result;
 
 pub(crate) static STAGE: Stage = Stage {
@@ -29,6 +29,7 @@ pub(crate) static STAGE: Stage = Stage {
         DRAW,
     ],
     role: Role::Finder(None),
+    slices: Slices::Apart,
     needs_noise: |_| false,
     reference: || {
         Box::new(|call, work| {

@@ -109,7 +109,7 @@ impl FromStr for Chain {
 
 impl Step {
     pub fn call<'a>(&'a self, scene: Scene, area: &'a Area) -> Call<'a> {
-        Call { values: &self.values, scene, area }
+        Call { values: &self.values, scene, area, slice: 0 }
     }
 
     pub fn changes_pixels(&self) -> bool {

@@ -13,7 +13,7 @@ use super::edges::{DRAW, Point};
 use super::hough::cpu::CpuSearch;
 use super::hough::cuda::CudaSearch;
 use super::hough::{self, BAND, Fit, MAX, NORMALS, Peak, Plan, Search, extent, items, plot, refine, rounded};
-use super::{Call, Finding, Kind, Param, Role, Stage, Value};
+use super::{Call, Finding, Kind, Param, Role, Slices, Stage, Value};
 use crate::device::cpu::band_rows;
 use crate::device::cuda::Launch;
 use crate::device::simd::load;
@@ -47,6 +47,7 @@ pub(crate) static STAGE: Stage = Stage {
         DRAW,
     ],
     role: Role::Finder(Some(draw)),
+    slices: Slices::Apart,
     needs_noise: |_| false,
     reference: hough::reference::<Circles>,
     trials: &[

@@ -10,7 +10,9 @@ use rayon::prelude::*;
 use super::window::cpu::{Neighbour, RAISED, RowAt, RowFilter, likeness, raise, write_rows};
 use super::window::cuda::{KERNELS, Likeness, tiled};
 use super::window::reference::{filter, square};
-use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Stage, filter_reference};
+use super::{
+    Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Slices, Stage, filter_reference,
+};
 use crate::device::cuda::{Buffer, Swap};
 use crate::device::sheet::{Sheet, with_scratch};
 use crate::device::simd::{load, store};
@@ -30,6 +32,7 @@ pub(crate) static STAGE: Stage = Stage {
         Param::number("k", 0.1..=1000.0, 30.0, "Steps of more than about this many grey levels stay."),
     ],
     role: Role::Filter,
+    slices: Slices::Together,
     needs_noise: |_| false,
     reference: || filter_reference(reference),
     trials: &[":iterations=3", "", ":iterations=0", ":iterations=1:k=0.1", ":iterations=2:k=1000"],

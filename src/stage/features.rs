@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::histogram::{self, Counter, Histogram};
-use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Instance, Role, Stage};
+use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Instance, Role, Slices, Stage};
 use crate::error::Result;
 
 pub(crate) static STAGE: Stage = Stage {
@@ -11,6 +11,7 @@ pub(crate) static STAGE: Stage = Stage {
     help: "Measures: the region's minimum, maximum, mean, variance, skewness, kurtosis, energy and entropy.",
     params: &[],
     role: Role::Measure,
+    slices: Slices::Pooled,
     needs_noise: |_| false,
     reference: || Box::new(|call, work| features(&histogram::reference(call.area, &work.grey))),
     trials: &[""],
@@ -55,8 +56,8 @@ impl CpuStage for Cpu {
 struct Cuda(Counter);
 
 impl Instance for Cuda {
-    fn finding(&mut self, _: &Call<'_>) -> Option<Finding> {
-        features(self.0.counts()?)
+    fn finding(&mut self, call: &Call<'_>) -> Option<Finding> {
+        features(self.0.counts(call)?)
     }
 }
 

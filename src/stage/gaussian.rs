@@ -8,7 +8,9 @@ use super::window::cpu::{SIDE, read_inside, weigh, write_inside};
 use super::window::cuda::{KERNELS, Separable, overlapping};
 use super::window::reference::{filter, square, weighted_mean};
 use super::window::{MOST_REACH, Taps};
-use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Stage, filter_reference};
+use super::{
+    Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Slices, Stage, filter_reference,
+};
 use crate::device::cpu::band_rows;
 use crate::device::cuda::Buffer;
 use crate::device::simd::{Aligned, WIDEST};
@@ -26,6 +28,7 @@ pub(crate) static STAGE: Stage = Stage {
         "The standard deviation in pixels. The time grows in proportion.",
     )],
     role: Role::Filter,
+    slices: Slices::Together,
     needs_noise: |_| false,
     reference: || filter_reference(reference),
     trials: &[":sigma=0.7", "", ":sigma=0", ":sigma=2.2"],

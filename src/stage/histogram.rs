@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::pixelwise::KERNELS;
 use super::window::reference::Samples;
-use super::{CpuWork, CudaWork};
+use super::{Call, CpuWork, CudaWork};
 use crate::device::cpu::band_rows;
 use crate::device::cuda::{Buffer, DevicePlane, Gpu, Launch, Readback, TILE};
 use crate::device::sheet::with_scratch;
@@ -65,7 +65,7 @@ pub(super) struct Job {
 
 pub(super) struct Counter {
     kernel: CudaFunction,
-    /// The counts, and then a float for each level.
+    /// Every slice's counts, and then a float for each level.
     tables: Buffer,
     counts: Readback,
 }
@@ -80,21 +80,21 @@ impl Counter {
     }
 
     pub fn queue(&mut self, work: &CudaWork<'_>) -> Result<Job> {
-        const LEN: usize = size_of::<Histogram>();
         const THREAD_ROWS: usize = 8;
-        let (counts, [quads, height]) = (self.tables.zeroed(work.stream, 2 * LEN)?, work.plane.quads());
-        let job = Job { plane: *work.plane, counts, centres: counts + LEN as u64, classes: 0 };
+        let len = size_of::<Histogram>() * work.plane.slices as usize;
+        let (counts, [quads, height]) = (self.tables.zeroed(work.stream, 2 * len)?, work.plane.quads());
+        let job = Job { plane: *work.plane, counts, centres: counts + len as u64, classes: 0 };
         let launch = Launch::new([quads.div_ceil(TILE[0]), height.div_ceil(TILE[1] * THREAD_ROWS)], TILE);
         // SAFETY: `Job` matches the kernel's argument, and a frame's stream is waited for before its findings are read.
         unsafe {
-            launch.queue(work.stream, &self.kernel, job)?;
-            self.counts.queue(work.stream, counts, LEN)?;
+            launch.through(job.plane).queue(work.stream, &self.kernel, job)?;
+            self.counts.queue(work.stream, counts, len)?;
         }
         Ok(job)
     }
 
     /// Once the frame is done.
-    pub fn counts(&self) -> Option<&Histogram> {
-        self.counts.get().first_chunk()
+    pub fn counts(&self, call: &Call<'_>) -> Option<&Histogram> {
+        self.counts.get().as_chunks().0.get(call.slice)
     }
 }

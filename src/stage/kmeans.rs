@@ -7,7 +7,9 @@ use serde_json::json;
 use super::histogram::{self, Counter, Histogram, bin};
 use super::pixelwise::KERNELS;
 use super::window::cpu::{RowAt, RowFilter, write_rows};
-use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Instance, Param, Role, Stage, window};
+use super::{
+    Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Instance, Param, Role, Slices, Stage, window,
+};
 use crate::device::cuda::Launch;
 use crate::error::Result;
 
@@ -26,6 +28,7 @@ pub(crate) static STAGE: Stage = Stage {
     )
     .whole()],
     role: Role::Sorter,
+    slices: Slices::Pooled,
     needs_noise: |_| false,
     reference: || {
         Box::new(|call, work| {
@@ -62,6 +65,12 @@ impl Classes {
         let seed =
             |class: usize| (2 * count * low + (2 * class + 1) * (high - low)) as f64 / (2 * count) as f64;
         let mut found = Self { classes: std::array::from_fn(|class| (seed(class), 0)), centres: [0.0; 256] };
+        // The pixels below each level, and the sum of their levels.
+        let mut below = [[0_u64; 2]; 257];
+        for (level, &count) in counts.iter().enumerate() {
+            below[level + 1] =
+                [below[level][0] + u64::from(count), below[level][1] + u64::from(count) * level as u64];
+        }
         let mut ends = [0; MOST_CLASSES];
         for _ in 0..MOST_ROUNDS {
             // A level halfway between two centres goes to the darker.
@@ -75,14 +84,10 @@ impl Classes {
             let mut start = 0;
             for ((centre, pixels), end) in found.classes.iter_mut().zip(ends) {
                 let levels = std::mem::replace(&mut start, end)..end;
-                let sum = |power| {
-                    levels
-                        .clone()
-                        .map(|level| u64::from(counts[level]) * (level as u64).pow(power))
-                        .sum::<u64>()
-                };
-                *pixels = sum(0);
-                *centre = if *pixels > 0 { sum(1) as f64 / *pixels as f64 } else { *centre };
+                let [count, total] =
+                    [0, 1].map(|power| below[levels.end][power] - below[levels.start][power]);
+                *pixels = count;
+                *centre = if count > 0 { total as f64 / count as f64 } else { *centre };
                 found.centres[levels].fill(*centre as f32);
             }
         }
@@ -127,7 +132,7 @@ struct Cuda {
 
 impl Instance for Cuda {
     fn finding(&mut self, call: &Call<'_>) -> Option<Finding> {
-        Classes::of(call, self.counter.counts()?).finding()
+        Classes::of(call, self.counter.counts(call)?).finding()
     }
 }
 
@@ -137,8 +142,12 @@ impl CudaStage for Cuda {
         job.classes = call.numbers::<1>()[0] as u32;
         // SAFETY: the job matches the kernels' argument.
         unsafe {
-            Launch::new([1, 1], [MOST_CLASSES, 1]).queue(work.stream, &self.kernels[0], job)?;
-            Launch::over(work.plane.quads()).queue(work.stream, &self.kernels[1], job)
+            Launch::new([1, 1], [MOST_CLASSES, 1]).through(*work.plane).queue(
+                work.stream,
+                &self.kernels[0],
+                job,
+            )?;
+            Launch::over(work.plane.quads()).through(*work.plane).queue(work.stream, &self.kernels[1], job)
         }
     }
 }

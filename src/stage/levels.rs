@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 
 use super::pixelwise::{self, Numbers};
 use super::window::cpu::{RowAt, RowFilter, write_rows};
-use super::{Call, CpuStage, CpuWork, Instance, Param, Role, Stage};
+use super::{Call, CpuStage, CpuWork, Instance, Param, Role, Slices, Stage};
 use crate::device::simd::{exp2, load, log2, store};
 
 pub(crate) static STAGE: Stage = Stage {
@@ -27,6 +27,7 @@ pub(crate) static STAGE: Stage = Stage {
         ),
     ],
     role: Role::Filter,
+    slices: Slices::Together,
     needs_noise: |_| false,
     reference: || {
         pixelwise::reference(|call, level| {

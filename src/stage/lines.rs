@@ -10,7 +10,7 @@ use super::hough::cuda::CudaSearch;
 use super::hough::{
     self, BAND, Fit, GATE, MAX, NORMALS, Peak, Plan, Search, extent, items, plot, refine, rounded,
 };
-use super::{Call, Finding, Kind, Param, Role, Stage, Value};
+use super::{Call, Finding, Kind, Param, Role, Slices, Stage, Value};
 use crate::device::cuda::Launch;
 use crate::frame::Bitmap;
 use crate::scene::Area;
@@ -31,6 +31,7 @@ pub(crate) static STAGE: Stage = Stage {
         DRAW,
     ],
     role: Role::Finder(Some(draw)),
+    slices: Slices::Apart,
     needs_noise: |_| false,
     reference: hough::reference::<Lines>,
     trials: &[

@@ -74,6 +74,7 @@ pub(crate) struct Stage {
     pub help: &'static str,
     pub params: &'static [Param],
     pub role: Role,
+    pub slices: Slices,
     /// Whether these values need [`Scene::noise`].
     pub needs_noise: fn(&[Value]) -> bool,
     /// The tuned paths are tested against this.
@@ -98,6 +99,19 @@ pub(crate) enum Role {
     Finder(Option<fn(&Finding, &Area, &mut Bitmap)>),
 }
 
+/// How a stage can take the slices of a volume.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Slices {
+    /// One at a time.
+    Apart,
+    /// Its kernels define `MANY_SLICES`, and are launched [`Launch::through`] all slices of the plane.
+    ///
+    /// [`Launch::through`]: crate::device::cuda::Launch::through
+    Together,
+    /// As `Together`. It also ignores where a pixel is, so a whole volume can be its picture.
+    Pooled,
+}
+
 /// A stage's plain definition. It may remember earlier frames.
 pub(crate) type Reference = Box<dyn FnMut(&Call<'_>, &mut ReferenceWork) -> Option<Finding>>;
 
@@ -116,6 +130,8 @@ pub(crate) struct Call<'a> {
     pub scene: Scene,
     /// The plane is this area's bounds. Pixels outside its mask must neither change nor count.
     pub area: &'a Area,
+    /// The slice that a finding is asked for, when there were several.
+    pub slice: usize,
 }
 
 impl Call<'_> {

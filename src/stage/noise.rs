@@ -1,6 +1,6 @@
 //! Reports the noise estimate, and leaves the picture alone.
 
-use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Instance, Role, Stage};
+use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Instance, Role, Slices, Stage};
 use crate::error::Result;
 
 pub(crate) static STAGE: Stage = Stage {
@@ -8,6 +8,7 @@ pub(crate) static STAGE: Stage = Stage {
     help: "Measures: reports the sigma that sigma=auto uses, and changes no pixel.",
     params: &[],
     role: Role::Measure,
+    slices: Slices::Apart,
     needs_noise: |_| true,
     reference: || Box::new(|call, _| Noise.finding(call)),
     trials: &[""],

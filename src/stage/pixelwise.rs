@@ -37,7 +37,7 @@ impl CudaStage for Cuda {
     fn queue(&mut self, call: &Call<'_>, work: &mut CudaWork<'_>) -> Result<()> {
         // SAFETY: `Job` matches the kernel's argument.
         unsafe {
-            Launch::over(work.plane.quads()).queue(
+            Launch::over(work.plane.quads()).through(*work.plane).queue(
                 work.stream,
                 &self.kernel,
                 Job(*work.plane, (self.numbers)(call)),

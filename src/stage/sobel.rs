@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use super::window::cpu::{RowAt, RowFilter, raise, write_rows};
 use super::window::cuda::{KERNELS, overlapping};
 use super::window::reference::{filter, square};
-use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Role, Stage, filter_reference};
+use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Role, Slices, Stage, filter_reference};
 use crate::device::cuda::Buffer;
 use crate::device::sheet::Sheet;
 use crate::device::simd::{Each, load, store};
@@ -18,6 +18,7 @@ pub(crate) static STAGE: Stage = Stage {
     help: "Shows the magnitude of the 3x3 Sobel gradient, up to 255.",
     params: &[],
     role: Role::Filter,
+    slices: Slices::Together,
     needs_noise: |_| false,
     reference: || filter_reference(reference),
     trials: &[""],

@@ -3,13 +3,14 @@
 use fearless_simd::Simd;
 
 use super::window::cpu::{RowAt, RowFilter, write_rows};
-use super::{Call, CpuStage, CpuWork, Instance, Param, Role, Stage, pixelwise};
+use super::{Call, CpuStage, CpuWork, Instance, Param, Role, Slices, Stage, pixelwise};
 
 pub(crate) static STAGE: Stage = Stage {
     name: "threshold",
     help: "Makes each pixel black or white.",
     params: &[Param::number("level", 0.0..=255.0, 127.0, "What is brighter than this becomes white.")],
     role: Role::Sorter,
+    slices: Slices::Together,
     needs_noise: |_| false,
     reference: || pixelwise::reference(|call, level| Threshold::of(call).sort(level)),
     trials: &["", ":level=0", ":level=77", ":level=255"],

@@ -9,7 +9,9 @@ use super::window::Taps;
 use super::window::cpu::{RAISED, RowAt, RowFilter, SIDE, read_inside, weigh, write_rows};
 use super::window::cuda::{KERNELS, Separable, overlapping};
 use super::window::reference::{Samples, filter, square, weighted_mean};
-use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Stage, filter_reference};
+use super::{
+    Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Slices, Stage, filter_reference,
+};
 use crate::device::cpu::Total;
 use crate::device::cuda::Buffer;
 use crate::device::sheet::{Row, Sheet, with_scratch};
@@ -27,6 +29,7 @@ pub(crate) static STAGE: Stage = Stage {
     )
     .odd()],
     role: Role::Filter,
+    slices: Slices::Together,
     needs_noise: |_| false,
     reference: || filter_reference(reference),
     trials: &[":size=3", "", ":size=1", ":size=11"],
@@ -154,7 +157,7 @@ impl CudaStage for Cuda {
         let job = Separable {
             swap,
             taps: taps.for_device(),
-            sums: self.sums.zeroed(work.stream, 2 * size_of::<u64>())?,
+            sums: self.sums.zeroed(work.stream, 2 * size_of::<u64>() * swap.from.slices as usize)?,
         };
         // SAFETY: `Separable` is both kernels' argument.
         self.kernels.iter().try_for_each(|kernel| unsafe {

@@ -18,3 +18,4 @@ mod review;
 mod stages;
 mod support;
 mod sweeps;
+mod volumes;

@@ -10,6 +10,7 @@ use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::Args;
+use super::filter::Filter;
 use crate::cli::{note, print, progress};
 use crate::media::{
     Destination, Guard, Input, Orientation, ReadOptions, Reader, Shot, Staging, TextFile, WriteOptions,
@@ -17,7 +18,7 @@ use crate::media::{
 };
 use crate::review::{About, Page};
 use crate::stage::Step;
-use crate::{Engine, Error, Lanes, Report, Settings};
+use crate::{Error, Lanes, Report, Settings};
 
 pub(super) struct Outputs<'a> {
     pub destination: Destination,
@@ -31,18 +32,18 @@ pub(super) struct Worker<'a> {
     settings: &'a Settings,
     /// A batch's lanes. Without them, they are opened when the input proves readable.
     shared: Option<&'a Lanes>,
-    /// Left by the last input, with its threads and its memory on the devices.
-    engine: Option<Engine<Shot>>,
+    /// Left by the last input.
+    filter: Option<Filter>,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(args: &'a Args, settings: &'a Settings, shared: Option<&'a Lanes>) -> Self {
-        Self { args, settings, shared, engine: None }
+        Self { args, settings, shared, filter: None }
     }
 
     /// Returns the outputs, whole but not yet in their places.
     pub fn process(&mut self, input: &Input, outputs: Outputs<'_>) -> Result<(Vec<Staging>, Summary)> {
-        let (Self { args, settings, .. }, Outputs { destination, review, guard }) = (&*self, outputs);
+        let (args, settings, Outputs { destination, review, guard }) = (self.args, self.settings, outputs);
         let results = args.results.as_deref().map(|path| TextFile::create(path, guard)).transpose()?;
         let mut reader = Reader::open(
             input,
@@ -88,27 +89,16 @@ impl<'a> Worker<'a> {
             results,
             summary,
         };
-        let mut engine = self.fresh_engine(&lanes, &reader);
+        let mut filter = Filter::new(args, settings, &lanes, &reader.facts, self.filter.take());
         while let Some(shot) = reader.next()? {
-            job.push(&mut engine, Shot { pixels: turn.apply(shot.pixels)?, ..shot })?;
+            job.push(&mut filter, Shot { pixels: turn.apply(shot.pixels)?, ..shot })?;
         }
-        while let Some(finished) = engine.pop() {
+        while let Some(finished) = filter.pop(true) {
             job.write(finished)?;
         }
-        self.engine = Some(engine);
+        self.filter = Some(filter);
         let (stagings, summary) = job.close(reader.warnings)?;
         Ok((stagings, Summary { seconds: start.elapsed().as_secs_f64(), ..summary }))
-    }
-
-    fn fresh_engine(&mut self, lanes: &Lanes, reader: &Reader) -> Engine<Shot> {
-        let region = self.settings.region.guided_by(&reader.facts.scan_areas);
-        let mut engine = self
-            .engine
-            .take()
-            .unwrap_or_else(|| Engine::with_depth(lanes, Settings::default(), lanes.depth()));
-        engine.forget();
-        engine.set(Settings { region, ..self.settings.clone() });
-        engine
     }
 }
 
@@ -177,12 +167,12 @@ struct Job {
 }
 
 impl Job {
-    fn push(&mut self, engine: &mut Engine<Shot>, shot: Shot) -> Result<()> {
+    fn push(&mut self, filter: &mut Filter, shot: Shot) -> Result<()> {
         if self.compare || self.review.is_some() {
             self.originals.push_back(shot.duplicate()?);
         }
-        engine.push(shot).with_context(|| self.summary.input.display().to_string())?;
-        while let Some(finished) = engine.pop_due() {
+        filter.push(shot).with_context(|| self.summary.input.display().to_string())?;
+        while let Some(finished) = filter.pop(false) {
             self.write(finished)?;
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! `despeckle process`.
 
 mod batch;
+mod filter;
 mod job;
 mod ledger;
 mod listing;
@@ -53,6 +54,9 @@ pub(super) struct Args {
     /// Read a folder of DICOM slices as one volume
     #[arg(long, conflicts_with = "shard")]
     volume: bool,
+    /// Let kmeans and features take all slices as one, and filter all of each
+    #[arg(long, conflicts_with_all = ["draw_region", "blank_outside"])]
+    whole_volume: bool,
     /// The format of the files that go into a folder [default: each input's own, or else mp4]
     #[arg(long, value_name = "EXTENSION")]
     format: Option<String>,
@@ -143,6 +147,10 @@ impl Args {
             "--format is for outputs that go into a folder".into(),
         )?;
         require(!(self.volume && into_folder), "--volume takes one folder, and writes one file".into())?;
+        require(
+            !self.whole_volume || ["auto", "full"].contains(&self.region.as_str()),
+            "--whole-volume takes no rectangle or mask".into(),
+        )?;
         self.format.as_deref().map_or(Ok(()), Destination::check_extension)
     }
 
@@ -154,6 +162,7 @@ impl Args {
             (self.blank_outside, "blank-outside"),
             (self.compare, "compare"),
             (self.no_audio, "no-audio"),
+            (self.whole_volume, "whole-volume"),
         ];
         let mut words = vec![format!("chain={}", settings.chain), format!("region={}", settings.region)];
         words.extend(self.fps.map(|fps| format!("fps={fps}")));

@@ -2,6 +2,7 @@
 
 use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
 
+use super::DevicePlane;
 use crate::error::Result;
 
 /// The threads of a usual block, across and down.
@@ -26,6 +27,12 @@ impl Launch {
     /// At least one thread for each of `size` places, in blocks of [`TILE`].
     pub fn over(size: [usize; 2]) -> Self {
         Self::new([size[0].div_ceil(TILE[0]), size[1].div_ceil(TILE[1])], TILE)
+    }
+
+    /// Repeats the grid for each slice of `plane`.
+    pub fn through(self, plane: DevicePlane) -> Self {
+        let (x, y, _) = self.0.grid_dim;
+        Self(LaunchConfig { grid_dim: (x, y, plane.slices), ..self.0 })
     }
 
     pub fn sharing(self, bytes: usize) -> Self {

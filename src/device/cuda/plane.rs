@@ -22,6 +22,8 @@ pub(crate) struct DevicePlane {
     pub height: u32,
     is_float: u32,
     scale: Scale,
+    /// How many planes of this size follow each other in `data`.
+    pub slices: u32,
 }
 
 /// A plane to read, and another for the result. Mirrors `Swap` in `kernels/window.cuh`.
@@ -49,11 +51,18 @@ impl DevicePlane {
         [self.width.div_ceil(4) as usize, self.height as usize]
     }
 
+    /// The same rows, dealt into this many slices.
+    pub fn in_slices(self, slices: usize) -> Self {
+        Self { height: self.height * self.slices / slices as u32, slices: slices as u32, ..self }
+    }
+
     /// Moves the plane to `buffer`, for a kernel that cannot work in place to fill.
     pub fn swap(&mut self, stream: &Arc<CudaStream>, buffer: &mut Buffer) -> Result<Swap> {
         let old = *self;
-        self.data =
-            buffer.reserve(stream, self.quads().iter().product::<usize>() * (4 << (2 * self.is_float)))?;
+        self.data = buffer.reserve(
+            stream,
+            self.slices as usize * self.quads().iter().product::<usize>() * (4 << (2 * self.is_float)),
+        )?;
         Ok(Swap { from: old, to: *self, base: old.data })
     }
 
@@ -118,7 +127,7 @@ impl Luma {
     ) -> Result<u64> {
         let (width, height, layout) = (format.width as u32, format.height as u32, format.layout);
         let is_float = (layout == Layout::FLOAT).into();
-        let mut plane = DevicePlane { data, mask, width, height, is_float, scale: format.scale() };
+        let mut plane = DevicePlane { data, mask, width, height, is_float, scale: format.scale(), slices: 1 };
         if layout == Layout::FLOAT || layout == Layout::GRAY8 && !unrounded {
             return stages(&mut plane).map(|()| plane.data);
         }
@@ -132,8 +141,9 @@ impl Luma {
             weights: layout.weights,
             scale: format.scale(),
         };
+        let layers = height.div_ceil(u16::MAX.into());
         let grid = LaunchConfig {
-            grid_dim: (width.div_ceil(256), height, 1),
+            grid_dim: (width.div_ceil(256), height.div_ceil(layers), layers),
             block_dim: (256, 1, 1),
             shared_mem_bytes: 0,
         };

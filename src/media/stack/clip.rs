@@ -93,6 +93,8 @@ impl Source for Reader {
 
     fn facts(&self) -> Facts {
         let header = &self.origin.header;
+        // Without a place in the world, it may well be a scanner's video.
+        let is_placed = header.is_nifti() || header.geometry != Geometry::default();
         let seconds = header.slices() as f64 / as_f64(self.info.fps());
         let unusable = self.origin.window.map(|window| window.unusable).filter(|&count| count > 0);
         let warning = |count| {
@@ -103,7 +105,7 @@ impl Source for Reader {
         Facts {
             duration: ClockTime::try_from_seconds_f64(seconds).ok(),
             origin: media::Origin::Stack(self.origin.clone()),
-            volume_slices: (!sweep::is_one(header)).then(|| header.size.get(2).copied().unwrap_or(1)),
+            volume_slices: header.size.get(2).copied().filter(|_| is_placed && !sweep::is_one(header)),
             warnings: unusable.map(warning).into_iter().chain(self.slices.warning.clone()).collect(),
             ..Facts::default()
         }

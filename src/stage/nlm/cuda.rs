@@ -41,6 +41,7 @@ impl CudaStage for Nlm {
         let ([width, height], swap) = (work.plane.size(), work.plane.swap(work.stream, &mut self.result)?);
         let launch =
             Launch::new([width.div_ceil(32 - 2 * patch), height.div_ceil(WARPS * ROWS)], [32, WARPS])
+                .through(swap.from)
                 .sharing((32 + 2 * search) * (WARPS * ROWS + 2 * (patch + search)) * size_of::<f32>());
         // SAFETY: `Job` matches the kernel's argument.
         unsafe {

@@ -4,7 +4,7 @@ mod cpu;
 mod cuda;
 
 use super::window::reference::{Samples, filter, square};
-use super::{Call, Kind, Param, Role, Stage, Value, filter_reference};
+use super::{Call, Kind, Param, Role, Slices, Stage, Value, filter_reference};
 
 /// The widest patch's reach.
 const MOST_PATCH: usize = 5;
@@ -36,6 +36,7 @@ pub(crate) static STAGE: Stage = Stage {
         .odd(),
     ],
     role: Role::Filter,
+    slices: Slices::Together,
     needs_noise: |values| values[0] == Value::Auto,
     reference: || filter_reference(reference),
     trials: &[

@@ -7,7 +7,7 @@ mod network;
 mod reference;
 
 use super::grid::{self, Blend, Grid};
-use super::{Call, Param, Role, Stage};
+use super::{Call, Param, Role, Slices, Stage};
 use crate::frame::Rect;
 
 pub(crate) static STAGE: Stage = Stage {
@@ -29,6 +29,7 @@ pub(crate) static STAGE: Stage = Stage {
         ),
     ],
     role: Role::Filter,
+    slices: Slices::Apart,
     needs_noise: |_| true,
     reference: reference::new,
     trials: &["", "!:strength=3:temporal=1", ":strength=0.4:texture=0"],

@@ -7,7 +7,7 @@ mod reference;
 
 use self::flow::MAX_ITERATIONS;
 use super::grid::{self, Blend, Grid};
-use super::{Call, Kind, Param, Role, Stage, Value, filter_reference};
+use super::{Call, Kind, Param, Role, Slices, Stage, Value, filter_reference};
 
 pub(crate) static STAGE: Stage = Stage {
     name: "tv",
@@ -19,6 +19,7 @@ pub(crate) static STAGE: Stage = Stage {
         grid::texture(0.0),
     ],
     role: Role::Filter,
+    slices: Slices::Apart,
     needs_noise: |values| values.contains(&Value::Auto),
     reference: || filter_reference(reference::run),
     trials: &[

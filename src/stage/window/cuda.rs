@@ -30,12 +30,14 @@ impl Taps {
 pub(in crate::stage) fn overlapping(plane: DevicePlane, reach: usize) -> Launch {
     let [quads, height] = plane.quads();
     Launch::new([quads.div_ceil(TILE[0] - 2 * reach.div_ceil(4)), height.div_ceil(TILE[1] * ROWS)], TILE)
+        .through(plane)
 }
 
 /// For a kernel that holds a tile of pixels in shared memory, with `reach` more all round.
 pub(in crate::stage) fn tiled(plane: DevicePlane, reach: usize) -> Launch {
     let ([width, height], tile) = (plane.size(), [TILE[0], TILE[1] * ROWS]);
     Launch::new([width.div_ceil(tile[0]), height.div_ceil(tile[1])], TILE)
+        .through(plane)
         .sharing((tile[0] + 2 * reach) * (tile[1] + 2 * reach) * size_of::<f32>())
 }
 

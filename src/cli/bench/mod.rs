@@ -1,5 +1,8 @@
 //! `despeckle bench`.
 
+mod volume;
+
+use std::num::NonZero;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -46,6 +49,12 @@ pub(super) struct Args {
     screen: bool,
     #[arg(long, value_enum, default_value = "pinned")]
     memory: Memory,
+    /// Time a volume of this many slices, from host to host
+    #[arg(long, value_name = "N", conflicts_with_all = ["region", "screen", "memory", "split"])]
+    slices: Option<NonZero<usize>>,
+    /// Let kmeans and features take all slices as one
+    #[arg(long, requires = "slices")]
+    whole_volume: bool,
     /// How long to time each of latency and rate
     #[arg(long, default_value = "2", value_parser = parse_seconds)]
     seconds: Duration,
@@ -99,6 +108,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
         seconds: args.seconds,
         sources: Vec::new(),
     };
+    if let Some(slices) = args.slices {
+        return volume::run(args, &bench.lanes, &bench.settings.chain, bench.format, slices.get());
+    }
     let mut scanner = Scanner::new(width, height, 0);
     let screen = args.screen.then(|| Screen::new(width, height, 0));
     for _ in 0..FRAMES {

@@ -1,0 +1,107 @@
+//! Gets frames through the engine: several in flight, or a volume's slices in bundles.
+
+use std::collections::VecDeque;
+
+use super::Args;
+use crate::engine::VolumeEngine;
+use crate::error::Result;
+use crate::frame::{Plane, Rect};
+use crate::media::{Facts, Shot};
+use crate::{Engine, Error, Frame, HostMemory, Lanes, Region, Report, Settings};
+
+pub(super) enum Filter {
+    Frames(Box<Engine<Shot>>),
+    Slices(Bundler),
+}
+
+impl Filter {
+    /// `spare` is the last input's filter, with its threads and its memory on the devices.
+    pub fn new(args: &Args, settings: &Settings, lanes: &Lanes, facts: &Facts, spare: Option<Self>) -> Self {
+        let region = match facts.volume_slices {
+            // A slice is no scanner's screen, however much it may look like one.
+            Some(_) if settings.region.is_auto() => Region::full(),
+            _ => settings.region.guided_by(&facts.scan_areas),
+        };
+        let is_plain = facts.volume_slices.is_some() && region == Region::full() && !settings.draw_region;
+        if args.whole_volume || is_plain && VolumeEngine::launches_together(lanes, &settings.chain) {
+            return Self::Slices(Bundler {
+                engine: VolumeEngine::new(lanes, &settings.chain, args.whole_volume),
+                lanes: lanes.clone(),
+                volume: args.whole_volume.then(|| facts.volume_slices.unwrap_or(usize::MAX)),
+                memory: None,
+                waiting: Vec::new(),
+                done: VecDeque::new(),
+            });
+        }
+        let mut engine = match spare {
+            Some(Self::Frames(engine)) => engine,
+            _ => Box::new(Engine::with_depth(lanes, Settings::default(), lanes.depth())),
+        };
+        engine.forget();
+        engine.set(Settings { region, ..settings.clone() });
+        Self::Frames(engine)
+    }
+
+    pub fn push(&mut self, shot: Shot) -> Result<()> {
+        match self {
+            Self::Frames(engine) => engine.push(shot),
+            Self::Slices(bundler) => bundler.push(shot),
+        }
+    }
+
+    /// As [`Engine::pop_due`], or at the end of the input as [`Engine::pop`].
+    pub fn pop(&mut self, at_end: bool) -> Option<Result<(Shot, Report)>> {
+        match self {
+            Self::Frames(engine) if at_end => engine.pop(),
+            Self::Frames(engine) => engine.pop_due(),
+            Self::Slices(bundler) => {
+                let flushed = if at_end { bundler.flush() } else { Ok(()) };
+                flushed.map(|()| bundler.done.pop_front()).transpose()
+            }
+        }
+    }
+}
+
+pub(super) struct Bundler {
+    engine: VolumeEngine,
+    lanes: Lanes,
+    /// The slices in a volume, if a bundle has to be a whole one.
+    volume: Option<usize>,
+    memory: Option<HostMemory>,
+    waiting: Vec<Shot>,
+    done: VecDeque<(Shot, Report)>,
+}
+
+impl Bundler {
+    fn push(&mut self, mut shot: Shot) -> Result<()> {
+        if self.waiting.first().is_some_and(|first| first.info() != shot.info()) {
+            return Err(Error::Frame("its frames differ in size or format, so they are no volume".into()));
+        }
+        let format = shot.picture()?.plane.format();
+        VolumeEngine::tall(format, self.waiting.len() + 1)?;
+        self.waiting.push(shot);
+        let is_full = self.waiting.len() == self.volume.unwrap_or(VolumeEngine::slices_to_a_launch(format));
+        if is_full { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let mut shots = std::mem::take(&mut self.waiting);
+        let Some(first) = shots.first_mut() else { return Ok(()) };
+        let slice = first.picture()?.plane.format();
+        let format = VolumeEngine::tall(slice, shots.len())?;
+        let len = format.row_bytes() * format.height;
+        let kept = self.memory.take().filter(|memory| memory.as_ref().len() >= len);
+        let memory = self.memory.insert(kept.map_or_else(|| self.lanes.allocate(len), Ok)?);
+        let mut tall = Plane::new(memory.as_mut(), format.row_bytes(), format)?;
+        let rows = |index: usize| Rect { y: index * slice.height, ..slice.bounds() };
+        for (index, shot) in shots.iter_mut().enumerate() {
+            tall.part_mut(rows(index), 1).copy_from(shot.picture()?.plane.view());
+        }
+        let reports = self.engine.process(tall.view_mut(), slice.height)?;
+        for (index, (mut shot, report)) in shots.into_iter().zip(reports).enumerate() {
+            shot.picture()?.plane.copy_from(tall.part(rows(index), 1));
+            self.done.push_back((shot, report));
+        }
+        Ok(())
+    }
+}
