@@ -21,3 +21,4 @@ mod stages;
 mod support;
 mod surface;
 mod sweeps;
+mod volumes;
