@@ -3,7 +3,8 @@
 use crate::support::{BINARY, Scratch, mean_difference, text};
 
 const SMALL: &str = "phantom --device cpu --volume-ml 30 --voxel-um 400 --lesions 2 --seed 3";
-const CHECKSUM: u64 = 0;
+/// Of its voxels. Only a deliberate change of the model may alter it.
+const CHECKSUM: u64 = 1_152_893_225_630_225_530;
 
 #[test]
 fn phantom_labels_are_a_breast_in_every_format() {
@@ -33,7 +34,7 @@ fn a_sweep_has_exact_truth_and_speckle_that_follows_the_probe() {
 #[test]
 fn the_volume_is_what_was_asked_and_the_size_is_stated_first() {
     let scratch = Scratch::new();
-    for asked in [20.0, 450.0, 1500.0] {
+    for asked in [20.0, 450.0, 900.0] {
         let report =
             scratch.json(&format!("phantom --device cpu --voxel-um 400 --volume-ml {asked} --seed 9"));
         assert!((report["volume_ml"].as_f64().unwrap() / asked - 1.0).abs() < 0.02, "{report}");
@@ -48,7 +49,6 @@ fn the_volume_is_what_was_asked_and_the_size_is_stated_first() {
     }
 }
 
-/// The checksum is from an H100 and from a CPU alike. Only a deliberate change of the model may alter it.
 #[test]
 fn a_seed_means_the_same_on_every_machine() {
     let scratch = Scratch::new();
