@@ -56,13 +56,14 @@ impl Section {
 
     /// Interpolated, so that coarse voxels do not show as steps.
     fn tissue(&self, x: f32, y: f32) -> [f32; 4] {
-        let at = |x: usize, y: usize| match self.labels.get(y * self.width + x.min(self.width - 1)) {
-            Some(&label) => TISSUES[usize::from(label)],
-            None => MUSCLE,
-        };
-        let (left, top) = (x as usize, y as usize);
-        let [a, b, c, d] = [at(left, top), at(left + 1, top), at(left, top + 1), at(left + 1, top + 1)];
-        let (across, down) = (x - left as f32, y - top as f32);
+        let at = |x: usize, y: usize| self.labels.get(y * self.width + x.min(self.width - 1));
+        let tissue = |label: Option<&u8>| label.map_or(MUSCLE, |&label| TISSUES[usize::from(label)]);
+        let [(left, across), (top, down)] = [x, y].map(split);
+        let corners = [at(left, top), at(left + 1, top), at(left, top + 1), at(left + 1, top + 1)];
+        if corners == [corners[0]; 4] {
+            return tissue(corners[0]);
+        }
+        let [a, b, c, d] = corners.map(tissue);
         std::array::from_fn(|i| mix(mix(a[i], b[i], across), mix(c[i], d[i], across), down))
     }
 
@@ -70,34 +71,49 @@ impl Section {
     /// `above` rows are in the probe. The section lies `along` millimetres into the sweep.
     pub fn power(&self, size: [usize; 2], above: usize, pixel: f32, along: f32) -> Vec<f32> {
         let ([width, height], surface) = (size, self.surface());
-        let last = (self.width - 1) as f32;
-        let column = |across: f32| (last / 2.0 + across / self.pitch[0]).clamp(0.0, last);
-        let (mut power, deepest) = (vec![0.0; width * height], height as f32 * pixel + KNEADED_MM);
+        let (last, bottom) = ((self.width - 1) as f32, self.rows() as f32);
+        let [columns_per_mm, rows_per_mm] = self.pitch.map(f32::recip);
+        let column = |across: f32| (last / 2.0 + across * columns_per_mm).clamp(0.0, last);
+        let depths = Vec::from_iter((0..height).map(|y| y.saturating_sub(above) as f32 * pixel));
+        let deepest = height as f32 * pixel + KNEADED_MM;
+        // Against a running mean of the impedance, a boundary is as bright however fine the pixels are.
+        let fading = pixel / (pixel + PULSE_MM);
+        let mut power = vec![0.0; width * height];
+        let (mut places, mut echoes) = (Vec::new(), Vec::new());
+        // Each line of the picture takes three short loops, which run faster than one long one.
         for x in 0..width {
             let across = (x as f32 - width as f32 / 2.0) * pixel;
-            let at = column(across);
-            let top = mix(surface[at as usize], surface[at.ceil() as usize], at.fract());
+            let (left, share) = split(column(across));
+            let top = mix(surface[left], surface[(left + 1).min(self.width - 1)], share);
             let [aside, down, patches, strands] =
                 std::array::from_fn(|kind| Noise::new(kind, [across, along], deepest));
-            let (mut lost, mut passed) = (0.0, None);
-            for y in 0..height {
-                let depth = (y as f32 - above as f32).max(0.0) * pixel;
+            places.clear();
+            places.extend(depths.iter().map(|&depth| {
                 let give = KNEADED_MM * (depth / FIRM_MM).min(1.0);
                 let (aside, down) = (give * aside.at(depth), give * down.at(depth));
-                let row = (top + (depth / PRESSED + down) / self.pitch[1]).min(self.rows() as f32);
-                let [db, variation, impedance, loss] = self.tissue(column(across + aside), row);
-                // Against a running mean, so that a boundary is as bright however fine the pixels are.
-                let passed = passed.get_or_insert(impedance);
-                *passed = mix(*passed, impedance, pixel / (pixel + PULSE_MM));
-                let mirrored = MIRROR * (impedance - *passed).powi(2);
-                let grain = 0.35 * patches.at(depth + down) + 0.65 * strands.at(depth + down);
-                lost = (lost + loss * pixel).clamp(-60.0, 60.0);
-                power[y * width + x] =
-                    ((from_db(db) + mirrored) * from_db(variation * grain - lost)).min(1.0);
+                let row = (top + (depth / PRESSED + down) * rows_per_mm).min(bottom);
+                (column(across + aside), row, depth + down)
+            }));
+            let (mut lost, mut passed) = (0.0, self.tissue(column(across), top)[2]);
+            echoes.clear();
+            echoes.extend(places.iter().map(|&(column, row, depth)| {
+                let [db, variation, impedance, loss] = self.tissue(column, row);
+                let grain = 0.35 * patches.at(depth) + 0.65 * strands.at(depth);
+                (lost, passed) = (lost + loss * pixel, mix(passed, impedance, fading));
+                (db, MIRROR * (impedance - passed).powi(2), variation * grain - lost)
+            }));
+            for (power, &(db, mirrored, gain)) in power[x..].iter_mut().step_by(width).zip(&echoes) {
+                *power = ((from_db(db) + mirrored) * from_db(gain)).min(1.0);
             }
         }
         power
     }
+}
+
+/// The whole part of a place that is not negative, and the rest.
+fn split(at: f32) -> (usize, f32) {
+    let whole = at as i32;
+    (whole as usize, at - whole as f32)
 }
 
 fn from_db(db: f32) -> f32 {
@@ -140,7 +156,7 @@ impl Noise {
 
     /// The cell that a place is in, and the eased share of the way through it.
     fn cell(at: f32) -> (usize, f32) {
-        let share = at - (at as u32) as f32;
-        (at as u32 as usize, share * share * (3.0 - 2.0 * share))
+        let (cell, share) = split(at);
+        (cell, share * share * (3.0 - 2.0 * share))
     }
 }

@@ -26,7 +26,9 @@ const TRAVEL: i32 = 80;
 const THICKNESS: f32 = 1.6;
 const REACH: i32 = 4;
 /// Finer voxels are skipped, since the beam cannot resolve them.
-const FINEST_MM: f64 = 0.05;
+const FINEST_MM: f64 = 0.08;
+/// Bounds the memory that a file can ask for.
+const DEEPEST_MM: f64 = 400.0;
 
 /// The plane under the probe: up from the middle, down to the other end, and back.
 fn position(frame: usize) -> i32 {
@@ -51,6 +53,10 @@ impl Track {
         ensure!(
             spacing.iter().all(|mm| (0.001..=10.0).contains(mm)),
             "its voxels are not 1 µm to 10 mm wide"
+        );
+        ensure!(
+            size[1] as f64 * spacing[1] <= DEEPEST_MM,
+            "it is more than {DEEPEST_MM} mm from front to back"
         );
         let positions = (0..frames.min(4 * TRAVEL as u64) as usize).map(position);
         let (low, high) = positions.fold((0, 0), |(low, high), at| (at.min(low), at.max(high)));
