@@ -34,12 +34,12 @@ struct Plane {
     int slices;  // each has a layer of the grid; 1 unless the file defines MANY_SLICES
 
     __device__ int quads() const { return (width + 3) >> 2; }
-    // The number in `data` of the first quad of this block's row y.
-    __device__ int row_start(int y) const {
+    // The row of `data` that is row y of this block's slice.
+    __device__ int stacked(int y) const {
 #ifdef MANY_SLICES
         y += blockIdx.z * height;
 #endif
-        return y * quads();
+        return y;
     }
     __device__ bool holds(int quad, int y) const {
         return (u32)quad < (u32)quads() && (u32)y < (u32)height;
@@ -48,7 +48,7 @@ struct Plane {
     // One pixel within the frame.
     __device__ bool covers(int x, int y) const { return !mask || mask[4 * y * quads() + x]; }
     __device__ float grey(int x, int y) const {
-        const int at = 4 * row_start(y) + x;
+        const int at = 4 * stacked(y) * quads() + x;
         return is_float ? ((const float*)data)[at] : scale.grey(data[at]);
     }
 
@@ -63,7 +63,7 @@ struct Plane {
     // beyond the frame, so that no load waits behind a branch.
     template <int ROWS> __device__ void load(int quad, int y, Quad (&grey)[ROWS]) const {
         quad = min(max(quad, 0), quads() - 1);
-        auto at = [&](int row) { return row_start(min(max(y + row, 0), height - 1)) + quad; };
+        auto at = [&](int row) { return stacked(min(max(y + row, 0), height - 1)) * quads() + quad; };
         if (is_float) {
 #pragma unroll
             for (int row = 0; row < ROWS; row++) grey[row] = ((const Quad*)data)[at(row)];
@@ -80,7 +80,7 @@ struct Plane {
     // Writes a quad of grey levels, unless it is beyond the frame. Bytes move from those at `base`.
     __device__ void store(int quad, int y, const Quad& grey, const u8* base) const {
         if (!holds(quad, y)) return;
-        const int at = row_start(y) + quad;
+        const int at = stacked(y) * quads() + quad;
         if (is_float) {
             ((Quad*)data)[at] = grey;
             return;

@@ -25,7 +25,7 @@ struct Swap {
     // As `store`, for one pixel.
     __device__ void put(int x, int y, float grey) const {
         if (x >= to.width || y >= to.height) return;
-        const int at = 4 * to.row_start(y) + x;
+        const int at = 4 * to.stacked(y) * to.quads() + x;
         if (!from.covers(x, y)) grey = from.grey(x, y);
         if (to.is_float) ((float*)to.data)[at] = grey;
         else to.data[at] = to.scale.moved(base[at], grey - to.scale.grey(base[at]));

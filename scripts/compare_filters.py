@@ -23,7 +23,7 @@ CHAINS = [
     "diffusion:iterations=8:k=30",
     "bilateral:spatial=3:range=25.5",
     "nlm:h=20:patch=5:search=5",
-    "nlm",
+    "nlm:h=25:search=9",
     "tv",
 ]
 
