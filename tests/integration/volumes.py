@@ -117,6 +117,7 @@ def dicom_slices_become_a_volume(binary):
     )
     assert np.array_equal(stored("out.nii").T, voxels) and stored("out.nii").dtype == voxels.dtype
 
+    assert "--volume on a folder" in process(binary, "slices/a", "-o", "one.nii")
     Path("slices/e").unlink()
     assert "one is missing" in process(binary, *line)
     write_slice("e", 1, voxels[0])

@@ -134,6 +134,9 @@ impl Writer {
         let (mut header, losses) =
             origin.map_or_else(|| describe(first.info()), |origin| (origin.header.clone(), None));
         header.sign(&options.comment);
+        let from_dicom = matches!(options.origin, media::Origin::Dicom(_)).then(|| {
+            "it holds the DICOM picture as displayed, without its geometry or value scale; --volume on a folder keeps them".into()
+        });
         let reopen = |origin: &Arc<Origin>| {
             origin.window.map(|window| anyhow::Ok((window, SliceReader::open(&origin.path)?)))
         };
@@ -142,7 +145,7 @@ impl Writer {
             inherited: origin.is_some(),
             originals: origin.and_then(reopen).transpose()?,
             frames: 0,
-            losses: losses.into_iter().collect(),
+            losses: losses.into_iter().chain(from_dicom).collect(),
         })
     }
 

@@ -1,7 +1,7 @@
 //! Sources, pacing, the signal, overload and failed lanes.
 
 use super::{Daemon, Process, SIM, free_port};
-use crate::support::{Scratch, wait_until};
+use crate::support::{Scratch, shared, wait_until};
 
 fn is_card(picture: &image::GrayImage) -> bool {
     let share = |level: u8| {
@@ -51,6 +51,16 @@ fn a_sweep_plays_as_a_source() {
     assert!(
         (0..3).any(|frame| image::open(scratch.path(&format!("{frame}.png"))).unwrap().into_luma8() == shown)
     );
+}
+
+#[test]
+fn a_dicom_cine_plays_as_a_source() {
+    let Some(cine) = shared("data/dicom/us_echo_cine_jpeg_ybr422_30f.dcm") else { return };
+    let scratch = Scratch::new();
+    let daemon = Daemon::start(&scratch, &format!("--source {cine}"));
+    daemon.wait_for_more("main", "frames_in", 35);
+    assert_eq!(daemon.stream("main")["state"], "live");
+    assert_eq!(daemon.snapshot("main", "").dimensions(), (320, 240));
 }
 
 #[test]
