@@ -32,7 +32,7 @@ def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("volume", type=Path)
     source = nib.Nifti1Image.from_filename(cli.parse_args().volume)
-    clean = np.asarray(source.dataobj.get_unscaled(), float)
+    clean = np.asarray(source.dataobj, np.float64)
     noisy = (clean + np.random.default_rng(0).normal(0, SIGMA, clean.shape)).round().clip(0, 255)
     print("| chain | PSNR, dB | SSIM |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
@@ -44,7 +44,7 @@ def main() -> None:
                 check=True,
                 capture_output=True,
             )
-            result = nib.Nifti1Image.from_filename(after).get_fdata()
+            result = np.asarray(nib.Nifti1Image.from_filename(after).dataobj, np.float64)
             # Clipped noise makes the air grey, which no filter undoes, so only the tissue counts.
             psnr = 10 * np.log10(255**2 / np.mean((result - clean)[clean > 0] ** 2))
             _, likeness = structural_similarity(clean, result, data_range=255, full=True, channel_axis=2)

@@ -12,7 +12,9 @@ from scipy import ndimage, stats
 
 
 def process(binary, *arguments, status=0):
-    done = subprocess.run([binary, "process", *arguments, "--overwrite"], capture_output=True, text=True)
+    done = subprocess.run(
+        [binary, "process", *arguments, "--overwrite"], check=False, capture_output=True, text=True
+    )
     assert done.returncode == status, done.stderr
     return done.stderr
 
