@@ -12,7 +12,9 @@ from scipy import ndimage, stats
 
 
 def process(binary, *arguments, status=0):
-    done = subprocess.run([binary, "process", *arguments, "--overwrite"], capture_output=True, text=True)
+    done = subprocess.run(
+        [binary, "process", *arguments, "--overwrite"], check=False, capture_output=True, text=True
+    )
     assert done.returncode == status, done.stderr
     return done.stderr
 
@@ -117,6 +119,7 @@ def dicom_slices_become_a_volume(binary):
     )
     assert np.array_equal(stored("out.nii").T, voxels) and stored("out.nii").dtype == voxels.dtype
 
+    assert "--volume on a folder" in process(binary, "slices/a", "-o", "one.nii")
     Path("slices/e").unlink()
     assert "one is missing" in process(binary, *line)
     write_slice("e", 1, voxels[0])
