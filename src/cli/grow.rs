@@ -1,8 +1,239 @@
 //! `despeckle grow`.
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
-pub(super) fn run(_args: &Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built")
+use anyhow::{Context, Result, bail, ensure};
+use image::DynamicImage;
+use itertools::Itertools;
+use serde_json::json;
+
+use super::options::DeviceOption;
+use super::surface::voxels::{Stopwatch, Voxels, as_stored, number, show};
+use super::{note, print, progress};
+use crate::error::Error;
+use crate::media::stack::{self, Scalar, VolumeFile};
+use crate::media::{
+    Content, Destination, Guard, Input, ReadOptions, Reader, Shot, WriteOptions, Writer, interrupt, still,
+};
+use crate::volume::grow::{Grower, Mask};
+use crate::volume::vector::determinant;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A volume (NIfTI, MetaImage, NRRD, or a folder of DICOM slices), or a grey picture
+    #[arg(value_name = "VOLUME")]
+    input: PathBuf,
+    /// A voxel to grow from, counted from 0; X,Y in a picture. It may repeat
+    #[arg(long = "seed", required = true, value_name = "X,Y,Z", value_parser = seed, allow_hyphen_values = true)]
+    seeds: Vec<Seed>,
+    /// The stored values to grow through, both ends included; either may be left out
+    #[arg(long, value_name = "LOW..HIGH", value_parser = range, allow_hyphen_values = true)]
+    range: RangeInclusive<f64>,
+    /// The mask: a volume of 0 and 1, or a picture of 0 and 255
+    #[arg(short, long, value_name = "MASK")]
+    output: PathBuf,
+    #[command(flatten)]
+    device: DeviceOption,
+    /// Replace the mask if it exists
+    #[arg(long)]
+    overwrite: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Two or three indices, as they were typed.
+#[derive(Clone)]
+struct Seed(Vec<i64>);
+
+fn seed(text: &str) -> Result<Seed, String> {
+    let indices = text.split(',').map(|index| index.trim().parse().ok()).collect::<Option<Vec<_>>>();
+    let seed = indices.filter(|indices| matches!(indices.len(), 2 | 3)).map(Seed);
+    seed.ok_or_else(|| "expected X,Y,Z or X,Y, in whole numbers".into())
+}
+
+fn range(text: &str) -> Result<RangeInclusive<f64>, String> {
+    let (low, high) = text.split_once("..").ok_or("expected LOW..HIGH, as in 180..255")?;
+    let end = |text: &str, open| if text.is_empty() { Ok(open) } else { number(text) };
+    let range = end(low, f64::NEG_INFINITY)?..=end(high, f64::INFINITY)?;
+    if range.is_empty() { Err("LOW is above HIGH".into()) } else { Ok(range) }
+}
+
+/// The voxels in range so far, and the seeds among them.
+struct Search<'a> {
+    args: &'a Args,
+    scalar: Scalar,
+    range: RangeInclusive<f64>,
+    seeds: Vec<[usize; 3]>,
+    size: [usize; 3],
+    open: Mask,
+    slices: usize,
+    work: Stopwatch,
+    grower: Grower,
+}
+
+impl<'a> Search<'a> {
+    fn new(args: &'a Args, size: [usize; 3], scalar: Scalar, grower: Grower) -> Result<Self> {
+        let (name, axes) = (args.input.display(), if size[2] == 1 { 2 } else { 3 });
+        let place = |Seed(indices): &Seed| {
+            let seed = indices.iter().join(",");
+            ensure!(
+                indices.len() >= axes,
+                Error::Setting(format!("{name}: the seed {seed} needs a Z, in a volume"))
+            );
+            let voxel =
+                [0, 1, 2].map(|axis| indices.get(axis).map_or(0, |&at| at.try_into().unwrap_or(usize::MAX)));
+            ensure!(
+                (0..3).all(|axis| voxel[axis] < size[axis]),
+                "{name}: the seed {seed} is outside the {}, whose indices run from 0 to {}",
+                if axes == 2 { "picture" } else { "volume" },
+                size[..axes].iter().map(|side| side - 1).join(",")
+            );
+            Ok(voxel)
+        };
+        Ok(Self {
+            args,
+            scalar,
+            range: as_stored(*args.range.start(), scalar)..=as_stored(*args.range.end(), scalar),
+            seeds: args.seeds.iter().map(place).try_collect()?,
+            size,
+            open: Mask::new(size[0], size[1]),
+            slices: 0,
+            work: Stopwatch::default(),
+            grower,
+        })
+    }
+
+    fn push(&mut self, values: &[f64]) -> Result<()> {
+        let (name, range) = (self.args.input.display(), &self.args.range);
+        for ([x, y, _], typed) in
+            self.seeds.iter().zip(&self.args.seeds).filter(|seed| seed.0[2] == self.slices)
+        {
+            let value = values[y * self.size[0] + x];
+            ensure!(
+                self.range.contains(&value),
+                "{name}: the seed {} holds {}, which is outside the range {}..{}",
+                typed.0.iter().join(","),
+                show(value, self.scalar),
+                range.start(),
+                range.end()
+            );
+        }
+        self.work.time(|| self.open.push(values, &self.range));
+        self.slices += 1;
+        Ok(())
+    }
+
+    fn grow(mut self) -> Result<Grown> {
+        let in_range = self.open.count();
+        let mask = self.work.time(|| self.grower.grow(self.open, &self.seeds))?;
+        interrupt::check()?;
+        Ok(Grown { mask, in_range, work: self.work, nans: 0, voxel_mm3: None })
+    }
+}
+
+struct Grown {
+    mask: Mask,
+    in_range: u64,
+    work: Stopwatch,
+    nans: u64,
+    /// `None` in a picture.
+    voxel_mm3: Option<f64>,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let (input, lanes) = (&args.input, args.device.open()?);
+    let device = lanes.devices().next().context("there is no device")?;
+    let is_volume =
+        input.is_dir() || Content::of(input).with_context(|| input.display().to_string())? == Content::Stack;
+    let grow = if is_volume { in_volume } else { in_picture };
+    let Grown { mask, in_range, work, nans, voxel_mm3 } = grow(args, Grower::new(device)?)?;
+    note(format_args!("wrote {}", args.output.display()));
+
+    let count = mask.count();
+    let volume = voxel_mm3.map(|each| each * count as f64);
+    match volume {
+        _ if args.json => print(json!({
+            "version": 1,
+            "voxels": count,
+            "in_range": in_range,
+            "nan_voxels": nans,
+            "volume_mm3": volume,
+            "device": device.describe(),
+            "seconds": work.0.as_secs_f64(),
+        })),
+        Some(volume) => {
+            print(format_args!("{count} of the {in_range} voxels in range: {:.3} ml", volume / 1e3))
+        }
+        None => print(format_args!("{count} of the {in_range} pixels in range")),
+    }
+}
+
+fn signature(args: &Args) -> String {
+    let seeds = args.seeds.iter().map(|seed| seed.0.iter().join(",")).join(" ");
+    let (version, range) = (env!("CARGO_PKG_VERSION"), &args.range);
+    format!("despeckle {version} grow {}..{} from {seeds}", range.start(), range.end())
+}
+
+fn in_volume(args: &Args, grower: Grower) -> Result<Grown> {
+    let mut voxels = Voxels::open(&args.input)?;
+    let mut search = Search::new(args, voxels.size, voxels.header().scalar, grower)?;
+    let mut header = voxels.header().labels();
+    header.sign(&signature(args));
+    let voxel_mm3 = (header.size.len() > 2).then(|| determinant(header.geometry.steps).abs());
+    let guard = Guard::new(args.overwrite, stack::sources(&args.input));
+    let mut file = VolumeFile::create(&args.output, &guard, header)?;
+
+    let bar = progress::bar(&args.input, Some(2 * voxels.size[2] as u64)).with_message("reading");
+    while let Some(values) = voxels.next(&mut search.work)? {
+        search.push(&values)?;
+        bar.inc(1);
+    }
+    bar.set_message("growing");
+    let grown = search.grow()?;
+    bar.set_message("writing");
+    bar.wrap_iter(grown.mask.slices(1)).try_for_each(|slice| file.write(&slice))?;
+    file.finish()?;
+    drop(bar);
+    voxels.warn("range");
+    Ok(Grown { nans: voxels.nans, voxel_mm3, ..grown })
+}
+
+fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
+    super::start_gstreamer()?;
+    let destination = Destination::new(&args.output, &Guard::new(args.overwrite, [&args.input]))?;
+    let ([width, height], values) = grey_picture(&args.input)?;
+    let mut search = Search::new(args, [width, height, 1], Scalar::U16, grower)?;
+    search.push(&values)?;
+    let grown = search.grow()?;
+
+    let options = WriteOptions { comment: signature(args), ..WriteOptions::default() };
+    let mut writer = Writer::create(destination, options)?;
+    for slice in grown.mask.slices(u8::MAX) {
+        writer.write(Shot::grey(&slice, width, 1.into(), 0)?)?;
+    }
+    writer.finish()?.iter().for_each(|loss| note(format_args!("warning: {}: {loss}", args.output.display())));
+    Ok(grown)
+}
+
+/// The size and the values of one picture, as it is displayed.
+fn grey_picture(path: &Path) -> Result<([usize; 2], Vec<f64>)> {
+    let (name, mut reader) = (path.display(), Reader::open(&Input::find(path)?, ReadOptions::default())?);
+    let (Some(shot), None) = (reader.next()?, reader.next()?) else {
+        bail!("{name}: it is a clip, and one picture or a volume is needed");
+    };
+    reader.warnings.iter().for_each(|warning| note(format_args!("warning: {name}: {warning}")));
+    let picture = still::to_image(reader.facts.orientation.apply(shot.pixels)?)?;
+    let values = grey_values(&picture)
+        .with_context(|| format!("{name}: it is in colour, and one value for each pixel is needed"))?;
+    Ok(([picture.width() as usize, picture.height() as usize], values))
+}
+
+/// Grey pictures are often stored as RGB. `None` if this one does show colour.
+fn grey_values(picture: &DynamicImage) -> Option<Vec<f64>> {
+    let (channels, bytes) = (usize::from(picture.color().channel_count()), picture.as_bytes());
+    let is_deep = usize::from(picture.color().bytes_per_pixel()) > channels;
+    let samples = if is_deep { Scalar::U16 } else { Scalar::U8 }.values(bytes);
+    samples.chunks(channels).map(|pixel| pixel.iter().take(3).all_equal().then_some(pixel[0])).collect()
 }

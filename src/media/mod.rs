@@ -10,6 +10,7 @@ mod encode;
 mod geometry;
 pub(crate) mod igtl;
 pub(crate) mod interrupt;
+pub(crate) mod mesh;
 mod output;
 pub(crate) mod pattern;
 pub(crate) mod pipeline;

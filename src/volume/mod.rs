@@ -2,3 +2,4 @@
 
 pub(crate) mod grow;
 pub(crate) mod surface;
+pub(crate) mod vector;

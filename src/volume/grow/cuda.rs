@@ -39,7 +39,12 @@ impl Grower {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let kernel = |name| gpu.function(&KERNELS, name);
         Ok(Self {
-            kernels: [kernel("grow_begin")?, kernel("grow_join")?, kernel("grow_seed")?, kernel("grow_keep")?],
+            kernels: [
+                kernel("grow_begin")?,
+                kernel("grow_join")?,
+                kernel("grow_seed")?,
+                kernel("grow_keep")?,
+            ],
             stream: gpu.new_stream()?,
             words: Buffer::default(),
             parents: Buffer::default(),

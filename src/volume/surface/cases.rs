@@ -110,9 +110,8 @@ fn triangulate(ring: &[usize], inside: usize) -> Option<(f64, Vec<[usize; 3]>)> 
 /// `None` if it lies in a face: the next cell might draw it too, and give one edge four triangles.
 fn diagonal_cost(from: usize, to: usize, inside: usize) -> Option<f64> {
     let ends = [edge_ends(from), edge_ends(to)];
-    let middle = [0, 1, 2].map(|axis| {
-        ends.as_flattened().iter().map(|corner| (corner >> axis & 1) as f64).sum::<f64>() / 4.0
-    });
+    let middle = [0, 1, 2]
+        .map(|axis| ends.as_flattened().iter().map(|corner| (corner >> axis & 1) as f64).sum::<f64>() / 4.0);
     let term = |corner: usize| {
         let weight = |axis: usize| if corner >> axis & 1 == 1 { middle[axis] } else { 1.0 - middle[axis] };
         (0..3).map(weight).product::<f64>() * if inside >> corner & 1 == 1 { 1.0 } else { -1.0 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::cases::{CASES, CENTRE, Case, edge_ends, face_corners};
-use super::vector::{Vector, cross, dot, length};
+use crate::volume::vector::{Vector, cross, determinant, length};
 
 /// How far `value` is above `level`: positive inside the surface, and never zero. NaN stays, and is
 /// outside. The limits keep the sign, and keep out the denormal numbers that a GPU takes for zero.
@@ -80,7 +80,7 @@ impl Placement {
     pub fn new(origin: Vector, steps: [Vector; 3], size: [usize; 3]) -> Result<Self> {
         const LEAST_MARGIN: f64 = 1.0 / 1024.0;
         let faces = [0, 1, 2].map(|axis| cross(steps[(axis + 1) % 3], steps[(axis + 2) % 3]));
-        let volume = dot(steps[0], faces[0]);
+        let volume = determinant(steps);
         ensure!(volume.is_normal(), "its voxels have no volume: a spacing is zero, or two axes are parallel");
         let thinnest = volume.abs() / faces.map(length).into_iter().fold(0.0, f64::max);
         let reach = length(origin) + (0..3).map(|axis| length(steps[axis]) * size[axis] as f64).sum::<f64>();

@@ -117,9 +117,11 @@ fn emit_vertices(slab: &Slab, cells: &[u32], row: usize, records: &mut [Record])
     let (lines, mut records) = (Lines::of(slab, row), records.iter_mut());
     let (y, z) = ((row % slab.height) as i32 - 1, (row / slab.height) as i32 + slab.top);
     for (x, case) in cut_cells(slab, cells, row) {
-        let (corners, slots) = (lines.corners(x), (0..OWNED.len()).filter(|slot| case.owned >> slot & 1 == 1));
+        let (corners, slots) =
+            (lines.corners(x), (0..OWNED.len()).filter(|slot| case.owned >> slot & 1 == 1));
         for (slot, record) in slots.zip(&mut records) {
-            *record = corners.vertex(case, OWNED[slot], [x as i32 - 1, y, z], &slab.placement).map(f32::to_bits);
+            *record =
+                corners.vertex(case, OWNED[slot], [x as i32 - 1, y, z], &slab.placement).map(f32::to_bits);
         }
     }
 }

@@ -11,7 +11,6 @@ mod patch;
 mod preview;
 pub(crate) mod reference;
 mod slab;
-mod vector;
 
 use anyhow::{Context, Result};
 
@@ -54,7 +53,8 @@ impl<'a> Marcher<'a> {
             Device::Cpu(cpu) => Box::new(cpu::Marcher::new(cpu)),
             Device::Cuda(gpu) => Box::new(cuda::Marcher::new(gpu)?),
         };
-        let mut slab = Slab { width: slice[0] + 1, height: slice[1] + 1, field: Vec::new(), top: -2, placement };
+        let mut slab =
+            Slab { width: slice[0] + 1, height: slice[1] + 1, field: Vec::new(), top: -2, placement };
         slab.field.try_reserve_exact((plan.layers + 1) * slab.plane_len()).context("lower --memory")?;
         // An empty layer stands for the slab before the first.
         slab.field.resize(2 * slab.plane_len(), f32::NAN);
@@ -87,8 +87,13 @@ impl<'a> Marcher<'a> {
         let before = running_sums(self.worker.classify(slab)?).context("a slab has too many triangles")?;
         let mut start = slab.height;
         while start < slab.rows() {
-            let batch = |end| Batch { rows: start..end, from: start.saturating_sub(slab.height + 1), before: &before };
-            let fitting = (start + 1..=slab.rows()).map(batch).take_while(|batch| batch.records() <= self.plan.records);
+            let batch = |end| Batch {
+                rows: start..end,
+                from: start.saturating_sub(slab.height + 1),
+                before: &before,
+            };
+            let fitting =
+                (start + 1..=slab.rows()).map(batch).take_while(|batch| batch.records() <= self.plan.records);
             let batch = fitting.last().expect("the plan has room for any one row");
             if batch.triangles() > 0 {
                 let (vertices, faces) = self.worker.emit(slab, &batch)?.split_at(batch.vertices());

@@ -3,7 +3,7 @@
 use image::{Rgb, RgbImage};
 
 use super::Triangle;
-use super::vector::{Vector, cross, dot, minus, unit};
+use crate::volume::vector::{Vector, cross, dot, minus, unit};
 
 /// Of one view, in pixels.
 const SIDE: usize = 384;
@@ -62,14 +62,16 @@ impl Preview {
         // Only outer sides are drawn, so a mesh that was inside out would look it.
         for view in self.views.iter_mut().filter(|view| dot(normal, view.axes[2]) > 0.0) {
             let lit = dot(view.axes.map(|axis| dot(axis, normal)), unit(LIGHT)).max(0.0);
-            let project = |corner| view.axes.map(|axis| dot(axis, corner) * self.scale + SAMPLES as f64 / 2.0);
+            let project =
+                |corner| view.axes.map(|axis| dot(axis, corner) * self.scale + SAMPLES as f64 / 2.0);
             view.fill(corners.map(project), (50.0 + 205.0 * lit) as u8);
         }
     }
 
     pub fn picture(&self) -> RgbImage {
         RgbImage::from_fn((SIDE * VIEWS.len()) as u32, SIDE as u32, |x, y| {
-            let (view, left, top) = (&self.views[x as usize / SIDE], x as usize % SIDE * FINE, y as usize * FINE);
+            let (view, left, top) =
+                (&self.views[x as usize / SIDE], x as usize % SIDE * FINE, y as usize * FINE);
             Rgb([0, 1, 2].map(|channel| {
                 let sample = |at| match view.shades[(top + at / FINE) * SAMPLES + left + at % FINE] {
                     0 => BACKGROUND[channel],

@@ -16,7 +16,9 @@ pub(crate) fn march(values: &[f64], size: [usize; 3], placement: &Placement, lev
         let corners = Corners(std::array::from_fn(|at| corner(at as i32)));
         let case = &CASES[corners.classify()];
         let place = |vertex| corners.vertex(case, vertex, [x, y, z], placement);
-        triangles.extend(case.triangles().iter().map(|&triangle| Triangle(placement.outward(triangle).map(place))));
+        triangles.extend(
+            case.triangles().iter().map(|&triangle| Triangle(placement.outward(triangle).map(place))),
+        );
     }
     triangles
 }

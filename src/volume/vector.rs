@@ -1,6 +1,6 @@
 //! Arithmetic on points and directions.
 
-pub(super) type Vector = [f64; 3];
+pub(crate) type Vector = [f64; 3];
 
 pub(super) fn minus(a: Vector, b: Vector) -> Vector {
     [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
@@ -22,4 +22,9 @@ pub(super) fn length(a: Vector) -> f64 {
 pub(super) fn unit(a: Vector) -> Vector {
     let length = length(a).max(f64::MIN_POSITIVE);
     a.map(|part| part / length)
+}
+
+/// The volume that three steps span: negative if they are left-handed.
+pub(crate) fn determinant([a, b, c]: [Vector; 3]) -> f64 {
+    dot(a, cross(b, c))
 }

@@ -1,0 +1,67 @@
+//! The picture that `--preview` asks for.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use image::ImageEncoder;
+use image::codecs::png::PngEncoder;
+
+use crate::cli::progress;
+use crate::error::Error;
+use crate::media::mesh::Spool;
+use crate::media::{Guard, Staging, TextFile, interrupt};
+use crate::volume::surface::{Measures, Patch, Preview, Triangle};
+use crate::volume::vector::Vector;
+
+/// Its errors name the file.
+pub(super) struct PreviewFile {
+    file: TextFile,
+    path: PathBuf,
+    /// The view is fitted to the whole mesh, so nothing can be drawn before the end.
+    triangles: Spool,
+}
+
+impl PreviewFile {
+    pub fn create(path: &Path, guard: &Guard) -> Result<Self> {
+        let is_png = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
+        ensure!(is_png, Error::Setting(format!("{}: a preview is .png", path.display())));
+        let file = TextFile::create(path, guard)?;
+        let triangles = Spool::new(file.workshop()).with_context(|| path.display().to_string())?;
+        Ok(Self { file, path: path.to_owned(), triangles })
+    }
+
+    pub fn write(&mut self, patch: Patch<'_>) -> Result<()> {
+        let written =
+            patch.triangles().try_for_each(|triangle| self.triangles.write(bytemuck::bytes_of(&triangle)));
+        written.with_context(|| self.path.display().to_string())
+    }
+
+    /// `signs` turn the mesh's coordinates to LPS.
+    pub fn close(mut self, mesh: &Measures, signs: Vector) -> Result<Staging> {
+        self.draw(mesh, signs).with_context(|| self.path.display().to_string())?;
+        self.file.close()
+    }
+
+    fn draw(&mut self, mesh: &Measures, signs: Vector) -> Result<()> {
+        const STRIDE: u64 = 1 << 14;
+        let bar = progress::bar(&self.path, Some(mesh.triangles)).with_message("drawing");
+        let (mut preview, mut spool) = (Preview::new(mesh.bounds, signs), self.triangles.read()?);
+        for done in 0..mesh.triangles {
+            if done % STRIDE == 0 {
+                interrupt::check()?;
+                bar.set_position(done);
+            }
+            let mut triangle = Triangle([[0.0; 3]; 3]);
+            spool.read_exact(bytemuck::bytes_of_mut(&mut triangle))?;
+            preview.draw(triangle);
+        }
+        let (picture, encoder) = (preview.picture(), PngEncoder::new(self.file.bytes()));
+        Ok(encoder.write_image(
+            &picture,
+            picture.width(),
+            picture.height(),
+            image::ExtendedColorType::Rgb8,
+        )?)
+    }
+}

@@ -1,0 +1,99 @@
+//! What `grow` and `surface` share: a volume's stored values, and a clock for the work on them.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+
+use crate::cli::note;
+use crate::media::stack::{Header, Scalar, SliceReader};
+
+/// A number that is not NaN.
+pub(in crate::cli) fn number(text: &str) -> Result<f64, String> {
+    let number = text.trim().parse().ok().filter(|number: &f64| !number.is_nan());
+    number.ok_or_else(|| format!("'{text}' is not a number"))
+}
+
+/// `value` as a voxel of this type would hold it, so that a typed 0.1 equals a stored 0.1.
+pub(in crate::cli) fn as_stored(value: f64, scalar: Scalar) -> f64 {
+    if scalar == Scalar::F32 { f64::from(value as f32) } else { value }
+}
+
+/// A stored value, with no more digits than its type has.
+pub(in crate::cli) fn show(value: f64, scalar: Scalar) -> String {
+    if scalar == Scalar::F32 { (value as f32).to_string() } else { value.to_string() }
+}
+
+/// Sums the time that pieces of work take.
+#[derive(Default)]
+pub(in crate::cli) struct Stopwatch(pub Duration);
+
+impl Stopwatch {
+    pub fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        self.0 += start.elapsed();
+        result
+    }
+}
+
+/// One volume of single values, a slice at a time. Its errors name the file.
+pub(in crate::cli) struct Voxels {
+    path: PathBuf,
+    reader: SliceReader,
+    pub size: [usize; 3],
+    /// So far.
+    pub nans: u64,
+}
+
+impl Voxels {
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let reader = SliceReader::open(path).with_context(|| name.to_string())?;
+        let Header { size, channels, .. } = &reader.header;
+        ensure!(*channels == 1, "{name}: it is in colour, and one value for each voxel is needed");
+        ensure!(
+            size.iter().skip(3).all(|&side| side == 1),
+            "{name}: it is {}D ({}), and one 3D volume is needed",
+            size.len(),
+            size.iter().join("x")
+        );
+        Ok(Self { path: path.to_owned(), size: [size[0], size[1], reader.header.slices()], reader, nans: 0 })
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.reader.header
+    }
+
+    /// The next slice. `work` gets the time that it takes to convert, but not to read.
+    pub fn next(&mut self, work: &mut Stopwatch) -> Result<Option<Vec<f64>>> {
+        let Some(bytes) = self.reader.next().with_context(|| self.path.display().to_string())? else {
+            return Ok(None);
+        };
+        let scalar = self.header().scalar;
+        Ok(Some(work.time(|| {
+            let values = scalar.values(&bytes);
+            if scalar.is_float() {
+                self.nans += values.iter().filter(|value| value.is_nan()).count() as u64;
+            }
+            values
+        })))
+    }
+
+    /// Says what may make the `outcome` differ from what the user expects.
+    pub fn warn(&self, outcome: &str) {
+        let [slope, intercept] = self.header().scale;
+        let scale = ([slope, intercept] != [1.0, 0.0]).then(|| {
+            format!("values are taken as stored, without its slope of {slope} and intercept of {intercept}")
+        });
+        let nans = match self.nans {
+            0 => None,
+            1 => Some(format!("1 voxel is NaN, and counts as outside the {outcome}")),
+            count => Some(format!("{count} voxels are NaN, and count as outside the {outcome}")),
+        };
+        for warning in [&self.reader.warning, &scale, &nans].into_iter().flatten() {
+            note(format_args!("warning: {}: {warning}", self.path.display()));
+        }
+    }
+}
