@@ -105,12 +105,13 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn push(&mut self, values: &[f64]) -> Result<()> {
-        let (name, range) = (self.args.input.display(), &self.args.range);
+    /// Takes the next slice's samples, little-endian.
+    fn push(&mut self, bytes: &[u8]) -> Result<()> {
+        let (name, range, len) = (self.args.input.display(), &self.args.range, self.scalar.bytes());
         for ([x, y, _], typed) in
             self.seeds.iter().zip(&self.args.seeds).filter(|seed| seed.0[2] == self.slices)
         {
-            let value = values[y * self.size[0] + x];
+            let value = self.scalar.values(&bytes[(y * self.size[0] + x) * len..][..len])[0];
             ensure!(
                 self.range.contains(&value),
                 "{name}: the seed {} holds {}, which is outside the range {}..{}",
@@ -120,7 +121,7 @@ impl<'a> Search<'a> {
                 range.end()
             );
         }
-        self.work.time(|| self.open.push(values, &self.range));
+        self.work.time(|| select(&mut self.open, bytes, self.scalar, &self.range));
         self.slices += 1;
         Ok(())
     }
@@ -130,6 +131,25 @@ impl<'a> Search<'a> {
         let mask = self.work.time(|| self.grower.grow(self.open, &self.seeds))?;
         interrupt::check()?;
         Ok(Grown { mask, in_range, work: self.work, nans: 0, voxel_mm3: None })
+    }
+}
+
+/// Adds a slice to `open`. The usual types are compared as they are, which is several times quicker.
+fn select(open: &mut Mask, bytes: &[u8], scalar: Scalar, range: &RangeInclusive<f64>) {
+    // An end beyond the type's limits saturates. If both are, then every seed is refused anyway.
+    macro_rules! between {
+        ($type:ty, $low:expr, $high:expr) => {{
+            let (low, high) = ($low as $type, $high as $type);
+            open.push(bytes.as_chunks().0, |sample| (low..=high).contains(&<$type>::from_le_bytes(sample)));
+        }};
+    }
+    let (low, high) = (*range.start(), *range.end());
+    match scalar {
+        Scalar::U8 => between!(u8, low.ceil(), high.floor()),
+        Scalar::I16 => between!(i16, low.ceil(), high.floor()),
+        Scalar::U16 => between!(u16, low.ceil(), high.floor()),
+        Scalar::F32 => between!(f32, low, high),
+        _ => open.push(&scalar.values(bytes), |value| range.contains(&value)),
     }
 }
 
@@ -186,8 +206,8 @@ fn in_volume(args: &Args, grower: Grower) -> Result<Grown> {
     let mut file = VolumeFile::create(&args.output, &guard, header)?;
 
     let bar = progress::bar(&args.input, Some(2 * voxels.size[2] as u64)).with_message("reading");
-    while let Some(values) = voxels.next(&mut search.work)? {
-        search.push(&values)?;
+    while let Some(bytes) = voxels.next()? {
+        search.push(&bytes)?;
         bar.inc(1);
     }
     bar.set_message("growing");
@@ -205,7 +225,7 @@ fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
     let destination = Destination::new(&args.output, &Guard::new(args.overwrite, [&args.input]))?;
     let ([width, height], values) = grey_picture(&args.input)?;
     let mut search = Search::new(args, [width, height, 1], Scalar::U16, grower)?;
-    search.push(&values)?;
+    search.push(values.as_flattened())?;
     let grown = search.grow()?;
 
     let options = WriteOptions { comment: signature(args), ..WriteOptions::default() };
@@ -217,8 +237,8 @@ fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
     Ok(grown)
 }
 
-/// The size and the values of one picture, as it is displayed.
-fn grey_picture(path: &Path) -> Result<([usize; 2], Vec<f64>)> {
+/// The size and the little-endian values of one picture, as it is displayed.
+fn grey_picture(path: &Path) -> Result<([usize; 2], Vec<[u8; 2]>)> {
     let (name, mut reader) = (path.display(), Reader::open(&Input::find(path)?, ReadOptions::default())?);
     let (Some(shot), None) = (reader.next()?, reader.next()?) else {
         bail!("{name}: it is a clip, and one picture or a volume is needed");
@@ -231,9 +251,12 @@ fn grey_picture(path: &Path) -> Result<([usize; 2], Vec<f64>)> {
 }
 
 /// Grey pictures are often stored as RGB. `None` if this one does show colour.
-fn grey_values(picture: &DynamicImage) -> Option<Vec<f64>> {
-    let (channels, bytes) = (usize::from(picture.color().channel_count()), picture.as_bytes());
-    let is_deep = usize::from(picture.color().bytes_per_pixel()) > channels;
-    let samples = if is_deep { Scalar::U16 } else { Scalar::U8 }.values(bytes);
-    samples.chunks(channels).map(|pixel| pixel.iter().take(3).all_equal().then_some(pixel[0])).collect()
+fn grey_values(picture: &DynamicImage) -> Option<Vec<[u8; 2]>> {
+    let (colour, bytes) = (picture.color(), picture.as_bytes());
+    let len = usize::from(colour.bytes_per_pixel() / colour.channel_count());
+    let value =
+        |sample: &[u8]| if len == 1 { sample[0].into() } else { bytemuck::pod_read_unaligned(sample) };
+    let grey =
+        |pixel: &[u8]| pixel.chunks(len).take(3).map(value).all_equal_value().ok().map(u16::to_le_bytes);
+    bytes.chunks(colour.bytes_per_pixel().into()).map(grey).collect()
 }

@@ -66,7 +66,7 @@ fn spiral(side: usize) -> Vec<bool> {
 fn grows_alike(grower: &mut Grower, open: &[bool], size: Size, seeds: &[Size]) -> Result<()> {
     let mut mask = Mask::new(size[0], size[1]);
     for slice in open.chunks(size[0] * size[1]) {
-        mask.push(&Vec::from_iter(slice.iter().map(|&is_open| f64::from(is_open))), &(1.0..=1.0));
+        mask.push(slice, |is_open| is_open);
     }
     let grown = grower.grow(mask, seeds)?.slices(1).concat();
     ensure!(grown == grow::reference::grow(open, size, seeds), "the region differs from the reference's");

@@ -165,8 +165,9 @@ fn march(
     let bar = progress::bar(&args.volume, Some(depth as u64)).with_message("marching");
     let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
     let is_met = |low, high| low <= level && level < high;
-    while let Some(values) = voxels.next(work)? {
+    while let Some(bytes) = voxels.next()? {
         work.time(|| {
+            let values = scalar.values(&bytes);
             // The extremes serve only to explain a level that meets nothing.
             if !is_met(low, high) {
                 [low, high] = widen([low, high], &values);

@@ -66,19 +66,14 @@ impl Voxels {
         &self.reader.header
     }
 
-    /// The next slice. `work` gets the time that it takes to convert, but not to read.
-    pub fn next(&mut self, work: &mut Stopwatch) -> Result<Option<Vec<f64>>> {
-        let Some(bytes) = self.reader.next().with_context(|| self.path.display().to_string())? else {
-            return Ok(None);
-        };
+    /// The next slice's samples, little-endian.
+    pub fn next(&mut self) -> Result<Option<Vec<u8>>> {
+        let slice = self.reader.next().with_context(|| self.path.display().to_string())?;
         let scalar = self.header().scalar;
-        Ok(Some(work.time(|| {
-            let values = scalar.values(&bytes);
-            if scalar.is_float() {
-                self.nans += values.iter().filter(|value| value.is_nan()).count() as u64;
-            }
-            values
-        })))
+        if let Some(bytes) = slice.as_ref().filter(|_| scalar.is_float()) {
+            self.nans += scalar.values(bytes).iter().filter(|value| value.is_nan()).count() as u64;
+        }
+        Ok(slice)
     }
 
     /// Says what may make the `outcome` differ from what the user expects.

@@ -7,8 +7,6 @@ mod cpu;
 mod cuda;
 pub(crate) mod reference;
 
-use std::ops::RangeInclusive;
-
 use crate::device::Device;
 use crate::error::Result;
 
@@ -28,15 +26,14 @@ impl Mask {
         Self { width, height, words: Vec::new() }
     }
 
-    /// Adds a slice, of those `values` that lie in `range`. NaN lies in none.
-    pub fn push(&mut self, values: &[f64], range: &RangeInclusive<f64>) {
-        assert_eq!(values.len(), self.width * self.height);
-        let (low, high) = (*range.start(), *range.end());
-        let pack = |values: &[f64]| {
-            values.iter().rfold(0, |word, &value| word << 1 | u64::from((low <= value) & (value <= high)))
-        };
-        for row in values.chunks(self.width) {
-            self.words.extend(row.chunks(WORD).map(pack));
+    /// Adds a slice, of those `samples` that pass `test`.
+    pub fn push<T: Copy>(&mut self, samples: &[T], test: impl Fn(T) -> bool) {
+        assert_eq!(samples.len(), self.width * self.height);
+        for piece in samples.chunks(self.width).flat_map(|row| row.chunks(WORD)) {
+            // By way of bytes, so that the test vectorises.
+            let mut flags = [0; WORD];
+            flags.iter_mut().zip(piece).for_each(|(flag, &sample)| *flag = test(sample).into());
+            self.words.push(pack(flags));
         }
     }
 
@@ -70,6 +67,13 @@ impl Mask {
         (x < self.width && word >> (x % WORD) & 1 == 1)
             .then(|| (z * self.height + y) * self.row_words() * WORD + x)
     }
+}
+
+/// Turns bytes of 0 and 1 into bits.
+fn pack(flags: [u8; WORD]) -> u64 {
+    // The product gathers the low bits of eight bytes in its top byte.
+    let byte = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rfold(0, |word, eight| word << 8 | byte(eight))
 }
 
 /// A device, ready to grow regions.

@@ -61,7 +61,7 @@ impl Case {
                 next[edge_between(side(entry))] = exit.map(|exit| edge_between(side(exit)));
             }
         }
-        for mut edge in 0..CENTRE {
+        while let Some(mut edge) = next.iter().position(Option::is_some) {
             let mut ring = Vec::new();
             while let Some(following) = next[edge].take() {
                 ring.push(edge);
