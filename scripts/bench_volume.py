@@ -4,6 +4,9 @@ Run it after `scripts/setup --dev` and `cargo build --release`:
 target/venv/bin/python scripts/bench_volume.py BRAIN.nii.gz
 """
 
+# scikit-image and nibabel have few annotations.
+# mypy: allow-untyped-calls
+
 import argparse
 import json
 import subprocess

@@ -222,9 +222,15 @@ fn in_volume(args: &Args, grower: Grower) -> Result<Grown> {
 
 fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
     super::start_gstreamer()?;
-    let destination = Destination::new(&args.output, &Guard::new(args.overwrite, [&args.input]))?;
     let ([width, height], values) = grey_picture(&args.input)?;
     let mut search = Search::new(args, [width, height, 1], Scalar::U16, grower)?;
+    // The other formats would blur a mask, or pass it off as a scan.
+    let extension = args.output.extension().unwrap_or_default();
+    ensure!(
+        ["png", "tif", "tiff"].iter().any(|known| extension.eq_ignore_ascii_case(known)),
+        Error::Setting(format!("{}: a picture's mask is .png or .tif", args.output.display()))
+    );
+    let destination = Destination::new(&args.output, &Guard::new(args.overwrite, [&args.input]))?;
     search.push(values.as_flattened())?;
     let grown = search.grow()?;
 

@@ -65,6 +65,12 @@ fn what_cannot_grow_is_refused() {
     ] {
         scratch.refuses(&format!("grow {line} -o out.mha"), status, &[words]);
     }
+    scratch.clip("32x24", 1, "-pix_fmt gray grey.png");
+    scratch.refuses(
+        "grow grey.png --seed 0,0 --range .. -o out.jpg",
+        2,
+        &["out.jpg: a picture's mask is .png"],
+    );
     let line = "grow in.nrrd --seed 0,0,0 --range 0..9";
     scratch.refuses(&format!("{line} -o out.png"), 2, &["out.png: a volume is .nii"]);
     scratch.refuses(&format!("{line} -o nan.nrrd"), 1, &["--overwrite"]);

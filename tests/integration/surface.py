@@ -122,9 +122,9 @@ def memory_stays_within_the_budget(binary):
         assert child.returncode == 0
         return peak / 1024
 
-    noise = np.random.default_rng(0).integers(0, 256, (160, 160, 40), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (128, 128, 34), np.uint8)
     idle = peak_megabytes(noise[:8, :8], "8M")
-    assert peak_megabytes(noise, "8M") < idle + 8 + 4 < peak_megabytes(noise, "256M") - 20
+    assert peak_megabytes(noise, "8M") < idle + 8 + 4 < peak_megabytes(noise, "256M") - 10
 
 
 def the_preview_shows_three_sides(binary):

@@ -80,7 +80,7 @@ impl Case {
     }
 
     fn fill(&mut self, ring: &[usize], inside: usize) {
-        let triangles = triangulate(ring, inside).map(|best| best.1).unwrap_or_else(|| {
+        let triangles = triangulate(ring, inside).unwrap_or_else(|| {
             assert_eq!(self.around_centre, 0, "a cell has no room for two loops so long");
             self.around_centre = ring.iter().map(|edge| 1 << edge).sum();
             (0..ring.len()).map(|at| [ring[at], ring[(at + 1) % ring.len()], CENTRE]).collect()
@@ -92,23 +92,27 @@ impl Case {
     }
 }
 
-/// The triangles that fill `ring` at the least cost of their diagonals, and that cost.
-fn triangulate(ring: &[usize], inside: usize) -> Option<(f64, Vec<[usize; 3]>)> {
-    let [first, _, .., last] = *ring else { return Some((0.0, Vec::new())) };
-    let beyond = |part: &[usize]| {
-        let cost = if part.len() == 2 { 0.0 } else { diagonal_cost(part[0], part[part.len() - 1], inside)? };
-        triangulate(part, inside).map(|(rest, triangles)| (cost + rest, triangles))
-    };
-    let with_apex = |apex: usize| {
-        let (before, after) = (beyond(&ring[..=apex])?, beyond(&ring[apex..])?);
-        Some((before.0 + after.0, [before.1, vec![[first, ring[apex], last]], after.1].concat()))
-    };
-    (1..ring.len() - 1).filter_map(with_apex).min_by(|a, b| a.0.total_cmp(&b.0))
+/// The triangles that fill `ring` at the least cost of their diagonals, if any can.
+fn triangulate(ring: &[usize], inside: usize) -> Option<Vec<[usize; 3]>> {
+    // For each stretch of the ring, shortest first: its cost, and the apex of the triangle on its ends.
+    let (mut best, len) = ([[(0.0, 0); CENTRE]; CENTRE], ring.len());
+    for (from, to) in (2..len).flat_map(|span| (0..).zip(span..len)) {
+        let ends = if to - from == len - 1 { 0.0 } else { diagonal_cost(ring[from], ring[to], inside) };
+        let choices = (from + 1..to).map(|apex| (ends + best[from][apex].0 + best[apex][to].0, apex));
+        best[from][to] = choices.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    }
+    let (mut triangles, mut pending) = (Vec::new(), vec![(0, len - 1)]);
+    while let Some((from, to)) = pending.pop() {
+        let apex = best[from][to].1;
+        triangles.push([from, apex, to].map(|at| ring[at]));
+        pending.extend([(from, apex), (apex, to)].into_iter().filter(|(from, to)| to - from > 1));
+    }
+    best[0][len - 1].0.is_finite().then_some(triangles)
 }
 
 /// How far the middle of a diagonal strays from the trilinear surface, with corners of 1 and -1.
-/// `None` if it lies in a face: the next cell might draw it too, and give one edge four triangles.
-fn diagonal_cost(from: usize, to: usize, inside: usize) -> Option<f64> {
+/// Infinite if it lies in a face: the next cell might draw it too, and give one edge four triangles.
+fn diagonal_cost(from: usize, to: usize, inside: usize) -> f64 {
     let ends = [edge_ends(from), edge_ends(to)];
     let middle = [0, 1, 2]
         .map(|axis| ends.as_flattened().iter().map(|corner| (corner >> axis & 1) as f64).sum::<f64>() / 4.0);
@@ -116,7 +120,8 @@ fn diagonal_cost(from: usize, to: usize, inside: usize) -> Option<f64> {
         let weight = |axis: usize| if corner >> axis & 1 == 1 { middle[axis] } else { 1.0 - middle[axis] };
         (0..3).map(weight).product::<f64>() * if inside >> corner & 1 == 1 { 1.0 } else { -1.0 }
     };
-    middle.iter().all(|&at| 0.0 < at && at < 1.0).then(|| (0..8).map(term).sum::<f64>().abs())
+    let is_in_face = middle.iter().any(|&at| at == 0.0 || at == 1.0);
+    if is_in_face { f64::INFINITY } else { (0..8).map(term).sum::<f64>().abs() }
 }
 
 /// Anticlockwise, seen from outside the cell.
