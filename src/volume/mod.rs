@@ -1,1 +1,5 @@
-//! Region growing and surfaces.
+//! Region growing and surfaces. Both take a volume a slice at a time, and know no file.
+
+pub(crate) mod grow;
+pub(crate) mod surface;
+pub(crate) mod vector;
