@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::options::DeviceOption;
-use super::surface::voxels::{Stopwatch, Voxels, as_stored, number, show};
+use super::voxels::{Stopwatch, Voxels, as_stored, number, show};
 use super::{note, print, progress};
 use crate::error::Error;
 use crate::media::stack::{self, Scalar, VolumeFile};
@@ -222,8 +222,9 @@ fn in_volume(args: &Args, grower: Grower) -> Result<Grown> {
 
 fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
     super::start_gstreamer()?;
-    let ([width, height], values) = grey_picture(&args.input)?;
-    let mut search = Search::new(args, [width, height, 1], Scalar::U16, grower)?;
+    let ([width, height], scalar, samples) =
+        stored_slice(&args.input).map_or_else(|| grey_picture(&args.input), Ok)?;
+    let mut search = Search::new(args, [width, height, 1], scalar, grower)?;
     // The other formats would blur a mask, or pass it off as a scan.
     let extension = args.output.extension().unwrap_or_default();
     ensure!(
@@ -231,7 +232,7 @@ fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
         Error::Setting(format!("{}: a picture's mask is .png or .tif", args.output.display()))
     );
     let destination = Destination::new(&args.output, &Guard::new(args.overwrite, [&args.input]))?;
-    search.push(values.as_flattened())?;
+    search.push(&samples)?;
     let grown = search.grow()?;
 
     let options = WriteOptions { comment: signature(args), ..WriteOptions::default() };
@@ -243,8 +244,17 @@ fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
     Ok(grown)
 }
 
-/// The size and the little-endian values of one picture, as it is displayed.
-fn grey_picture(path: &Path) -> Result<([usize; 2], Vec<[u8; 2]>)> {
+/// A size, a type, and little-endian samples.
+type Samples = ([usize; 2], Scalar, Vec<u8>);
+
+/// Grey DICOM is displayed with other values than it stores.
+fn stored_slice(path: &Path) -> Option<Samples> {
+    let mut voxels = Voxels::open(path).ok()?;
+    Some(([voxels.size[0], voxels.size[1]], voxels.header().scalar, voxels.next().ok()??))
+}
+
+/// One picture, as it is displayed.
+fn grey_picture(path: &Path) -> Result<Samples> {
     let (name, mut reader) = (path.display(), Reader::open(&Input::find(path)?, ReadOptions::default())?);
     let (Some(shot), None) = (reader.next()?, reader.next()?) else {
         bail!("{name}: it is a clip, and one picture or a volume is needed");
@@ -253,7 +263,7 @@ fn grey_picture(path: &Path) -> Result<([usize; 2], Vec<[u8; 2]>)> {
     let picture = still::to_image(reader.facts.orientation.apply(shot.pixels)?)?;
     let values = grey_values(&picture)
         .with_context(|| format!("{name}: it is in colour, and one value for each pixel is needed"))?;
-    Ok(([picture.width() as usize, picture.height() as usize], values))
+    Ok(([picture.width() as usize, picture.height() as usize], Scalar::U16, values.into_flattened()))
 }
 
 /// Grey pictures are often stored as RGB. `None` if this one does show colour.

@@ -14,6 +14,7 @@ mod serve;
 mod simulate;
 mod stages;
 mod surface;
+mod voxels;
 
 use std::io::Write;
 use std::process::ExitCode;

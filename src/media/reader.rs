@@ -58,8 +58,8 @@ pub(crate) struct ReadOptions {
     pub fps: Option<gst::Fraction>,
     /// Read what is left of a damaged clip, and warn.
     pub salvage: bool,
-    /// Read a folder of DICOM slices.
-    pub folder_is_volume: bool,
+    /// Read DICOM slices as a volume.
+    pub as_volume: bool,
 }
 
 /// The files behind a path that the user gave.
@@ -94,7 +94,7 @@ impl Input {
         if self.files[0].1 != self.path {
             return Ok(stills());
         }
-        if options.folder_is_volume && self.path.is_dir() {
+        if options.as_volume {
             return Ok(Box::new(stack::Reader::open(&self.path, options)?));
         }
         let file = open_regular(&self.path)?;

@@ -119,7 +119,7 @@ def dicom_slices_become_a_volume(binary):
     )
     assert np.array_equal(stored("out.nii").T, voxels) and stored("out.nii").dtype == voxels.dtype
 
-    assert "--volume on a folder" in process(binary, "slices/a", "-o", "one.nii")
+    assert "--volume keeps" in process(binary, "slices/a", "-o", "one.nii")
     Path("slices/e").unlink()
     assert "one is missing" in process(binary, *line)
     write_slice("e", 1, voxels[0])
@@ -142,3 +142,13 @@ def slices_are_filtered_apart_or_pooled(binary):
         variance = np.broadcast_to(voxels.var(axis=axes, keepdims=True)[0, 0], (4, 2))
         assert np.allclose(found, variance.T.ravel())
         assert len(np.unique(stored("out.nii")[..., 0])) in levels
+
+
+def one_dicom_slice_has_its_stored_values(binary):
+    Path("slices").mkdir()
+    voxels = np.array([[-900, -5, -900], [-900, -7, -900], [300, -900, -6]], "i2")
+    write_slice("a", 0, voxels)
+    process(binary, "slices/a", "--volume", "-o", "out.nii", "--chain=none")
+    assert np.array_equal(nib.load("out.nii").get_fdata()[..., 0].T, voxels * 2 - 1024)
+    subprocess.run([binary, "grow", "slices/a", "--seed=1,0", "--range=-10..0", "-o", "mask.png"], check=True)
+    assert np.argwhere(sitk.GetArrayFromImage(sitk.ReadImage("mask.png"))).tolist() == [[0, 1], [1, 1]]

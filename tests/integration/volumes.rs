@@ -45,3 +45,8 @@ fn a_clip_goes_through_nifti_and_a_cut_file_is_refused() {
             > 0.0
     );
 }
+
+#[test]
+fn one_dicom_slice_has_its_stored_values() {
+    Scratch::new().judge("volumes", "one_dicom_slice_has_its_stored_values", &[]);
+}

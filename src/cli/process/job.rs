@@ -47,7 +47,7 @@ impl<'a> Worker<'a> {
         let results = args.results.as_deref().map(|path| TextFile::create(path, guard)).transpose()?;
         let mut reader = Reader::open(
             input,
-            ReadOptions { fps: args.fps, salvage: args.salvage, folder_is_volume: args.volume },
+            ReadOptions { fps: args.fps, salvage: args.salvage, as_volume: args.volume },
         )?;
         let lanes = self.shared.cloned().map_or_else(|| args.device.open(), Ok)?;
         let summary = Summary {

@@ -51,7 +51,7 @@ pub(super) struct Args {
     /// Write a page that compares the input with the result, and opens in any browser
     #[arg(long, value_name = "FILE.html")]
     review: Option<PathBuf>,
-    /// Read a folder of DICOM slices as one volume
+    /// Read a folder of DICOM slices, or one slice, as a volume
     #[arg(long, conflicts_with = "shard")]
     volume: bool,
     /// Let kmeans and features take all slices as one, and filter all of each

@@ -1,7 +1,6 @@
 //! `despeckle surface`.
 
 mod preview;
-pub(super) mod voxels;
 
 use std::path::PathBuf;
 
@@ -9,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use self::preview::PreviewFile;
-use self::voxels::{Stopwatch, Voxels, as_stored, number, show};
 use super::options::DeviceOption;
+use super::voxels::{Stopwatch, Voxels, as_stored, number, show};
 use super::{note, print, progress};
 use crate::device::Device;
 use crate::media::mesh::MeshFile;

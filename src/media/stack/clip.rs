@@ -135,7 +135,7 @@ impl Writer {
             origin.map_or_else(|| describe(first.info()), |origin| (origin.header.clone(), None));
         header.sign(&options.comment);
         let from_dicom = matches!(options.origin, media::Origin::Dicom(_)).then(|| {
-            "it holds the DICOM picture as displayed, without its geometry or value scale; --volume on a folder keeps them".into()
+            "it holds the DICOM picture as displayed, without its geometry or value scale; --volume keeps those of slices".into()
         });
         let reopen = |origin: &Arc<Origin>| {
             origin.window.map(|window| anyhow::Ok((window, SliceReader::open(&origin.path)?)))

@@ -35,16 +35,16 @@ fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
 
 impl Series {
     /// Also returns the volume's header, and any doubt about it.
-    pub fn open(folder: &Path) -> Result<(Self, Header, Option<String>)> {
+    pub fn open(files: Vec<PathBuf>) -> Result<(Self, Header, Option<String>)> {
         let mut slices = Vec::new();
-        for path in files(folder)? {
+        for path in files {
             interrupt::check()?;
             match Slice::describe(&path) {
                 Err(error) if error.is::<NoPicture>() => {}
                 slice => slices.push((path.clone(), slice.with_context(|| name(&path))?)),
             }
         }
-        let first = slices.first().context("the folder holds no DICOM slice")?.1.clone();
+        let first = slices.first().context("it holds no DICOM slice")?.1.clone();
         let count = slices.iter().map(|slice| &slice.1.series).unique().count();
         ensure!(count == 1, "the folder holds {count} series, and a volume is one; give each a folder");
         for (path, slice) in &slices {
@@ -103,7 +103,7 @@ fn arrange(slices: &mut [(PathBuf, Slice)]) -> Result<(Geometry, Option<String>)
     if !is_placed || gaps == 0 {
         return Ok((
             geometry,
-            (!is_placed).then(|| "the slices have no positions, so they go by number".into()),
+            (gaps > 0).then(|| "the slices have no positions, so they go by number".into()),
         ));
     }
     for (a, b) in slices.iter().tuple_windows() {

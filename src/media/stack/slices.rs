@@ -10,10 +10,10 @@ use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use super::header::{Header, Storage};
 use super::series::{self, Series};
 use super::{GZIP, meta, nifti, nrrd};
-use crate::media::interrupt;
 use crate::media::pattern::folder_of;
 use crate::media::reader::open_regular;
 use crate::media::truncation::Damaged;
+use crate::media::{Content, interrupt};
 
 /// Deflate makes no more than this of one byte.
 const GREATEST_RATIO: u64 = 1032;
@@ -47,10 +47,11 @@ pub(crate) struct SliceReader {
 }
 
 impl SliceReader {
-    /// Opens a file, or a folder of DICOM slices.
+    /// Opens a stack's file, a folder of DICOM slices, or one such slice.
     pub fn open(path: &Path) -> Result<Self> {
-        if path.is_dir() {
-            let (series, header, warning) = Series::open(path)?;
+        if path.is_dir() || Content::of(path)? == Content::Dicom {
+            let files = if path.is_dir() { series::files(path)? } else { vec![path.to_owned()] };
+            let (series, header, warning) = Series::open(files)?;
             return header.check().map(|()| Self {
                 header,
                 warning,

@@ -6,28 +6,28 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use crate::cli::note;
+use super::note;
 use crate::media::stack::{Header, Scalar, SliceReader};
 
 /// A number that is not NaN.
-pub(in crate::cli) fn number(text: &str) -> Result<f64, String> {
+pub(super) fn number(text: &str) -> Result<f64, String> {
     let number = text.trim().parse().ok().filter(|number: &f64| !number.is_nan());
     number.ok_or_else(|| format!("'{text}' is not a number"))
 }
 
 /// `value` as a voxel of this type would hold it, so that a typed 0.1 equals a stored 0.1.
-pub(in crate::cli) fn as_stored(value: f64, scalar: Scalar) -> f64 {
+pub(super) fn as_stored(value: f64, scalar: Scalar) -> f64 {
     if scalar == Scalar::F32 { f64::from(value as f32) } else { value }
 }
 
 /// A stored value, with no more digits than its type has.
-pub(in crate::cli) fn show(value: f64, scalar: Scalar) -> String {
+pub(super) fn show(value: f64, scalar: Scalar) -> String {
     if scalar == Scalar::F32 { (value as f32).to_string() } else { value.to_string() }
 }
 
 /// Sums the time that pieces of work take.
 #[derive(Default)]
-pub(in crate::cli) struct Stopwatch(pub Duration);
+pub(super) struct Stopwatch(pub Duration);
 
 impl Stopwatch {
     pub fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
@@ -39,7 +39,7 @@ impl Stopwatch {
 }
 
 /// One volume of single values, a slice at a time. Its errors name the file.
-pub(in crate::cli) struct Voxels {
+pub(super) struct Voxels {
     path: PathBuf,
     reader: SliceReader,
     pub size: [usize; 3],
