@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -35,7 +36,7 @@ struct Server {
     server: RTSPServer,
     auth: RTSPAuth,
     main_loop: glib::MainLoop,
-    listener: glib::Source,
+    thread: Option<JoinHandle<()>>,
 }
 
 fn token(role: &str) -> RTSPToken {
@@ -71,19 +72,26 @@ impl Server {
         let main_loop = glib::MainLoop::new(Some(&context), false);
         let run = {
             let main_loop = main_loop.clone();
-            move || context.with_thread_default(|| main_loop.run())
+            move || {
+                // Nobody else has the new context, so it can be acquired.
+                let _ = context.with_thread_default(|| main_loop.run());
+                listener.destroy();
+            }
         };
-        std::thread::Builder::new().name("rtsp".into()).spawn(run)?;
-        Ok(Self { server, auth, main_loop, listener })
+        let thread = Some(std::thread::Builder::new().name("rtsp".into()).spawn(run)?);
+        Ok(Self { server, auth, main_loop, thread })
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.listener.destroy();
         // Queued, in case the loop has not begun yet.
         let main_loop = self.main_loop.clone();
         self.main_loop.context().spawn(async move { main_loop.quit() });
+        // A source does not keep its context alive, and GLib writes to freed memory if two threads
+        // let go of them at once. So the context stays here until the thread has let go of all, which
+        // also frees the port for the next server.
+        self.thread.take().map(JoinHandle::join);
     }
 }
 

@@ -74,6 +74,7 @@ fn a_reload_sends_rtsp_clients_away_and_serves_new_ones() {
     wait_until("the new stream is served", || watch(&scratch, &format!("-i {rtsp}")).is_ok());
     daemon.process.signal("TERM");
     assert_eq!(daemon.process.status(), Some(0));
+    assert!(!daemon.log().contains("cannot listen"));
 }
 
 #[test]
