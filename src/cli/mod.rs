@@ -4,6 +4,7 @@ mod bench;
 mod devices;
 mod grow;
 mod hip;
+mod manual;
 mod metrics;
 mod options;
 mod phantom;
@@ -53,6 +54,10 @@ enum Command {
     Surface(surface::Args),
     /// Make a breast phantom, as a volume of tissue labels
     Phantom(phantom::Args),
+    /// Print the script that completes these commands in a shell
+    Completions(manual::CompletionArgs),
+    /// Print the manual page, for `man -l -`
+    Manual,
 }
 
 /// Runs the command that the arguments name.
@@ -99,6 +104,8 @@ fn run(command: Command) -> Result<()> {
         Command::Grow(args) => grow::run(&args),
         Command::Surface(args) => surface::run(&args),
         Command::Phantom(args) => phantom::run(&args),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Manual => manual::page(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{BINARY, ROOT, Scratch, succeed, text};
+use crate::support::{BINARY, ROOT, Scratch, skipped, succeed, text};
 
 /// A home folder that `scripts/install` has installed into.
 static HOME: LazyLock<String> = LazyLock::new(|| {
@@ -14,11 +14,16 @@ static HOME: LazyLock<String> = LazyLock::new(|| {
 });
 
 fn install(scratch: &Scratch, line: &str) -> Command {
+    script(scratch, "install", line)
+}
+
+/// One of `scripts/`, on the files that were built for the tests.
+fn script(scratch: &Scratch, name: &str, line: &str) -> Command {
     let plugin = Path::new(BINARY).with_file_name("deps/libgstdespeckle.so");
     assert!(plugin.exists(), "the plugin is not built; run cargo test --workspace");
     std::os::unix::fs::symlink(plugin, scratch.path("libgstdespeckle.so")).unwrap();
     std::os::unix::fs::symlink(BINARY, scratch.path("despeckle")).unwrap();
-    let mut command = scratch.command(&format!("{ROOT}/scripts/install"), line);
+    let mut command = scratch.command(&format!("{ROOT}/scripts/{name}"), line);
     command.env("DESPECKLE_BUILT", scratch.path("")).env_remove("XDG_DATA_HOME");
     command
 }
@@ -32,6 +37,33 @@ fn at_home(scratch: &Scratch, program: &str, line: &str) -> Command {
         .env_remove("XDG_CACHE_HOME")
         .env_remove("GST_PLUGIN_PATH");
     command
+}
+
+#[test]
+fn the_debian_package_runs_outside_the_checkout() {
+    if !Path::new("/usr/bin/dpkg-shlibdeps").exists() {
+        return skipped("this is not Debian or Ubuntu");
+    }
+    let scratch = Scratch::new();
+    let package = text(&succeed(&mut script(&scratch, "package", "out")).stdout);
+    let output = |program: &str, line: &str| text(&succeed(&mut scratch.command(program, line)).stdout);
+    assert!(output("dpkg-deb", &format!("-f {package} Depends")).contains("libgstreamer1.0-0"));
+    output("dpkg-deb", &format!("-x {package} root"));
+
+    let command = scratch.path("root/usr/bin/despeckle");
+    output(command.to_str().unwrap(), "process root/usr/share/doc/despeckle/samples/phantom.mp4 -o out.y4m");
+    assert_eq!(scratch.times("out.y4m", "v").len(), 48);
+    let plugin = output("find", "root -name libgstdespeckle.so");
+    assert!(output("gst-inspect-1.0", &format!("./{plugin}")).contains("despeckle:"));
+    assert!(
+        text(&scratch.read("root/lib/systemd/system/despeckle.service"))
+            .contains("=/usr/bin/despeckle serve")
+    );
+    let manual = output("gzip", "-dc root/usr/share/man/man1/despeckle.1.gz");
+    assert!(["DESPECKLE PROCESS", "shard", "iterations"].iter().all(|word| manual.contains(word)));
+    let complete = ". root/usr/share/bash-completion/completions/despeckle; COMP_WORDS=(despeckle process --sha); \
+                    COMP_CWORD=2; _despeckle despeckle --sha process; echo $COMPREPLY";
+    assert_eq!(text(&succeed(scratch.command("bash", "-c").arg(complete)).stdout), "--shard");
 }
 
 #[test]
