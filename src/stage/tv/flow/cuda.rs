@@ -82,8 +82,14 @@ impl Flow {
     pub fn queue(&mut self, settings: Settings, stream: &Arc<CudaStream>, plane: DevicePlane) -> Result<()> {
         let (columns, height) = ((plane.width as usize).div_ceil(4 * TILE_QUADS), plane.height as usize);
         let tiles = |kernel: &Kernel| columns * height.div_ceil(kernel.rows);
-        let fits = |kernel: &&Kernel| tiles(kernel) <= kernel.most_warps * self.multiprocessors;
-        let kernel = self.resident.iter().find(fits).unwrap_or(&self.streamed);
+        let within = |share: usize| {
+            self.resident
+                .iter()
+                .find(|kernel| tiles(kernel) <= kernel.most_warps / share * self.multiprocessors)
+        };
+        // A small frame mostly waits at its barriers. On half of each multiprocessor it is as quick,
+        // and leaves the other half to the next frame.
+        let kernel = within(2).or(within(1)).unwrap_or(&self.streamed);
         let warps = tiles(kernel).div_ceil(self.multiprocessors).min(kernel.most_warps);
         let blocks = tiles(kernel).div_ceil(warps).min(self.multiprocessors);
 
