@@ -20,6 +20,8 @@
 mod error;
 #[cfg(all(test, feature = "cli"))]
 mod mutants;
+#[cfg(feature = "cli")]
+mod vector;
 
 mod frame;
 

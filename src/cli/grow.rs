@@ -9,15 +9,16 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::options::DeviceOption;
-use super::voxels::{Stopwatch, Voxels, as_stored, number, show};
+use super::stopwatch::Stopwatch;
+use super::voxels::{Voxels, as_stored, number, show};
 use super::{note, print, progress};
 use crate::error::Error;
 use crate::media::stack::{self, Scalar, VolumeFile};
 use crate::media::{
     Content, Destination, Guard, Input, ReadOptions, Reader, Shot, WriteOptions, Writer, interrupt, still,
 };
+use crate::vector::determinant;
 use crate::volume::grow::{Grower, Mask};
-use crate::volume::vector::determinant;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -164,7 +165,7 @@ struct Grown {
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let (input, lanes) = (&args.input, args.device.open()?);
-    let device = lanes.devices().next().context("there is no device")?;
+    let device = lanes.first();
     let is_volume =
         input.is_dir() || Content::of(input).with_context(|| input.display().to_string())? == Content::Stack;
     let grow = if is_volume { in_volume } else { in_picture };

@@ -14,6 +14,7 @@ mod selftest;
 mod serve;
 mod simulate;
 mod stages;
+mod stopwatch;
 mod surface;
 mod voxels;
 

@@ -1,7 +1,6 @@
-//! What `grow` and `surface` share: a volume's stored values, and a clock for the work on them.
+//! What `grow` and `surface` share: a volume's stored values.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -23,19 +22,6 @@ pub(super) fn as_stored(value: f64, scalar: Scalar) -> f64 {
 /// A stored value, with no more digits than its type has.
 pub(super) fn show(value: f64, scalar: Scalar) -> String {
     if scalar == Scalar::F32 { (value as f32).to_string() } else { value.to_string() }
-}
-
-/// Sums the time that pieces of work take.
-#[derive(Default)]
-pub(super) struct Stopwatch(pub Duration);
-
-impl Stopwatch {
-    pub fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
-        let result = work();
-        self.0 += start.elapsed();
-        result
-    }
 }
 
 /// One volume of single values, a slice at a time. Its errors name the file.

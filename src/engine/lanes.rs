@@ -95,7 +95,12 @@ impl Lanes {
         Ok(())
     }
 
-    pub(crate) fn devices(&self) -> impl Iterator<Item = &Device> {
+    /// For work that is not dealt out. There is always one.
+    pub(crate) fn first(&self) -> &Device {
+        &self.lanes[0].device
+    }
+
+    fn devices(&self) -> impl Iterator<Item = &Device> {
         self.lanes.iter().map(|lane| &lane.device)
     }
 

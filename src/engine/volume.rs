@@ -48,7 +48,7 @@ impl VolumeEngine {
     }
 
     pub fn launches_together(lanes: &Lanes, chain: &Chain) -> bool {
-        matches!(lanes.lanes[0].device, Device::Cuda(_))
+        matches!(lanes.first(), Device::Cuda(_))
             && !chain.0.is_empty()
             && !chain.needs_noise()
             && chain.0.iter().all(|step| step.stage.slices != Slices::Apart)

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use tempfile::{TempDir, TempPath};
 
-use super::pattern::folder_of;
+use super::pattern::{existing_folder_of, folder_of};
 
 /// Which files an output may replace.
 #[derive(Clone, Default)]
@@ -73,7 +73,7 @@ pub(crate) struct Staging {
 impl Staging {
     /// For `output` and files beside it. Their folder is made, if need be, only when they are whole.
     pub(super) fn new(output: &Path, guard: &Guard) -> Result<Self> {
-        let nearest = folder_of(output).ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        let nearest = existing_folder_of(output);
         let disk = |folder| identity(folder).map(|folder| folder.0);
         let nearest =
             guard.workshop.as_deref().filter(|&workshop| disk(workshop) == disk(nearest)).unwrap_or(nearest);

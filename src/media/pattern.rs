@@ -16,6 +16,11 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// The nearest folder above `path` that exists, and so the disk that a new file there would be on.
+pub(crate) fn existing_folder_of(path: &Path) -> &Path {
+    folder_of(path).ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."))
+}
+
 impl Pattern {
     /// `None` unless the file's name has a `%d` or `%0Nd`.
     pub fn parse(path: &Path) -> Option<Self> {

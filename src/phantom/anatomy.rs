@@ -11,6 +11,7 @@ use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 
 use super::shape::{Label, Shape, Vector, value_of};
+use crate::vector::{cross, dot, length};
 
 const SKIN_MM: f64 = 1.5;
 const LIGAMENT_MM: f64 = 0.5;
@@ -215,18 +216,7 @@ fn times(a: Vector, factor: f64) -> Vector {
     a.map(|part| part * factor)
 }
 
-fn dot(a: Vector, b: Vector) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-fn cross(a: Vector, b: Vector) -> Vector {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-}
-
-fn length(a: Vector) -> f64 {
-    dot(a, a).sqrt()
-}
-
+/// It multiplies where `vector::unit` divides, and a seed's breast depends on that rounding.
 fn unit(a: Vector) -> Vector {
     times(a, 1.0 / length(a))
 }

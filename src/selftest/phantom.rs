@@ -24,8 +24,7 @@ pub(super) fn checks(lanes: &Lanes) -> Vec<Check> {
 /// One workshop does every case, so that whatever one leaves in its buffers shows in the next.
 fn check(lanes: &Lanes) -> Result<String> {
     let cpu = Lanes::open(&"cpu".parse()?)?;
-    let open =
-        |lanes| Ok::<_, anyhow::Error>(Workshop::new(Lanes::devices(lanes).next().context("no device")?)?);
+    let open = |lanes| Ok::<_, anyhow::Error>(Workshop::new(Lanes::first(lanes))?);
     let (mut workshop, mut peer) = (open(lanes)?, lanes.has_gpu().then(|| open(&cpu)).transpose()?);
     let (mut nodes, mut voxels) = (0, 0);
     for (seed, (volume_ml, micrometres, is_whole)) in (0..).zip(CASES) {

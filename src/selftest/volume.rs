@@ -18,10 +18,7 @@ type Size = [usize; 3];
 pub(super) fn checks(lanes: &Lanes) -> Vec<Check> {
     let check = |name, run: fn(&Device) -> Result<String>| {
         let lanes = lanes.clone();
-        Check {
-            name: format!("{name} on {lanes}"),
-            run: Box::new(move || run(lanes.devices().next().context("there is no device")?)),
-        }
+        Check { name: format!("{name} on {lanes}"), run: Box::new(move || run(lanes.first())) }
     };
     vec![check("grow", growing), check("surface", surfaces)]
 }

@@ -2,4 +2,3 @@
 
 pub(crate) mod grow;
 pub(crate) mod surface;
-pub(crate) mod vector;

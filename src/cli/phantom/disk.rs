@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use indicatif::DecimalBytes;
 
 use crate::media::identity;
-use crate::media::pattern::folder_of;
+use crate::media::pattern::existing_folder_of;
 
 /// What is claimed of each disk so far.
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub(super) struct Claims(HashMap<u64, u64>);
 
 impl Claims {
     pub fn add(&mut self, path: &Path, bytes: u64) -> Result<()> {
-        let folder = folder_of(path).ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        let folder = existing_folder_of(path);
         // A disk that will not tell gets the benefit of the doubt: a full one still fails cleanly.
         let Some(((disk, _), free)) = identity(folder).zip(free_bytes(folder)) else { return Ok(()) };
         let claimed = self.0.entry(disk).or_default();

@@ -7,9 +7,8 @@ mod track;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Map, json};
 
 pub(super) use track::track;
@@ -17,6 +16,7 @@ pub(super) use track::track;
 use self::outputs::Outputs;
 use self::source::Source;
 use super::options::DeviceOption;
+use super::stopwatch::Stopwatch;
 use super::{note, print, progress};
 use crate::Error;
 use crate::media::Guard;
@@ -81,24 +81,17 @@ fn parse_slices(text: &str) -> Result<Range<usize>, &'static str> {
 struct Tally {
     nodes: u64,
     voxels: [u64; Label::COUNT],
-    octree: Duration,
-    voxelise: Duration,
-    write: Duration,
-}
-
-fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
-    let start = Instant::now();
-    let result = work();
-    *total += start.elapsed();
-    result
+    octree: Stopwatch,
+    voxelise: Stopwatch,
+    write: Stopwatch,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let lanes = args.device.open()?;
-    let device = lanes.devices().next().context("there is no device")?;
+    let device = lanes.first();
     let (mut workshop, mut tally) = (Workshop::new(device)?, Tally::default());
     let recipe = Recipe { volume_ml: args.volume_ml, lesions: args.lesions, seed: args.seed };
-    let mut source = timed(&mut tally.octree, || match &args.from {
+    let mut source = tally.octree.time(|| match &args.from {
         Some(path) => Source::open(path),
         None => Ok(Source::new(recipe, args.voxel_um)),
     })?;
@@ -117,18 +110,18 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let bar = progress::bar(name, Some(slices.len() as u64));
     let (mut words, mut voxels) = (Vec::new(), Vec::new());
     for index in grid.layers(slices) {
-        timed(&mut tally.octree, || source.fill(&mut workshop, index, &mut words))?;
+        tally.octree.time(|| source.fill(&mut workshop, index, &mut words))?;
         tally.nodes += 8 * words.len() as u64;
-        timed(&mut tally.write, || outputs.add_words(&words))?;
-        let layer = timed(&mut tally.voxelise, || source.link(index, words))?;
+        tally.write.time(|| outputs.add_words(&words))?;
+        let layer = tally.voxelise.time(|| source.link(index, words))?;
         tally.voxels.iter_mut().zip(layer.census()).for_each(|(sum, count)| *sum += count);
         outputs.draw(&layer);
         let (share, step) = (layer.share_of(slices), (SUB_VOLUME / grid.slice_len()).max(1));
         for start in share.clone().step_by(step) {
             let part = start..share.end.min(start + step);
             if outputs.wants_voxels() {
-                timed(&mut tally.voxelise, || workshop.voxelise(&layer, part.clone(), &mut voxels))?;
-                timed(&mut tally.write, || outputs.add_voxels(&voxels))?;
+                tally.voxelise.time(|| workshop.voxelise(&layer, part.clone(), &mut voxels))?;
+                tally.write.time(|| outputs.add_voxels(&voxels))?;
             }
             bar.inc(part.len() as u64);
             bar.set_message(format!("slice {}", part.end));
@@ -136,7 +129,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         words = layer.into_words();
     }
     drop(bar);
-    timed(&mut tally.write, || outputs.finish())?;
+    tally.write.time(|| outputs.finish())?;
     report(args, &contents, &tally, &device.describe())
 }
 
@@ -161,9 +154,9 @@ fn report(args: &Args, contents: &Contents, tally: &Tally, device: &str) -> Resu
         "tissues_ml": volume.map(|_| tissues),
         "nodes": tally.nodes,
         "seconds": {
-            "octree": tally.octree.as_secs_f64(),
-            "voxelise": tally.voxelise.as_secs_f64(),
-            "write": tally.write.as_secs_f64(),
+            "octree": tally.octree.0.as_secs_f64(),
+            "voxelise": tally.voxelise.0.as_secs_f64(),
+            "write": tally.write.0.as_secs_f64(),
         },
         "octree_includes_copy_to_host": true,
     }))

@@ -26,7 +26,7 @@ pub(in crate::cli) fn track(path: Option<&Path>, seed: u64, frames: u64, lanes: 
 }
 
 fn from_octree(mut source: Source, frames: u64, lanes: &Lanes) -> Result<Track> {
-    let mut workshop = Workshop::new(lanes.devices().next().context("there is no device")?)?;
+    let mut workshop = Workshop::new(lanes.first())?;
     let (grid, held) = (source.contents.grid, source.contents.slices.clone());
     let bar = progress::bar(Path::new(&source.name()), None);
     Track::over_octree(&grid, &held, frames, |index| {

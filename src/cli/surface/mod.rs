@@ -9,13 +9,14 @@ use serde_json::json;
 
 use self::preview::PreviewFile;
 use super::options::DeviceOption;
-use super::voxels::{Stopwatch, Voxels, as_stored, number, show};
+use super::stopwatch::Stopwatch;
+use super::voxels::{Voxels, as_stored, number, show};
 use super::{note, print, progress};
 use crate::device::Device;
 use crate::media::mesh::MeshFile;
 use crate::media::{Content, Guard, Staging, interrupt, stack};
+use crate::vector::Vector;
 use crate::volume::surface::{Marcher, Measures, Patch, Placement, Sink};
-use crate::volume::vector::Vector;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -103,7 +104,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let mut preview = args.preview.as_deref().map(|path| PreviewFile::create(path, &guard)).transpose()?;
 
     let lanes = args.device.open()?;
-    let device = lanes.devices().next().context("there is no device")?;
+    let device = lanes.first();
     let (mut measures, mut work, mut writing) =
         (Measures::default(), Stopwatch::default(), Stopwatch::default());
     let slabs = march(args, &mut voxels, space, device, &mut work, &mut |patch: Patch<'_>| {

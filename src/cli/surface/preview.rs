@@ -11,8 +11,8 @@ use crate::cli::progress;
 use crate::error::Error;
 use crate::media::mesh::Spool;
 use crate::media::{Guard, Staging, TextFile, interrupt};
+use crate::vector::Vector;
 use crate::volume::surface::{Measures, Patch, Preview, Triangle};
-use crate::volume::vector::Vector;
 
 /// Its errors name the file.
 pub(super) struct PreviewFile {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use gst_video::VideoFormat;
 
 use crate::Lanes;
@@ -74,7 +74,7 @@ const STROKE: usize = Scanner::BEAT / 2 + 1;
 /// start at once. They are built on threads of their own, since other streams may be using the lanes.
 fn scanner(size: Size, seed: u64) -> Result<Scanner> {
     let (cpu, anatomy) = (Lanes::open(&"cpu".parse()?)?, Anatomy::new(Recipe::for_scanning(seed)));
-    let mut workshop = Workshop::new(cpu.devices().next().context("there is no device")?)?;
+    let mut workshop = Workshop::new(cpu.first())?;
     let grid = Grid::around(&anatomy, Voxel::COARSE);
     let track = Track::over_octree(&grid, &(0..grid.size[2]), STROKE as u64, |index| {
         let mut words = Vec::new();

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::header::{Geometry, Header, Storage, Verbatim, as_bytes, check_axes};
 use super::samples::Scalar::{self, *};
+use crate::vector::{cross, dot};
 
 /// Each type's code, and its channels.
 const TYPES: [(f64, Scalar, usize); 12] = [
@@ -146,9 +147,8 @@ impl Bytes {
         );
 
         let [x, y, z] = [0, 1, 2].map(|axis| steps[axis].map(|part| part / spacing[axis]));
-        let normal =
-            [0, 1, 2].map(|at| x[(at + 1) % 3] * y[(at + 2) % 3] - x[(at + 2) % 3] * y[(at + 1) % 3]);
-        let handedness: f64 = normal.iter().zip(z).map(|(a, b)| a * b).sum();
+        let normal = cross(x, y);
+        let handedness = dot(normal, z);
         // Slanted axes have no quaternion.
         let is_square = (handedness.abs() - 1.0).abs() < 1e-6;
         new.set(FORM_CODES, &[is_square.into(), 1.0]);

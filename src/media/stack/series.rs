@@ -9,6 +9,7 @@ use super::header::{Geometry, Header};
 use super::samples::Scalar;
 use crate::media::dicom::Slice;
 use crate::media::{Content, NoPicture, interrupt};
+use crate::vector::{cross, dot, length};
 
 /// The share of their spacing by which slices may be out of place without a warning.
 const SLACK: f64 = 0.05;
@@ -27,10 +28,6 @@ pub(super) fn files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 
 fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().display().to_string()
-}
-
-fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 impl Series {
@@ -91,8 +88,8 @@ impl Series {
 /// Sorts the slices along their normal, or by number if they have no positions.
 fn arrange(slices: &mut [(PathBuf, Slice)]) -> Result<(Geometry, Option<String>)> {
     let Slice { steps: [x, y], thickness, .. } = slices[0].1;
-    let normal = [0, 1, 2].map(|at| x[(at + 1) % 3] * y[(at + 2) % 3] - x[(at + 2) % 3] * y[(at + 1) % 3]);
-    let normal = normal.map(|part| part / dot(normal, normal).sqrt());
+    let normal = cross(x, y);
+    let normal = normal.map(|part| part / length(normal));
     let is_placed = slices.iter().all(|slice| slice.1.position.is_some());
     let place = |slice: &(PathBuf, Slice)| slice.1.position.unwrap_or_default();
     let rank = |slice: &(PathBuf, Slice)| if is_placed { dot(place(slice), normal) } else { slice.1.number };
@@ -112,7 +109,7 @@ fn arrange(slices: &mut [(PathBuf, Slice)]) -> Result<(Geometry, Option<String>)
     geometry.steps[2] = [0, 1, 2].map(|at| (place(&slices[gaps])[at] - origin[at]) / gaps as f64);
     let miss = |(index, slice)| {
         let miss = [0, 1, 2].map(|at| place(slice)[at] - origin[at] - index as f64 * geometry.steps[2][at]);
-        dot(miss, miss).sqrt()
+        length(miss)
     };
     let worst = slices.iter().enumerate().map(miss).fold(0.0, f64::max);
     let doubt =

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::cases::{CASES, CENTRE, Case, edge_ends, face_corners};
-use crate::volume::vector::{Vector, cross, determinant, length};
+use crate::vector::{Vector, cross, determinant, length};
 
 /// How far `value` is above `level`: positive inside the surface, and never zero. NaN stays, and is
 /// outside. The limits keep the sign, and keep out the denormal numbers that a GPU takes for zero.

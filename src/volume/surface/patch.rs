@@ -1,6 +1,6 @@
 //! The pieces in which a mesh is handed on, and what they add up to.
 
-use crate::volume::vector::{Vector, cross, dot, length, minus, unit};
+use crate::vector::{Vector, cross, dot, length, minus, unit};
 
 /// Corners in millimetres, anticlockwise when seen from outside.
 #[derive(Clone, Copy, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]

@@ -3,7 +3,7 @@
 use image::{Rgb, RgbImage};
 
 use super::Triangle;
-use crate::volume::vector::{Vector, cross, dot, minus, unit};
+use crate::vector::{Vector, cross, dot, minus, unit};
 
 /// Of one view, in pixels.
 const SIDE: usize = 384;
