@@ -53,10 +53,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
     super::start_gstreamer()?;
     let Size { width, height } = args.size;
     args.device.choice()?;
-    let guard = match &args.phantom {
-        Some(Some(path)) => Guard::new(args.overwrite, stack::sources(path)),
-        _ => Guard::without_inputs(args.overwrite),
-    };
+    let guard =
+        Guard::new(args.overwrite, args.phantom.iter().flatten().flat_map(|path| stack::sources(path)));
     let destination = |path: &Path| Destination::new(path, &guard);
     let (clip, truth) = (destination(&args.output)?, args.truth.as_deref().map(destination).transpose()?);
     let mask = args.mask.as_deref().map(destination).transpose()?;

@@ -17,6 +17,7 @@ pub(crate) mod pipeline;
 mod quirks;
 mod reader;
 mod rotation;
+mod spool;
 pub(crate) mod stack;
 pub(crate) mod still;
 mod truncation;
@@ -31,8 +32,9 @@ use gst_video::{VideoFormat, VideoFrame, VideoInfo};
 
 pub(crate) use content::{Content, shows_pictures};
 pub(crate) use geometry::{Orientation, side_by_side};
-pub(crate) use output::{Guard, Staging, TextFile, identity};
+pub(crate) use output::{Guard, OutputFile, Staging, identity};
 pub(crate) use reader::{Facts, Input, NoPicture, Origin, ReadOptions, Reader};
+pub(crate) use spool::Spool;
 pub(crate) use writer::{Destination, WriteOptions, Writer};
 
 use crate::frame::{Frame, Picture, Range, check_size};

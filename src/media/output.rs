@@ -14,7 +14,7 @@ use tempfile::{TempDir, TempPath};
 use super::pattern::{existing_folder_of, folder_of};
 
 /// Which files an output may replace.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Guard {
     overwrite: bool,
     inputs: Arc<HashSet<(u64, u64)>>,
@@ -31,10 +31,6 @@ impl Guard {
     pub fn new(overwrite: bool, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let inputs = inputs.into_iter().filter_map(|input| identity(input.as_ref())).collect();
         Self { overwrite, inputs: Arc::new(inputs), workshop: None }
-    }
-
-    pub fn without_inputs(overwrite: bool) -> Self {
-        Self { overwrite, ..Self::default() }
     }
 
     pub fn overwriting(&self) -> Self {
@@ -120,12 +116,12 @@ impl Staging {
 
 /// One file that we fill ourselves. Nothing is left behind unless it is closed and committed. Its
 /// errors name the file.
-pub(crate) struct TextFile {
+pub(crate) struct OutputFile {
     writer: BufWriter<File>,
     staging: Staging,
 }
 
-impl TextFile {
+impl OutputFile {
     pub fn create(path: &Path, guard: &Guard) -> Result<Self> {
         guard.check(path)?;
         let mut staging = Staging::new(path, guard)?;

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::html::{self, VERSION};
 use super::page::read_summary;
 use crate::media::pattern::folder_of;
-use crate::media::{Guard, Staging, TextFile};
+use crate::media::{Guard, OutputFile, Staging};
 
 /// All that could mean something in a URL, such as the colon of a scheme.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
@@ -26,7 +26,7 @@ pub(crate) enum Entry {
 
 /// Writes the index of a batch: each input's name, and what became of it.
 pub(crate) fn index(path: &Path, guard: &Guard, entries: &[(String, Entry)]) -> Result<Staging> {
-    let mut file = TextFile::create(path, guard)?;
+    let mut file = OutputFile::create(path, guard)?;
     let folder = resolved(folder_of(path))?;
     let about = json!({ "version": VERSION, "despeckle": env!("CARGO_PKG_VERSION") });
     file.write(format_args!("{}{}{}\n", html::INDEX, html::block("about", &about), html::begin("entries")))?;

@@ -13,7 +13,7 @@ use super::measures::{brief, measure};
 use super::pictures::{self, JPEG_QUALITY};
 use crate::Report;
 use crate::frame::Frame;
-use crate::media::{Guard, Shot, Staging, TextFile};
+use crate::media::{Guard, OutputFile, Shot, Staging};
 
 /// More than the summary can take: it holds numbers and one thumbnail.
 const SUMMARY_BYTES: u64 = 128 << 10;
@@ -28,7 +28,7 @@ pub(crate) struct About {
 /// The review of one clip.
 pub(crate) struct Page {
     path: PathBuf,
-    file: TextFile,
+    file: OutputFile,
     album: Album,
     frames: u64,
     /// When the first frame is shown, and when the last one ends.
@@ -42,7 +42,7 @@ pub(crate) struct Page {
 
 impl Page {
     pub fn create(path: &Path, guard: &Guard, about: About) -> Result<Self> {
-        let mut file = TextFile::create(path, guard)?;
+        let mut file = OutputFile::create(path, guard)?;
         let album = Album::new(file.workshop()).with_context(|| path.display().to_string())?;
         let about = json!({
             "version": VERSION, "despeckle": env!("CARGO_PKG_VERSION"),

@@ -11,15 +11,15 @@ use super::disk::Claims;
 use crate::Error;
 use crate::cli::note;
 use crate::media::stack::{Geometry, Header, Scalar, VolumeFile};
-use crate::media::{Guard, TextFile};
+use crate::media::{Guard, OutputFile};
 use crate::phantom::Sections;
 use crate::phantom::octree::Layer;
 use crate::phantom::octree::file::{self, Contents};
 
 pub(super) struct Outputs<'a> {
     volumes: Vec<(&'a Path, VolumeFile)>,
-    octrees: Vec<(&'a Path, TextFile)>,
-    preview: Option<(&'a Path, TextFile, Sections)>,
+    octrees: Vec<(&'a Path, OutputFile)>,
+    preview: Option<(&'a Path, OutputFile, Sections)>,
 }
 
 impl<'a> Outputs<'a> {
@@ -38,14 +38,14 @@ impl<'a> Outputs<'a> {
         if let Some(path) = preview {
             ensure!(has_extension(path, "png"), refusal(path, "a preview is .png"));
             let sections = Sections::new(&contents.grid, contents.slices.clone());
-            outputs.preview = Some((path, TextFile::create(path, guard)?, sections));
+            outputs.preview = Some((path, OutputFile::create(path, guard)?, sections));
         }
         let (mut claims, mut sizes) = (Claims::default(), Vec::new());
         for path in paths {
             let (bytes, is_exact);
             if has_extension(path, file::EXTENSION) {
                 (bytes, is_exact) = (contents.grid.octree_bytes(&contents.slices), false);
-                let mut octree = TextFile::create(path, guard)?;
+                let mut octree = OutputFile::create(path, guard)?;
                 file::write_head(octree.bytes(), contents).with_context(|| path.display().to_string())?;
                 outputs.octrees.push((path, octree));
             } else {

@@ -13,7 +13,7 @@ use super::Args;
 use super::filter::Filter;
 use crate::cli::{note, print, progress};
 use crate::media::{
-    Destination, Guard, Input, Orientation, ReadOptions, Reader, Shot, Staging, TextFile, WriteOptions,
+    Destination, Guard, Input, Orientation, OutputFile, ReadOptions, Reader, Shot, Staging, WriteOptions,
     Writer, side_by_side,
 };
 use crate::review::{About, Page};
@@ -44,7 +44,7 @@ impl<'a> Worker<'a> {
     /// Returns the outputs, whole but not yet in their places.
     pub fn process(&mut self, input: &Input, outputs: Outputs<'_>) -> Result<(Vec<Staging>, Summary)> {
         let (args, settings, Outputs { destination, review, guard }) = (self.args, self.settings, outputs);
-        let results = args.results.as_deref().map(|path| TextFile::create(path, guard)).transpose()?;
+        let results = args.results.as_deref().map(|path| OutputFile::create(path, guard)).transpose()?;
         let mut reader = Reader::open(
             input,
             ReadOptions { fps: args.fps, salvage: args.salvage, as_volume: args.volume },
@@ -160,7 +160,7 @@ struct Job {
     /// For a comparison or a review, a copy of each frame in flight.
     originals: VecDeque<Shot>,
     writer: Writer,
-    results: Option<TextFile>,
+    results: Option<OutputFile>,
     review: Option<Page>,
     bar: ProgressBar,
     summary: Summary,
@@ -216,7 +216,7 @@ impl Job {
         for (path, warnings) in [(&summary.input, doubts), (&summary.output, losses)] {
             summary.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
         }
-        let others = self.results.map(TextFile::close).into_iter().chain(self.review.map(Page::close));
+        let others = self.results.map(OutputFile::close).into_iter().chain(self.review.map(Page::close));
         Ok(([Ok(output)].into_iter().chain(others).collect::<Result<_>>()?, summary))
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::listing::digest;
-use crate::media::{Guard, Staging, TextFile};
+use crate::media::{Guard, OutputFile, Staging};
 
 /// A file's length, and the seconds and nanoseconds of its last change. Moving it keeps them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ impl Account {
     pub fn enter(&mut self, stagings: &[Staging], guard: &Guard) -> Result<()> {
         let staged = stagings.iter().flat_map(Staging::moves);
         self.record.outputs = staged.filter_map(|(file, _)| Stamp::of(&file)).collect();
-        let mut file = TextFile::create(&self.path, &guard.overwriting())?;
+        let mut file = OutputFile::create(&self.path, &guard.overwriting())?;
         file.write(serde_json::to_string(&self.record)?)?;
         file.close()?.commit()
     }

@@ -1,6 +1,6 @@
 //! The picture that `--preview` asks for.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -9,14 +9,14 @@ use image::codecs::png::PngEncoder;
 
 use crate::cli::progress;
 use crate::error::Error;
-use crate::media::mesh::Spool;
-use crate::media::{Guard, Staging, TextFile, interrupt};
+
+use crate::media::{Guard, OutputFile, Spool, Staging, interrupt};
 use crate::vector::Vector;
 use crate::volume::surface::{Measures, Patch, Preview, Triangle};
 
 /// Its errors name the file.
 pub(super) struct PreviewFile {
-    file: TextFile,
+    file: OutputFile,
     path: PathBuf,
     /// The view is fitted to the whole mesh, so nothing can be drawn before the end.
     triangles: Spool,
@@ -26,14 +26,15 @@ impl PreviewFile {
     pub fn create(path: &Path, guard: &Guard) -> Result<Self> {
         let is_png = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
         ensure!(is_png, Error::Setting(format!("{}: a preview is .png", path.display())));
-        let file = TextFile::create(path, guard)?;
+        let file = OutputFile::create(path, guard)?;
         let triangles = Spool::new(file.workshop()).with_context(|| path.display().to_string())?;
         Ok(Self { file, path: path.to_owned(), triangles })
     }
 
     pub fn write(&mut self, patch: Patch<'_>) -> Result<()> {
-        let written =
-            patch.triangles().try_for_each(|triangle| self.triangles.write(bytemuck::bytes_of(&triangle)));
+        let written = patch
+            .triangles()
+            .try_for_each(|triangle| self.triangles.bytes().write_all(bytemuck::bytes_of(&triangle)));
         written.with_context(|| self.path.display().to_string())
     }
 

@@ -1,7 +1,5 @@
 //! Gives the frames of a DICOM file as they should be displayed.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::Arc;
@@ -18,7 +16,7 @@ use super::{Origin, file};
 use crate::media::decode::Decoder;
 use crate::media::reader::{DEFAULT_FPS, Facts, Source, open_regular};
 use crate::media::truncation::Damaged;
-use crate::media::{self, Pixels, ReadOptions, Shot, convert};
+use crate::media::{self, Pixels, ReadOptions, Shot, Spool, convert};
 
 /// Video that starts within a group of pictures lacks what its first few frames refer to.
 const UNDECODABLE_LEAD: usize = 3;
@@ -30,10 +28,10 @@ enum Pictures {
         tone: Tone,
         info: VideoInfo,
     },
-    /// The decoder reads the file, which has no name.
+    /// The decoder reads the spool.
     Video {
         decoder: Decoder,
-        _file: File,
+        _spool: Spool,
     },
 }
 
@@ -102,17 +100,14 @@ impl Reader {
 impl Pictures {
     fn video(frames: Frames, salvage: bool) -> Result<Self> {
         // MP4 needs seeking. A file with no name leaves no patient's pictures behind after a kill.
-        let spool = || -> Result<File> {
-            let file = tempfile::tempfile()?;
-            let mut buffered = BufWriter::new(&file);
-            frames.copy_all(&mut buffered)?;
-            buffered.flush()?;
-            drop(buffered);
-            Ok(file)
+        let copy = || {
+            let mut spool = Spool::new(&std::env::temp_dir())?;
+            frames.copy_all(spool.bytes())?;
+            let path = format!("/proc/self/fd/{}", spool.read()?.get_ref().as_raw_fd());
+            anyhow::Ok((spool, path))
         };
-        let file = spool().context("its video cannot be copied to the temporary folder")?;
-        let decoder = Decoder::open(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())), salvage)?;
-        Ok(Self::Video { decoder, _file: file })
+        let (spool, path) = copy().context("its video cannot be copied to the temporary folder")?;
+        Ok(Self::Video { decoder: Decoder::open(Path::new(&path), salvage)?, _spool: spool })
     }
 }
 

@@ -1,17 +1,18 @@
 //! Writes frames as an uncompressed image that is derived from their source.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use gst_video::VideoFormat;
 
 use super::Origin;
 use super::derived::{self, Stored};
 use super::layout::Colours;
-use crate::media::{self, Shot, convert};
+use crate::media::pattern::folder_of;
+use crate::media::{self, Shot, Spool, convert};
 
 /// The length of the pixel data has 32 bits, and is even.
 const MOST_BYTES: u64 = u32::MAX as u64 - 1;
@@ -19,7 +20,7 @@ const MOST_BYTES: u64 = u32::MAX as u64 - 1;
 pub(in crate::media) struct Writer {
     file: File,
     /// The tags depend on the number of frames and come before them, so the frames wait here.
-    spool: BufWriter<File>,
+    spool: Spool,
     origin: Arc<Origin>,
     comment: String,
     frames: usize,
@@ -31,8 +32,7 @@ pub(in crate::media) struct Writer {
 impl Writer {
     /// `comment` has our version and the settings.
     pub fn create(path: &Path, origin: Arc<Origin>, comment: &str) -> Result<Self> {
-        let file = File::create(path)?;
-        let spool = BufWriter::new(tempfile::tempfile_in(path.parent().context("it is in no folder")?)?);
+        let (file, spool) = (File::create(path)?, Spool::new(folder_of(path))?);
         Ok(Self { file, spool, origin, comment: comment.to_owned(), frames: 0, len: 0, coarsened: false })
     }
 
@@ -55,7 +55,7 @@ impl Writer {
             self.len <= MOST_BYTES,
             "uncompressed DICOM holds at most 4 GiB of pixels; .mkv has no limit"
         );
-        Ok(self.spool.write_all(&bytes)?)
+        Ok(self.spool.bytes().write_all(&bytes)?)
     }
 
     fn grey(&self, shot: Shot) -> Result<Vec<u8>> {
@@ -92,7 +92,7 @@ impl Writer {
     }
 
     /// Returns what the file could not keep.
-    pub fn finish(self) -> Result<Vec<String>> {
+    pub fn finish(mut self) -> Result<Vec<String>> {
         let stored = Stored::of(&self.origin.layout);
         let mut file = BufWriter::new(self.file);
         derived::describe(&self.origin, self.frames, &self.comment)?.write_all(&mut file)?;
@@ -100,9 +100,7 @@ impl Writer {
         file.write_all(b"\xE0\x7F\x10\x00")?;
         file.write_all(if stored.sample_bytes == 1 { b"OB\0\0" } else { b"OW\0\0" })?;
         file.write_all(&(self.len.next_multiple_of(2) as u32).to_le_bytes())?;
-        let mut spool = self.spool.into_inner().map_err(io::IntoInnerError::into_error)?;
-        spool.rewind()?;
-        io::copy(&mut spool, &mut file)?;
+        io::copy(&mut self.spool.read()?, &mut file)?;
         file.write_all(&[0][..self.len as usize % 2])?;
         derived::write_trailer(&self.origin, &mut file)?;
         file.flush()?;

@@ -1,15 +1,11 @@
 //! Meshes in binary STL and PLY, written as they are made.
 
-mod spool;
-
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-pub(crate) use spool::Spool;
-
-use super::{Guard, Staging, TextFile};
+use super::{Guard, OutputFile, Spool, Staging};
 use crate::error::Error;
 use crate::volume::surface::Patch;
 
@@ -25,7 +21,7 @@ enum Format {
 
 /// Nothing is left behind unless it is closed and committed. Its errors name the file.
 pub(crate) struct MeshFile {
-    file: TextFile,
+    file: OutputFile,
     path: PathBuf,
     format: Format,
     comment: String,
@@ -41,7 +37,7 @@ impl MeshFile {
             is("stl") || is("ply"),
             Error::Setting(format!("{}: a mesh is .stl or .ply", path.display()))
         );
-        let file = TextFile::create(path, guard)?;
+        let file = OutputFile::create(path, guard)?;
         let begin = || {
             let format = if is("ply") { Format::Ply(Spool::new(file.workshop())?) } else { Format::Stl };
             let mut mesh = Self { file, path: path.to_owned(), format, comment, vertices: 0, triangles: 0 };
@@ -103,8 +99,8 @@ impl MeshFile {
                     file.write_all(vertex.map(f32::to_le_bytes).as_flattened())?;
                 }
                 patch.faces().try_for_each(|face| {
-                    faces.write(&[face.len() as u8])?;
-                    faces.write(face.map(|index| (index as u32).to_le_bytes()).as_flattened())
+                    faces.bytes().write_all(&[face.len() as u8])?;
+                    faces.bytes().write_all(face.map(|index| (index as u32).to_le_bytes()).as_flattened())
                 })
             }
         }

@@ -1,4 +1,4 @@
-//! Bytes that wait on disk, so that memory does not grow with a mesh.
+//! Bytes that wait on disk, so that memory does not grow with a mesh or a cine.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Seek, Write};
@@ -12,8 +12,8 @@ impl Spool {
         Ok(Self(BufWriter::new(tempfile::tempfile_in(folder)?)))
     }
 
-    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.0.write_all(bytes)
+    pub fn bytes(&mut self) -> &mut impl Write {
+        &mut self.0
     }
 
     /// All that was written, from the start.
