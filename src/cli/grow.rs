@@ -13,6 +13,7 @@ use super::stopwatch::Stopwatch;
 use super::voxels::{Voxels, as_stored, number, show};
 use super::{note, print, progress};
 use crate::error::Error;
+use crate::media::pattern::has_extension;
 use crate::media::stack::{self, Scalar, VolumeFile};
 use crate::media::{
     Content, Destination, Guard, Input, ReadOptions, Reader, Shot, WriteOptions, Writer, interrupt, still,
@@ -227,9 +228,9 @@ fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
         stored_slice(&args.input).map_or_else(|| grey_picture(&args.input), Ok)?;
     let mut search = Search::new(args, [width, height, 1], scalar, grower)?;
     // The other formats would blur a mask, or pass it off as a scan.
-    let extension = args.output.extension().unwrap_or_default();
+
     ensure!(
-        ["png", "tif", "tiff"].iter().any(|known| extension.eq_ignore_ascii_case(known)),
+        has_extension(&args.output, &["png", "tif", "tiff"]),
         Error::Setting(format!("{}: a picture's mask is .png or .tif", args.output.display()))
     );
     let destination = Destination::new(&args.output, &Guard::new(args.overwrite, [&args.input]))?;

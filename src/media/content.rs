@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use super::pattern::has_extension;
 use super::pipeline::media_type;
 use super::{Destination, dicom, stack, still, y4m};
 
@@ -44,11 +45,8 @@ impl Content {
 pub(crate) fn shows_pictures(path: &Path) -> io::Result<bool> {
     const ONLY_READ: [&str; 12] =
         ["avi", "mov", "m4v", "mpg", "mpeg", "mts", "m2ts", "wmv", "flv", "mxf", "mjpeg", "dicom"];
-    let extension = path.extension().unwrap_or_default();
-    if Content::of(path)? != Content::Other
-        || Destination::knows(path)
-        || ONLY_READ.iter().any(|known| extension.eq_ignore_ascii_case(known))
-    {
+
+    if Content::of(path)? != Content::Other || Destination::knows(path) || has_extension(path, &ONLY_READ) {
         return Ok(true);
     }
     let (probability, caps) = gst::SliceTypeFind::type_find(head(path, 1 << 16)?);

@@ -1,4 +1,4 @@
-//! Names of numbered stills, such as `in/%03d.png`.
+//! What a path says: its folder, its extension, and the numbers of stills, as in `in/%03d.png`.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,11 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 /// The nearest folder above `path` that exists, and so the disk that a new file there would be on.
 pub(crate) fn existing_folder_of(path: &Path) -> &Path {
     folder_of(path).ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."))
+}
+
+/// Whether the name ends with one of `extensions`, in either case.
+pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
 impl Pattern {

@@ -11,6 +11,7 @@ use image::codecs::{jpeg::JpegEncoder, png::PngDecoder};
 use image::{ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader};
 
 use super::convert;
+use super::pattern::has_extension;
 use super::reader::{Facts, Source, open_regular};
 use super::{Pixels, Shot};
 use crate::frame::check_size;
@@ -18,10 +19,7 @@ use crate::frame::check_size;
 const JPEG_QUALITY: u8 = 95;
 
 pub(super) fn recognises(path: &Path, head: &[u8]) -> bool {
-    let motion_jpeg = path
-        .extension()
-        .is_some_and(|name| name.eq_ignore_ascii_case("mjpeg") || name.eq_ignore_ascii_case("mjpg"));
-    !motion_jpeg
+    !has_extension(path, &["mjpeg", "mjpg"])
         && matches!(image::guess_format(head), Ok(ImageFormat::Png | ImageFormat::Jpeg | ImageFormat::Tiff))
 }
 

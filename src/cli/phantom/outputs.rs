@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::disk::Claims;
 use crate::Error;
 use crate::cli::note;
+use crate::media::pattern::has_extension;
 use crate::media::stack::{Geometry, Header, Scalar, VolumeFile};
 use crate::media::{Guard, OutputFile};
 use crate::phantom::Sections;
@@ -36,14 +37,14 @@ impl<'a> Outputs<'a> {
         }
         let mut outputs = Self { volumes: Vec::new(), octrees: Vec::new(), preview: None };
         if let Some(path) = preview {
-            ensure!(has_extension(path, "png"), refusal(path, "a preview is .png"));
+            ensure!(has_extension(path, &["png"]), refusal(path, "a preview is .png"));
             let sections = Sections::new(&contents.grid, contents.slices.clone());
             outputs.preview = Some((path, OutputFile::create(path, guard)?, sections));
         }
         let (mut claims, mut sizes) = (Claims::default(), Vec::new());
         for path in paths {
             let (bytes, is_exact);
-            if has_extension(path, file::EXTENSION) {
+            if has_extension(path, &[file::EXTENSION]) {
                 (bytes, is_exact) = (contents.grid.octree_bytes(&contents.slices), false);
                 let mut octree = OutputFile::create(path, guard)?;
                 file::write_head(octree.bytes(), contents).with_context(|| path.display().to_string())?;
@@ -56,7 +57,7 @@ impl<'a> Outputs<'a> {
                 outputs.volumes.push((path, VolumeFile::create(path, guard, header(contents))?));
             }
             // An estimate can be low, and .mha and .nrrd are copied once to put their header in front.
-            let copies = if has_extension(path, "mha") || has_extension(path, "nrrd") { 2 } else { 1 };
+            let copies = if has_extension(path, &["mha", "nrrd"]) { 2 } else { 1 };
             claims.add(path, if is_exact { bytes } else { copies * bytes * 3 / 2 })?;
             let about = if is_exact { "" } else { "about " };
             sizes.push(format!("; {} will take {about}{}", path.display(), DecimalBytes(bytes)));
@@ -111,10 +112,6 @@ impl<'a> Outputs<'a> {
         }
         Ok(())
     }
-}
-
-fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
 fn voxel_bytes(contents: &Contents) -> u64 {

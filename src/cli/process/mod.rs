@@ -14,6 +14,7 @@ use anyhow::{Result, ensure};
 use self::job::{Outputs, Worker};
 use self::listing::Shard;
 use super::options::{ChainOptions, DeviceOption, SplitOption};
+use crate::media::pattern::has_extension;
 use crate::media::units::parse_fps;
 use crate::media::{Destination, Guard, Input};
 use crate::{Error, Settings};
@@ -137,9 +138,7 @@ impl Args {
             "--results takes one input, and a name such as results.jsonl".into(),
         )?;
         require(
-            self.review
-                .as_deref()
-                .is_none_or(|page| page.extension().is_some_and(|end| end == "html" || end == "htm")),
+            self.review.as_deref().is_none_or(|page| has_extension(page, &["html", "htm"])),
             "--review takes a name such as review.html".into(),
         )?;
         require(

@@ -4,12 +4,13 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use image::ImageEncoder;
+
 use image::codecs::png::PngEncoder;
 
 use crate::cli::progress;
 use crate::error::Error;
 
+use crate::media::pattern::has_extension;
 use crate::media::{Guard, OutputFile, Spool, Staging, interrupt};
 use crate::vector::Vector;
 use crate::volume::surface::{Measures, Patch, Preview, Triangle};
@@ -24,8 +25,10 @@ pub(super) struct PreviewFile {
 
 impl PreviewFile {
     pub fn create(path: &Path, guard: &Guard) -> Result<Self> {
-        let is_png = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
-        ensure!(is_png, Error::Setting(format!("{}: a preview is .png", path.display())));
+        ensure!(
+            has_extension(path, &["png"]),
+            Error::Setting(format!("{}: a preview is .png", path.display()))
+        );
         let file = OutputFile::create(path, guard)?;
         let triangles = Spool::new(file.workshop()).with_context(|| path.display().to_string())?;
         Ok(Self { file, path: path.to_owned(), triangles })
@@ -57,12 +60,6 @@ impl PreviewFile {
             spool.read_exact(bytemuck::bytes_of_mut(&mut triangle))?;
             preview.draw(triangle);
         }
-        let (picture, encoder) = (preview.picture(), PngEncoder::new(self.file.bytes()));
-        Ok(encoder.write_image(
-            &picture,
-            picture.width(),
-            picture.height(),
-            image::ExtendedColorType::Rgb8,
-        )?)
+        Ok(preview.picture().write_with_encoder(PngEncoder::new(self.file.bytes()))?)
     }
 }

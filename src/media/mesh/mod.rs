@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::pattern::has_extension;
 use super::{Guard, OutputFile, Spool, Staging};
 use crate::error::Error;
 use crate::volume::surface::Patch;
@@ -32,14 +33,17 @@ pub(crate) struct MeshFile {
 impl MeshFile {
     /// `comment` is one line of ASCII, which STL cuts at 80 characters.
     pub fn create(path: &Path, guard: &Guard, comment: String) -> Result<Self> {
-        let is = |known| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(known));
         ensure!(
-            is("stl") || is("ply"),
+            has_extension(path, &["stl", "ply"]),
             Error::Setting(format!("{}: a mesh is .stl or .ply", path.display()))
         );
         let file = OutputFile::create(path, guard)?;
         let begin = || {
-            let format = if is("ply") { Format::Ply(Spool::new(file.workshop())?) } else { Format::Stl };
+            let format = if has_extension(path, &["ply"]) {
+                Format::Ply(Spool::new(file.workshop())?)
+            } else {
+                Format::Stl
+            };
             let mut mesh = Self { file, path: path.to_owned(), format, comment, vertices: 0, triangles: 0 };
             mesh.write_header().map(|()| mesh)
         };

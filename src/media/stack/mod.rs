@@ -21,6 +21,8 @@ pub(crate) use packer::VolumeFile;
 pub(crate) use samples::Scalar;
 pub(crate) use slices::{SliceReader, sources};
 
+use super::pattern::has_extension;
+
 const GZIP: &[u8] = &[0x1F, 0x8B];
 
 /// The forms that we write.
@@ -52,5 +54,5 @@ pub(super) fn recognises(head: &[u8]) -> bool {
 
 /// The second file of the output `path`, if its format has one.
 pub(super) fn data_file(path: &Path) -> Option<PathBuf> {
-    path.extension()?.eq_ignore_ascii_case("mhd").then(|| path.with_extension("zraw"))
+    has_extension(path, &["mhd"]).then(|| path.with_extension("zraw"))
 }
