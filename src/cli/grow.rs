@@ -3,21 +3,20 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use image::DynamicImage;
 use itertools::Itertools;
 use serde_json::json;
 
 use super::options::DeviceOption;
+use super::picture::only_picture;
 use super::stopwatch::Stopwatch;
 use super::voxels::{Voxels, as_stored, number, show};
-use super::{note, print, progress};
+use super::{print, progress, warn, wrote};
 use crate::error::Error;
 use crate::media::pattern::has_extension;
 use crate::media::stack::{self, Scalar, VolumeFile};
-use crate::media::{
-    Content, Destination, Guard, Input, ReadOptions, Reader, Shot, WriteOptions, Writer, interrupt, still,
-};
+use crate::media::{Content, Destination, Guard, Input, Shot, WriteOptions, Writer, interrupt, still};
 use crate::vector::determinant;
 use crate::volume::grow::{Grower, Mask};
 
@@ -171,7 +170,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         input.is_dir() || Content::of(input).with_context(|| input.display().to_string())? == Content::Stack;
     let grow = if is_volume { in_volume } else { in_picture };
     let Grown { mask, in_range, work, nans, voxel_mm3 } = grow(args, Grower::new(device)?)?;
-    note(format_args!("wrote {}", args.output.display()));
+    wrote(&args.output);
 
     let count = mask.count();
     let volume = voxel_mm3.map(|each| each * count as f64);
@@ -242,7 +241,7 @@ fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
     for slice in grown.mask.slices(u8::MAX) {
         writer.write(Shot::grey(&slice, width, 1.into(), 0)?)?;
     }
-    writer.finish()?.iter().for_each(|loss| note(format_args!("warning: {}: {loss}", args.output.display())));
+    warn(&args.output, writer.finish()?);
     Ok(grown)
 }
 
@@ -257,12 +256,8 @@ fn stored_slice(path: &Path) -> Option<Samples> {
 
 /// One picture, as it is displayed.
 fn grey_picture(path: &Path) -> Result<Samples> {
-    let (name, mut reader) = (path.display(), Reader::open(&Input::find(path)?, ReadOptions::default())?);
-    let (Some(shot), None) = (reader.next()?, reader.next()?) else {
-        bail!("{name}: it is a clip, and one picture or a volume is needed");
-    };
-    reader.warnings.iter().for_each(|warning| note(format_args!("warning: {name}: {warning}")));
-    let picture = still::to_image(reader.facts.orientation.apply(shot.pixels)?)?;
+    let shot = only_picture(&Input::find(path)?, "it is a clip, and one picture or a volume is needed")?;
+    let (name, picture) = (path.display(), still::to_image(shot.pixels)?);
     let values = grey_values(&picture)
         .with_context(|| format!("{name}: it is in colour, and one value for each pixel is needed"))?;
     Ok(([picture.width() as usize, picture.height() as usize], Scalar::U16, values.into_flattened()))

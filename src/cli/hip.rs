@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use gst_video::VideoFormat;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{note, print};
+use super::picture::only_picture;
+use super::{print, warn, wrote};
 use crate::frame::Frame;
 use crate::measure::hip::{Circle, Hip, Segment, Shaft, draw};
-use crate::media::{
-    self, Destination, Guard, Input, ReadOptions, Reader, Shot, WriteOptions, Writer, interrupt,
-};
+use crate::media::{self, Destination, Guard, Input, Shot, WriteOptions, Writer, interrupt};
+use crate::stage;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,7 +39,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         .map(|path| Destination::new(path, &Guard::new(args.overwrite, &files)))
         .transpose()?;
 
-    let mut shot = only_picture(&input)?;
+    let mut shot = only_picture(&input, "it holds several frames, and hip takes one picture")?;
     let plane = shot.picture()?.plane;
     let (levels, width) = (plane.to_grey(), plane.width());
     let hips = Hip::find_all(&levels, width);
@@ -53,8 +53,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
         let comment = format!("despeckle {} hip", env!("CARGO_PKG_VERSION"));
         let mut writer = Writer::create(destination, WriteOptions { comment, ..WriteOptions::default() })?;
         writer.write(Shot::regular(pixels, 0))?;
-        writer.finish()?.iter().for_each(|loss| note(format_args!("warning: {}: {loss}", path.display())));
-        note(format_args!("wrote {}", path.display()));
+        warn(path, writer.finish()?);
+        wrote(path);
     }
     if args.json {
         print(json!({ "version": 1, "hips": Vec::from_iter(hips.iter().map(to_json)) }))
@@ -65,23 +65,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
     }
 }
 
-/// The input as it is displayed. A clip is refused, since no one frame speaks for it.
-fn only_picture(input: &Input) -> Result<Shot> {
-    let mut reader = Reader::open(input, ReadOptions::default())?;
-    let name = input.path.display();
-    let (Some(shot), None) = (reader.next()?, reader.next()?) else {
-        bail!("{name}: it holds several frames, and hip takes one picture");
-    };
-    reader.warnings.iter().for_each(|warning| note(format_args!("warning: {name}: {warning}")));
-    Ok(Shot { pixels: reader.facts.orientation.apply(shot.pixels)?, ..shot })
-}
-
-/// To a hundredth: further digits would be noise.
-fn rounded(value: f32) -> f64 {
-    (f64::from(value) * 100.0).round() / 100.0
-}
-
 fn to_json(hip: &Hip) -> Value {
+    let rounded = |value: f32| stage::rounded(value.into());
     let circle =
         |Circle { centre: [x, y], radius }| json!({ "x": rounded(x), "y": rounded(y), "r": rounded(radius) });
     let line = |segment: Segment| {

@@ -8,6 +8,7 @@ mod manual;
 mod metrics;
 mod options;
 mod phantom;
+mod picture;
 mod process;
 mod progress;
 mod selftest;
@@ -19,6 +20,7 @@ mod surface;
 mod voxels;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -122,6 +124,14 @@ fn print(text: impl std::fmt::Display) -> Result<()> {
 /// Prints a line of progress or a warning. If that fails there is nowhere left to say so.
 fn note(text: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "despeckle: {text}");
+}
+
+fn warn(path: &Path, warnings: impl IntoIterator<Item = impl std::fmt::Display>) {
+    warnings.into_iter().for_each(|warning| note(format_args!("warning: {}: {warning}", path.display())));
+}
+
+fn wrote(path: &Path) {
+    note(format_args!("wrote {}", path.display()));
 }
 
 fn report(error: &anyhow::Error) {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::options::DeviceOption;
-use super::{note, phantom, progress};
+use super::{phantom, progress, warn, wrote};
 use crate::Error;
 use crate::media::units::{Size, parse_fps};
 use crate::media::{Destination, Guard, Shot, WriteOptions, Writer, stack};
@@ -96,8 +96,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
     }
     drop(bar);
     for (writer, path) in [Some(clip), truth, mask].into_iter().flatten().zip(paths()) {
-        writer.finish()?.iter().for_each(|loss| note(format_args!("warning: {}: {loss}", path.display())));
-        note(format_args!("wrote {}", path.display()));
+        warn(path, writer.finish()?);
+        wrote(path);
     }
     Ok(())
 }

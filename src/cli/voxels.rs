@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::note;
 use crate::media::stack::{Header, Scalar, SliceReader};
 
 /// A number that is not NaN.
@@ -73,8 +72,6 @@ impl Voxels {
             1 => Some(format!("1 voxel is NaN, and counts as outside the {outcome}")),
             count => Some(format!("{count} voxels are NaN, and count as outside the {outcome}")),
         };
-        for warning in [&self.reader.warning, &scale, &nans].into_iter().flatten() {
-            note(format_args!("warning: {}: {warning}", self.path.display()));
-        }
+        super::warn(&self.path, [&self.reader.warning, &scale, &nans].into_iter().flatten());
     }
 }

@@ -38,6 +38,7 @@ pub use chain::Chain;
 pub(crate) use chain::Step;
 pub(crate) use draw::Found;
 pub(crate) use hough::cpu::Voter;
+pub(crate) use hough::rounded;
 pub(crate) use param::{Kind, Param, Value};
 
 use crate::device::cuda::{DevicePlane, Gpu};

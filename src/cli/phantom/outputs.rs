@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::disk::Claims;
 use crate::Error;
-use crate::cli::note;
+use crate::cli::{note, wrote};
 use crate::media::pattern::has_extension;
 use crate::media::stack::{Geometry, Header, Scalar, VolumeFile};
 use crate::media::{Guard, OutputFile};
@@ -95,7 +95,6 @@ impl<'a> Outputs<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        let wrote = |path: &Path| note(format_args!("wrote {}", path.display()));
         for (path, volume) in self.volumes {
             volume.finish()?;
             wrote(path);

@@ -11,7 +11,7 @@ use self::preview::PreviewFile;
 use super::options::DeviceOption;
 use super::stopwatch::Stopwatch;
 use super::voxels::{Voxels, as_stored, number, show};
-use super::{note, print, progress};
+use super::{print, progress, wrote};
 use crate::device::Device;
 use crate::media::mesh::MeshFile;
 use crate::media::{Content, Guard, Staging, interrupt, stack};
@@ -121,7 +121,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     files.into_iter().flatten().try_for_each(Staging::commit)?;
     voxels.warn("surface");
     for path in [&args.output].into_iter().chain(&args.preview) {
-        note(format_args!("wrote {}", path.display()));
+        wrote(path);
     }
 
     let Measures { vertices, triangles, area, volume, bounds, .. } = measures;

@@ -200,7 +200,7 @@ pub(super) fn extent(area: &Area) -> [usize; 2] {
 }
 
 /// To two decimals, and never -0.
-pub(super) fn rounded(number: f64) -> f64 {
+pub(crate) fn rounded(number: f64) -> f64 {
     (number * 100.0).round() / 100.0 + 0.0
 }
 
