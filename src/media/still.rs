@@ -93,18 +93,19 @@ fn read(path: &Path, fps: gst::Fraction) -> Result<Pixels> {
 }
 
 pub(super) fn write(shot: Shot, path: &Path, format: ImageFormat) -> Result<()> {
-    let jpeg = format == ImageFormat::Jpeg;
-    let pixels = if jpeg { convert::at_most_8_bit_grey(shot)? } else { shot.pixels };
-    let picture = to_image(pixels)?;
     let mut file = BufWriter::new(File::create(path)?);
-    if jpeg {
-        let plain: DynamicImage =
-            if picture.color().has_color() { picture.into_rgb8().into() } else { picture };
-        plain.write_with_encoder(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY))?;
-    } else {
-        picture.write_to(&mut file, format)?;
+    match format {
+        ImageFormat::Jpeg => write_jpeg(convert::at_most_8_bit_grey(shot)?, JPEG_QUALITY, &mut file)?,
+        _ => to_image(shot.pixels)?.write_to(&mut file, format)?,
     }
     Ok(file.flush()?)
+}
+
+/// Grey must have 8 bits already.
+pub(crate) fn write_jpeg(pixels: Pixels, quality: u8, to: impl Write) -> Result<()> {
+    let picture = to_image(pixels)?;
+    let plain: DynamicImage = if picture.color().has_color() { picture.into_rgb8().into() } else { picture };
+    Ok(plain.write_with_encoder(JpegEncoder::new_with_quality(to, quality))?)
 }
 
 pub(crate) fn to_image(pixels: Pixels) -> Result<DynamicImage> {

@@ -37,7 +37,8 @@ pub(super) struct Markup {
 impl Display for Markup {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { body, style, script } = self;
-        let (shared_style, shared_script) = (include_str!("web/shared.css"), include_str!("web/shared.js"));
+        let shared_style = concat!(include_str!("../theme.css"), include_str!("web/shared.css"));
+        let shared_script = include_str!("web/shared.js");
         // A module runs once the whole file is parsed, so it finds the data that follows it.
         writeln!(out, "{}<style>\n{shared_style}{style}</style>", include_str!("web/head.html"))?;
         writeln!(out, "{body}<script type=\"module\">\n{shared_script}{script}</script>")

@@ -8,8 +8,7 @@ use anyhow::Result;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::Response;
-use image::DynamicImage;
-use image::codecs::jpeg::JpegEncoder;
+
 use tokio::sync::Semaphore;
 
 use super::routes::{Refusal, find, typed};
@@ -55,10 +54,9 @@ pub(super) async fn preview(
 ) -> Result<Response, Refusal> {
     let jpeg = encode(&daemon, &name, |pair| {
         let shallow = |frame: &LiveFrame| convert::at_most_8_bit_grey(frame.to_shot()?);
-        let both = still::to_image(side_by_side(shallow(&pair.unfiltered)?, shallow(&pair.filtered)?)?)?;
-        let both: DynamicImage = if both.color().has_color() { both.into_rgb8().into() } else { both };
-        let mut jpeg = Vec::new();
-        both.write_with_encoder(JpegEncoder::new_with_quality(&mut jpeg, QUALITY))?;
+        let (both, mut jpeg) =
+            (side_by_side(shallow(&pair.unfiltered)?, shallow(&pair.filtered)?)?, Vec::new());
+        still::write_jpeg(both, QUALITY, &mut jpeg)?;
         Ok(jpeg)
     });
     Ok(typed("image/jpeg", jpeg.await?))

@@ -16,6 +16,7 @@ use crate::daemon::Daemon;
 use crate::daemon::log::say;
 use crate::daemon::stream::{Status, Stream};
 
+const STYLE: &str = concat!(include_str!("../../theme.css"), include_str!("console/console.css"));
 const BODY_BYTES: usize = 4096;
 const BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -42,7 +43,7 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
     let file = |kind, text: &'static str| get(async move || typed(kind, text));
     Router::new()
         .route("/", file("text/html; charset=utf-8", include_str!("console/index.html")))
-        .route("/console.css", file("text/css", include_str!("console/console.css")))
+        .route("/console.css", file("text/css", STYLE))
         .route("/console.js", file("text/javascript", include_str!("console/console.js")))
         .route("/api/stages", get(async || json(&crate::stage::catalogue::as_json())))
         .route("/api/streams", get(async |State(daemon): Shared| json(&statuses(&daemon))))

@@ -10,7 +10,7 @@ mod segments;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -57,9 +57,9 @@ impl Port {
     }
 
     /// A sink that has run for a while has got over its last failure.
-    fn has_run_since(&self, started: std::time::Instant) {
+    fn has_run_since(&self, started: Instant) {
         // SRT takes 3 seconds to give up on a call.
-        const SETTLED: std::time::Duration = std::time::Duration::from_secs(5);
+        const SETTLED: Duration = Duration::from_secs(5);
         if started.elapsed() > SETTLED {
             self.trouble.clear();
         }
