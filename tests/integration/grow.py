@@ -9,9 +9,9 @@ from PIL import Image
 from scipy import ndimage
 
 
-def grow(binary, source, seeds, span, output):
+def grow(source, seeds, span, output):
     seeds = [word for seed in seeds for word in ("--seed", ",".join(map(str, seed)))]
-    command = [binary, "grow", source, *seeds, "--range", span, "-o", output, "--overwrite", "--json"]
+    command = ["despeckle", "grow", source, *seeds, "--range", span, "-o", output, "--overwrite", "--json"]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -29,7 +29,7 @@ def largest_parts(in_range, count):
     return [np.argwhere(labels == label)[-1] for label in largest]
 
 
-def regions_are_the_seeds_components(binary):
+def regions_are_the_seeds_components():
     random = np.random.default_rng(0)
     affine = np.array([[0, -2, 0, 10], [0.5, 0, 0, -7], [0, 0, -3, 4], [0, 0, 0, 1]])
     for values, low, high in [
@@ -47,7 +47,7 @@ def regions_are_the_seeds_components(binary):
         image.to_filename("in.nii")
         in_range = (low <= volume) & (volume <= high)
         seeds = largest_parts(in_range, 2)
-        counts = grow(binary, "in.nii", seeds, f"{low}..{high}", "out.nii.gz")
+        counts = grow("in.nii", seeds, f"{low}..{high}", "out.nii.gz")
         mask, region = nib.load("out.nii.gz"), components(in_range, seeds)
         assert mask.get_data_dtype() == np.uint8 and np.allclose(mask.affine, affine)
         assert np.array_equal(mask.get_fdata(), region), values
@@ -61,7 +61,7 @@ def spiral(side):
     return (ring % 2 == 0) != ((x == ring) & (y == ring + 1))
 
 
-def pictures_grow_by_four_neighbours_and_along_a_spiral(binary):
+def pictures_grow_by_four_neighbours_and_along_a_spiral():
     noise = np.random.default_rng(0).integers(1000, 2000, (150, 97)).astype(np.uint16)
     winding = spiral(1001).astype(np.uint8) * 200
     assert ndimage.label(winding)[1] == 1
@@ -72,13 +72,13 @@ def pictures_grow_by_four_neighbours_and_along_a_spiral(binary):
         (winding, "RGB", 200, 200, [(0, 0)]),
     ]:
         Image.fromarray(values.T.copy()).convert(mode).save("in.png")
-        grow(binary, "in.png", seeds, f"{low}..{high}", "out.png")
+        grow("in.png", seeds, f"{low}..{high}", "out.png")
         region = components((low <= values) & (values <= high), seeds)
         assert np.array_equal(np.asarray(Image.open("out.png")).T, 255 * region)
 
 
-def the_brain_grows_as_scipy_labels_it(binary, brain):
+def the_brain_grows_as_scipy_labels_it(brain):
     volume = nib.load(brain).dataobj.get_unscaled()
     seeds = [(70, 120, 100)]
-    grow(binary, brain, seeds, "200..255", "out.nii")
+    grow(brain, seeds, "200..255", "out.nii")
     assert np.array_equal(nib.load("out.nii").dataobj, components(volume >= 200, seeds))

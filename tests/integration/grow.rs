@@ -1,22 +1,12 @@
 //! `grow`, against scipy's connected components.
 
-use crate::support::{Scratch, shared};
+use crate::support::{Scratch, judged};
 
-#[test]
-fn regions_are_the_seeds_components() {
-    Scratch::new().judge("grow", "regions_are_the_seeds_components", &[]);
-}
-
-#[test]
-fn pictures_grow_by_four_neighbours_and_along_a_spiral() {
-    Scratch::new().judge("grow", "pictures_grow_by_four_neighbours_and_along_a_spiral", &[]);
-}
-
-#[test]
-fn the_brain_grows_as_scipy_labels_it() {
-    let Some(brain) = shared("data/mri/brain_t1_mni152_2009a_1mm.nii.gz") else { return };
-    Scratch::new().judge("grow", "the_brain_grows_as_scipy_labels_it", &[&brain]);
-}
+judged!("grow":
+    regions_are_the_seeds_components,
+    pictures_grow_by_four_neighbours_and_along_a_spiral,
+    the_brain_grows_as_scipy_labels_it("data/mri/brain_t1_mni152_2009a_1mm.nii.gz"),
+);
 
 /// An NRRD file of floats.
 pub fn floats(sizes: &str, fields: &str, values: &[f32]) -> Vec<u8> {

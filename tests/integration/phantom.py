@@ -16,8 +16,8 @@ AIR, SKIN, ADIPOSE, FIBROGLANDULAR, LIGAMENT, MASS, CYST = range(7)
 SPLIT = 15
 
 
-def phantom(binary, line):
-    command = [binary, "phantom", "--json", "--overwrite", *line.split()]
+def phantom(line):
+    command = ["despeckle", "phantom", "--json", "--overwrite", *line.split()]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -26,9 +26,9 @@ def read(path):
     return sitk.GetArrayFromImage(sitk.ReadImage(path))
 
 
-def labels_are_a_breast_in_every_format(binary):
+def labels_are_a_breast_in_every_format():
     names = ["a.nii", "a.nii.gz", "a.mha", "a.mhd", "a.nrrd"]
-    report = phantom(binary, "--volume-ml 80 --voxel-um 250 --lesions 2 -o " + " -o ".join(names))
+    report = phantom("--volume-ml 80 --voxel-um 250 --lesions 2 -o " + " -o ".join(names))
     labels = read("a.nii")
     for name in names:
         image = sitk.ReadImage(name)
@@ -46,7 +46,7 @@ def labels_are_a_breast_in_every_format(binary):
     assert ndimage.label(labels == ADIPOSE)[1] > 30, "ligaments part the fat into lobules"
     assert [ndimage.label(labels == lesion)[1] for lesion in (MASS, CYST)] == [1, 1]
 
-    phantom(binary, "--volume-ml 80 --voxel-um 250 -o b.nii")
+    phantom("--volume-ml 80 --voxel-um 250 -o b.nii")
     assert np.array_equal(read("b.nii") != labels, labels >= MASS), "lesions change nothing else"
 
 
@@ -62,8 +62,8 @@ def blocks_of(path):
     return blocks
 
 
-def the_octree_file_is_as_documented(binary):
-    phantom(binary, "--volume-ml 20 --voxel-um 300 --slices 20..70 -o a.octree -o a.nii")
+def the_octree_file_is_as_documented():
+    phantom("--volume-ml 20 --voxel-um 300 --slices 20..70 -o a.octree -o a.nii")
     header, comment, *layers = blocks_of("a.octree")
     width, height, _, nanometres, start, end = struct.unpack("<6I", header)
     assert (nanometres, start, end) == (300_000, 20, 70) and b"volume-ml=20 " in comment
@@ -87,9 +87,9 @@ def the_octree_file_is_as_documented(binary):
     assert np.array_equal(labels, read("a.nii"))
 
 
-def an_octree_that_lies_is_refused(binary):
+def an_octree_that_lies_is_refused():
     """The checksums are right, so that they are not what catches the lie."""
-    phantom(binary, "--volume-ml 20 --voxel-um 400 --slices 48..64 -o a.octree")
+    phantom("--volume-ml 20 --voxel-um 400 --slices 48..64 -o a.octree")
     header, comment, layer = blocks_of("a.octree")
 
     def packed(*blocks, version=1):
@@ -119,27 +119,27 @@ def an_octree_that_lies_is_refused(binary):
         (packed(header, comment) + b"\xff" * 8, "too long"),
     ]:
         Path("b.octree").write_bytes(data)
-        command = [binary, "phantom", "--from", "b.octree", "-o", "b.nii"]
+        command = ["despeckle", "phantom", "--from", "b.octree", "-o", "b.nii"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         error = done.stderr.splitlines()[-1]
         assert done.returncode == 1 and "b.octree" in error and why in error, (why, done.stderr)
         assert sorted(path.name for path in Path().iterdir()) == ["a.octree", "b.octree"]
 
 
-def the_finest_slab_shows_the_same_breast(binary):
+def the_finest_slab_shows_the_same_breast():
     """Voxels 31 times as large share their centres with some of the finest, and so their labels."""
-    phantom(binary, "--volume-ml 20 --voxel-um 387.5 -o coarse.nii")
-    phantom(binary, f"--volume-ml 20 --voxel-um 12.5 --slices {58 * 31 + 14}..{58 * 31 + 17} -o fine.nii")
+    phantom("--volume-ml 20 --voxel-um 387.5 -o coarse.nii")
+    phantom(f"--volume-ml 20 --voxel-um 12.5 --slices {58 * 31 + 14}..{58 * 31 + 17} -o fine.nii")
     fine, coarse = read("fine.nii")[1, 15::31, 15::31], read("coarse.nii")[58]
     assert np.array_equal(fine, coarse[: len(fine), : fine.shape[1]]) and len(np.unique(fine)) == 5
     heights = [(nib.load(name).affine @ (0, 0, z, 1))[2] for name, z in [("fine.nii", 1), ("coarse.nii", 58)]]
     assert np.isclose(*heights)
 
 
-def a_sweep_has_exact_truth_and_speckle_that_follows_the_probe(binary):
-    phantom(binary, "--voxel-um 400 --lesions 2 -o a.octree")
+def a_sweep_has_exact_truth_and_speckle_that_follows_the_probe():
+    phantom("--voxel-um 400 --lesions 2 -o a.octree")
     line = "simulate --phantom a.octree --size 160x120 --frames 100 -o a.mha --truth b.mha"
-    subprocess.run([binary, *line.split()], check=True)
+    subprocess.run(["despeckle", *line.split()], check=True)
     clip, truth = read("a.mha").astype(float), read("b.mha").astype(float)
     speckle = clip - truth
     for low in range(20, 180, 40):

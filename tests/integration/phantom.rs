@@ -1,35 +1,18 @@
 //! The breast phantom, and the probe that sweeps across it.
 
-use crate::support::{BINARY, Scratch, mean_difference, text};
+use crate::support::{BINARY, Scratch, judged, mean_difference, text};
 
 const SMALL: &str = "phantom --device cpu --volume-ml 30 --voxel-um 400 --lesions 2 --seed 3";
 /// Of its voxels. Only a deliberate change of the model may alter it.
 const CHECKSUM: u64 = 1_152_893_225_630_225_530;
 
-#[test]
-fn phantom_labels_are_a_breast_in_every_format() {
-    Scratch::new().judge("phantom", "labels_are_a_breast_in_every_format", &[]);
-}
-
-#[test]
-fn the_octree_file_is_as_documented() {
-    Scratch::new().judge("phantom", "the_octree_file_is_as_documented", &[]);
-}
-
-#[test]
-fn an_octree_that_lies_is_refused() {
-    Scratch::new().judge("phantom", "an_octree_that_lies_is_refused", &[]);
-}
-
-#[test]
-fn the_finest_slab_shows_the_same_breast() {
-    Scratch::new().judge("phantom", "the_finest_slab_shows_the_same_breast", &[]);
-}
-
-#[test]
-fn a_sweep_has_exact_truth_and_speckle_that_follows_the_probe() {
-    Scratch::new().judge("phantom", "a_sweep_has_exact_truth_and_speckle_that_follows_the_probe", &[]);
-}
+judged!("phantom":
+    labels_are_a_breast_in_every_format,
+    the_octree_file_is_as_documented,
+    an_octree_that_lies_is_refused,
+    the_finest_slab_shows_the_same_breast,
+    a_sweep_has_exact_truth_and_speckle_that_follows_the_probe,
+);
 
 #[test]
 fn the_volume_is_what_was_asked_and_the_size_is_stated_first() {

@@ -119,18 +119,16 @@ impl Scratch {
         );
     }
 
-    /// Runs a function of a Python file beside the tests. It gets the binary, and fails by raising.
+    /// Runs a function of a Python file beside the tests. It finds `despeckle` on its path, and
+    /// fails by raising.
     #[track_caller]
     pub fn judge(&self, module: &str, function: &str, arguments: &[&str]) {
         let Some(python) = python() else { return };
-        let code = format!("import sys, {module}; {module}.{function}(*sys.argv[1:])");
+        let built = Path::new(BINARY).parent().unwrap().display();
         let mut command = self.command(&python, "-B -c");
-        succeed(
-            command
-                .args([&code, BINARY])
-                .args(arguments)
-                .env("PYTHONPATH", format!("{ROOT}/tests/integration")),
-        );
+        command.arg(format!("import sys, {module}; {module}.{function}(*sys.argv[1:])")).args(arguments);
+        command.env("PATH", format!("{built}:{}", std::env::var("PATH").unwrap()));
+        succeed(command.env("PYTHONPATH", format!("{ROOT}/tests/integration")));
     }
 
     #[track_caller]
@@ -173,6 +171,22 @@ impl Scratch {
             .collect()
     }
 }
+
+/// A test for each Python function, under its name. It gets the [`shared`] path in parentheses.
+macro_rules! judged {
+    ($module:literal: $($function:ident $(($data:literal))?),+ $(,)?) => {$(
+        #[test]
+        fn $function() {
+            $crate::support::Scratch::new().judge($module, stringify!($function), &[$(
+                &match $crate::support::shared($data) {
+                    Some(path) => path,
+                    None => return,
+                }
+            )?]);
+        }
+    )+};
+}
+pub(crate) use judged;
 
 #[track_caller]
 pub fn succeed(command: &mut Command) -> Output {

@@ -11,8 +11,8 @@ import numpy as np
 RAS_TO_LPS = np.array([-1, -1, 1])
 
 
-def surface(binary, source, level, output, *options):
-    command = [binary, "surface", source, "--level", str(level), "-o", output, "--overwrite", "--json"]
+def surface(source, level, output, *options):
+    command = ["despeckle", "surface", source, "--level", str(level), "-o", output, "--overwrite", "--json"]
     return json.loads(subprocess.run([*command, *options], check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -59,7 +59,7 @@ def assert_closed(corners):
     return len(points)
 
 
-def a_ball_lies_where_the_header_puts_it(binary):
+def a_ball_lies_where_the_header_puts_it():
     import SimpleITK as sitk
 
     size, middle, radius = (40, 36, 24), np.array([18, 17.3, 11.6]), 12
@@ -76,7 +76,7 @@ def a_ball_lies_where_the_header_puts_it(binary):
             ("in.mha", [], "LPS"),
             ("in.mha", ["--space", "ras"], "RAS"),
         ]:
-            told = surface(binary, source, -radius, "out.stl", *options)
+            told = surface(source, -radius, "out.stl", *options)
             corners = read_stl("out.stl")
             outward = corners - (centre if space == "RAS" else centre * RAS_TO_LPS)
             assert np.allclose(np.linalg.norm(outward, axis=-1), radius, atol=0.03)
@@ -87,7 +87,7 @@ def a_ball_lies_where_the_header_puts_it(binary):
             assert f"SPACE={space}".encode() in Path("out.stl").read_bytes()[:80]
 
 
-def awkward_volumes_give_closed_meshes_under_any_budget(binary):
+def awkward_volumes_give_closed_meshes_under_any_budget():
     random, size = np.random.default_rng(0), (19, 14, 37)
     far = nib.affines.from_matvec(np.diag([0.05, -0.05, 0.1]), [1500, -900, 2000])
     block = np.ones(size, np.uint8)
@@ -99,10 +99,10 @@ def awkward_volumes_give_closed_meshes_under_any_budget(binary):
         (random.choice(np.array([np.nan, np.inf, -np.inf, 0, 1], np.float32), size), 0.5, None),
         (block, 0.5, None),
     ]:
-        assert surface(binary, save(volume, affine), level, "whole.stl")["slabs"] == 2
-        assert surface(binary, "in.nii", level, "cut.stl", "--memory", "33K")["slabs"] > size[2]
+        assert surface(save(volume, affine), level, "whole.stl")["slabs"] == 2
+        assert surface("in.nii", level, "cut.stl", "--memory", "33K")["slabs"] > size[2]
         assert Path("cut.stl").read_bytes() == Path("whole.stl").read_bytes()
-        surface(binary, "in.nii", level, "cut.ply", "--memory", "50K")
+        surface("in.nii", level, "cut.ply", "--memory", "50K")
         corners, (vertices, faces) = read_stl("cut.stl"), read_ply("cut.ply")
         assert np.array_equal(vertices[faces], corners) and assert_closed(corners) == len(vertices)
         assert area_and_volume(corners)[1] > 0
@@ -110,9 +110,9 @@ def awkward_volumes_give_closed_meshes_under_any_budget(binary):
     assert np.array_equal([vertices.min(axis=0), vertices.max(axis=0)], [[-0.5] * 3, np.subtract(size, 0.5)])
 
 
-def memory_stays_within_the_budget(binary):
+def memory_stays_within_the_budget():
     def peak_megabytes(volume, budget):
-        command = [binary, "surface", save(volume), "--level=127", "-o", "out.ply", "--overwrite"]
+        command = ["despeckle", "surface", save(volume), "--level=127", "-o", "out.ply", "--overwrite"]
         child = subprocess.Popen([*command, "--device=cpu", "--memory", budget], stdout=subprocess.DEVNULL)
         # The figure that wait4 gives would include this Python's own, from before the exec.
         peak = 0
@@ -127,14 +127,14 @@ def memory_stays_within_the_budget(binary):
     assert peak_megabytes(noise, "8M") < idle + 8 + 4 < peak_megabytes(noise, "256M") - 10
 
 
-def the_preview_shows_three_sides(binary):
+def the_preview_shows_three_sides():
     from PIL import Image
 
     # A large ball, and a small one to the patient's right, front and head.
     places = np.moveaxis(np.indices((48, 48, 48)), 0, -1)
     balls = np.maximum(*(r - np.linalg.norm(places - at, axis=-1) for at, r in [(15, 13), (39, 6)]))
     for space in ("ras", "lps"):
-        surface(binary, save(balls), 0, "out.stl", "--preview", "out.png", "--space", space)
+        surface(save(balls), 0, "out.stl", "--preview", "out.png", "--space", space)
         front, left, above = np.hsplit(np.asarray(Image.open("out.png").convert("L")), 3)
         for view in (front, left, above[:, ::-1]):
             # The small one is at the top left of each, but for the last, which is mirrored here.
@@ -143,7 +143,7 @@ def the_preview_shows_three_sides(binary):
             assert view[200:320, 200:320].min() > 40 and view[190, 260] > int(view[340, 260]) + 80
 
 
-def a_brain_measures_as_in_scikit_image(binary, brain):
+def a_brain_measures_as_in_scikit_image(brain):
     from skimage.measure import marching_cubes
 
     image = nib.load(brain)
@@ -154,7 +154,7 @@ def a_brain_measures_as_in_scikit_image(binary, brain):
     for values, level in [(volume, 6000), (volume, 10000), (mask, 0.499)]:
         vertices, faces, *_ = marching_cubes(values, level)
         expected = np.abs(area_and_volume(nib.affines.apply_affine(image.affine, vertices)[faces]))
-        surface(binary, save(values, image.affine), level, "out.stl")
+        surface(save(values, image.affine), level, "out.stl")
         corners = read_stl("out.stl")
         assert_closed(corners)
         assert np.allclose(area_and_volume(corners), expected, rtol=0.01), (level, expected)

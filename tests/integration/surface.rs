@@ -1,33 +1,15 @@
 //! `surface`, against scikit-image's marching cubes and the geometry that nibabel and ITK read.
 
 use crate::grow::{floats, write_small_volumes};
-use crate::support::{Scratch, shared};
+use crate::support::{Scratch, judged};
 
-#[test]
-fn a_ball_lies_where_the_header_puts_it() {
-    Scratch::new().judge("surface", "a_ball_lies_where_the_header_puts_it", &[]);
-}
-
-#[test]
-fn awkward_volumes_give_closed_meshes_under_any_budget() {
-    Scratch::new().judge("surface", "awkward_volumes_give_closed_meshes_under_any_budget", &[]);
-}
-
-#[test]
-fn memory_stays_within_the_budget() {
-    Scratch::new().judge("surface", "memory_stays_within_the_budget", &[]);
-}
-
-#[test]
-fn the_preview_shows_three_sides() {
-    Scratch::new().judge("surface", "the_preview_shows_three_sides", &[]);
-}
-
-#[test]
-fn a_brain_measures_as_in_scikit_image() {
-    let Some(brain) = shared("data/mri/brain_t1_small_big_endian.nii") else { return };
-    Scratch::new().judge("surface", "a_brain_measures_as_in_scikit_image", &[&brain]);
-}
+judged!("surface":
+    a_ball_lies_where_the_header_puts_it,
+    awkward_volumes_give_closed_meshes_under_any_budget,
+    memory_stays_within_the_budget,
+    the_preview_shows_three_sides,
+    a_brain_measures_as_in_scikit_image("data/mri/brain_t1_small_big_endian.nii"),
+);
 
 #[test]
 fn what_has_no_surface_is_refused() {

@@ -7,8 +7,8 @@ import numpy as np
 import SimpleITK as sitk
 
 
-def process(binary, *arguments):
-    subprocess.run([binary, "process", *arguments], check=True)
+def process(*arguments):
+    subprocess.run(["despeckle", "process", *arguments], check=True)
 
 
 def read(path):
@@ -20,25 +20,25 @@ def read(path):
     return frames, {key: image.GetMetaData(key) for key in keys}
 
 
-def real_sweeps_keep_their_tracking(binary, folder):
+def real_sweeps_keep_their_tracking(folder):
     for path in Path(folder).glob("*.igs.*"):
         frames, fields = read(path)
         assert len(fields) > 7 * len(frames)
         for extension in ["mha", "mhd", "nrrd"]:
-            process(binary, path, "-o", f"out.{extension}", "--chain=none", "--overwrite")
+            process(path, "-o", f"out.{extension}", "--chain=none", "--overwrite")
             copy, kept = read(f"out.{extension}")
             assert np.array_equal(copy, frames) and kept == fields, (path, extension)
         assert b"UltrasoundImageOrientation = MFA" in Path("out.mhd").read_bytes()
         assert b"ultrasound image orientation:=MFA" in Path("out.nrrd").read_bytes()
 
     path = Path(folder, "spine_phantom_freehand.igs.mha")
-    process(binary, path, "-o", "clean.mha")
+    process(path, "-o", "clean.mha")
     (frames, fields), (clean, kept) = read(path), read("clean.mha")
     roughness = [np.abs(np.diff(pixels.astype(int))).mean() for pixels in (frames, clean)]
     assert kept == fields and roughness[1] < 0.9 * roughness[0], roughness
 
 
-def every_type_and_geometry_survives(binary):
+def every_type_and_geometry_survives():
     random = np.random.default_rng(0)
     ends = ["mha", "mhd", "nrrd"]
     types = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8", "rgb"]
@@ -52,7 +52,7 @@ def every_type_and_geometry_survives(binary):
         image.SetDirection(sitk.VersorTransform((1, 2, 3), 0.4).GetMatrix())
         sitk.WriteImage(image, source, useCompression=index % 3 == 0)
         for end, chain in zip(ends, np.roll(["none", "none", "gaussian"], index), strict=True):
-            process(binary, source, "-o", f"out.{end}", "--chain", chain, "--overwrite")
+            process(source, "-o", f"out.{end}", "--chain", chain, "--overwrite")
             out = sitk.ReadImage(f"out.{end}")
             assert out.GetPixelID() == image.GetPixelID(), (kind, end)
             for get in [sitk.Image.GetSpacing, sitk.Image.GetOrigin, sitk.Image.GetDirection]:

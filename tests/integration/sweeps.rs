@@ -2,18 +2,12 @@
 
 use std::io::Write;
 
-use crate::support::{Scratch, shared, text};
+use crate::support::{Scratch, judged, text};
 
-#[test]
-fn real_sweeps_keep_their_tracking() {
-    let Some(folder) = shared("data/tracked") else { return };
-    Scratch::new().judge("sweeps", "real_sweeps_keep_their_tracking", &[&folder]);
-}
-
-#[test]
-fn every_type_and_geometry_survives() {
-    Scratch::new().judge("sweeps", "every_type_and_geometry_survives", &[]);
-}
+judged!("sweeps":
+    real_sweeps_keep_their_tracking("data/tracked"),
+    every_type_and_geometry_survives,
+);
 
 #[test]
 fn a_clip_keeps_its_pixels_and_uneven_times_through_a_sweep() {

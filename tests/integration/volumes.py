@@ -11,9 +11,9 @@ from pydicom import Dataset, uid
 from scipy import ndimage, stats
 
 
-def process(binary, *arguments, status=0):
+def process(*arguments, status=0):
     done = subprocess.run(
-        [binary, "process", *arguments, "--overwrite"], check=False, capture_output=True, text=True
+        ["despeckle", "process", *arguments, "--overwrite"], check=False, capture_output=True, text=True
     )
     assert done.returncode == status, done.stderr
     return done.stderr
@@ -29,25 +29,25 @@ def stored(path):
     return np.asarray(nib.load(path).dataobj.get_unscaled())
 
 
-def real_volumes_keep_their_header_and_convert(binary, folder):
+def real_volumes_keep_their_header_and_convert(folder):
     for path in Path(folder).iterdir():
         source = nib.load(path)
-        process(binary, path, "-o", "out.nii.gz", "--chain=none")
+        process(path, "-o", "out.nii.gz", "--chain=none")
         copy = nib.load("out.nii.gz")
         copy.header["descrip"] = source.header["descrip"]
         assert copy.header.binaryblock == source.header.binaryblock
         assert np.array_equal(stored("out.nii.gz"), stored(path))
         for other in ["out.mha", "out.nrrd"]:
-            process(binary, path, "-o", other, "--chain=none")
+            process(path, "-o", other, "--chain=none")
             assert_alike(sitk.ReadImage(other), sitk.ReadImage(str(path)))
-            process(binary, other, "-o", "back.nii", "--chain=none")
+            process(other, "-o", "back.nii", "--chain=none")
             back = nib.load("back.nii")
             assert np.allclose(back.get_sform(), source.affine) and np.allclose(
                 back.get_qform(), source.affine
             )
 
 
-def nifti_keeps_its_type_scale_order_and_fourth_axis(binary):
+def nifti_keeps_its_type_scale_order_and_fourth_axis():
     random = np.random.default_rng(0)
     for index, kind in enumerate([">i2", "<u2", ">f4", "<f8", ">i4", "<i1"]):
         voxels = ((random.random((30, 21, 4, 3)[: 4 - index % 2]) - 0.5 * ("u" not in kind)) * 200).astype(
@@ -64,7 +64,7 @@ def nifti_keeps_its_type_scale_order_and_fourth_axis(binary):
             image.set_sform(None, 0)
         image.to_filename("in.nii.gz")
 
-        process(binary, "in.nii.gz", "-o", "out.nii", "--chain=gaussian")
+        process("in.nii.gz", "-o", "out.nii", "--chain=gaussian")
         out = nib.load("out.nii")
         assert (
             type(out) is version
@@ -79,9 +79,9 @@ def nifti_keeps_its_type_scale_order_and_fourth_axis(binary):
         assert np.abs(stored("out.nii") - expected)[4:-4, 4:-4].max() < 0.7, kind
 
         for other in ["out.mha", "out.nrrd"]:
-            assert "no value scale" in process(binary, "in.nii.gz", "-o", other, "--chain=none")
+            assert "no value scale" in process("in.nii.gz", "-o", other, "--chain=none")
             assert np.allclose(sitk.GetArrayFromImage(sitk.ReadImage(other)).T, voxels * 2.5 - 7, atol=1e-3)
-            process(binary, other, "-o", "back.nii", "--chain=none")
+            process(other, "-o", "back.nii", "--chain=none")
             back = nib.load("back.nii")
             assert np.allclose(back.affine, affine, atol=1e-4) and np.allclose(
                 back.get_qform(), affine, atol=1e-3
@@ -90,7 +90,7 @@ def nifti_keeps_its_type_scale_order_and_fourth_axis(binary):
     voxels = random.random((9, 9, 2), "f4")
     voxels[4, 4] = np.nan
     nib.Nifti1Image(voxels, np.eye(4)).to_filename("nan.nii")
-    assert "2 voxels are NaN" in process(binary, "nan.nii", "-o", "out.nii", "--chain=gaussian")
+    assert "2 voxels are NaN" in process("nan.nii", "-o", "out.nii", "--chain=gaussian")
     assert np.array_equal(np.isnan(stored("out.nii")), np.isnan(voxels))
 
 
@@ -107,35 +107,35 @@ def write_slice(name, place, pixels, series="1.2.3"):
     data.save_as(f"slices/{name}", enforce_file_format=True)
 
 
-def dicom_slices_become_a_volume(binary):
+def dicom_slices_become_a_volume():
     voxels = np.random.default_rng(0).integers(-500, 2000, (5, 12, 17), "i2")
     Path("slices").mkdir()
     for name, place in zip("abcde", [3, 0, 4, 1, 2], strict=True):
         write_slice(name, place, voxels[place])
     line = ["slices", "--volume", "-o", "out.nii", "--chain=none"]
-    assert "warning" not in process(binary, *line)
+    assert "warning" not in process(*line)
     assert_alike(
         sitk.ReadImage("out.nii"), sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames("slices"))
     )
     assert np.array_equal(stored("out.nii").T, voxels) and stored("out.nii").dtype == voxels.dtype
 
-    assert "--volume keeps" in process(binary, "slices/a", "-o", "one.nii")
+    assert "--volume keeps" in process("slices/a", "-o", "one.nii")
     Path("slices/e").unlink()
-    assert "one is missing" in process(binary, *line)
+    assert "one is missing" in process(*line)
     write_slice("e", 1, voxels[0])
-    assert "d and e lie in the same place" in process(binary, *line, status=1)
+    assert "d and e lie in the same place" in process(*line, status=1)
     write_slice("e", 2, voxels[0], series="1.2.4")
-    assert "2 series" in process(binary, *line, status=1)
+    assert "2 series" in process(*line, status=1)
 
 
-def slices_are_filtered_apart_or_pooled(binary):
+def slices_are_filtered_apart_or_pooled():
     voxels = (
         np.random.default_rng(0).random((20, 15, 4, 2)) * [[60, 30], [120, 60], [180, 90], [240, 120]]
     ).astype("u1")
     nib.Nifti1Image(voxels, np.eye(4)).to_filename("in.nii")
     line = ["in.nii", "-o", "out.nii", "--chain=features,kmeans:classes=3", "--results=found.jsonl"]
     for options, axes, levels in [([], (0, 1), range(8, 13)), (["--whole-volume"], (0, 1, 2), [3])]:
-        process(binary, *line, *options)
+        process(*line, *options)
         found = [
             json.loads(line)["features"]["variance"] for line in Path("found.jsonl").read_text().splitlines()
         ]
@@ -144,11 +144,13 @@ def slices_are_filtered_apart_or_pooled(binary):
         assert len(np.unique(stored("out.nii")[..., 0])) in levels
 
 
-def one_dicom_slice_has_its_stored_values(binary):
+def one_dicom_slice_has_its_stored_values():
     Path("slices").mkdir()
     voxels = np.array([[-900, -5, -900], [-900, -7, -900], [300, -900, -6]], "i2")
     write_slice("a", 0, voxels)
-    process(binary, "slices/a", "--volume", "-o", "out.nii", "--chain=none")
+    process("slices/a", "--volume", "-o", "out.nii", "--chain=none")
     assert np.array_equal(nib.load("out.nii").get_fdata()[..., 0].T, voxels * 2 - 1024)
-    subprocess.run([binary, "grow", "slices/a", "--seed=1,0", "--range=-10..0", "-o", "mask.png"], check=True)
+    subprocess.run(
+        ["despeckle", "grow", "slices/a", "--seed=1,0", "--range=-10..0", "-o", "mask.png"], check=True
+    )
     assert np.argwhere(sitk.GetArrayFromImage(sitk.ReadImage("mask.png"))).tolist() == [[0, 1], [1, 1]]

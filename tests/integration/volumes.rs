@@ -1,27 +1,14 @@
 //! Volumes through `process`, judged by nibabel and SimpleITK.
 
-use crate::support::{Scratch, shared};
+use crate::support::{Scratch, judged};
 
-#[test]
-fn real_volumes_keep_their_header_and_convert() {
-    let Some(folder) = shared("data/mri") else { return };
-    Scratch::new().judge("volumes", "real_volumes_keep_their_header_and_convert", &[&folder]);
-}
-
-#[test]
-fn nifti_keeps_its_type_scale_order_and_fourth_axis() {
-    Scratch::new().judge("volumes", "nifti_keeps_its_type_scale_order_and_fourth_axis", &[]);
-}
-
-#[test]
-fn dicom_slices_become_a_volume() {
-    Scratch::new().judge("volumes", "dicom_slices_become_a_volume", &[]);
-}
-
-#[test]
-fn slices_are_filtered_apart_or_pooled() {
-    Scratch::new().judge("volumes", "slices_are_filtered_apart_or_pooled", &[]);
-}
+judged!("volumes":
+    real_volumes_keep_their_header_and_convert("data/mri"),
+    nifti_keeps_its_type_scale_order_and_fourth_axis,
+    dicom_slices_become_a_volume,
+    slices_are_filtered_apart_or_pooled,
+    one_dicom_slice_has_its_stored_values,
+);
 
 #[test]
 fn a_clip_goes_through_nifti_and_a_cut_file_is_refused() {
@@ -44,9 +31,4 @@ fn a_clip_goes_through_nifti_and_a_cut_file_is_refused() {
         scratch.json("bench --size 64x48 --slices 3 --chain kmeans --seconds 0")["fps"].as_f64().unwrap()
             > 0.0
     );
-}
-
-#[test]
-fn one_dicom_slice_has_its_stored_values() {
-    Scratch::new().judge("volumes", "one_dicom_slice_has_its_stored_values", &[]);
 }

@@ -22,7 +22,7 @@ def attempt(*words):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
 
-    command = [os.environ["DESPECKLE"], "process", "--device", "cpu", *map(str, words)]
+    command = ["despeckle", "process", "--device", "cpu", *map(str, words)]
     return subprocess.run(command, check=False, capture_output=True, text=True, preexec_fn=cap)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-from common import (
+from dicom.common import (
     assert_near,
     converted,
     copied,

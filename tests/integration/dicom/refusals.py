@@ -1,13 +1,12 @@
 """Bad files get a clear refusal, under the cap on memory that every run here has."""
 
-import os
 import struct
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pydicom
-from common import assert_near, converted, image, noise, process, refuses, save, tool, with_fragments
+from dicom.common import assert_near, converted, image, noise, process, refuses, save, tool, with_fragments
 from pydicom import uid
 from pydicom.encaps import generate_frames
 
@@ -106,12 +105,7 @@ def a_damaged_cine_can_be_salvaged():
 def memory_does_not_grow_with_the_cine():
     def kibibytes(frames, line):
         name = converted(save(image(np.zeros((frames, 400, 500), "u1")), "in.dcm"), line)
-        command = [
-            os.environ["DESPECKLE"],
-            "process",
-            name,
-            *["-o", "out.dcm", "--overwrite", "--chain", "none"],
-        ]
+        command = ["despeckle", "process", name, "-o", "out.dcm", "--overwrite", "--chain", "none"]
         tool("time", "-f", "%M", "-o", "peak", *command, "--device", "cpu")
         return int(Path("peak").read_text())
 

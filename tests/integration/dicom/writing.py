@@ -1,12 +1,11 @@
 """The output is a sound derived image."""
 
-import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pydicom
-from common import (
+from dicom.common import (
     assert_near,
     converted,
     copied,
@@ -91,8 +90,8 @@ def filtered_grey_keeps_its_scale_and_sign():
     assert np.std(out.pixel_array - clean) < 20 and abs(np.mean(out.pixel_array - clean)) < 3
 
 
-def real_files_keep_their_pixels_and_gain_no_errors():
-    names = sorted(Path(os.environ["DICOM_DATA"]).iterdir())
+def real_files_keep_their_pixels_and_gain_no_errors(folder):
+    names = sorted(Path(folder).iterdir())
     for name, copy in zip(names, copied(names), strict=True):
         syntax = pydicom.dcmread(name).file_meta.TransferSyntaxUID
         tolerance = {pydicom.uid.JPEGBaseline8Bit: 5, pydicom.uid.JPEG2000: 1}.get(syntax, 0)
