@@ -17,9 +17,10 @@ fn uneven_timestamps_pixel_aspect_range_and_settings_are_recorded() {
     let uneven = "-vf settb=1/1000,setpts=N*N*7+N*13,setsar=4/3 -fps_mode passthrough -enc_time_base 1/1000";
     for (format, range) in [("yuv420p", "tv"), ("yuvj420p", "pc")] {
         scratch.clip("64x48", 12, &format!("{uneven} -pix_fmt {format} in.mp4"));
+        let times = scratch.times("in.mp4", "v");
         for output in ["out.mp4", "out.mkv", "out.webm"] {
             scratch.run(&format!("process in.mp4 -o {output} --chain tv:iterations=3 --overwrite"));
-            assert_same_times(&scratch.times(output, "v"), &scratch.times("in.mp4", "v"), output);
+            assert_same_times(&scratch.times(output, "v"), &times, output);
             assert_eq!(scratch.probe(output, "v", "stream=color_range"), [range], "{output}");
             let aspect = scratch.probe(output, "v", "stream=sample_aspect_ratio").remove(0);
             let (x, y) = aspect.split_once(':').unwrap();
@@ -84,10 +85,11 @@ fn audio_is_copied_where_it_can_be_and_stays_in_step() {
             assert!((last - first - 1.0).abs() < 0.03, "{input} to {file}: the tone lasts {}", last - first);
             first + scratch.times(file, "a:1")[0] - scratch.times(file, "v")[0]
         };
+        let expected = onset(input);
         for (output, stored) in outputs {
             scratch.run(&format!("process {input} -o {output} --overwrite"));
             assert_eq!(scratch.probe(output, "a", "stream=codec_name"), [stored; 2], "{input} to {output}");
-            let shift = onset(output) - onset(input);
+            let shift = onset(output) - expected;
             assert!(shift.abs() < 0.03, "{input} to {output}: the sound moved by {shift} s");
         }
     }

@@ -19,9 +19,10 @@ fn no_chain_to_a_lossless_video_keeps_the_pixels() {
         for size in ["1x1", "2x9", "67x33", "66x70"] {
             scratch.clip(size, 3, &format!("-pix_fmt {format} -strict -1 {input}"));
             let name = input.rsplit(' ').next().unwrap();
+            let expected = scratch.pixels(name, format);
             for output in outputs.split(' ') {
                 scratch.run(&format!("process {name} -o out.{output} --chain none --overwrite"));
-                let same = scratch.pixels(name, format) == scratch.pixels(&format!("out.{output}"), format);
+                let same = expected == scratch.pixels(&format!("out.{output}"), format);
                 assert!(same, "{format} {size} {input} to {output}");
             }
         }
