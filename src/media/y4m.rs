@@ -100,6 +100,9 @@ impl Source for Reader {
         if marker.is_empty() {
             return Ok(None);
         }
+        // A clock of 64 bits runs out after 584 years.
+        let seconds = (self.frames + 1) as f64 / as_f64(self.info.fps());
+        ensure!(seconds < 1e9, "its Y4M header gives an impossibly low frame rate");
         let damaged = || Damaged(format!("the file is truncated or damaged at frame {}", self.frames));
         ensure!(marker.starts_with("FRAME") && marker.ends_with('\n'), damaged());
         let pixels = super::from_packed(&self.info, &mut self.file).map_err(|_| damaged())?;

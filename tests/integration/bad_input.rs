@@ -66,6 +66,13 @@ fn frames_that_are_too_large() {
 }
 
 #[test]
+fn a_frame_rate_that_would_outrun_the_clock() {
+    let scratch = Scratch::new();
+    scratch.write("in.y4m", "YUV4MPEG2 W2 H2 F1:2147483647 Cmono\n".to_owned() + &"FRAME\n1234".repeat(12));
+    scratch.refuses("process in.y4m -o out.y4m", 1, &["in.y4m", "frame rate"]);
+}
+
+#[test]
 fn nothing_is_replaced_unasked_and_an_input_never() {
     let scratch = Scratch::new();
     scratch.clip("32x24", 2, "in.y4m");
