@@ -32,12 +32,8 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<()> {
     super::start_gstreamer()?;
     let input = Input::find(&args.image)?;
-    let files = Vec::from_iter(input.files.iter().map(|file| file.1.as_path()));
-    let destination = args
-        .output
-        .as_deref()
-        .map(|path| Destination::new(path, &Guard::new(args.overwrite, &files)))
-        .transpose()?;
+    let guard = Guard::new(args.overwrite, input.sources());
+    let destination = args.output.as_deref().map(|path| Destination::new(path, &guard)).transpose()?;
 
     let mut shot = only_picture(&input, "it holds several frames, and hip takes one picture")?;
     let plane = shot.picture()?.plane;

@@ -70,7 +70,9 @@ fn salvage_keeps_the_tracking_of_the_frames_that_are_left() {
 #[test]
 fn the_data_file_of_an_input_is_never_replaced() {
     let scratch = Scratch::new();
-    scratch.run("simulate --size 32x24 --frames 2 -o a.mhd");
+    scratch.run("simulate --size 32x24 --frames 1 -o a.mhd");
     std::fs::rename(scratch.path("a.mhd"), scratch.path("b.mhd")).unwrap();
-    scratch.refuses("process b.mhd -o a.mhd --overwrite", 1, &["a.zraw", "is an input"]);
+    for command in ["process", "hip"] {
+        scratch.refuses(&format!("{command} b.mhd -o a.mhd --overwrite"), 1, &["a.zraw", "is an input"]);
+    }
 }
