@@ -21,6 +21,7 @@ judged!("dicom.writing":
 );
 judged!("dicom.refusals":
     lies_and_bombs_are_refused_in_little_memory,
+    an_archive_skips_a_dose_grid_but_not_a_scan_of_32_bits,
     a_damaged_cine_can_be_salvaged,
     memory_does_not_grow_with_the_cine,
 );

@@ -6,6 +6,7 @@ use dicom_dictionary_std::tags;
 use super::codec::Syntax;
 use super::data_set::{DataSet, Values};
 use crate::frame::check_size;
+use crate::media::NoPicture;
 
 /// In one frame, counting three for a pixel in colour. Decoders need several bytes for each.
 const MOST_SAMPLES: usize = 1 << 26;
@@ -55,7 +56,13 @@ impl Layout {
         let (width, height) = (needed(tags::COLUMNS, "Columns")?, needed(tags::ROWS, "Rows")?);
         check_size(width, height)?;
         let allocated = needed(tags::BITS_ALLOCATED, "Bits Allocated")?;
-        ensure!(matches!(allocated, 8 | 16), "{allocated}-bit samples are not supported, only 8 and 16");
+        if !matches!(allocated, 8 | 16) {
+            // These lie beside the scans in an export, and are no reason for an archive to fail.
+            if let Some(kind @ ("RTDOSE" | "SEG")) = data.text(tags::MODALITY) {
+                bail!(NoPicture(format!("it is a {allocated}-bit DICOM {kind}, and no scan")));
+            }
+            bail!("{allocated}-bit samples are not supported, only 8 and 16");
+        }
         let bits = data.count(tags::BITS_STORED).unwrap_or(allocated);
         ensure!((1..=allocated).contains(&bits), "it claims to store {bits} bits in samples of {allocated}");
         let high_bit = data.count(tags::HIGH_BIT).filter(|high| (bits..allocated).contains(high));

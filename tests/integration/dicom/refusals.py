@@ -84,6 +84,15 @@ def lies_and_bombs_are_refused_in_little_memory():
     refuses(converted("report.pdf", "pdf2dcm"), "no picture")
 
 
+def an_archive_skips_a_dose_grid_but_not_a_scan_of_32_bits():
+    Path("in").mkdir()
+    save(image(FRAMES), "in/scan")
+    save(image(FRAMES.astype("u4"), Modality="RTDOSE"), "in/dose")
+    assert "1 done, 0 up to date, 1 skipped, 0 failed" in process("in", "-o", "out")
+    refuses("in/dose", "32-bit DICOM RTDOSE")
+    refuses(save(image(FRAMES.astype("u4")), "deep.dcm"), "32-bit samples are not supported")
+
+
 def a_damaged_cine_can_be_salvaged():
     source = save(image(FRAMES, FrameTimeVector=[0, 1, 2, 3, 4]), "sound.dcm")
     cases = []
