@@ -74,6 +74,11 @@ with serve(sys.argv[1], CONFIG) as daemon, sync_playwright() as playwright:
     page.screenshot(path=f"{sys.argv[2]}/console-tablet.png")
     card.get_by_role("button", name="Bypass").click()
     wait_until("the bypass shows", lambda: not is_smooth(0.66))
+    # The second and third click both wait behind the first one's request.
+    buttons = [card.get_by_role("button", name=name) for name in ["edges", "smooth", "Bypass"]]
+    expect(buttons[2]).to_have_attribute("aria-pressed", "true")
+    page.evaluate("all => all.forEach((one) => one.click())", [one.element_handle() for one in buttons])
+    wait_until("no click is lost", lambda: (stream()["preset"], stream()["bypass"]) == ("smooth", False))
 
     daemon.process.kill()
     expect(card.locator(".state")).to_have_text("offline")

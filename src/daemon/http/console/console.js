@@ -182,7 +182,9 @@ class StreamCard {
 
   /** One request at a time; of the changes that pile up behind it, the last of each kind wins. */
   async change(change) {
-    this.pending = { bypass: this.pending?.bypass, ...change };
+    // A chain and a preset are one kind: a request may not hold both.
+    const kept = "bypass" in change ? this.pending : { bypass: this.pending?.bypass };
+    this.pending = { ...kept, ...change };
     if (this.sending) return;
     this.sending = true;
     while (this.pending) {
