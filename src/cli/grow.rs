@@ -227,7 +227,6 @@ fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
         stored_slice(&args.input).map_or_else(|| grey_picture(&args.input), Ok)?;
     let mut search = Search::new(args, [width, height, 1], scalar, grower)?;
     // The other formats would blur a mask, or pass it off as a scan.
-
     ensure!(
         has_extension(&args.output, &["png", "tif", "tiff"]),
         Error::Setting(format!("{}: a picture's mask is .png or .tif", args.output.display()))

@@ -45,7 +45,6 @@ impl Content {
 pub(crate) fn shows_pictures(path: &Path) -> io::Result<bool> {
     const ONLY_READ: [&str; 12] =
         ["avi", "mov", "m4v", "mpg", "mpeg", "mts", "m2ts", "wmv", "flv", "mxf", "mjpeg", "dicom"];
-
     if Content::of(path)? != Content::Other || Destination::knows(path) || has_extension(path, &ONLY_READ) {
         return Ok(true);
     }

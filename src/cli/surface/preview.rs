@@ -4,12 +4,10 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-
 use image::codecs::png::PngEncoder;
 
 use crate::cli::progress;
 use crate::error::Error;
-
 use crate::media::pattern::has_extension;
 use crate::media::{Guard, OutputFile, Spool, Staging, interrupt};
 use crate::vector::Vector;

@@ -8,7 +8,6 @@ use anyhow::Result;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::Response;
-
 use tokio::sync::Semaphore;
 
 use super::routes::{Refusal, find, typed};
@@ -54,8 +53,8 @@ pub(super) async fn preview(
 ) -> Result<Response, Refusal> {
     let jpeg = encode(&daemon, &name, |pair| {
         let shallow = |frame: &LiveFrame| convert::at_most_8_bit_grey(frame.to_shot()?);
-        let (both, mut jpeg) =
-            (side_by_side(shallow(&pair.unfiltered)?, shallow(&pair.filtered)?)?, Vec::new());
+        let both = side_by_side(shallow(&pair.unfiltered)?, shallow(&pair.filtered)?)?;
+        let mut jpeg = Vec::new();
         still::write_jpeg(both, QUALITY, &mut jpeg)?;
         Ok(jpeg)
     });
