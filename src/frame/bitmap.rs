@@ -10,6 +10,11 @@ pub(crate) struct Bitmap {
 }
 
 impl Bitmap {
+    /// With every bit clear.
+    pub fn new(size: [usize; 2]) -> Self {
+        Self { size, words: vec![0; size[0].div_ceil(64) * size[1]] }
+    }
+
     /// Clears every bit.
     pub fn reset(&mut self, size: [usize; 2]) -> &mut Self {
         self.size = size;
@@ -62,4 +67,11 @@ impl Bitmap {
         // The baseline instruction set has no instruction for it.
         dispatch!(Level::new(), _simd => self.words.iter().map(|word| u64::from(word.count_ones())).sum())
     }
+}
+
+/// The middle one of three words in a row, with every bit set that is within `reach` of a set one.
+#[inline(always)]
+pub(crate) fn dilated([before, word, after]: [u64; 3], reach: usize) -> u64 {
+    (1..=reach)
+        .fold(word, |wide, by| wide | word << by | word >> by | before >> (64 - by) | after << (64 - by))
 }

@@ -75,8 +75,7 @@ mod tests {
 
     #[test]
     fn one_seed_lights_a_whole_spiral_and_nothing_beside_it() {
-        let (mut spiral, mut at, mut lengths) = (Bitmap::default(), [0_isize; 2], [298, 198]);
-        spiral.reset([300, 200]);
+        let (mut spiral, mut at, mut lengths) = (Bitmap::new([300, 200]), [0_isize; 2], [298, 198]);
         for turn in 0..190 {
             for _ in 0..lengths[turn % 2] {
                 spiral.set(at[0] as usize, at[1] as usize);

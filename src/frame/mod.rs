@@ -1,4 +1,4 @@
-//! Planes, pixel formats and range. Knows no device and no file.
+//! Planes, pixel formats and range; bitmaps, and painting them. Knows no device and no file.
 
 mod bitmap;
 mod colour;
@@ -10,7 +10,7 @@ mod paint;
 mod plane;
 mod video;
 
-pub(crate) use bitmap::Bitmap;
+pub(crate) use bitmap::{Bitmap, dilated};
 pub(crate) use colour::NEUTRAL;
 pub use format::{Format, Layout, Range};
 pub(crate) use format::{MAX_SIDE, Sample, Scale, check_size};

@@ -1,29 +1,28 @@
-//! A bit for each pixel of a rectangle, most of them clear.
-
-use std::ops::Range;
+//! A bitmap that is mostly clear, and takes no time over its empty rows.
 
 use itertools::izip;
+
+use crate::frame::{Bitmap, dilated};
 
 /// How far [`Bits::spread`] reaches: over a letter's soft edge or black outline.
 const SPREAD: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Bits {
-    words: Vec<u64>,
-    /// Words in a row.
-    pitch: usize,
-    /// Whether each row has a bit set. The others need no work.
+    /// As wide as its words, since marks may spill over the rectangle's right side.
+    bitmap: Bitmap,
+    /// Whether each row has a bit set.
     used: Vec<bool>,
 }
 
 impl Bits {
     /// Clears every bit.
     pub fn reset(&mut self, width: usize, height: usize) {
-        if (self.pitch, self.used.len()) != (width.div_ceil(64), height) {
-            self.pitch = width.div_ceil(64);
-            (self.words, self.used) = (vec![0; self.pitch * height], vec![false; height]);
+        let size = [width.next_multiple_of(64), height];
+        if self.bitmap.size() != size {
+            *self = Self { bitmap: Bitmap::new(size), used: vec![false; height] };
         }
-        for (row, used) in self.words.chunks_mut(self.pitch).zip(&mut self.used) {
+        for (row, used) in self.bitmap.words.chunks_mut(size[0] / 64).zip(&mut self.used) {
             if std::mem::take(used) {
                 row.fill(0);
             }
@@ -31,13 +30,13 @@ impl Bits {
     }
 
     pub fn row(&self, y: usize) -> &[u64] {
-        &self.words[y * self.pitch..][..self.pitch]
+        self.bitmap.row(y)
     }
 
-    /// Sets the bits of `pattern`, the lowest at column `x`. They must all lie in one word.
+    /// As [`Bitmap::set_run`].
     #[inline(always)]
     pub fn set(&mut self, x: usize, y: usize, pattern: u64) {
-        self.words[y * self.pitch + x / 64] |= pattern << (x % 64);
+        self.bitmap.set_run(x, y, pattern);
         self.used[y] |= pattern != 0;
     }
 
@@ -51,15 +50,12 @@ impl Bits {
     pub fn spread(&mut self, seeds: &Self) {
         let height = self.used.len();
         for y in (0..height).filter(|&y| seeds.used[y]) {
-            let (row, near): (_, Range<usize>) =
-                (seeds.row(y), y.saturating_sub(SPREAD)..height.min(y + SPREAD + 1));
+            let (row, near) = (seeds.row(y), y.saturating_sub(SPREAD)..height.min(y + SPREAD + 1));
             let (before, after) = ([0].iter().chain(row), row[1..].iter().chain(&[0]));
             for (index, (&before, &word, &after)) in izip!(before, row, after).enumerate() {
-                let wide = (1..=SPREAD).fold(word, |wide, by| {
-                    wide | word << by | word >> by | before >> (64 - by) | after << (64 - by)
-                });
+                let wide = dilated([before, word, after], SPREAD);
                 if wide != 0 {
-                    near.clone().for_each(|y| self.words[y * self.pitch + index] |= wide);
+                    near.clone().for_each(|y| self.bitmap.set_run(64 * index, y, wide));
                 }
             }
             self.used[near].fill(true);

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{ARCTANGENTS, BLUR_UNIT, Crest, Point, Settings, TAN_22, TAN_UNIT};
 use crate::device::cpu::band_rows;
 use crate::device::simd::{Aligned, Each, WIDEST, load, store};
-use crate::frame::{Bitmap, PlaneRef, link, round};
+use crate::frame::{Bitmap, PlaneRef, dilated, link, round};
 use crate::scene::Area;
 use crate::stage::window::cpu::{SIDE, weigh};
 
@@ -243,13 +243,7 @@ impl Band {
                 near =
                     [near[1], near[2], fearless_simd::u8x64::from_slice(simd, flags).simd_gt(0).to_bitmask()];
                 if index > 0 && near != [0; 3] {
-                    let spread = |by: usize| {
-                        near[1] << by | near[1] >> by | near[0] >> (64 - by) | near[2] << (64 - by)
-                    };
-                    let (off, at) = (
-                        (1..=reach).fold(near[1], |off, by| off | spread(by)),
-                        (y - rows.start) * words + index - 1,
-                    );
+                    let (off, at) = (dilated(near, reach), (y - rows.start) * words + index - 1);
                     (weak[at], strong[at]) = (weak[at] & !off, strong[at] & !off);
                 }
             }

@@ -111,8 +111,7 @@ impl Point {
 /// Hysteresis on all of an area's crests, for when they were found in strips. Returns the edges, and
 /// their pixels row after row.
 pub(crate) fn link_crests(area: &Area, crests: &[Crest]) -> (Bitmap, Vec<Point>) {
-    let [mut weak, mut strong] =
-        [(); 2].map(|()| Bitmap::default().reset([area.rect.width, area.rect.height]).clone());
+    let [mut weak, mut strong] = [(); 2].map(|()| Bitmap::new([area.rect.width, area.rect.height]));
     for &(point, is_strong) in crests {
         let [x, y] = point.place(area.row_step);
         weak.set(x, y);

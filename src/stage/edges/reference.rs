@@ -62,8 +62,7 @@ impl Edges {
             (is_crest && own > settings.squares[0] && is_clear(x, y)).then_some(own)
         });
 
-        let mut edges = Self { bitmap: Bitmap::default(), points: Vec::new() };
-        edges.bitmap.reset(size);
+        let mut edges = Self { bitmap: Bitmap::new(size), points: Vec::new() };
         let places = iproduct!(0..size[0] as isize, 0..size[1] as isize);
         let mut reached =
             Vec::from_iter(places.filter(|&(x, y)| crests.at(x, y) > Some(settings.squares[1])));
