@@ -6,8 +6,6 @@ mod phantom;
 mod slices;
 mod volume;
 
-use std::rc::Rc;
-
 use anyhow::{Context, Result};
 
 pub(crate) use case::{Mismatch, is_repeatable, reference};
@@ -26,6 +24,13 @@ use crate::{Engine, Lanes, Settings};
 pub(crate) struct Check {
     pub name: String,
     pub run: Box<dyn FnOnce() -> Result<String>>,
+}
+
+impl Check {
+    fn on(lanes: &Lanes, name: &str, run: impl FnOnce(&Lanes) -> Result<String> + 'static) -> Self {
+        let lanes = lanes.clone();
+        Self { name: format!("{name} on {lanes}"), run: Box::new(move || run(&lanes)) }
+    }
 }
 
 /// On a large card, these reach each of the kernels. The CPU has the same path for all of them.
@@ -65,35 +70,24 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     for (lanes, large, others) in subjects {
         for &stage in STAGES {
-            let lanes = lanes.clone();
-            let name = format!("{} on {lanes}", stage.name);
             checks
-                .push(Check { name, run: Box::new(move || against_reference(&lanes, &cases(stage, large))) });
+                .push(Check::on(&lanes, stage.name, |lanes| against_reference(lanes, &cases(stage, large))));
         }
-        let alone = lanes.clone();
-        checks
-            .push(Check { name: format!("slices on {lanes}"), run: Box::new(move || slices::check(&alone)) });
-        for lanes in others.clone() {
-            checks.push(Check {
-                name: format!("strips on {lanes}"),
-                run: Box::new(move || against_reference(&lanes, &split_cases())),
-            });
+        checks.push(Check::on(&lanes, "slices", slices::check));
+        for lanes in &others {
+            checks.push(Check::on(lanes, "strips", |lanes| against_reference(lanes, &split_cases())));
         }
-        checks.extend(volume::checks(&lanes));
-        checks.extend(phantom::checks(&lanes));
-        let others = Rc::new(others);
+        checks.push(Check::on(&lanes, "grow", |lanes| volume::growing(lanes.first())));
+        checks.push(Check::on(&lanes, "surface", |lanes| volume::surfaces(lanes.first())));
+        checks.push(Check::on(&lanes, "phantom", phantom::check));
         let every_stage = Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(",");
         for (name, chain, region) in [
             ("a clip through every stage", every_stage.as_str(), "full"),
             ("a clip with a past", "speckle:temporal=0.8", "full"),
             ("a scanner's screen", "tv:grain=auto", "auto"),
         ] {
-            let (lanes, others) = (lanes.clone(), others.clone());
-            let settings = Settings::new(chain.parse()?, region.parse()?);
-            checks.push(Check {
-                name: format!("{name} on {lanes}"),
-                run: Box::new(move || clip::check(&lanes, &others, &settings)),
-            });
+            let (others, settings) = (others.clone(), Settings::new(chain.parse()?, region.parse()?));
+            checks.push(Check::on(&lanes, name, move |lanes| clip::check(lanes, &others, &settings)));
         }
     }
     Ok(checks)

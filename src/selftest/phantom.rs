@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::Check;
 use crate::Lanes;
 use crate::media::interrupt;
 use crate::phantom::octree::{self, Grid, Layer, Voxel, Workshop};
@@ -15,14 +14,8 @@ const CASES: [(f64, f64, bool); 3] = [(20.0, 400.0, true), (150.0, 330.5, false)
 /// both halves of each level's nodes.
 const STRIDE: usize = 5;
 
-/// `lanes` has one device.
-pub(super) fn checks(lanes: &Lanes) -> Vec<Check> {
-    let lanes = lanes.clone();
-    vec![Check { name: format!("phantom on {lanes}"), run: Box::new(move || check(&lanes)) }]
-}
-
 /// One workshop does every case, so that whatever one leaves in its buffers shows in the next.
-fn check(lanes: &Lanes) -> Result<String> {
+pub(super) fn check(lanes: &Lanes) -> Result<String> {
     let cpu = Lanes::open(&"cpu".parse()?)?;
     let open = |lanes| Ok::<_, anyhow::Error>(Workshop::new(Lanes::first(lanes))?);
     let (mut workshop, mut peer) = (open(lanes)?, lanes.has_gpu().then(|| open(&cpu)).transpose()?);

@@ -5,8 +5,6 @@ use itertools::{Itertools, iproduct};
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 
-use super::Check;
-use crate::Lanes;
 use crate::device::Device;
 use crate::media::interrupt;
 use crate::volume::grow::{self, Grower, Mask};
@@ -14,17 +12,8 @@ use crate::volume::surface::{self, Marcher, Measures, Patch, Placement, Triangle
 
 type Size = [usize; 3];
 
-/// `lanes` has one device.
-pub(super) fn checks(lanes: &Lanes) -> Vec<Check> {
-    let check = |name, run: fn(&Device) -> Result<String>| {
-        let lanes = lanes.clone();
-        Check { name: format!("{name} on {lanes}"), run: Box::new(move || run(lanes.first())) }
-    };
-    vec![check("grow", growing), check("surface", surfaces)]
-}
-
 /// One grower runs them all, so that whatever a case leaves behind in it shows in the next.
-fn growing(device: &Device) -> Result<String> {
+pub(super) fn growing(device: &Device) -> Result<String> {
     // Around the width of a word, and of a block of words.
     let sizes = [
         [1, 1, 1],
@@ -98,7 +87,7 @@ impl Content {
     }
 }
 
-fn surfaces(device: &Device) -> Result<String> {
+pub(super) fn surfaces(device: &Device) -> Result<String> {
     // Around the width of a warp, and the depth of a slab.
     let sizes = [[1, 1, 1], [1, 9, 2], [31, 3, 4], [32, 1, 31], [5, 4, 32], [70, 9, 6], [6, 5, 70]];
     let contents = [Content::Noise, Content::Ties, Content::Extremes, Content::Chequers];
