@@ -2,7 +2,7 @@
 #include "grid.cuh"
 #include "grid_sum.cuh"
 
-// These mirror src/stage/speckle/mod.rs, network.rs and cuda.rs.
+// These mirror src/stage/speckle/mod.rs, network.rs and cuda/layers.rs.
 constexpr int BLOCK = 16, TILE_X = 32, TILE_Y = 8, GROUP = 4;
 constexpr float BRIGHT = 5.f, NEW = .15f, MOVED = .4f, CUT_BEGINS = .3f, CUT = .42f;
 enum Source { SAME, HALVED, DOUBLED };

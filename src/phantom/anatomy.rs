@@ -10,8 +10,8 @@ use std::ops::RangeInclusive;
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 
-use super::shape::{Label, Shape, Vector, value_of};
-use crate::vector::{cross, dot, length};
+use super::shape::{Label, Shape, value_of};
+use crate::vector::{Vector, cross, dot, length, minus};
 
 const SKIN_MM: f64 = 1.5;
 const LIGAMENT_MM: f64 = 0.5;
@@ -206,10 +206,6 @@ fn in_ball(random: &mut ChaCha8Rng) -> Vector {
 
 fn plus(a: Vector, b: Vector) -> Vector {
     [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
-}
-
-fn minus(a: Vector, b: Vector) -> Vector {
-    plus(a, times(b, -1.0))
 }
 
 fn times(a: Vector, factor: f64) -> Vector {

@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::vector::Vector;
+
 /// Places are in quarters of a micrometre, which puts the centre of a 12.5 µm voxel on a whole number.
 pub(super) const UNITS_PER_MM: f64 = 4000.0;
 /// A coefficient of 1. Across the largest breast, values then stay below 2⁶⁰.
@@ -24,8 +26,6 @@ impl Label {
     pub const NAMES: [&str; Self::COUNT] =
         ["air", "skin", "adipose", "fibroglandular", "ligament", "mass", "cyst"];
 }
-
-pub(super) type Vector = [f64; 3];
 
 /// A difference of squared millimetres, in the units of a shape's values.
 pub(super) fn value_of(square_mm: f64) -> i64 {

@@ -21,3 +21,9 @@ pub(crate) struct Scene {
     /// Whether this frame continues the last one that the stage saw, with the same chain.
     pub follows: bool,
 }
+
+/// Place number `n` of any number that spread evenly below `len`. Steps of the golden ratio cannot
+/// fall into step with a picture's rows.
+fn scattered(n: usize, len: usize) -> usize {
+    ((n as f64 * 0.618_033_988_75).fract() * len as f64) as usize
+}

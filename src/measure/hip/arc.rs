@@ -50,7 +50,7 @@ const POINTS_PER_PART: usize = 12;
 /// The first search's step, in head radii: about the width of an edge.
 const STEP: f32 = 0.06;
 /// How often the step is then halved.
-const REFINEMENTS: i32 = 4;
+const REFINEMENTS: i32 = 5;
 
 /// From one end of `range` to the other, evenly, and at most `step` apart.
 pub(super) fn steps(range: &RangeInclusive<f32>, step: f32) -> impl Iterator<Item = f32> + Clone + use<> {
@@ -76,7 +76,7 @@ impl Arc {
         // With its middle held, an arc moves less than its radius does.
         let (x, y, radii) = (steps(&self.x, STEP), steps(&self.y, STEP), steps(&self.radius, 1.5 * STEP));
         let mut best = best_of(&mut iproduct!(x, y, radii))?;
-        for step in (0..=REFINEMENTS).map(|halvings| STEP * 0.5_f32.powi(halvings + 1)) {
+        for step in (1..=REFINEMENTS).map(|halvings| STEP * 0.5_f32.powi(halvings)) {
             let [x, y, radii] = [0, 1, 2].map(|axis| {
                 let range = [&self.x, &self.y, &self.radius][axis];
                 let near = [-2.0, -1.0, 0.0, 1.0, 2.0].map(|count| best.0[axis] + count * step);

@@ -15,7 +15,7 @@ pub(super) struct Grey<'a> {
 impl Grey<'_> {
     /// Samples at `origin` and every `step` pixels from it, through a Gaussian that is `blur` steps
     /// wide. Beyond the picture, its border repeats.
-    pub fn resample(self, origin: Point, step: f32, size: [usize; 2], blur: f32) -> Vec<f32> {
+    fn resample(self, origin: Point, step: f32, size: [usize; 2], blur: f32) -> Vec<f32> {
         // Any narrower, and an enlargement would show the pixels' own edges.
         let sigma = (blur * step).max(0.6);
         let taps = |centre: f32, length: usize| {

@@ -85,7 +85,8 @@ impl OnGpu {
         })
     }
 
-    /// Waits for the stream, and fills `host`.
+    /// Waits for the stream, and fills `host`. A `Readback` would add a copy, and would pin new
+    /// memory for each layer that is larger than the last.
     ///
     /// # Safety
     /// A buffer must hold that many values from `address` on.

@@ -2,7 +2,7 @@
 
 use super::rules::Rules;
 use crate::frame::{NEUTRAL, Picture, PlaneRef};
-use crate::scene::ScanArea;
+use crate::scene::{ScanArea, scattered};
 
 /// Places sampled in a measurement, and the pixels in a row at each.
 const PLACES: usize = 160;
@@ -71,8 +71,7 @@ fn places(scan: &ScanArea) -> impl Iterator<Item = [usize; 2]> {
     (0..PLACES).filter_map(|n| {
         let row = n * scan.rect.height / PLACES;
         let room = scan.spans[row].len().checked_sub(RUN)?;
-        let along = (n as f64 * 0.618_033_988_75).fract();
-        Some([scan.spans[row].start + (along * room as f64) as usize, scan.rect.y + row])
+        Some([scan.spans[row].start + scattered(n, room), scan.rect.y + row])
     })
 }
 

@@ -161,7 +161,7 @@ impl Outline {
         self.ends.get(x).is_some_and(within) && !self.gap.contains(&y)
     }
 
-    /// Whether the pixels at `distance` to the left, right, top and bottom are inside: 0 to 4.
+    /// How many of the four pixels at `distance` to the left, right, top and bottom are inside.
     pub fn count_around(&self, [x, y]: [usize; 2], distance: usize) -> usize {
         let around = [
             [x.wrapping_sub(distance), y],

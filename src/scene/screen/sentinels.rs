@@ -3,6 +3,7 @@
 use super::cells::{Background, Cells, Kind, LIGHTEST_BACKGROUND};
 use super::outline::Outline;
 use crate::frame::PlaneRef;
+use crate::scene::scattered;
 
 /// How many there are of each sort: just inside the outline, just outside, and anywhere.
 const OF_A_SORT: usize = 96;
@@ -43,9 +44,7 @@ impl Sentinels {
             }
         }
         for sort in [inner, outer, others] {
-            // Steps of the golden ratio cannot fall into step with the rows.
-            let place = |n: usize| ((n as f64 * 0.618_033_988_75).fract() * sort.len() as f64) as usize;
-            for point in (0..OF_A_SORT.min(sort.len())).map(|n| sort[place(n)]) {
+            for point in (0..OF_A_SORT.min(sort.len())).map(|n| sort[scattered(n, sort.len())]) {
                 let was_background = sentinels.is_background(levels, point);
                 sentinels.posts.push(Sentinel { point, was_background });
             }

@@ -86,8 +86,8 @@ impl Resampler {
         blend: Blend,
         plane: DevicePlane,
     ) -> Result<()> {
-        let quads = [(plane.width as usize).div_ceil(4), plane.height as usize];
+        let job = Scatter(plane, samples, smooth, blend);
         // SAFETY: as in `gather`.
-        unsafe { Launch::over(quads).queue(stream, &self.scatter, Scatter(plane, samples, smooth, blend)) }
+        unsafe { Launch::over(plane.quads()).queue(stream, &self.scatter, job) }
     }
 }

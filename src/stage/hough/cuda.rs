@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaFunction, CudaStream};
 
-use super::{Fit, NORMALS, PEAK_REACH, Plan, Search};
+use super::{Fit, NORMALS, PEAK_REACH, Search};
 use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, Readback};
 use crate::error::Result;
 use crate::stage::edges::Point;
@@ -112,7 +112,7 @@ impl<S: CudaSearch> CudaStage for Hough<S> {
     fn queue(&mut self, call: &Call<'_>, work: &mut CudaWork<'_>) -> Result<()> {
         let (stream, search) = (work.stream, S::of(call));
         let tables = self.queue_votes(stream, search, work.edges.points(stream, *work.plane, call.area)?)?;
-        let plan: Plan = search.plan();
+        let plan = search.plan();
         let (each_cell, candidates) =
             (Launch::over(plan.size.map(|side| side as usize)), plan.candidates as usize);
         // SAFETY: as for the votes. A frame's stream is waited for before its findings are read.

@@ -68,16 +68,21 @@ pub(super) static LAYERS: LazyLock<Vec<Layer>> = LazyLock::new(|| {
             Some(skip) => Source::Doubled(skip),
         };
         let layer = Layer { level, inputs, outputs, source, rectified: index + 1 < SHAPE.len(), start };
-        (before, inputs, start) = (level, outputs, start + (9 * inputs + 1) * outputs);
+        (before, inputs, start) = (level, outputs, start + layer.weight_count());
         layer
     };
     SHAPE.into_iter().enumerate().map(layer).collect()
 });
 
 impl Layer {
+    /// With the biases.
+    pub fn weight_count(self) -> usize {
+        (9 * self.inputs + 1) * self.outputs
+    }
+
     /// The weights, and the biases.
     pub fn weights(self) -> (&'static [f32], &'static [f32]) {
-        WEIGHTS[self.start..][..(9 * self.inputs + 1) * self.outputs].split_at(9 * self.inputs * self.outputs)
+        WEIGHTS[self.start..][..self.weight_count()].split_at(9 * self.inputs * self.outputs)
     }
 }
 
@@ -97,7 +102,7 @@ mod tests {
     #[test]
     fn the_weights_fit_the_layers() {
         let last = LAYERS[LAYERS.len() - 1];
-        assert_eq!(last.start + (9 * last.inputs + 1) * last.outputs, WEIGHTS.len());
+        assert_eq!(last.start + last.weight_count(), WEIGHTS.len());
         assert!(WEIGHTS.iter().all(|weight| weight.abs() < 100.0));
         for layer in LAYERS.iter() {
             assert!(layer.outputs.is_multiple_of(4) && layer.level <= DEEPEST);

@@ -85,8 +85,7 @@ impl Layers {
     fn launch(&self, layer: &Layer, cells: [usize; 2]) -> (usize, Launch) {
         let tiles = |rows: usize| [cells[0].div_ceil(TILE[0]), cells[1].div_ceil(2 * rows)];
         let shared = |rows: usize| {
-            ((9 * layer.inputs + 1) * layer.outputs + layer.inputs * (TILE[0] + 2) * (2 * rows + 2))
-                * size_of::<f32>()
+            (layer.weight_count() + layer.inputs * (TILE[0] + 2) * (2 * rows + 2)) * size_of::<f32>()
         };
         let suits = |&rows: &usize| {
             shared(rows) <= SHARED_BYTES && tiles(rows).iter().product::<usize>() >= self.multiprocessors
