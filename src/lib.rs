@@ -16,8 +16,10 @@
 
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "the full build checks these"))]
 
-// Each module imports only from those above it.
+// Each group imports only from those above it, as in the layout of docs/architecture.md.
 mod error;
+#[cfg(all(test, feature = "cli"))]
+mod layout;
 #[cfg(all(test, feature = "cli"))]
 mod mutants;
 #[cfg(feature = "cli")]
@@ -26,8 +28,8 @@ mod vector;
 mod frame;
 
 mod device;
-
 mod scene;
+
 mod stage;
 
 mod engine;
