@@ -56,8 +56,10 @@ struct Plane {
     __device__ u32 inside(int quad, int y) const {
         if (!holds(quad, y)) return 0;
         if (!mask) return 15u >> max(4 * quad + 4 - width, 0);
-        return (((const u32*)mask)[y * quads() + quad] * 0x01020408u) >> 24;
+        return bits(((const u32*)mask)[y * quads() + quad]);
     }
+    // Four of the mask's bytes as a bit each.
+    static __device__ u32 bits(u32 bytes) { return (bytes * 0x01020408u) >> 24; }
 
     // Grey levels of ROWS quads, from row y down. The nearest quad stands in for one that is
     // beyond the frame, so that no load waits behind a branch.

@@ -14,36 +14,12 @@ __device__ inline float reciprocal(float x) {
     return x;
 }
 
-template <int ROWS> __device__ void load_intensity(const Plane& plane, int quad, int y, Quad (&f)[ROWS]) {
-    plane.load(quad, y, f);
-#pragma unroll
-    for (int row = 0; row < ROWS; row++)
-#pragma unroll
-        for (int i = 0; i < 4; i++) f[row][i] = f[row][i] * UNIT + UNIT;
+// Where flux may pass from a quad: bit i is for pixel i and the one on its right, and bit 4 + i for it and
+// the one below. The edge of the frame and the edge of the region are the same thing here, so values
+// beyond either never matter.
+__device__ inline u32 links_of(u32 inside, u32 inside_below) {
+    return inside & (inside >> 1 | __shfl_down_sync(WHOLE_WARP, inside, 1) << 3) | (inside & inside_below) << 4;
 }
-
-__device__ inline void store_intensity(const Plane& plane, int quad, int y, Quad u) {
-#pragma unroll
-    for (int i = 0; i < 4; i++) u[i] = u[i] * 256 - 1;
-    plane.store(quad, y, u);
-}
-
-// Where flux may pass, as one bit per pixel and four bits per row. The edge of the frame and the
-// edge of the region are the same thing here, so values beyond either never matter.
-struct Links {
-    u64 inside, right, down;
-
-    template <int ROWS> static __device__ Links of(const Plane& plane, int quad, int y) {
-        static_assert(ROWS <= 16, "four bits a row must fit in 64");
-        constexpr u64 FIRSTS = 0x1111111111111111ull;
-        u64 in = 0;
-#pragma unroll
-        for (int row = 0; row < ROWS; row++) in |= (u64)plane.inside(quad, y + row) << 4 * row;
-        const u64 next = __shfl_down_sync(WHOLE_WARP, in, 1);
-        return {in, in & ((in >> 1 & 7 * FIRSTS) | (next & FIRSTS) << 3), in & in >> 4};
-    }
-    __device__ Links without_first_row() const { return {inside >> 4, right >> 4, down >> 4}; }
-};
 
 // Adds a row's lit pixels to census[0], and their grey levels / 256 to census[1].
 __device__ inline void count_lit(const Quad& f, u32 inside, float (&census)[2]) {
@@ -77,36 +53,35 @@ struct Scheme {
         return along * rsqrtf(fmaf(along, along, fmaf(across, across, delta)));
     }
 
-    // Calls emit(row, k) for each row of u but the first and the last. k is wrong at the warp's
-    // outermost pixel on either side.
-    template <int ROWS, class Emit>
-    __device__ void curvature(const Quad (&u)[ROWS], const Links& links, Emit emit) const {
-        Quad up = {}, flux_up = {};
+    // What the curvature of a row needs from the row above it.
+    struct Above {
+        Quad down, flux_down;
+    };
+
+    // The curvature of row `u`, which is wrong at the warp's outermost pixel on either side. Rows come
+    // from the top down, and the FIRST only sets `above`.
+    template <bool FIRST = false>
+    __device__ Quad curvature(Above& above, const Quad& u, const Quad& below, u32 links) const {
+        const float beside = __shfl_down_sync(WHOLE_WARP, u[0], 1);
+        Quad right, down, flux_right, flux_down, k = {};
 #pragma unroll
-        for (int row = 0; row < ROWS - 1; row++) {
-            const float beside = __shfl_down_sync(WHOLE_WARP, u[row][0], 1);
-            Quad right, down, flux_right, flux_down, k;
-#pragma unroll
-            for (int i = 0; i < 4; i++) {
-                const int bit = 4 * row + i;
-                right[i] = links.right >> bit & 1 ? (i < 3 ? u[row][i + 1] : beside) - u[row][i] : 0.f;
-                down[i] = links.down >> bit & 1 ? u[row + 1][i] - u[row][i] : 0.f;
-            }
-            const float left = __shfl_up_sync(WHOLE_WARP, right[3], 1);
-#pragma unroll
-            for (int i = 0; i < 4; i++) flux_down[i] = flux(down[i], right[i], i ? right[i - 1] : left);
-            if (row > 0) {
-#pragma unroll
-                for (int i = 0; i < 4; i++) flux_right[i] = flux(right[i], down[i], up[i]);
-                const float flux_left = __shfl_up_sync(WHOLE_WARP, flux_right[3], 1);
-#pragma unroll
-                for (int i = 0; i < 4; i++)
-                    k[i] = (flux_right[i] - (i ? flux_right[i - 1] : flux_left)) + (flux_down[i] - flux_up[i]);
-                emit(row, k);
-            }
-            up = down;
-            flux_up = flux_down;
+        for (int i = 0; i < 4; i++) {
+            right[i] = links & 1 << i ? (i < 3 ? u[i + 1] : beside) - u[i] : 0.f;
+            down[i] = links & 16 << i ? below[i] - u[i] : 0.f;
         }
+        const float left = __shfl_up_sync(WHOLE_WARP, right[3], 1);
+#pragma unroll
+        for (int i = 0; i < 4; i++) flux_down[i] = flux(down[i], right[i], i ? right[i - 1] : left);
+        if (!FIRST) {
+#pragma unroll
+            for (int i = 0; i < 4; i++) flux_right[i] = flux(right[i], down[i], above.down[i]);
+            const float flux_left = __shfl_up_sync(WHOLE_WARP, flux_right[3], 1);
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                k[i] = (flux_right[i] - (i ? flux_right[i - 1] : flux_left)) + (flux_down[i] - above.flux_down[i]);
+        }
+        above = {down, flux_down};
+        return k;
     }
 
     static __device__ float add_lambda_terms(float sum, const Quad& u, const Quad& f, const Quad& k) {

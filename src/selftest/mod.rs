@@ -7,6 +7,7 @@ mod slices;
 mod volume;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 pub(crate) use case::{Mismatch, is_repeatable, reference};
 pub(crate) use slices::check_slices;
@@ -42,7 +43,7 @@ type Size = (usize, usize);
 pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
     // Each device, the large frames that it gets, and other ways to divide it into lanes.
     let mut subjects: Vec<(Lanes, &[Size], Vec<Lanes>)> = Vec::new();
-    for ordinal in itertools::Itertools::unique(lanes.gpus().map(|gpu| gpu.ordinal())) {
+    for ordinal in lanes.gpus().map(Gpu::ordinal).unique() {
         let lanes = |count, open: fn(usize) -> crate::error::Result<_>| {
             (0..count).map(|_| open(ordinal).map(Device::Cuda)).collect::<Result<_, _>>().map(Lanes::of)
         };
@@ -72,6 +73,9 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         for &stage in STAGES {
             checks
                 .push(Check::on(&lanes, stage.name, |lanes| against_reference(lanes, &cases(stage, large))));
+        }
+        if lanes.has_gpu() {
+            checks.push(Check::on(&lanes, "tv as on small cards", small_cards));
         }
         checks.push(Check::on(&lanes, "slices", slices::check));
         for lanes in &others {
@@ -104,6 +108,18 @@ fn cases(stage: &Stage, large: &[Size]) -> Vec<Case> {
         cases.push(Case { content, region, size: (149, 101), ..Case::new(&chain(trial)) });
     }
     cases
+}
+
+/// With few multiprocessors, small frames in every format reach the kernels that are for large ones.
+fn small_cards(lanes: &Lanes) -> Result<String> {
+    let mut outcomes = Vec::new();
+    for (gpu, most) in itertools::iproduct!(lanes.gpus().collect_vec(), [1, 3, 5, 7, 10]) {
+        let mut part = Gpu::open(gpu.ordinal())?;
+        part.multiprocessors = part.multiprocessors.min(most);
+        let outcome = against_reference(&Lanes::of(vec![Device::Cuda(part)]), &shapes("tv", &[(2083, 75)]));
+        outcomes.push(outcome.with_context(|| format!("on {most} multiprocessors"))?);
+    }
+    Ok(format!("{} cards of {}", outcomes.len(), outcomes.iter().max().context("there is no GPU")?))
 }
 
 fn split_cases() -> Vec<Case> {

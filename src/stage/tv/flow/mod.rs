@@ -5,6 +5,7 @@ pub(super) mod cpu;
 pub(super) mod cuda;
 pub(super) mod reference;
 mod rows;
+mod tiling;
 
 pub(super) const MAX_ITERATIONS: usize = 1000;
 
