@@ -1,48 +1,69 @@
-// Between a frame's own samples and a plane of grey levels. Mirrors src/frame/luma.rs.
+// Between a frame's own samples and a plane of grey levels, a quad to a thread. Mirrors src/frame/luma.rs.
 #include "plane.cuh"
 
-// Mirrors `DeviceSamples` in src/device/cuda/plane.rs.
-struct Samples {
-    u8* data;
-    int pitch;  // in bytes
+// Mirrors `Job` in src/device/cuda/luma.rs.
+struct Job {
+    Plane floats;
+    u32* samples;  // in rows padded to whole quads
     int per_pixel, bytes_each, big_endian;
     float weights[4];  // each sample's share of luma; 0 for chroma and alpha
-    Scale scale;
+};
 
-    __device__ u8* at(int x, int y, int i) const {
-        return data + (u64)y * pitch + (x * per_pixel + i) * bytes_each;
+// Four pixels of N samples of BYTES bytes each. The shape is constant so that they stay in registers.
+template <int BYTES, int N> struct Pixels {
+    const Job& job;
+    u32* place;
+    u32 words[BYTES * N];
+
+    __device__ Pixels(const Job& job, int at) : job(job), place(job.samples + (u64)at * BYTES * N) {
+#pragma unroll
+        for (int i = 0; i < BYTES * N; i++) words[i] = ordered(place[i]);
     }
-    __device__ float get(const u8* p) const {
-        return bytes_each == 1 ? p[0] : p[big_endian] | p[1 - big_endian] << 8;
+
+    __device__ u32 ordered(u32 word) const { return BYTES == 2 && job.big_endian ? __byte_perm(word, 0, 0x2301) : word; }
+    __device__ float sample(int index) const {
+        const u32 word = words[index * BYTES / 4];
+        return BYTES == 1 ? Plane::byte(word, index % 4) : word >> index % 2 * 16 & 0xFFFF;
     }
-    __device__ void set(u8* p, u32 value) const {
-        p[big_endian] = value;
-        if (bytes_each == 2) p[1 - big_endian] = value >> 8;
-    }
-    __device__ float grey(int x, int y) const {
+    __device__ float grey(int pixel) const {
         float luma = 0;
 #pragma unroll
-        for (int i = 0; i < 4; i++)
-            if (weights[i] > 0) luma += __fmul_rn(weights[i], get(at(x, y, i)));  // unfused, as on the CPU
-        return scale.grey(luma);
+        for (int i = 0; i < N; i++) luma += __fmul_rn(job.weights[i], sample(pixel * N + i));  // unfused, as on the CPU
+        return job.floats.scale.grey(luma);
+    }
+
+    __device__ void write(const Quad& to) const {
+        u32 moved[BYTES * N] = {};
+#pragma unroll
+        for (int index = 0; index < 4 * N; index++) {
+            const float change = job.weights[index % N] > 0 ? to[index / N] - grey(index / N) : 0;
+            moved[index * BYTES / 4] |= (u32)job.floats.scale.moved(sample(index), change) << index * BYTES % 4 * 8;
+        }
+#pragma unroll
+        for (int i = 0; i < BYTES * N; i++) place[i] = ordered(moved[i]);
     }
 };
 
-// Both kernels take one thread per pixel, and one row of blocks per row of pixels. A tall plane's
-// rows of blocks go on in further layers.
-
-extern "C" __global__ void luma_unpack(Samples samples, Plane plane) {
-    const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.z * gridDim.y + blockIdx.y;
-    if (x < plane.width && y < plane.height) ((float*)plane.data)[4 * y * plane.quads() + x] = samples.grey(x, y);
+// Calls `work` with this thread's pixels, and their quad of grey levels.
+template <class Work> __device__ void with_pixels(const Job& job, Work work) {
+    if (!job.floats.holds(thread_x(), thread_y())) return;
+    const int at = thread_y() * job.floats.quads() + thread_x();
+    Quad& quad = ((Quad*)job.floats.data)[at];
+    switch (10 * job.bytes_each + job.per_pixel) {
+        case 11: return work(Pixels<1, 1>(job, at), quad);
+        case 12: return work(Pixels<1, 2>(job, at), quad);
+        case 13: return work(Pixels<1, 3>(job, at), quad);
+        case 14: return work(Pixels<1, 4>(job, at), quad);
+        case 21: return work(Pixels<2, 1>(job, at), quad);
+        case 24: return work(Pixels<2, 4>(job, at), quad);
+        default: __trap();
+    }
 }
 
-extern "C" __global__ void luma_pack(Samples samples, Plane plane) {
-    const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.z * gridDim.y + blockIdx.y;
-    if (x >= plane.width || y >= plane.height) return;
-    const float change = ((const float*)plane.data)[4 * y * plane.quads() + x] - samples.grey(x, y);
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-        u8* p = samples.at(x, y, i);
-        if (samples.weights[i] > 0) samples.set(p, samples.scale.moved(samples.get(p), change));
-    }
+extern "C" __global__ void luma_unpack(const Job job) {
+    with_pixels(job, [](const auto& pixels, Quad& quad) { quad = {pixels.grey(0), pixels.grey(1), pixels.grey(2), pixels.grey(3)}; });
+}
+
+extern "C" __global__ void luma_pack(const Job job) {
+    with_pixels(job, [](const auto& pixels, const Quad quad) { pixels.write(quad); });
 }

@@ -2,6 +2,7 @@
 
 mod driver;
 mod launch;
+mod luma;
 mod memory;
 mod plane;
 mod transfer;
@@ -73,7 +74,7 @@ impl Gpu {
             name,
         };
         // A driver that cannot compile PTX should fail now, while `auto` can still choose the CPU.
-        gpu.function(&plane::LUMA, "luma_pack")?;
+        luma::Luma::new(&gpu)?;
         Ok(gpu)
     }
 

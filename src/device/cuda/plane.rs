@@ -1,21 +1,18 @@
-//! The plane that the stages work on, and its making from a frame's own samples.
+//! The plane that the stages work on.
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
+use cudarc::driver::CudaStream;
 
-use super::{Buffer, Gpu, Kernels};
+use super::Buffer;
 use crate::error::Result;
-use crate::frame::{Format, Layout, Sample, Scale};
-
-pub(super) static LUMA: Kernels =
-    Kernels { name: "luma", ptx: include_str!("../../../kernels/ptx/luma.ptx") };
+use crate::frame::{Format, Layout, Scale};
 
 /// What a stage's kernel works on, in place. Mirrors `Plane` in `kernels/plane.cuh`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct DevicePlane {
-    data: u64,
+    pub(super) data: u64,
     /// 0 when every pixel is inside.
     pub mask: u64,
     pub width: u32,
@@ -37,6 +34,13 @@ pub(crate) struct Swap {
 }
 
 impl DevicePlane {
+    /// Over the samples of `format`. Only bytes of luma and floats can be worked on as they are.
+    pub(super) fn new(data: u64, mask: u64, format: Format) -> Self {
+        let (width, height) = (format.width as u32, format.height as u32);
+        let is_float = (format.layout == Layout::FLOAT).into();
+        Self { data, mask, width, height, is_float, scale: format.scale(), slices: 1 }
+    }
+
     pub fn size(self) -> [usize; 2] {
         [self.width as usize, self.height as usize]
     }
@@ -83,82 +87,4 @@ impl DevicePlane {
             ..self
         }
     }
-}
-
-/// Mirrors `Samples` in `kernels/luma.cu`.
-#[repr(C)]
-struct DeviceSamples {
-    data: u64,
-    pitch: u32,
-    per_pixel: u32,
-    bytes_each: u32,
-    big_endian: u32,
-    weights: [f32; 4],
-    scale: Scale,
-}
-
-// SAFETY: plain numbers in C's layout.
-unsafe impl DeviceRepr for DevicePlane {}
-// SAFETY: plain numbers in C's layout.
-unsafe impl DeviceRepr for DeviceSamples {}
-
-/// Presents a frame's samples to the stages.
-pub(super) struct Luma {
-    unpack: CudaFunction,
-    pack: CudaFunction,
-    floats: Buffer,
-}
-
-impl Luma {
-    pub fn new(gpu: &Gpu) -> Result<Self> {
-        let (unpack, pack) = (gpu.function(&LUMA, "luma_unpack")?, gpu.function(&LUMA, "luma_pack")?);
-        Ok(Self { unpack, pack, floats: Buffer::default() })
-    }
-
-    /// Lets `stages` filter the samples at `data`. `unrounded` asks for a plane of floats even where
-    /// the samples would do. Returns the address of the filtered samples.
-    pub fn through(
-        &mut self,
-        stream: &Arc<CudaStream>,
-        [data, mask]: [u64; 2],
-        format: Format,
-        unrounded: bool,
-        stages: impl FnOnce(&mut DevicePlane) -> Result<()>,
-    ) -> Result<u64> {
-        let (width, height, layout) = (format.width as u32, format.height as u32, format.layout);
-        let is_float = (layout == Layout::FLOAT).into();
-        let mut plane = DevicePlane { data, mask, width, height, is_float, scale: format.scale(), slices: 1 };
-        if layout == Layout::FLOAT || layout == Layout::GRAY8 && !unrounded {
-            return stages(&mut plane).map(|()| plane.data);
-        }
-        let mut floats = plane.floats_in(stream, &mut self.floats)?;
-        let samples = DeviceSamples {
-            data,
-            pitch: pitch(format) as u32,
-            per_pixel: layout.per_pixel as u32,
-            bytes_each: layout.sample.bytes() as u32,
-            big_endian: (layout.sample == Sample::U16Be).into(),
-            weights: layout.weights,
-            scale: format.scale(),
-        };
-        let layers = height.div_ceil(u16::MAX.into());
-        let grid = LaunchConfig {
-            grid_dim: (width.div_ceil(256), height.div_ceil(layers), layers),
-            block_dim: (256, 1, 1),
-            shared_mem_bytes: 0,
-        };
-        // SAFETY: the arguments match the kernels', and both buffers have room for the plane.
-        let convert = |kernel, floats: &DevicePlane| unsafe {
-            stream.launch_builder(kernel).arg(&samples).arg(floats).launch(grid)
-        };
-        convert(&self.unpack, &floats)?;
-        stages(&mut floats)?;
-        convert(&self.pack, &floats)?;
-        Ok(data)
-    }
-}
-
-/// Bytes from one row to the next on the device, where kernels read four at a time.
-pub(super) fn pitch(format: Format) -> usize {
-    format.row_bytes().next_multiple_of(if format.layout == Layout::FLOAT { 16 } else { 4 })
 }

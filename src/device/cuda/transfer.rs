@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUmemorytype};
 
-use super::plane::{Luma, pitch};
+use super::luma::{Luma, pitch};
 use super::{Buffer, DevicePlane, Gpu, Pinned};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Plane, Rect};
