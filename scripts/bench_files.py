@@ -1,4 +1,4 @@
-"""Time `despeckle process` from file to file on the CPU: beside FFmpeg, and on a growing archive.
+"""Time `despeckle process` from file to file on the CPU: beside FFmpeg, and on growing inputs.
 
 Run it after `scripts/setup --dev` and `cargo build --release`:
 target/venv/bin/python scripts/bench_files.py CLIP
@@ -63,14 +63,26 @@ def growing_archive(folder: Path) -> None:
     )
 
 
+def growing_clip(folder: Path) -> None:
+    peaks = []
+    for frames in [140, 1400]:
+        clip = folder / f"{frames}.mp4"
+        video = "-f lavfi -i testsrc2=size=1920x1080:rate=30,noise=alls=12:allf=t -f lavfi -i sine"
+        coding = f"-frames:v {frames} -shortest -c:v libx264 -preset veryfast -crf 30"
+        measure("ffmpeg", *video.split(), *coding.split(), clip)
+        peaks.append(process(clip, folder / f"{frames}-out.mp4").megabytes)
+    print("A 1080p clip with audio peaks at {:.0f} MB, and one ten times as long at {:.0f}".format(*peaks))
+
+
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
-    cli.add_argument("clip", type=Path, nargs="?", help="without one, only the archive is timed")
+    cli.add_argument("clip", type=Path, nargs="?", help="without one, FFmpeg is not timed")
     clip = cli.parse_args().clip
     with tempfile.TemporaryDirectory() as folder:
         if clip:
             beside_ffmpeg(clip, Path(folder))
         growing_archive(Path(folder))
+        growing_clip(Path(folder))
 
 
 if __name__ == "__main__":

@@ -2,26 +2,12 @@
 // scripts/bench_gpu.py builds and runs it. Usage: gpu_peers npp|memory FRAME EDGES, both raw 1920x1080 grey.
 #include <npp.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cstdio>
 #include <cstring>
-#include <vector>
 
 #include "../kernels/window.cu"
+#include "timing.cuh"
 
 constexpr int W = 1920, H = 1080;
-
-void check(int status) {
-    if (status) fprintf(stderr, "a call failed with status %d\n", status), exit(1);
-}
-
-template <class T = u8> T* on_device(size_t bytes, const void* from = nullptr) {
-    T* memory;
-    check(cudaMalloc(&memory, bytes));
-    if (from) check(cudaMemcpy(memory, from, bytes, cudaMemcpyHostToDevice));
-    return memory;
-}
 
 std::vector<u8> read_frame(const char* path) {
     std::vector<u8> frame(W * H);
@@ -64,28 +50,23 @@ void npp(const u8* frame, const u8* edges) {
 // The median time of our Gaussian from one host buffer to another.
 void memory(const std::vector<u8>& frame) {
     std::vector<u8> pageable(frame), pageable_out(W * H);
-    u8 *pinned, *pinned_out, *device = on_device(W * H), *device_out = on_device(W * H);
-    check(cudaMallocHost(&pinned, W * H)), check(cudaMallocHost(&pinned_out, W * H));
-    memcpy(pinned, frame.data(), W * H);
+    u8 *host = pinned(W * H), *host_out = pinned(W * H), *device = on_device(W * H), *device_out = on_device(W * H);
+    memcpy(host, frame.data(), W * H);
     auto time = [](const char* name, u8* in, u8* out, u8* work, u8* work_out) {
         Separable job = {{{work, nullptr, W, H, 0, {0, 1, 1, 255}}, {work_out, nullptr, W, H, 0, {0, 1, 1, 255}}, work}, {3}};
         for (int tap = -3; tap <= 3; tap++) job.taps.weights[MOST_REACH + SPARE + tap] = expf(-.5f * tap * tap) / 2.506f;
-        std::vector<double> times;
-        for (int round = 0; round < 200; round++) {
-            const auto start = std::chrono::steady_clock::now();
+        const double median = median_us([&] {
             if (work != in) check(cudaMemcpyAsync(work, in, W * H, cudaMemcpyDefault));
             gaussian<<<dim3(W / 120, (H + WARPS * ROWS - 1) / (WARPS * ROWS)), dim3(32, WARPS)>>>(job);
             if (work_out != out) check(cudaMemcpyAsync(out, work_out, W * H, cudaMemcpyDefault));
             check(cudaDeviceSynchronize());
-            times.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count());
-        }
-        std::sort(times.begin(), times.end());
-        printf("%s: %.0f µs\n", name, times[times.size() / 2]);
+        });
+        printf("%s: %.0f µs\n", name, median);
     };
     time("pageable, copied", pageable.data(), pageable_out.data(), device, device_out);
-    time("pinned, copied", pinned, pinned_out, device, device_out);
-    time("mapped, zero-copy", pinned, pinned_out, pinned, pinned_out);
-    time("copied in, written mapped", pinned, pinned_out, device, pinned_out);
+    time("pinned, copied", host, host_out, device, device_out);
+    time("mapped, zero-copy", host, host_out, host, host_out);
+    time("copied in, written mapped", host, host_out, device, host_out);
 }
 
 int main(int count, char** arguments) {

@@ -1,5 +1,6 @@
 //! `despeckle bench`.
 
+mod pixels;
 mod volume;
 
 use std::num::NonZero;
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
+use self::pixels::Pixels;
 use super::options::{ChainOptions, DeviceOption, SplitOption};
 use super::print;
 use crate::frame::Plane;
@@ -15,9 +17,7 @@ use crate::media::interrupt;
 use crate::media::units::Size;
 use crate::phantom::{Scanner, Screen};
 use crate::selftest::{Mismatch, is_repeatable, reference};
-use crate::{
-    Chain, Engine, Error, Format, Frame, Lanes, Latencies, Layout, Picture, Range, Report, Settings,
-};
+use crate::{Chain, Engine, Error, Format, Frame, Lanes, Latencies, Picture, Report, Settings};
 
 /// Distinct frames to cycle through. Odd, so that each meets every slot.
 const FRAMES: usize = 7;
@@ -35,6 +35,9 @@ enum Memory {
 pub(super) struct Args {
     #[arg(long, default_value = "1920x1080", value_name = "WxH")]
     size: Size,
+    /// The frames' pixel format
+    #[arg(long, value_enum, default_value = "gray8")]
+    format: Pixels,
     #[command(flatten)]
     chain: ChainOptions,
     #[command(flatten)]
@@ -50,7 +53,7 @@ pub(super) struct Args {
     #[arg(long, value_enum, default_value = "pinned")]
     memory: Memory,
     /// Time a volume of this many slices, from host to host
-    #[arg(long, value_name = "N", conflicts_with_all = ["region", "screen", "memory", "split"])]
+    #[arg(long, value_name = "N", conflicts_with_all = ["format", "region", "screen", "memory", "split"])]
     slices: Option<NonZero<usize>>,
     /// Let kmeans and features take all slices as one
     #[arg(long, requires = "slices")]
@@ -80,7 +83,7 @@ struct Trip {
 
 impl Frame for Trip {
     fn picture(&mut self) -> Result<Picture<'_>, Error> {
-        Picture::new((*self.target).as_mut(), self.format.width, self.format)?
+        Picture::new((*self.target).as_mut(), self.format.row_bytes(), self.format)?
             .reading((*self.source).as_ref())
     }
 }
@@ -103,7 +106,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
             split_strips: args.split.is_strips(),
             ..Settings::new(chain, args.region.parse()?)
         },
-        format: Format::new(width, height, Layout::GRAY8, Range::Full)?,
+        format: args.format.sized(width, height)?,
         memory: args.memory,
         seconds: args.seconds,
         sources: Vec::new(),
@@ -117,7 +120,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         interrupt::check()?;
         let mut source = bench.allocate()?;
         let frame = screen.iter().fold(scanner.speckled(), |tissue, screen| screen.show(tissue));
-        (*source).as_mut().copy_from_slice(&frame);
+        pixels::show(&frame, bench.format, (*source).as_mut())?;
         bench.sources.push(source.into());
         scanner.advance();
     }
@@ -130,19 +133,20 @@ pub(super) fn run(args: &Args) -> Result<()> {
     if args.json {
         return print(serde_json::json!({
             "version": 1, "device": device, "size": format!("{width}x{height}"), "chain": chain, "memory": memory,
-            "region": region, "screen": args.screen, "fps": fps, "latency_us": { "p50": p50, "p99": p99 },
+            "format": args.format.to_string(), "region": region, "screen": args.screen, "fps": fps, "latency_us": { "p50": p50, "p99": p99 },
         }));
     }
     print(format_args!(
-        "{chain} at {width}x{height} on {device}, {memory} memory, region {region}\n\
+        "{chain} at {width}x{height} {} on {device}, {memory} memory, region {region}\n\
          one frame, host to host:  {p50:.0} µs (p99 {p99:.0} µs)\n\
-         frames in flight:         {fps:.1} a second"
+         frames in flight:         {fps:.1} a second",
+        args.format
     ))
 }
 
 impl Bench {
     fn allocate(&self) -> Result<Box<dyn Bytes>> {
-        let len = self.format.width * self.format.height;
+        let len = self.format.row_bytes() * self.format.height;
         Ok(match self.memory {
             Memory::Pinned => Box::new(self.lanes.allocate(len)?),
             Memory::Pageable => Box::new(vec![0; len]),
@@ -207,7 +211,7 @@ impl Bench {
             report = engine.process(trip.picture()?)?;
         }
         let (mut input, found) = ((*trip.source).as_ref().to_vec(), (*trip.target).as_ref());
-        let region = report.found_region(&Picture::new(&mut input, self.format.width, self.format)?);
+        let region = report.found_region(&Picture::new(&mut input, self.format.row_bytes(), self.format)?);
         let settings = Settings {
             region: region.unwrap_or_else(|| self.settings.region.clone()),
             ..self.settings.clone()
@@ -223,7 +227,7 @@ impl Bench {
                     (Settings { chain: Chain(vec![step.clone()]), ..settings.clone() }, input.clone());
                 let report = Engine::new(&self.lanes, alone.clone()).process(Picture::new(
                     &mut output,
-                    self.format.width,
+                    self.format.row_bytes(),
                     self.format,
                 )?)?;
                 self.compare(&alone, &report, &input, &output)?.tolerated()?;
@@ -236,8 +240,8 @@ impl Bench {
     }
 
     fn compare(&self, settings: &Settings, report: &Report, input: &[u8], output: &[u8]) -> Result<Mismatch> {
-        let mut expected = Plane::new(input.to_vec(), self.format.width, self.format)?;
+        let mut expected = Plane::new(input.to_vec(), self.format.row_bytes(), self.format)?;
         reference(settings, report, expected.view_mut())?;
-        Ok(Mismatch::between(expected.view(), Plane::new(output, self.format.width, self.format)?))
+        Ok(Mismatch::between(expected.view(), Plane::new(output, self.format.row_bytes(), self.format)?))
     }
 }
