@@ -1,5 +1,6 @@
 //! Decodes a clip with GStreamer, into an appsink.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 use super::pipeline::{self, Pipeline, element, media_type};
 use super::reader::{DEFAULT_FPS, Facts, Source};
 use super::truncation::Damaged;
-use super::{NoPicture, Orientation, Shot, as_f64, interrupt, quirks};
+use super::{NoPicture, Orientation, Shot, as_f64, interrupt, quirks, range};
 use crate::frame::{check_size, native_formats, video_info};
 
 /// A decoder that gives no frame for this long has hung.
@@ -56,6 +57,7 @@ impl Decoder {
         pipeline.add_row(&[&convert, sink.upcast_ref()])?;
 
         guard(&decodebin);
+        let range_in_movie = range::of_movie(&File::open(path)?);
         let streams = Arc::<Mutex<Streams>>::default();
         let video_pad = convert.static_pad("sink").context("videoconvert has no input")?;
         pipeline::on_stream(&decodebin, {
@@ -66,6 +68,7 @@ impl Decoder {
                 streams.video += usize::from(kind == "video/x-raw");
                 if kind == "video/x-raw" && streams.video == 1 {
                     quirks::check_palette(pad)?;
+                    range::settle(pad, range_in_movie);
                     return Ok(pad.link(&video_pad).map(drop)?);
                 }
                 pipeline::discard(bin, pad)
@@ -153,8 +156,8 @@ fn nominal_rate(caps: &gst::Caps, first: Option<ClockTime>) -> gst::Fraction {
     stated.filter(believable).or(rounded).unwrap_or(DEFAULT_FPS.into())
 }
 
-/// Has `decodebin` decode video alone, refuse huge frames before it allocates them, and say which
-/// decoder is missing.
+/// Has `decodebin` decode video alone, refuse huge frames before it allocates them, heed the
+/// bitstream's range, and say which decoder is missing.
 fn guard(decodebin: &gst::Element) {
     let is_video =
         |caps: &gst::Caps| ["video/", "image/"].iter().any(|kind| media_type(caps).starts_with(kind));
@@ -179,6 +182,7 @@ fn guard(decodebin: &gst::Element) {
     });
     if let Some(bin) = decodebin.downcast_ref::<gst::Bin>() {
         bin.connect_element_added(|_, element| {
+            range::doubt_demuxer(element);
             if element.has_property_with_type("max-threads", i32::static_type()) {
                 element
                     .set_property("max-threads", crate::device::cpu::Cpu::cores().min(MOST_THREADS) as i32);

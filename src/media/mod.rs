@@ -15,6 +15,7 @@ mod output;
 pub(crate) mod pattern;
 pub(crate) mod pipeline;
 mod quirks;
+mod range;
 mod reader;
 mod rotation;
 mod spool;

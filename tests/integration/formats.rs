@@ -1,6 +1,8 @@
 //! Pixels survive the way from file to file.
 
-use crate::support::{Scratch, mean_difference};
+use itertools::Itertools;
+
+use crate::support::{Scratch, mean_difference, text};
 
 #[test]
 fn no_chain_to_a_lossless_video_keeps_the_pixels() {
@@ -105,6 +107,84 @@ fn video_becomes_stills_in_full_range_and_with_its_colours() {
     scratch.clip("64x48", 1, "-pix_fmt yuv444p in.y4m");
     scratch.run("process in.y4m -o out.png --chain none");
     assert!(mean_difference(&scratch.pixels("in.y4m", "rgb24"), &scratch.pixels("out.png", "rgb24")) < 0.1);
+}
+
+/// Reads the `count` clips in `folder`, and expects of each the range that its name starts with.
+fn expect_ranges(scratch: &Scratch, folder: &str, count: usize) {
+    scratch.run(&format!("process {folder} -o {folder}-read --format y4m --chain none"));
+    let outputs = scratch.path(&format!("{folder}-read")).read_dir().unwrap();
+    let names = outputs.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names: Vec<_> = names.filter(|name| name.ends_with(".y4m")).collect();
+    assert_eq!(names.len(), count, "{names:?}");
+    let is_misread = |name: &&String| {
+        let range = if name.starts_with("pc") { "XCOLORRANGE=FULL" } else { "XCOLORRANGE=LIMITED" };
+        !text(&scratch.read(&format!("{folder}-read/{name}"))[..200]).contains(range)
+    };
+    assert_eq!(names.iter().filter(is_misread).join(" "), "");
+}
+
+#[test]
+fn the_range_is_read_from_the_container_or_the_bitstream() {
+    const TAGS: &str = "-colorspace bt709 -color_primaries bt709 -color_trc bt709";
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("in")).unwrap();
+    let mut outputs = Vec::new();
+    for (range, (index, (codec, extension))) in itertools::iproduct!(
+        ["pc", "tv"],
+        [
+            ("libx264", "mp4"),
+            ("libx264 TAGS", "mp4"),
+            ("libx264 -movflags write_colr", "mp4"),
+            ("libx264 TAGS", "mov"),
+            ("libx264 TAGS", "mkv"),
+            ("libx264 TAGS", "avi"),
+            ("libx264 TAGS", "ts"),
+            ("libx265 TAGS", "mp4"),
+            ("libvpx", "webm"),
+            ("libvpx-vp9", "webm"),
+            ("libvpx-vp9", "mp4"),
+            ("mjpeg -strict -1 TAGS", "mp4"),
+            ("mjpeg -strict -1", "mkv"),
+            ("mjpeg -strict -1", "avi"),
+            ("ffv1", "mkv"),
+        ]
+        .into_iter()
+        .enumerate()
+    ) {
+        outputs.push(format!(
+            "-pix_fmt yuv420p -color_range {range} -c:v {codec} in/{range}-{index}.{extension}"
+        ));
+    }
+    outputs.extend(
+        [
+            // Only the container says "full", and then only the bitstream.
+            "-pix_fmt yuv420p -color_range pc TAGS -bsf:v h264_metadata=video_full_range_flag=0 in/pc-box.mp4",
+            "-pix_fmt yuv420p -color_range tv -bsf:v h264_metadata=video_full_range_flag=1 in/pc-stream.mkv",
+            // Neither says.
+            "-pix_fmt yuv420p -color_range unknown TAGS -c:v ffv1 in/tv-silent.mov",
+            "-pix_fmt gray TAGS -c:v png in/pc-grey.mov",
+        ]
+        .map(String::from),
+    );
+    scratch.clip("64x48", 3, "-pix_fmt yuv420p in.y4m");
+    scratch.ffmpeg(&format!("-i in.y4m {}", outputs.join(" ").replace("TAGS", TAGS)));
+    expect_ranges(&scratch, "in", outputs.len());
+}
+
+#[test]
+fn our_videos_state_their_range_and_are_read_back_in_it() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("ours")).unwrap();
+    scratch.clip("64x48", 1, "-pix_fmt yuv420p tv.y4m");
+    scratch.run("simulate -o pc.png --size 64x48");
+    for (input, extension) in itertools::iproduct!(["pc.png", "tv.y4m"], ["mp4", "mkv", "webm"]) {
+        let (range, output) = (&input[..2], format!("ours/{input}.{extension}"));
+        scratch.run(&format!("process {input} -o {output} --chain none"));
+        assert_eq!(scratch.probe(&output, "v", "frame=color_range"), [range], "{output}");
+    }
+    expect_ranges(&scratch, "ours", 6);
+    let scores = scratch.json("metrics pc.png ours/pc.png.mp4");
+    assert!(scores["psnr"].as_f64().unwrap() > 40.0, "{scores}");
 }
 
 #[test]
