@@ -211,6 +211,9 @@ mod tests {
     fn mistakes_are_named() {
         for (text, expected) in [
             ("vt", "did you mean 'tv'"),
+            ("foo", "unknown stage 'foo' (known: tv, "),
+            ("gausian", "did you mean 'gaussian'"),
+            ("tv:=3", "parameter '' (known: iterations, "),
             ("tv:iter=3", "did you mean 'iterations'"),
             ("tv:sgima=3", "did you mean 'sigma'"),
             ("tv:iterations=2.5", "whole number from 0 to 1000"),
