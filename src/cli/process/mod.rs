@@ -20,6 +20,8 @@ use crate::media::{Destination, Guard, Input};
 use crate::{Error, Settings};
 
 #[derive(clap::Args)]
+// `bench` shares the option, and has another default.
+#[command(mut_arg("preset", |preset| preset.help("A named chain; see `despeckle stages` [default: standard]")))]
 pub(super) struct Args {
     /// Clips, stills, DICOM files, sweeps, volumes, folders, or numbered stills such as in/%03d.png
     #[arg(required = true, value_name = "INPUT")]

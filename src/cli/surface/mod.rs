@@ -127,7 +127,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let Measures { vertices, triangles, area, volume, bounds, .. } = measures;
     if !args.json {
         let (area, volume, space) = (area / 1e2, volume / 1e3, space.name());
-        return print(format_args!("{triangles} triangles in {space}: {area:.2} cm², round {volume:.3} ml"));
+        return print(format_args!(
+            "{triangles} triangles in {space}: {area:.2} cm², enclosing {volume:.3} ml"
+        ));
     }
     print(json!({
         "version": 1,

@@ -34,7 +34,7 @@ struct StreamFlags {
     /// Stages in order; see `despeckle stages`
     #[arg(long)]
     chain: Option<String>,
-    /// A named chain; see `despeckle stages`
+    /// A named chain; see `despeckle stages` [default: standard]
     #[arg(long)]
     preset: Option<String>,
     /// Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image [default: auto]
