@@ -110,7 +110,7 @@ async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> 
 
     let mut controls = stream.controls.lock();
     if let Some(chain) = chain {
-        (controls.chain, controls.preset) = (chain, preset);
+        (controls.chain, controls.preset) = (chain.into(), preset);
     }
     controls.bypass = bypass.unwrap_or(controls.bypass);
     let news =

@@ -33,8 +33,8 @@ struct Filter<'a> {
     stream: &'a Stream,
     engine: Engine,
     lanes: Lanes,
-    /// The chain that the engine has.
-    chain: Option<Chain>,
+    /// The chain that the engine has, and the cap on its iterations.
+    chain: Option<(Arc<Chain>, u32)>,
     /// The last frame that this chain filtered.
     last: Option<Pair>,
     governor: Governor,
@@ -81,15 +81,17 @@ impl<'a> Filter<'a> {
 
     fn handle(&mut self, Arrival { frame, time }: Arrival) -> Result<()> {
         let (stream, start) = (self.stream, Instant::now());
-        let controls = stream.controls.lock().clone();
-        let wanted = controls.chain.most_iterations();
-        let chain = controls.chain.with_iterations_up_to(self.governor.iterations.unwrap_or(wanted));
+        let (chain, bypass) = {
+            let controls = stream.controls.lock();
+            (controls.chain.clone(), controls.bypass)
+        };
+        let wanted = chain.most_iterations();
         let Settings { draw_region, blank_outside, .. } = stream.config.settings;
-        let outcome = if controls.bypass || chain.0.is_empty() && !draw_region && !blank_outside {
+        let outcome = if bypass || chain.0.is_empty() && !draw_region && !blank_outside {
             self.engine.forget();
             Ok(frame.clone())
         } else {
-            self.filter(&frame, chain)
+            self.filter(&frame, chain, self.governor.iterations.unwrap_or(wanted).min(wanted))
         };
         let filtered = match outcome {
             Ok(filtered) => {
@@ -124,12 +126,13 @@ impl<'a> Filter<'a> {
         Ok(())
     }
 
-    fn filter(&mut self, frame: &LiveFrame, chain: Chain) -> Result<LiveFrame> {
-        if self.chain.as_ref() != Some(&chain) {
+    fn filter(&mut self, frame: &LiveFrame, chain: Arc<Chain>, iterations: u32) -> Result<LiveFrame> {
+        if self.chain.as_ref().is_none_or(|held| held.0 != chain || held.1 != iterations) {
             let settings = &self.stream.config.settings;
             let region = settings.region.guided_by(&self.stream.feed.scan_areas.lock());
-            self.engine.set(Settings { chain: chain.clone(), region, ..settings.clone() });
-            (self.chain, self.last) = (Some(chain), None);
+            let capped = Chain::clone(&chain).with_iterations_up_to(iterations);
+            self.engine.set(Settings { chain: capped, region, ..settings.clone() });
+            (self.chain, self.last) = (Some((chain, iterations)), None);
         }
         let mut buffer = match self.last.take().filter(|last| last.unfiltered.has_pixels_of(frame)) {
             Some(last) => {

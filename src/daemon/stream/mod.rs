@@ -32,7 +32,8 @@ use crate::Chain;
 /// What the console may change.
 #[derive(Clone, PartialEq)]
 pub(super) struct Controls {
-    pub chain: Chain,
+    /// Shared, because the filter takes it for every frame.
+    pub chain: Arc<Chain>,
     /// The preset that the chain came from, if it did.
     pub preset: Option<String>,
     pub bypass: bool,
@@ -81,7 +82,7 @@ impl Running {
         let (last_motion, heartbeat) = (epoch.instant, epoch.instant);
         let stream = Arc::new(Stream {
             controls: Mutex::new(Controls {
-                chain: config.settings.chain.clone(),
+                chain: Arc::new(config.settings.chain.clone()),
                 preset: config.preset.clone(),
                 bypass: config.bypass,
             }),
