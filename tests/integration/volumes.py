@@ -7,7 +7,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 from scipy import ndimage, stats
 
 
@@ -118,6 +118,15 @@ def dicom_slices_become_a_volume():
         sitk.ReadImage("out.nii"), sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames("slices"))
     )
     assert np.array_equal(stored("out.nii").T, voxels) and stored("out.nii").dtype == voxels.dtype
+
+    for modality, bits in [("RTDOSE", 32), ("SEG", 1)]:
+        other = dcmread("slices/a")
+        other.Modality, other.SeriesInstanceUID = modality, "1.2.5"
+        other.BitsAllocated, other.BitsStored, other.HighBit = bits, bits, bits - 1
+        other.PixelData = bytes((voxels[0].size * bits + 15) // 16 * 2)
+        other.save_as(f"slices/{modality}")
+    assert "warning" not in process(*line)
+    assert np.array_equal(stored("out.nii").T, voxels)
 
     assert "--volume keeps" in process("slices/a", "-o", "one.nii")
     Path("slices/e").unlink()
