@@ -6,6 +6,7 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::Report;
+use super::instances::Instances;
 use super::lanes::Lane;
 use super::slot::stopped;
 use crate::device::Device;
@@ -15,13 +16,12 @@ use crate::error::Result;
 use crate::frame::{Format, Picture, Plane, PlaneMut, Rect};
 use crate::scene::{Area, Scene};
 use crate::stage::edges::{self, Crest, Point};
-use crate::stage::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Found, Instance, Stage, Step};
+use crate::stage::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Found, Step};
 
 /// Stages, and where to run them.
 #[derive(Clone, Copy)]
 pub(super) struct Task<'a> {
     pub steps: &'a [Step],
-    pub scene: Scene,
     pub area: &'a Area,
 }
 
@@ -73,20 +73,23 @@ impl Executor {
 
     /// A frame's first task is given `copy_around`, the bounds of all its areas, and fills the picture
     /// from its source. Only a GPU asks `go_on`, as in [`Transfer::round_trip`]; `None` is for a no.
+    /// `scene` is asked before a pixel changes, and on a GPU during the upload.
     pub fn run(
         &mut self,
         task: Task<'_>,
+        scene: impl FnOnce(&Picture<'_>) -> Scene,
         picture: &mut Picture<'_>,
         copy_around: Option<Rect>,
         go_on: impl FnOnce(&Picture<'_>) -> bool,
     ) -> Result<Option<Found<'_>>> {
-        let (Task { steps, scene, area }, format) = (task, picture.plane.format());
-        let calls = steps.iter().map(|step| step.call(scene, area));
+        let (Task { steps, area }, format) = (task, picture.plane.format());
+        let calls = |scene| steps.iter().map(move |step| step.call(scene, area));
         match &self.lane.device {
             Device::Cpu(cpu) => {
                 let (stages, edges) =
                     (self.cpu_stages.matching(steps, |stage| Ok((stage.cpu)()))?, &mut self.cpu_edges);
                 edges.forget();
+                let scene = scene(picture);
                 cpu.run(|level| {
                     if let Some(source) = picture.source.filter(|_| copy_around.is_some()) {
                         let rows = band_rows(source.width(), source.height());
@@ -99,7 +102,7 @@ impl Executor {
                     let mut plane = picture.plane.part_mut(area.rect, area.row_step);
                     let run = |plane: &mut PlaneMut<'_>| {
                         let mut work = CpuWork { level, plane: plane.view_mut(), edges };
-                        stages.zip(calls).for_each(|(stage, call)| stage.run(&call, &mut work));
+                        stages.zip(calls(scene)).for_each(|(stage, call)| stage.run(&call, &mut work));
                     };
                     if task.is_unrounded(format) {
                         return through_floats(level, plane, &mut self.floats, run);
@@ -108,7 +111,7 @@ impl Executor {
                     Ok(())
                 })?;
                 Ok(Some(Found {
-                    findings: self.cpu_stages.findings(task),
+                    findings: self.cpu_stages.findings(calls(scene)),
                     edges: self.cpu_edges.found(),
                     edges_are_drawn: false,
                 }))
@@ -123,9 +126,11 @@ impl Executor {
                 if steps.iter().any(Step::uses_edges) {
                     edges.prepare(gpu)?;
                 }
-                let queue = |stream: &_, plane: &mut _| {
+                let mut seen = Scene::default();
+                let queue = |stream: &_, plane: &mut _, picture: &Picture<'_>| {
+                    seen = scene(picture);
                     let mut work = CudaWork { stream, plane, edges };
-                    stages.zip(calls).try_for_each(|(stage, call)| stage.queue(&call, &mut work))?;
+                    stages.zip(calls(seen)).try_for_each(|(stage, call)| stage.queue(&call, &mut work))?;
                     if draws_edges {
                         work.edges.draw(stream, *work.plane)?;
                     }
@@ -134,7 +139,7 @@ impl Executor {
                 let done = transfer.round_trip(gpu, picture, task.trip(format, copy_around), queue, go_on)?;
                 let edges = (done && shows_edges).then(|| self.cuda_edges.found()).flatten();
                 Ok(done.then(|| Found {
-                    findings: self.cuda_stages.findings(task),
+                    findings: self.cuda_stages.findings(calls(seen)),
                     edges,
                     edges_are_drawn: draws_edges,
                 }))
@@ -154,7 +159,7 @@ impl Executor {
         let all = Area { rect: format.bounds(), row_step: 1, mask: None };
         let area = &Area { rect: Rect { height: format.height / reports.len(), ..all.rect }, ..all.clone() };
         let stages = self.cuda_stages.matching(steps, |stage| (stage.cuda)(gpu))?;
-        let queue = |stream: &_, plane: &mut DevicePlane| {
+        let queue = |stream: &_, plane: &mut DevicePlane, _: &Picture<'_>| {
             let mut slices = plane.in_slices(reports.len());
             let mut work = CudaWork { stream, plane: &mut slices, edges: &mut self.cuda_edges };
             stages
@@ -163,7 +168,7 @@ impl Executor {
             *plane = slices.in_slices(1);
             Ok(())
         };
-        let task = Task { steps, scene, area: &all };
+        let task = Task { steps, area: &all };
         transfer(&mut self.transfer, gpu)?.round_trip(
             gpu,
             picture,
@@ -171,10 +176,10 @@ impl Executor {
             queue,
             |_| true,
         )?;
-        for ((name, stage), step) in self.cuda_stages.0.iter_mut().zip(steps) {
-            for (slice, report) in reports.iter_mut().enumerate() {
-                let finding = stage.finding(&Call { slice, ..step.call(scene, area) });
-                report.findings.extend(finding.map(|finding| ((*name).to_owned(), finding)));
+        for (slice, report) in reports.iter_mut().enumerate() {
+            let calls = steps.iter().map(|step| Call { slice, ..step.call(scene, area) });
+            for (step, finding) in steps.iter().zip(self.cuda_stages.findings(calls)) {
+                report.findings.extend(finding.map(|finding| (step.stage.name.to_owned(), finding)));
             }
         }
         Ok(())
@@ -193,9 +198,9 @@ impl Executor {
                 Ok(cpu.run(|level| self.cpu_edges.crests(level, settings, plane, area)))
             }
             Device::Cuda(gpu) => {
-                let (task, mut crests) = (Task { steps: &[], scene: Scene::default(), area }, Vec::new());
+                let (task, mut crests) = (Task { steps: &[], area }, Vec::new());
                 self.cuda_edges.prepare(gpu)?;
-                let find = |stream: &_, plane: &mut _| {
+                let find = |stream: &_, plane: &mut _, _: &Picture<'_>| {
                     self.cuda_edges.crests(stream, settings, *plane, area).map(|found| crests = found)
                 };
                 transfer(&mut self.transfer, gpu)?.round_trip(
@@ -211,8 +216,8 @@ impl Executor {
     }
 
     /// The accumulator that `points` give in step number `index` of the task.
-    pub fn vote(&mut self, task: Task<'_>, index: usize, points: &[Point]) -> Result<&[u32]> {
-        let call = task.steps[index].call(task.scene, task.area);
+    pub fn vote(&mut self, task: Task<'_>, scene: Scene, index: usize, points: &[Point]) -> Result<&[u32]> {
+        let call = task.steps[index].call(scene, task.area);
         match &self.lane.device {
             Device::Cpu(cpu) => {
                 let stage = self.cpu_stages.matching(task.steps, |stage| Ok((stage.cpu)()))?.nth(index);
@@ -252,37 +257,4 @@ fn through_floats(
         }
     });
     Ok(())
-}
-
-/// One instance for each step of a chain, under its stage's name.
-pub(super) struct Instances<T: ?Sized>(Vec<(&'static str, Box<T>)>);
-
-impl<T: ?Sized> Default for Instances<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T: Instance + ?Sized> Instances<T> {
-    fn findings(&mut self, task: Task<'_>) -> Vec<Option<Finding>> {
-        let steps = self.0.iter_mut().zip(task.steps);
-        steps.map(|((_, instance), step)| instance.finding(&step.call(task.scene, task.area))).collect()
-    }
-
-    /// The instances for `steps`. A change of values alone keeps them, and their memory.
-    pub fn matching<'a, M>(
-        &'a mut self,
-        steps: &[Step],
-        make: M,
-    ) -> Result<impl Iterator<Item = &'a mut T> + use<'a, T, M>>
-    where
-        M: Fn(&Stage) -> Result<Box<T>>,
-    {
-        let kept = self.0.iter().zip(steps).take_while(|((name, _), step)| *name == step.stage.name).count();
-        self.0.truncate(kept);
-        for step in &steps[kept..] {
-            self.0.push((step.stage.name, make(step.stage)?));
-        }
-        Ok(self.0.iter_mut().map(|(_, instance)| &mut **instance))
-    }
 }

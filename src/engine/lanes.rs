@@ -109,10 +109,10 @@ impl Lanes {
         self.fallback.as_deref()
     }
 
-    /// How many frames in flight keep every lane busy: on a GPU, one uploading, one computing, one
-    /// downloading and one with the host; on the CPU, one computing and one ready.
+    /// How many frames in flight keep every lane busy: on a GPU, one uploading, two computing, one
+    /// downloading and two with the host; on the CPU, one computing and one ready.
     pub fn depth(&self) -> usize {
-        self.devices().map(|device| if matches!(device, Device::Cuda(_)) { 4 } else { 2 }).sum()
+        self.devices().map(|device| if matches!(device, Device::Cuda(_)) { 6 } else { 2 }).sum()
     }
 
     /// Whether any lane is a GPU, and so gains from frames in [`Lanes::allocate`]'s memory.

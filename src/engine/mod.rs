@@ -1,6 +1,7 @@
 //! Deals frames round-robin to the lanes, and gives them back in order.
 
 mod executor;
+mod instances;
 mod lanes;
 mod marks;
 mod planner;
@@ -114,7 +115,12 @@ impl<F: Frame> Engine<F> {
     pub fn process(&mut self, picture: Picture<'_>) -> Result<Report> {
         let order = self.planner.plan(&picture)?;
         let slot = self.take_slot()?;
-        let report = slot.run_here(picture, &order, self.relay.leg(&order));
+        let report = slot.run_here(
+            picture,
+            &order,
+            &mut |picture| self.planner.noise(picture),
+            self.relay.leg(&order),
+        );
         self.idle.push_overwrite(slot);
         report
     }
@@ -122,8 +128,11 @@ impl<F: Frame> Engine<F> {
     /// Starts a frame on the next lane. If the engine is full, [`Engine::pop`] must come first.
     pub fn push(&mut self, mut frame: F) -> Result<()> {
         let mut slot = self.take_slot()?;
-        let order = frame.picture().and_then(|picture| self.planner.plan(&picture));
-        let started = order.and_then(|order| slot.start(frame, self.relay.leg(&order), order));
+        let planned = frame
+            .picture()
+            .and_then(|picture| Ok((self.planner.plan(&picture)?, self.planner.noise(&picture))));
+        let started =
+            planned.and_then(|(order, noise)| slot.start(frame, self.relay.leg(&order), order, noise));
         if started.is_ok() { &mut self.busy } else { &mut self.idle }.push_overwrite(slot);
         started
     }

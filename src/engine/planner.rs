@@ -1,12 +1,12 @@
-//! All that carries over from frame to frame. It advances in frame order, before a frame is dealt
-//! to a lane, which is why the number of lanes cannot change the output.
+//! All that carries over from frame to frame. It advances in frame order, on the caller's
+//! thread, which is why the number of lanes cannot change the output.
 
 use std::sync::Arc;
 
 use crate::error::Result;
 use crate::frame::{Format, Picture, Range};
 use crate::scene::{
-    Area, Change, Look, NoiseTracker, Region, RuleFinder, ScanArea, Scene, ScreenTracker, View,
+    Area, Change, Look, Noise, NoiseTracker, Region, RuleFinder, ScanArea, ScreenTracker, View,
 };
 use crate::stage::{Chain, Step};
 
@@ -38,14 +38,15 @@ impl Settings {
     }
 }
 
-/// Everything that a lane needs to filter one frame.
+/// What a lane needs to filter one frame, but for its noise.
 pub(super) struct Order {
     pub chain: Arc<Chain>,
     pub areas: Arc<[Area]>,
     /// On a scanner's screen, what the lane needs to take the overlays out of `areas`.
     pub screen: Option<(Arc<ScanArea>, Look)>,
     pub range: Range,
-    pub scene: Scene,
+    /// As in [`Scene`](crate::scene::Scene).
+    pub follows: bool,
     pub draw_region: bool,
     pub blank_outside: bool,
     pub in_strips: bool,
@@ -115,14 +116,19 @@ impl Planner {
             history.range = history.range.union(picture.input().used_range());
         }
         let screen = if region.is_auto() && has_work { history.watch(picture, region)? } else { None };
-        let mut scene = Scene { follows: std::mem::replace(&mut history.follows, true), ..Scene::default() };
-        if let Some(area) = history.areas.first().filter(|_| self.chain.needs_noise()) {
-            let plane = picture.input().with_range(history.range);
-            scene.noise = history.noise.observe(plane.part(area.rect, area.row_step), area);
-        }
+        let follows = std::mem::replace(&mut history.follows, true);
         let (chain, areas, range) = (self.chain.clone(), history.areas.clone(), history.range);
         let in_strips = self.settings.split_strips && chain.0.iter().any(Step::uses_edges);
-        Ok(Order { chain, areas, screen, range, scene, draw_region, blank_outside, in_strips })
+        Ok(Order { chain, areas, screen, range, follows, draw_region, blank_outside, in_strips })
+    }
+
+    /// The noise of the picture that was just planned. Call it once for each.
+    pub fn noise(&mut self, picture: &Picture<'_>) -> Noise {
+        let Some(History { areas, range, noise, .. }) = &mut self.history else { return Noise::default() };
+        let area = areas.first().filter(|_| self.chain.needs_noise());
+        area.map_or_else(Noise::default, |area| {
+            noise.observe(picture.input().with_range(*range).part(area.rect, area.row_step), area)
+        })
     }
 }
 

@@ -12,8 +12,11 @@ use super::{Lanes, Report, marks};
 use crate::device::Device;
 use crate::error::Result;
 use crate::frame::{Bitmap, Picture, Rect};
-use crate::scene::Overlays;
+use crate::scene::{Noise, Overlays, Scene};
 use crate::stage::Found;
+
+/// Gives a frame's noise. It is asked as late as can be, so that a GPU's upload hides the time it takes.
+pub(super) type Measure<'a> = &'a mut dyn FnMut(&Picture<'_>) -> Noise;
 
 pub(super) struct Runner {
     executor: Executor,
@@ -34,16 +37,23 @@ impl Runner {
         }
     }
 
-    pub fn run(&mut self, picture: Picture<'_>, order: &Order) -> Result<Report> {
-        let mut picture = picture.with_range(order.range);
-        let sigma = order.chain.needs_noise().then_some(order.scene.noise.sigma);
-        let mut report =
-            Report { sigma, scene: order.scene, screen: order.screen.clone(), ..Report::default() };
+    /// `noise` is called once, with the picture as it came.
+    pub fn run(&mut self, picture: Picture<'_>, order: &Order, noise: Measure<'_>) -> Result<Report> {
+        let (mut picture, mut known) = (picture.with_range(order.range), None);
+        let mut scene = |picture: &Picture<'_>| {
+            *known.get_or_insert_with(|| Scene { noise: noise(picture), follows: order.follows })
+        };
+        let mut report = Report { screen: order.screen.clone(), ..Report::default() };
         if order.in_strips {
-            self.run_chain(&mut picture, order, &mut report)?;
+            self.run_chain(&mut picture, order, &mut scene, &mut report)?;
         } else {
-            self.executor.lane.clone().attempt(|| self.run_chain(&mut picture, order, &mut report))?;
+            self.executor
+                .lane
+                .clone()
+                .attempt(|| self.run_chain(&mut picture, order, &mut scene, &mut report))?;
         }
+        report.scene = scene(&picture);
+        report.sigma = order.chain.needs_noise().then_some(report.scene.noise.sigma);
         if order.blank_outside {
             marks::blank_outside(&mut picture, &order.areas);
         }
@@ -56,9 +66,15 @@ impl Runner {
         Ok(report)
     }
 
-    fn run_chain(&mut self, picture: &mut Picture<'_>, order: &Order, report: &mut Report) -> Result<()> {
+    fn run_chain(
+        &mut self,
+        picture: &mut Picture<'_>,
+        order: &Order,
+        scene: &mut impl FnMut(&Picture<'_>) -> Scene,
+        report: &mut Report,
+    ) -> Result<()> {
         let Self { executor, strips, overlays, canvas } = self;
-        let (steps, scene) = (&order.chain.0[..], order.scene);
+        let steps = &order.chain.0[..];
         let on_gpu = matches!(executor.lane.device, Device::Cuda(_)) && !steps.is_empty() && !order.in_strips;
         if let Some((scan, look)) = &order.screen {
             // The search takes the host as long as the stages take a GPU, and overlays seldom move.
@@ -67,7 +83,7 @@ impl Runner {
             let mut search = |picture: &Picture<'_>| overlays.cut(Level::new(), picture, scan, *look);
             if let Some(area) = &guess {
                 if let Some(found) =
-                    executor.run(Task { steps, scene, area }, picture, Some(area.rect), search)?
+                    executor.run(Task { steps, area }, &mut *scene, picture, Some(area.rect), search)?
                 {
                     found.publish(steps, area, picture, canvas, &mut report.findings);
                     return Ok(());
@@ -90,11 +106,11 @@ impl Runner {
             Found::publish_nothing(steps, &mut report.findings);
         }
         for area in areas.iter().filter(|_| !steps.is_empty()) {
-            let task = Task { steps, scene, area };
+            let task = Task { steps, area };
             let found = if order.in_strips {
-                Some(strips.run(task, picture)?)
+                Some(strips.run(task, scene(picture), picture)?)
             } else {
-                executor.run(task, picture, bounds.take(), |_| true)?
+                executor.run(task, &mut *scene, picture, bounds.take(), |_| true)?
             };
             found
                 .into_iter()

@@ -10,9 +10,10 @@ use parking_lot::Mutex;
 use super::Report;
 use super::planner::Order;
 use super::relay::Leg;
-use super::runner::Runner;
+use super::runner::{Measure, Runner};
 use crate::error::{Error, Result};
 use crate::frame::{Frame, Picture};
+use crate::scene::Noise;
 
 pub(super) struct Slot<F> {
     /// A CPU lane does one frame at a time, so its slots share a runner and the memory in it.
@@ -22,15 +23,22 @@ pub(super) struct Slot<F> {
 }
 
 struct Worker<F> {
-    orders: Sender<(F, Option<Leg>, Order)>,
+    orders: Sender<(F, Option<Leg>, Order, Noise)>,
     results: Receiver<Result<(F, Report)>>,
     thread: JoinHandle<()>,
 }
 
 /// A fault in a stage fails its frame, and not the program that hosts the engine.
-fn run(runner: &Mutex<Runner>, picture: Picture<'_>, order: &Order, leg: Option<Leg>) -> Result<Report> {
+fn run(
+    runner: &Mutex<Runner>,
+    picture: Picture<'_>,
+    order: &Order,
+    noise: Measure<'_>,
+    leg: Option<Leg>,
+) -> Result<Report> {
     let runner = leg.as_ref().map_or(runner, Leg::wait);
-    catch_unwind(AssertUnwindSafe(|| runner.lock().run(picture, order))).unwrap_or_else(|_| Err(stopped()))
+    catch_unwind(AssertUnwindSafe(|| runner.lock().run(picture, order, noise)))
+        .unwrap_or_else(|_| Err(stopped()))
 }
 
 pub(super) fn stopped() -> Error {
@@ -43,17 +51,23 @@ impl<F: Frame> Slot<F> {
     }
 
     /// Filters a picture on this thread, which saves waking another.
-    pub fn run_here(&self, picture: Picture<'_>, order: &Order, leg: Option<Leg>) -> Result<Report> {
-        run(&self.runner, picture, order, leg)
+    pub fn run_here(
+        &self,
+        picture: Picture<'_>,
+        order: &Order,
+        noise: Measure<'_>,
+        leg: Option<Leg>,
+    ) -> Result<Report> {
+        run(&self.runner, picture, order, noise, leg)
     }
 
     /// Hands a frame to the slot's thread. [`Slot::finish`] must come before the next.
-    pub fn start(&mut self, frame: F, leg: Option<Leg>, order: Order) -> Result<()> {
+    pub fn start(&mut self, frame: F, leg: Option<Leg>, order: Order, noise: Noise) -> Result<()> {
         let worker = match &mut self.worker {
             Some(worker) => worker,
             none => none.insert(Worker::spawn(self.runner.clone())?),
         };
-        worker.orders.send((frame, leg, order)).map_err(|_| stopped())
+        worker.orders.send((frame, leg, order, noise)).map_err(|_| stopped())
     }
 
     pub fn is_done(&self) -> bool {
@@ -67,10 +81,11 @@ impl<F: Frame> Slot<F> {
 
 impl<F: Frame> Worker<F> {
     fn spawn(runner: Arc<Mutex<Runner>>) -> Result<Self> {
-        let ((orders, inbox), (outbox, results)) = (bounded::<(F, _, Order)>(1), bounded(1));
+        let ((orders, inbox), (outbox, results)) = (bounded::<(F, _, Order, _)>(1), bounded(1));
         let work = move || {
-            for (mut frame, leg, order) in inbox {
-                let report = frame.picture().and_then(|picture| run(&runner, picture, &order, leg));
+            for (mut frame, leg, order, noise) in inbox {
+                let report =
+                    frame.picture().and_then(|picture| run(&runner, picture, &order, &mut |_| noise, leg));
                 if outbox.send(report.map(|report| (frame, report))).is_err() {
                     break;
                 }

@@ -7,12 +7,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Lanes;
-use super::executor::{Executor, Instances, Task};
+use super::executor::{Executor, Task};
+use super::instances::Instances;
 use super::lanes::Lane;
 use super::slot::stopped;
 use crate::error::Result;
 use crate::frame::{Bitmap, Format, Picture, Plane, PlaneRef, Rect};
-use crate::scene::Area;
+use crate::scene::{Area, Scene};
 use crate::stage::edges::{Crest, Point, Settings, link_crests};
 use crate::stage::{CpuStage, Found};
 
@@ -39,8 +40,8 @@ impl Strips {
         }
     }
 
-    pub fn run(&mut self, task: Task<'_>, picture: &mut Picture<'_>) -> Result<Found<'_>> {
-        let (Task { steps, scene, area }, format) = (task, picture.plane.format().as_floats());
+    pub fn run(&mut self, task: Task<'_>, scene: Scene, picture: &mut Picture<'_>) -> Result<Found<'_>> {
+        let (Task { steps, area }, format) = (task, picture.plane.format().as_floats());
         let (mut grey, mut findings, mut points) = (picture.plane.to_grey(), Vec::new(), None);
         let mut floats = Picture::new(bytemuck::cast_slice_mut(&mut grey), format.row_bytes(), format)?;
         let runs = steps.chunk_by(|a, b| !a.uses_edges() && !b.uses_edges());
@@ -48,9 +49,9 @@ impl Strips {
         for (run, executor) in runs.zip(&mut self.others) {
             let (step, index) = (&run[0], findings.len());
             if !step.uses_edges() {
-                let found = self
-                    .home
-                    .attempt(|| executor.run(Task { steps: run, ..task }, &mut floats, None, |_| true))?;
+                let found = self.home.attempt(|| {
+                    executor.run(Task { steps: run, ..task }, |_| scene, &mut floats, None, |_| true)
+                })?;
                 findings.extend(found.into_iter().flat_map(|found| found.findings));
                 continue;
             }
@@ -73,7 +74,7 @@ impl Strips {
                 let votes = each(&mut self.helpers, area, |helper, rows| {
                     let [start, end] = [rows.start, rows.end]
                         .map(|y| points.partition_point(|point| point.place(area.row_step)[1] < y));
-                    helper.vote(task, index, &points[start..end]).map(<[u32]>::to_vec)
+                    helper.vote(task, scene, index, &points[start..end]).map(<[u32]>::to_vec)
                 })?;
                 let sums = voter.vote(fearless_simd::Level::new(), &call, &[]);
                 votes

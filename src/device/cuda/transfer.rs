@@ -78,14 +78,14 @@ impl Transfer {
         &self.stream
     }
 
-    /// Uploads, and lets `stages` queue their kernels. While those run, `go_on` may look at the
-    /// input and call the trip off. If it does not, the result is downloaded. Returns its answer.
+    /// Starts the upload, and lets `stages` look at the input and queue their kernels. While those run,
+    /// `go_on` may call the trip off. If it does not, the result is downloaded. Returns its answer.
     pub fn round_trip(
         &mut self,
         gpu: &Gpu,
         picture: &mut Picture<'_>,
         trip: Trip<'_>,
-        stages: impl FnOnce(&Arc<CudaStream>, &mut DevicePlane) -> Result<()>,
+        stages: impl FnOnce(&Arc<CudaStream>, &mut DevicePlane, &Picture<'_>) -> Result<()>,
         go_on: impl FnOnce(&Picture<'_>) -> bool,
     ) -> Result<bool> {
         gpu.bind()?;
@@ -118,7 +118,7 @@ impl Transfer {
             let mask = trip.mask.map_or(Ok(0), |mask| self.upload_mask(mask))?;
             let start =
                 self.luma.through(&stream, [samples.start, mask], format, trip.unrounded, |plane| {
-                    stages(&stream, plane)
+                    stages(&stream, plane, picture)
                 })?;
             let samples = Rows { start, ..samples };
             frame.map_or(Ok(()), |frame| copy(samples, frame.part(&trip, whole), format))?;
