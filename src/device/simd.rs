@@ -109,22 +109,17 @@ pub(crate) fn widen<S: Simd>(simd: S, bytes: &[u8]) -> S::i32s {
     }
 }
 
-/// `2 top / sqrt(x)` to at least 14 bits, without the divider where that is faster. Leaving the
-/// factor 2 to the caller saves a multiplication in the Newton step.
+/// `top / sqrt(x)` to at least 11 bits, without the divider where that is faster.
 #[inline(always)]
-pub(crate) fn twice_over_root<S: Simd>(simd: S, top: S::f32s, x: S::f32s) -> S::f32s {
+pub(crate) fn rough_over_root<S: Simd>(simd: S, top: S::f32s, x: S::f32s) -> S::f32s {
     match simd.level() {
         #[cfg(target_arch = "x86_64")]
         Level::Avx512(token) => {
-            (top + top) * S::f32s::from_slice(simd, x86::rsqrt_16(token, x.as_slice()).as_slice())
+            top * S::f32s::from_slice(simd, x86::rsqrt_16(token, x.as_slice()).as_slice())
         }
         #[cfg(target_arch = "x86_64")]
-        Level::Avx2(token) => {
-            // This estimate has only 12 bits.
-            let root = S::f32s::from_slice(simd, x86::rsqrt_8(token, x.as_slice()).as_slice());
-            (top * root) * (-(x * root)).mul_add(root, 3.0)
-        }
-        _ => (top + top) / x.sqrt(),
+        Level::Avx2(token) => top * S::f32s::from_slice(simd, x86::rsqrt_8(token, x.as_slice()).as_slice()),
+        _ => top / x.sqrt(),
     }
 }
 

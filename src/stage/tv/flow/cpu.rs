@@ -1,17 +1,18 @@
 //! The flow on the CPU.
 //!
-//! Each thread has a band of rows, and sweeps it once per iteration: it advances a row by the
-//! stored excess, and finds the next excess of the row above while both are in the cache.
+//! Each thread has a band of rows, and sweeps it once per iteration: it advances rows by the
+//! stored excess, and finds their next excess while they are in the cache.
 //! A band also advances one row of each neighbour, so between sweeps the bands trade only the
 //! excess of their edge rows, and sum λ.
 
+use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
-use super::rows::{self, PAD};
+use super::rows::{self, Advance, Excess, Flux, PAD, Pass, Root};
 use super::{OFFSET, Scheme, Settings};
 use crate::device::cpu::{Total, band_rows};
-use crate::device::simd::{Aligned, WIDEST};
+use crate::device::simd::{Aligned, Each, WIDEST};
 use crate::frame::{PlaneMut, PlaneRef};
 use crate::scene::Area;
 
@@ -41,13 +42,18 @@ impl Flow {
         );
         let Some(scheme) = Scheme::new(sigma, lit, total) else { return };
 
+        let (dt, root) = (scheme.dt as f32, Root::new(scheme.delta, plane.width() * plane.height()));
         let mut pull = None;
         for _ in 0..iterations {
             self.edges.swap(0, 1);
             let [last, next] = &mut self.edges;
             let sweeps = self.bands.par_iter_mut().zip(next).enumerate().map(|(index, (band, edges))| {
                 band.take_neighbours(index.checked_sub(1).map(|above| &last[above]), last.get(index + 1));
-                dispatch!(level, simd => band.sweep(simd, scheme, pull, edges))
+                if band.masked {
+                    dispatch!(level, simd => band.sweep::<_, true>(simd, dt, root, pull, edges))
+                } else {
+                    dispatch!(level, simd => band.sweep::<_, false>(simd, dt, root, pull, edges))
+                }
             });
             pull = Some((scheme.dt * scheme.lambda(sweeps.sum::<Total>().value())) as f32);
         }
@@ -113,8 +119,9 @@ struct Band {
     excess: Rows,
     /// 1 in the region and 0 outside. Without a mask, one row serves for all.
     inside: Rows,
-    /// Rightward, downward, and downward in the row above.
-    flux: [Rows; 3],
+    /// The flux of the last few rows, the newest first.
+    rightward: [Rows; 2],
+    downward: [Rows; 3],
 }
 
 impl Band {
@@ -127,7 +134,7 @@ impl Band {
         self.excess.reset(width, count, 0.0);
         self.inside.reset(width, if masked { count } else { 1 }, 0.0);
         self.inside.row_mut(0)[PAD..][..width].fill(1.0);
-        self.flux.iter_mut().for_each(|flux| flux.reset(width, 1, 0.0));
+        self.rightward.iter_mut().chain(&mut self.downward).for_each(|flux| flux.reset(width, 1, 0.0));
     }
 
     /// Returns the number of lit pixels in its own rows, and the sum of their grey levels.
@@ -173,55 +180,86 @@ impl Band {
     }
 
     /// Takes a step if `pull`, which is dt·λ, is known. Then finds the new excess, and its share of λ's sum.
+    ///
+    /// One loop finds a row's flux, advances the row two below, and finds the excess of the row above.
+    /// None waits for another, so the divider, the multipliers and the cache are all kept busy.
     #[inline(always)]
-    fn sweep<S: Simd>(&mut self, simd: S, scheme: Scheme, pull: Option<f32>, edges: &mut Rows) -> Total {
+    fn sweep<S: Simd, const MASKED: bool>(
+        &mut self,
+        simd: S,
+        dt: f32,
+        root: Root,
+        pull: Option<f32>,
+        edges: &mut Rows,
+    ) -> Total {
+        let (len, count, pitch) = (rows::extent::<S>(self.f.row(0)), self.rows.len(), self.f.pitch);
         let mut sum = Total::default();
-        let mut advanced = self.first;
-        self.flux[1].row_mut(0).fill(0.0);
-        for row in self.first..=self.rows.len() {
-            let below = self.last.min(row + 1);
-            while let Some(pull) = pull.filter(|_| advanced <= below) {
-                let (f, excess) = (self.f.row(advanced), self.excess.row(advanced));
-                rows::advance(simd, self.u.row_mut(advanced), f, excess, pull);
-                self.repeat_sides(advanced);
-                advanced += 1;
+        for (row, pull) in (self.first..=self.last).take(2).zip(pull.into_iter().cycle()) {
+            self.advance(simd, row, pull);
+        }
+        self.downward[0].row_mut(0).fill(0.0);
+        for row in self.first..=count + 1 {
+            self.rightward.swap(0, 1);
+            self.downward.swap(1, 2);
+            self.downward.swap(0, 1);
+            let pull = pull.filter(|_| row + 2 <= self.last);
+            let (ahead, ([rightward, behind], [downward, below, above])) =
+                ((row + 2).min(count + 2) * pitch, (&mut self.rightward, &mut self.downward));
+            let ((u, u_ahead), (excess, excess_ahead)) =
+                (self.u.floats.split_at_mut(ahead), self.excess.floats.split_at_mut(ahead));
+            let u = |row: usize| &u[row * pitch..][..pitch];
+            let around = [self.first.max(row.saturating_sub(1)), self.last.min(row), self.last.min(row + 1)];
+            let inside = around.each(|row| if MASKED { self.inside.row(row) } else { u(row) });
+            let mut flux = Flux::<MASKED>::new(
+                len,
+                around.each(u),
+                inside,
+                root,
+                [rightward.row_mut(0), downward.row_mut(0)],
+            );
+            let done = row.saturating_sub(1);
+            let mut excess = Excess::new(
+                simd,
+                len,
+                [behind.row(0), below.row(0), above.row(0)],
+                [u(done), self.f.row(done)],
+                dt,
+                &mut excess[done * pitch..],
+            );
+            if let Some(pull) = pull {
+                let mut advance = Advance::new(len, u_ahead, self.f.row(row + 2), excess_ahead, pull);
+                (&mut advance, &mut flux, &mut excess).run(simd, len);
+            } else {
+                if row <= count {
+                    flux.run(simd, len);
+                }
+                excess.run(simd, len);
             }
-            self.find_flux(simd, [self.first.max(row.saturating_sub(1)), row, below], scheme.delta as f32);
-            if row > 0 {
-                let (flux, u, f) =
-                    (self.flux.each_ref().map(|flux| flux.row(0)), self.u.row(row), self.f.row(row));
-                sum = sum + rows::excess(simd, flux, u, f, scheme.dt as f32, self.excess.row_mut(row)).into();
+            // Before its own rows, the excess is a neighbour's or nobody's, and is not read again.
+            if done > 0 {
+                sum = sum + excess.terms.reduce_sum().into();
+            }
+            if pull.is_some() {
+                self.repeat_sides(row + 2);
             }
         }
         edges.row_mut(0).copy_from_slice(self.excess.row(1));
-        edges.row_mut(1).copy_from_slice(self.excess.row(self.rows.len()));
+        edges.row_mut(1).copy_from_slice(self.excess.row(count));
         sum
     }
 
-    /// Of the middle one of three rows.
     #[inline(always)]
-    fn find_flux<S: Simd>(&mut self, simd: S, around: [usize; 3], delta: f32) {
-        self.flux.swap(1, 2);
-        let u = around.map(|row| self.u.row(row));
-        let [rightward, downward, _] = self.flux.each_mut().map(|flux| flux.row_mut(0));
-        if self.masked {
-            rows::flux::<S, true>(
-                simd,
-                u,
-                around.map(|row| self.inside.row(row)),
-                delta,
-                [rightward, downward],
-            );
-        } else {
-            rows::flux::<S, false>(simd, u, u, delta, [rightward, downward]);
-        }
+    fn advance<S: Simd>(&mut self, simd: S, row: usize, pull: f32) {
+        let len = rows::extent::<S>(self.f.row(0));
+        Advance::new(len, self.u.row_mut(row), self.f.row(row), self.excess.row(row), pull).run(simd, len);
+        self.repeat_sides(row);
     }
 
     /// Takes the last step, into `target`.
     #[inline(always)]
     fn finish<S: Simd>(&mut self, simd: S, pull: f32, mut target: PlaneMut<'_>) {
         for row in 1..=self.rows.len() {
-            rows::advance(simd, self.u.row_mut(row), self.f.row(row), self.excess.row(row), pull);
+            self.advance(simd, row, pull);
             target.write_row(row - 1, &self.u.row(row)[PAD..][..self.width], OFFSET);
         }
     }

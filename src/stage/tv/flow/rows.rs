@@ -10,15 +10,14 @@ use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 
 use super::OFFSET;
-use crate::device::simd::{WIDEST, load, rough_reciprocal, store, twice_over_root};
+use crate::device::simd::{WIDEST, load, rough_over_root, rough_reciprocal, store};
 
 pub(super) const PAD: usize = WIDEST;
 
-/// The number of whole vectors in a row, and of floats in them.
+/// The number of floats in a row's whole vectors.
 #[inline(always)]
-fn extent<S: Simd>(row: &[f32]) -> (usize, usize) {
-    let vectors = (row.len() - 2 * PAD) / S::f32s::LEN;
-    (vectors, vectors * S::f32s::LEN)
+pub(super) fn extent<S: Simd>(row: &[f32]) -> usize {
+    (row.len() - 2 * PAD) / S::f32s::LEN * S::f32s::LEN
 }
 
 /// `len` pixels of `row`, from `shift` to the right of its first. With all rows cut to one
@@ -34,31 +33,105 @@ fn cross([above, row, below]: [&[f32]; 3], len: usize) -> [&[f32]; 5] {
     [cut(row, 0, len), cut(row, -1, len), cut(row, 1, len), cut(above, 0, len), cut(below, 0, len)]
 }
 
-/// along² + minmod(p, q)² + delta. Of two floats with one sign, the smaller in magnitude has the
-/// smaller bits, and integer operations have ports to spare.
+/// How to take the root in the flux.
+#[derive(Clone, Copy)]
+pub(super) struct Root {
+    delta: f32,
+    exact: bool,
+}
+
+impl Root {
+    /// The processor's estimate of a root rounds about 2 pixels in 10,000 the other way, where 20 may.
+    /// In a small plane chance alone could pass that share, and time matters little.
+    pub fn new(delta: f64, pixels: usize) -> Self {
+        Self { delta: delta as f32, exact: pixels < 8192 }
+    }
+}
+
+/// along / √(along² + minmod(p, q)² + delta). Of two floats with one sign, the smaller in magnitude has
+/// the smaller bits, and integer operations have ports to spare.
 #[inline(always)]
-fn norm<S: Simd>(simd: S, along: S::f32s, p: S::f32s, q: S::f32s, delta: S::f32s) -> S::f32s {
+fn flux<S: Simd>(simd: S, along: S::f32s, p: S::f32s, q: S::f32s, Root { delta, exact }: Root) -> S::f32s {
     let (p, q) = (p.to_bits(), q.to_bits());
     let signs_differ = S::f32s::from_bits(p ^ q).is_sign_negative();
     let across = signs_differ.select(S::f32s::splat(simd, 0.0), S::f32s::from_bits(p.min(q)));
-    across.mul_add(across, along.mul_add(along, delta))
+    let norm = across.mul_add(across, along.mul_add(along, delta));
+    if exact { along / norm.sqrt() } else { rough_over_root(simd, along, norm) }
 }
 
-/// Twice the flux from each pixel of the middle row to the one on its right and to the one below.
-/// `inside` holds 1 or 0 for the same pixels as `u`, and is read only when `MASKED`.
-#[inline(always)]
-pub(super) fn flux<S: Simd, const MASKED: bool>(
-    simd: S,
-    u: [&[f32]; 3],
-    inside: [&[f32]; 3],
-    delta: f32,
-    [rightward, downward]: [&mut [f32]; 2],
-) {
-    let (vectors, len) = extent::<S>(rightward);
-    let (u, inside) = (cross(u, len), cross(inside, len));
-    let (rightward, downward) = (&mut rightward[PAD..][..len], &mut downward[PAD..][..len]);
-    let delta = S::f32s::splat(simd, delta);
-    for i in 0..vectors {
+/// Work on one row, a vector at a time, so that work on several rows can share a loop.
+pub(super) trait Pass<S: Simd> {
+    fn at(&mut self, simd: S, index: usize);
+
+    #[inline(always)]
+    fn run(&mut self, simd: S, len: usize) {
+        for index in 0..len / S::f32s::LEN {
+            self.at(simd, index);
+        }
+    }
+}
+
+impl<S: Simd, A: Pass<S>, B: Pass<S>, C: Pass<S>> Pass<S> for (&mut A, &mut B, &mut C) {
+    #[inline(always)]
+    fn at(&mut self, simd: S, index: usize) {
+        self.0.at(simd, index);
+        self.1.at(simd, index);
+        self.2.at(simd, index);
+    }
+}
+
+/// One step of the flow, rearranged: u = f + excess · u² / (u² + `pull` (u + f)), where `pull` is dt·λ.
+pub(super) struct Advance<'a> {
+    u: &'a mut [f32],
+    f: &'a [f32],
+    excess: &'a [f32],
+    pull: f32,
+}
+
+impl<'a> Advance<'a> {
+    #[inline(always)]
+    pub fn new(len: usize, u: &'a mut [f32], f: &'a [f32], excess: &'a [f32], pull: f32) -> Self {
+        Self { u: &mut u[PAD..][..len], f: cut(f, 0, len), excess: cut(excess, 0, len), pull }
+    }
+}
+
+impl<S: Simd> Pass<S> for Advance<'_> {
+    #[inline(always)]
+    fn at(&mut self, simd: S, i: usize) {
+        let (u, f, excess) = (load(simd, self.u, i), load(simd, self.f, i), load(simd, self.excess, i));
+        let kept = u * u / (u + f).mul_add(self.pull, u * u);
+        store::<S>(kept.mul_add(excess, f).max(OFFSET).min(255.0 + OFFSET), self.u, i);
+    }
+}
+
+/// Finds the flux from each pixel of the middle one of three rows to the pixel on its right and to the one below.
+pub(super) struct Flux<'a, const MASKED: bool> {
+    u: [&'a [f32]; 5],
+    /// 1 or 0 for the same pixels as `u`. It is read only when `MASKED`.
+    inside: [&'a [f32]; 5],
+    root: Root,
+    rightward: &'a mut [f32],
+    downward: &'a mut [f32],
+}
+
+impl<'a, const MASKED: bool> Flux<'a, MASKED> {
+    #[inline(always)]
+    pub fn new(
+        len: usize,
+        u: [&'a [f32]; 3],
+        inside: [&'a [f32]; 3],
+        root: Root,
+        [rightward, downward]: [&'a mut [f32]; 2],
+    ) -> Self {
+        let (rightward, downward) = (&mut rightward[PAD..][..len], &mut downward[PAD..][..len]);
+        Self { u: cross(u, len), inside: cross(inside, len), root, rightward, downward }
+    }
+}
+
+impl<S: Simd, const MASKED: bool> Pass<S> for Flux<'_, MASKED> {
+    #[inline(always)]
+    fn at(&mut self, simd: S, i: usize) {
+        let Self { u, inside, root, .. } = *self;
         let centre = load(simd, u[0], i);
         let (mut left, mut right) = (centre - load(simd, u[1], i), load(simd, u[2], i) - centre);
         let (mut up, mut down) = (centre - load(simd, u[3], i), load(simd, u[4], i) - centre);
@@ -69,57 +142,58 @@ pub(super) fn flux<S: Simd, const MASKED: bool>(
             up *= load(simd, inside[3], i);
             down *= load(simd, inside[4], i) * own;
         }
-        store::<S>(twice_over_root(simd, right, norm(simd, right, down, up, delta)), rightward, i);
-        store::<S>(twice_over_root(simd, down, norm(simd, down, right, left, delta)), downward, i);
+        store::<S>(flux(simd, right, down, up, root), self.rightward, i);
+        store::<S>(flux(simd, down, right, left, root), self.downward, i);
     }
 }
 
-/// Finds the curvature k from the doubled flux, and stores u - f + dt·k in `excess`. Returns the
-/// row's share of λ's sum.
-#[inline(always)]
-pub(super) fn excess<S: Simd>(
-    simd: S,
-    [rightward, downward, from_above]: [&[f32]; 3],
-    u: &[f32],
-    f: &[f32],
+/// Finds the curvature k from the flux, stores u - f + dt·k in `excess`, and adds up λ's terms.
+pub(super) struct Excess<'a, S: Simd> {
+    /// Through the right, left, lower and upper side of each pixel.
+    flux: [&'a [f32]; 4],
+    u: &'a [f32],
+    f: &'a [f32],
     dt: f32,
-    excess: &mut [f32],
-) -> f32 {
-    let (vectors, len) = extent::<S>(excess);
-    let (right, left) = (cut(rightward, 0, len), cut(rightward, -1, len));
-    let (down, up) = (cut(downward, 0, len), cut(from_above, 0, len));
-    let (u, f, excess) = (cut(u, 0, len), cut(f, 0, len), &mut excess[PAD..][..len]);
-    let mut sum = S::f32s::splat(simd, 0.0);
-    for i in 0..vectors {
-        let twice_k =
-            (load(simd, right, i) - load(simd, left, i)) + (load(simd, down, i) - load(simd, up, i));
-        let (u, f) = (load(simd, u, i), load(simd, f, i));
-        store::<S>(twice_k.mul_add(dt / 2.0, u - f), excess, i);
-        sum += twice_k * (u * (u - f) * rough_reciprocal::<S>(u + f));
-    }
-    sum.reduce_sum() / 2.0
+    excess: &'a mut [f32],
+    pub terms: S::f32s,
 }
 
-/// One step of the flow, rearranged: u = f + excess · u² / (u² + `pull` (u + f)), where `pull` is dt·λ.
-#[inline(always)]
-pub(super) fn advance<S: Simd>(simd: S, u: &mut [f32], f: &[f32], excess: &[f32], pull: f32) {
-    let (vectors, len) = extent::<S>(u);
-    let (row, f, excess) = (&mut u[PAD..][..len], cut(f, 0, len), cut(excess, 0, len));
-    for i in 0..vectors {
-        let (u, f, excess) = (load(simd, row, i), load(simd, f, i), load(simd, excess, i));
-        let kept = u * u / (u + f).mul_add(pull, u * u);
-        store::<S>(kept.mul_add(excess, f).max(OFFSET).min(255.0 + OFFSET), row, i);
+impl<'a, S: Simd> Excess<'a, S> {
+    #[inline(always)]
+    pub fn new(
+        simd: S,
+        len: usize,
+        [rightward, downward, from_above]: [&'a [f32]; 3],
+        [u, f]: [&'a [f32]; 2],
+        dt: f32,
+        excess: &'a mut [f32],
+    ) -> Self {
+        let flux =
+            [cut(rightward, 0, len), cut(rightward, -1, len), cut(downward, 0, len), cut(from_above, 0, len)];
+        let (u, f, excess) = (cut(u, 0, len), cut(f, 0, len), &mut excess[PAD..][..len]);
+        Self { flux, u, f, dt, excess, terms: S::f32s::splat(simd, 0.0) }
+    }
+}
+
+impl<S: Simd> Pass<S> for Excess<'_, S> {
+    #[inline(always)]
+    fn at(&mut self, simd: S, i: usize) {
+        let [right, left, down, up] = self.flux;
+        let k = (load(simd, right, i) - load(simd, left, i)) + (load(simd, down, i) - load(simd, up, i));
+        let (u, f) = (load(simd, self.u, i), load(simd, self.f, i));
+        store::<S>(k.mul_add(self.dt, u - f), self.excess, i);
+        self.terms = k.mul_add(u * (u - f) * rough_reciprocal::<S>(u + f), self.terms);
     }
 }
 
 /// The number of pixels that are inside and not black, and the sum of their grey levels.
 #[inline(always)]
 pub(super) fn census<S: Simd>(simd: S, f: &[f32], inside: &[f32]) -> [f32; 2] {
-    let (vectors, len) = extent::<S>(f);
+    let len = extent::<S>(f);
     let (f, inside) = (cut(f, 0, len), cut(inside, 0, len));
     let zero = S::f32s::splat(simd, 0.0);
     let (mut lit, mut total) = (zero, zero);
-    for i in 0..vectors {
+    for i in 0..len / S::f32s::LEN {
         let (f, inside) = (load(simd, f, i), load(simd, inside, i));
         lit += f.simd_gt(OFFSET).select(inside, zero);
         total += (f - OFFSET) * inside;
