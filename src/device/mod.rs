@@ -3,6 +3,7 @@
 mod choice;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
+pub(crate) mod rounds;
 pub(crate) mod sheet;
 pub(crate) mod simd;
 

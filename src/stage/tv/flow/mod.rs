@@ -1,6 +1,7 @@
 //! The total-variation flow for the noise model f = u + √u·g (Jin and Yang's, as used by Gulo et
 //! al., 2016). `reference` defines it; `docs/stages.md` explains it.
 
+mod band;
 pub(super) mod cpu;
 pub(super) mod cuda;
 pub(super) mod reference;

@@ -9,7 +9,7 @@
 use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 
-use super::OFFSET;
+use super::{OFFSET, Scheme};
 use crate::device::simd::{WIDEST, load, rough_over_root, rough_reciprocal, store};
 
 pub(super) const PAD: usize = WIDEST;
@@ -33,29 +33,43 @@ fn cross([above, row, below]: [&[f32]; 3], len: usize) -> [&[f32]; 5] {
     [cut(row, 0, len), cut(row, -1, len), cut(row, 1, len), cut(above, 0, len), cut(below, 0, len)]
 }
 
-/// How to take the root in the flux.
+/// A frame's constants, as the loops use them.
 #[derive(Clone, Copy)]
-pub(super) struct Root {
+pub(super) struct Pace {
+    pub dt: f32,
     delta: f32,
-    exact: bool,
+    /// Whether to take true roots. The processor's estimates round 1 to 3 pixels in 10,000 the other
+    /// way, where 20 may. In a small plane chance alone could pass that share, and time matters little.
+    pub exact: bool,
 }
 
-impl Root {
-    /// The processor's estimate of a root rounds about 2 pixels in 10,000 the other way, where 20 may.
-    /// In a small plane chance alone could pass that share, and time matters little.
-    pub fn new(delta: f64, pixels: usize) -> Self {
-        Self { delta: delta as f32, exact: pixels < 8192 }
+impl Pace {
+    pub fn new(scheme: Scheme, pixels: usize) -> Self {
+        Self { dt: scheme.dt as f32, delta: scheme.delta as f32, exact: pixels < 8192 }
     }
 }
 
-/// along / √(along² + minmod(p, q)² + delta). Of two floats with one sign, the smaller in magnitude has
-/// the smaller bits, and integer operations have ports to spare.
+/// along / √(along² + minmod(p, q)² + delta).
+///
+/// Of two floats with one sign, the smaller in magnitude has the smaller bits, read as signed or not.
+/// Where the signs differ, the two readings pick one each, and their product is negative. Integer
+/// operations have ports to spare, and order positive floats too.
 #[inline(always)]
-fn flux<S: Simd>(simd: S, along: S::f32s, p: S::f32s, q: S::f32s, Root { delta, exact }: Root) -> S::f32s {
-    let (p, q) = (p.to_bits(), q.to_bits());
-    let signs_differ = S::f32s::from_bits(p ^ q).is_sign_negative();
-    let across = signs_differ.select(S::f32s::splat(simd, 0.0), S::f32s::from_bits(p.min(q)));
-    let norm = across.mul_add(across, along.mul_add(along, delta));
+fn flux<S: Simd>(
+    simd: S,
+    along: S::f32s,
+    p: S::f32s,
+    q: S::f32s,
+    Pace { delta, exact, .. }: Pace,
+) -> S::f32s {
+    let unsigned = S::f32s::from_bits(p.to_bits().min(q.to_bits()));
+    let signed = p.bitcast::<S::i32s>().min(q.bitcast::<S::i32s>()).bitcast::<S::f32s>();
+    let least = along.mul_add(along, delta);
+    let norm = unsigned
+        .mul_add(signed, least)
+        .bitcast::<S::i32s>()
+        .max(least.bitcast::<S::i32s>())
+        .bitcast::<S::f32s>();
     if exact { along / norm.sqrt() } else { rough_over_root(simd, along, norm) }
 }
 
@@ -109,7 +123,7 @@ pub(super) struct Flux<'a, const MASKED: bool> {
     u: [&'a [f32]; 5],
     /// 1 or 0 for the same pixels as `u`. It is read only when `MASKED`.
     inside: [&'a [f32]; 5],
-    root: Root,
+    pace: Pace,
     rightward: &'a mut [f32],
     downward: &'a mut [f32],
 }
@@ -120,18 +134,18 @@ impl<'a, const MASKED: bool> Flux<'a, MASKED> {
         len: usize,
         u: [&'a [f32]; 3],
         inside: [&'a [f32]; 3],
-        root: Root,
+        pace: Pace,
         [rightward, downward]: [&'a mut [f32]; 2],
     ) -> Self {
         let (rightward, downward) = (&mut rightward[PAD..][..len], &mut downward[PAD..][..len]);
-        Self { u: cross(u, len), inside: cross(inside, len), root, rightward, downward }
+        Self { u: cross(u, len), inside: cross(inside, len), pace, rightward, downward }
     }
 }
 
 impl<S: Simd, const MASKED: bool> Pass<S> for Flux<'_, MASKED> {
     #[inline(always)]
     fn at(&mut self, simd: S, i: usize) {
-        let Self { u, inside, root, .. } = *self;
+        let Self { u, inside, pace, .. } = *self;
         let centre = load(simd, u[0], i);
         let (mut left, mut right) = (centre - load(simd, u[1], i), load(simd, u[2], i) - centre);
         let (mut up, mut down) = (centre - load(simd, u[3], i), load(simd, u[4], i) - centre);
@@ -142,8 +156,8 @@ impl<S: Simd, const MASKED: bool> Pass<S> for Flux<'_, MASKED> {
             up *= load(simd, inside[3], i);
             down *= load(simd, inside[4], i) * own;
         }
-        store::<S>(flux(simd, right, down, up, root), self.rightward, i);
-        store::<S>(flux(simd, down, right, left, root), self.downward, i);
+        store::<S>(flux(simd, right, down, up, pace), self.rightward, i);
+        store::<S>(flux(simd, down, right, left, pace), self.downward, i);
     }
 }
 
