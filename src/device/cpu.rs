@@ -61,7 +61,7 @@ pub(crate) fn band_rows(width: usize, height: usize) -> usize {
 
 /// A sum of rows' sums in fixed point, so that it does not depend on how rows are dealt out.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Total(i64);
+pub(crate) struct Total(pub(super) i64);
 
 impl Total {
     const ONE: f64 = (1 << 20) as f64;

@@ -3,10 +3,11 @@
 //! A parallel loop for each round would deal the bands out afresh, and move them from one core's cache
 //! to another's. Here a thread keeps its band, and takes another's only when that thread is late.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI64, AtomicUsize};
+use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
 
 use super::cpu::Total;
@@ -14,84 +15,97 @@ use super::cpu::Total;
 /// Waking a thread takes about this long, so a shorter wait is spent awake.
 const SPIN: Duration = Duration::from_micros(100);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Round {
     pub number: usize,
     /// Over the round before.
     pub sum: Total,
 }
 
+/// All threads come here at once, so only those that go to sleep take a lock.
 #[derive(Default)]
 struct Progress {
-    /// The round under way, how many bands have finished it, and their sum.
-    state: Mutex<(Round, usize, Total)>,
-    /// That round's number, to watch without the lock.
+    /// The round under way, and the sum of the one before.
     number: AtomicUsize,
+    last_sum: AtomicI64,
+    /// How many bands have finished it, and their sum.
+    finished: AtomicUsize,
+    sum: AtomicI64,
+    sleeping: Mutex<()>,
+    /// The standard one wakes all its threads together, and `parking_lot`'s one after another.
     moved_on: Condvar,
 }
 
 impl Progress {
-    fn finish_one(&self, of: usize, share: Total) {
-        let (round, finished, sum) = &mut *self.state.lock();
-        (*finished, *sum) = (*finished + 1, *sum + share);
-        if *finished == of {
-            *finished = 0;
-            self.begin(round, Round { number: round.number.saturating_add(1), sum: std::mem::take(sum) });
+    fn finish_one(&self, of: usize, round: Round, share: Total) {
+        self.sum.fetch_add(share.0, Relaxed);
+        if self.finished.fetch_add(1, AcqRel) + 1 == of {
+            self.finished.store(0, Relaxed);
+            self.last_sum.store(self.sum.swap(0, Relaxed), Relaxed);
+            self.begin(round.number + 1);
         }
     }
 
-    fn begin(&self, round: &mut Round, next: Round) {
-        *round = next;
-        self.number.store(next.number, Ordering::Relaxed);
+    fn begin(&self, number: usize) {
+        self.number.store(number, Release);
+        // A thread that has just seen the old number holds the lock until it sleeps.
+        drop(self.sleeping.lock());
         self.moved_on.notify_all();
     }
 
-    /// The round under way, once that is at least `number`.
+    /// The round under way, once that is at least `number`. Its sum is right for as long as any of
+    /// its bands is unfinished.
     fn wait_for(&self, number: usize) -> Round {
-        let start = Instant::now();
-        while self.number.load(Ordering::Relaxed) < number && start.elapsed() < SPIN {
-            std::hint::spin_loop();
+        let (start, is_early) = (Instant::now(), || self.number.load(Acquire) < number);
+        while is_early() {
+            if start.elapsed() < SPIN {
+                std::hint::spin_loop();
+            } else if let Ok(lock) = self.sleeping.lock() {
+                drop(self.moved_on.wait_while(lock, |()| is_early()));
+            }
         }
-        let mut state = self.state.lock();
-        self.moved_on.wait_while(&mut state, |(round, ..)| round.number < number);
-        state.0
+        Round { number: self.number.load(Acquire), sum: Total(self.last_sum.load(Relaxed)) }
     }
 }
 
 /// Ends all rounds when a thread panics, so that no other waits for it.
-struct Release<'a>(&'a Progress);
+struct Alarm<'a>(&'a Progress);
 
-impl Drop for Release<'_> {
+impl Drop for Alarm<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.0.begin(&mut self.0.state.lock().0, Round { number: usize::MAX, ..Round::default() });
+            self.0.begin(usize::MAX);
         }
     }
 }
 
 /// Calls `work` with each band and its index, `count` times over. Returns the last round's sum.
+/// `work` must not wait for other work in the pool.
 pub(crate) fn in_rounds<T: Send>(
     bands: &mut [T],
     count: usize,
     work: impl Fn(&mut T, usize, Round) -> Total + Sync,
 ) -> Total {
     // Each with the number of the first round in which nobody has taken it.
-    let bands = Vec::from_iter(bands.iter_mut().map(|band| (Mutex::new(band), AtomicUsize::new(0))));
+    let bands =
+        Vec::from_iter(bands.iter_mut().map(|band| (parking_lot::Mutex::new(band), AtomicUsize::new(0))));
     let progress = Progress::default();
     (0..bands.len()).into_par_iter().with_max_len(1).for_each(|own| {
-        let _release = Release(&progress);
+        let _alarm = Alarm(&progress);
         let mut round = progress.wait_for(0);
         while round.number < count {
             for index in (own..bands.len()).chain(0..own) {
                 let (band, untaken) = &bands[index];
-                if untaken.fetch_max(round.number + 1, Ordering::Relaxed) == round.number {
-                    progress.finish_one(bands.len(), work(&mut band.lock(), index, round));
+                if untaken.load(Relaxed) == round.number
+                    && untaken.fetch_max(round.number + 1, Relaxed) == round.number
+                {
+                    progress.finish_one(bands.len(), round, work(&mut band.lock(), index, round));
                 }
             }
             round = progress.wait_for(round.number + 1);
         }
     });
-    progress.state.into_inner().0.sum
+    Total(progress.last_sum.into_inner())
 }
 
 #[cfg(test)]
