@@ -1,5 +1,6 @@
 // Canny's edges. src/stage/edges/reference.rs defines them.
 #include "edges.cuh"
+#include "grid_sum.cuh"
 #include "window.cuh"
 
 // These mirror src/stage/edges.

@@ -1,6 +1,6 @@
 // The edges' pixels, as the Hough transforms read them.
 #pragma once
-#include "grid_sum.cuh"
+#include "plane.cuh"
 
 // Mirrors `Point` in src/stage/edges/mod.rs.
 struct alignas(8) Point {

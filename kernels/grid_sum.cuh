@@ -4,17 +4,9 @@
 // upper bits and counts itself in the lower ones with a single atomic, then polls the same word.
 // Integer addition gives the same total in any order of arrival.
 #pragma once
-#include "plane.cuh"
+#include "basics.cuh"
 
-constexpr u32 WHOLE_WARP = 0xFFFFFFFFu;
-constexpr int ARRIVAL_BITS = 12;         // up to 4,095 blocks
-constexpr float FIXED_ONE = 1048576.f;   // leaves room for totals up to 2^31
-
-__device__ inline float warp_sum(float value) {
-#pragma unroll
-    for (int lanes = 16; lanes; lanes >>= 1) value += __shfl_xor_sync(WHOLE_WARP, value, lanes);
-    return value;
-}
+constexpr int ARRIVAL_BITS = 12;  // up to 4,095 blocks, and totals up to 2^31
 
 // What this block adds to tally n, in thread n.
 template <int N> __device__ u64 block_word(const float (&values)[N]) {
@@ -41,7 +33,7 @@ __device__ inline bool all_arrived(u64 word) { return ((u32)word & ((1 << ARRIVA
 // Gives every thread the total of the tally that thread n has read.
 template <int N> __device__ void share_totals(u64 word, float (&values)[N]) {
     __shared__ float totals[N];
-    if (threadIdx.x < N) totals[threadIdx.x] = (float)((long long)word >> ARRIVAL_BITS) * (1 / FIXED_ONE);
+    if (threadIdx.x < N) totals[threadIdx.x] = (float)((i64)word >> ARRIVAL_BITS) * (1 / FIXED_ONE);
     __syncthreads();
 #pragma unroll
     for (int n = 0; n < N; n++) values[n] = totals[n];

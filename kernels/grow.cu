@@ -1,8 +1,6 @@
 // Region growing as union-find over the runs of ones in each word of a mask, with a thread for each
 // word. A front that moved one voxel at a time would take a launch for each voxel of a spiral.
-
-typedef unsigned int u32;
-typedef unsigned long long u64;
+#include "basics.cuh"
 
 struct Job {
     u64* words;        // the voxels in range, and in the end those of the region

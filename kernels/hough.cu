@@ -106,8 +106,7 @@ template <class Term> __device__ float refine(const Tables& tables, float (&numb
         });
 #pragma unroll
         for (int i = 0; i < 9; i++) {
-#pragma unroll
-            for (int lanes = 16; lanes; lanes >>= 1) sums[i] += __shfl_xor_sync(WHOLE_WARP, sums[i], lanes);
+            sums[i] = warp_sum(sums[i]);
             if (threadIdx.x % 32 == 0 && sums[i]) atomicAdd(totals[pass] + i, (u64)sums[i]);
         }
         __syncthreads();

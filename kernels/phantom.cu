@@ -3,13 +3,9 @@
 //
 // A level takes three launches: classify gives each child a code and counts the splits of each
 // block, scan turns the counts into places, and split writes the next level's parents there.
+#include "basics.cuh"
 
-using u8 = unsigned char;
-using u16 = unsigned short;
-using u32 = unsigned;
-using i64 = long long;
-
-constexpr u32 BLOCK = 256, SCAN_BLOCK = 1024, WARP = 32, EVERY_LANE = ~0u;
+constexpr u32 BLOCK = 256, SCAN_BLOCK = 1024, WARP = 32;
 constexpr u32 LIGAMENT = 4, SPLIT = 15, SPLIT_BITS = 0x88888888;
 constexpr u32 ROOM = 12, ALL = 0xFFFF;
 constexpr i64 FAR = 0x7FFFFFFFFFFFFFFF;
@@ -151,17 +147,11 @@ struct Level {
     }
 };
 
-__device__ u32 thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
-
 // The sum of `value` over the block's earlier threads. Every thread must call it, once.
 __device__ u32 sum_before(u32 value) {
     __shared__ u32 warps[SCAN_BLOCK / WARP];
     const u32 lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-    u32 sum = value;
-    for (u32 step = 1; step < WARP; step *= 2) {
-        const u32 earlier = __shfl_up_sync(EVERY_LANE, sum, step);
-        if (lane >= step) sum += earlier;
-    }
+    u32 sum = warp_sum_so_far(value);
     if (lane == WARP - 1) warps[warp] = sum;
     __syncthreads();
     for (u32 earlier = 0; earlier < warp; earlier++) sum += warps[earlier];
@@ -170,7 +160,7 @@ __device__ u32 sum_before(u32 value) {
 
 // A thread for each root.
 extern "C" __global__ void __launch_bounds__(BLOCK) phantom_plant(const Level job) {
-    const u32 root = thread_index(), side = job.side;
+    const u32 root = thread_x(), side = job.side;
     if (root >= job.parent_count) return;
     const Cube cube = job.cube(root % job.across * side, root / job.across * side, job.layer * side, side);
     job.narrow(cube, {nullptr, job.shape_count}, job.parents[root]);
@@ -178,12 +168,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK) phantom_plant(const Level jo
 
 // A thread for each child. Eight neighbours share a parent, and so their loops' lengths.
 extern "C" __global__ void __launch_bounds__(BLOCK) phantom_classify(const Level job) {
-    const u32 parent = thread_index() / 8, octant = threadIdx.x % 8;
+    const u32 parent = (u32)thread_x() / 8, octant = threadIdx.x % 8;
     const bool exists = parent < job.parent_count;
     u32 code = 0;
     if (exists) code = job.code(job.octant(job.parents[parent], octant), job.candidates(job.parents[parent]));
     u32 word = code << 4 * octant;
-    for (u32 step = 1; step < 8; step *= 2) word |= __shfl_xor_sync(EVERY_LANE, word, step);
+    for (u32 step = 1; step < 8; step *= 2) word |= __shfl_xor_sync(WHOLE_WARP, word, step);
     if (exists && octant == 0) job.words[parent] = word;
     const u32 splits = __syncthreads_count(code == SPLIT);
     if (threadIdx.x == 0) job.counts[blockIdx.x] = splits;
@@ -207,7 +197,7 @@ extern "C" __global__ void __launch_bounds__(SCAN_BLOCK) phantom_scan(const Leve
 
 // A thread for each child, as in classify. Counting instead of atomics keeps the nodes in order.
 extern "C" __global__ void __launch_bounds__(BLOCK) phantom_split(const Level job) {
-    const u32 parent = thread_index() / 8, octant = threadIdx.x % 8;
+    const u32 parent = (u32)thread_x() / 8, octant = threadIdx.x % 8;
     const bool is_split = parent < job.parent_count && (job.words[parent] >> 4 * octant & 15) == SPLIT;
     const u32 place = job.counts[blockIdx.x] + sum_before(is_split);
     if (!is_split) return;
@@ -225,7 +215,7 @@ struct Slices {
 
 // A thread for each column of voxels, each of which walks down from its root.
 extern "C" __global__ void phantom_voxelise(const Slices job) {
-    const u32 x = thread_index(), y = blockIdx.y * blockDim.y + threadIdx.y;
+    const u32 x = thread_x(), y = thread_y();
     if (x >= job.width || y >= job.height) return;
     const u32 root = y / job.side * job.across + x / job.side;
     for (u32 slice = 0; slice < job.count; slice++) {

@@ -1,6 +1,6 @@
 // The stages that look at each pixel by itself: levels, threshold, kmeans and features.
 #define MANY_SLICES
-#include "grid_sum.cuh"
+#include "plane.cuh"
 
 // Changes each pixel of the region in place, with one thread for each quad.
 template <class Change> __device__ void change(const Plane& plane, Change changed) {

@@ -1,9 +1,6 @@
 // The plane that every stage reads and writes, four pixels at a time.
 #pragma once
-
-typedef unsigned char u8;
-typedef unsigned int u32;
-typedef unsigned long long u64;
+#include "basics.cuh"
 
 // Four neighbours in a row. The first one's x is a multiple of 4.
 struct alignas(16) Quad {
@@ -103,10 +100,6 @@ struct Plane {
         return __uint_as_float(__byte_perm(bytes, 0x4B000000, 0x7440 + i)) - 8388608.f;
     }
 };
-
-// This thread's place, when a launch has one thread for each.
-__device__ inline int thread_x() { return blockIdx.x * blockDim.x + threadIdx.x; }
-__device__ inline int thread_y() { return blockIdx.y * blockDim.y + threadIdx.y; }
 
 // The whole level that a grey level counts as, where a stage must decide alike on every device.
 __device__ inline float whole_level(float grey) { return floorf(grey + .5f); }

@@ -1,6 +1,6 @@
 // The `speckle` stage. src/stage/speckle/reference.rs defines it.
 #include "grid.cuh"
-#include "grid_sum.cuh"
+#include "plane.cuh"
 
 // These mirror src/stage/speckle/mod.rs, network.rs and cuda/layers.rs.
 constexpr int BLOCK = 16, TILE_X = 32, TILE_Y = 8, GROUP = 4;

@@ -1,13 +1,9 @@
 // Marching cubes on a slab, with a warp for each row of cells. src/volume/surface/ explains the
 // numbering. Its arithmetic is repeated here without fusing, so both devices give the same bytes.
 // options: --fmad=false
-
-typedef unsigned char u8;
-typedef unsigned short u16;
-typedef unsigned int u32;
+#include "basics.cuh"
 
 constexpr int CENTRE = 12, CASE_BITS = 10;
-constexpr u32 WARP = ~0u;
 
 struct Case {
     u16 variants, around_centre;
@@ -77,14 +73,9 @@ struct Corners {
 
 // The sum of `count` over the lanes before this one, after `total`, which then takes in the whole warp.
 __device__ u32 running_sum(u32 count, u32& total) {
-    u32 sum = count;
-#pragma unroll
-    for (int step = 1; step < 32; step *= 2) {
-        const u32 earlier = __shfl_up_sync(WARP, sum, step);
-        if (threadIdx.x >= step) sum += earlier;
-    }
+    const u32 sum = warp_sum_so_far(count);
     const u32 before = total + sum - count;
-    total += __shfl_sync(WARP, sum, 31);
+    total += __shfl_sync(WHOLE_WARP, sum, 31);
     return before;
 }
 

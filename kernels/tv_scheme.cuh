@@ -4,7 +4,7 @@
 // Intensities here are (grey + 1) / 256. The scaling is exact, and it puts every value in (0, 1],
 // where saturation, which costs no instruction, does the work of a clamp.
 #pragma once
-#include "grid_sum.cuh"
+#include "plane.cuh"
 
 constexpr float UNIT = 1.f / 256;
 constexpr float STEP = 0.075f, SOFTEN = 4.f, LAMBDA_MAX = 8.f;

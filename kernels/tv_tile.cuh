@@ -3,6 +3,7 @@
 // A warp works on a tile 30 quads wide. Its first and last lane hold the quads on either side, so
 // that neighbours in a row always meet by shuffle.
 #pragma once
+#include "grid_sum.cuh"
 #include "tv_scheme.cuh"
 
 // These mirror src/stage/tv/flow/cuda.rs.

@@ -1,6 +1,6 @@
 // What the filters over a window share. src/stage/window says how they treat borders.
 #pragma once
-#include "grid_sum.cuh"
+#include "plane.cuh"
 
 // These mirror src/stage/window.
 constexpr int MOST_REACH = 30, SPARE = 5, ROWS = 4, WARPS = 8;
