@@ -96,10 +96,13 @@ def main() -> None:
                 picture = Path(folder, "speckle.png")
                 despeckle("simulate", "--size", size, "-o", str(picture))
                 bench = ["bench", "--device=cpu", "--size", size, "--seconds=1", "--json", *options.split()]
-                ratios = [
-                    json.loads(despeckle(*bench))["fps"] / peer_fps(peer, picture) for _ in range(ROUNDS)
+                rounds = [
+                    (json.loads(despeckle(*bench))["fps"], peer_fps(peer, picture)) for _ in range(ROUNDS)
                 ]
-            spread = f"{min(ratios):.1f} to {max(ratios):.1f}"
+            ratios = [ours / theirs for ours, theirs in rounds]
+            # Other work on the machine only ever slows a round.
+            ours, theirs = map(max, zip(*rounds, strict=True))
+            spread = f"{min(ratios):.1f} to {max(ratios):.1f}; best against best {ours / theirs:.1f}"
             print(f"{name}, {size}: {statistics.median(ratios):.1f} times the peer's rate ({spread})")
 
 

@@ -72,6 +72,7 @@ def main() -> None:
             ]
             parts = ", ".join(f"{name} {time:.1f}" for name, time in ours)
             print(f"{chain}: {sum(time for _, time in ours):.1f} µs, NPP {peer:.1f} µs ({parts})")
+        print(f"nlm: {sum(time for _, time in kernels(*process, '--chain=nlm')):.0f} µs")
         print(run(peers, "memory", *raw), end="")
 
 

@@ -97,6 +97,8 @@ def presets(bench: Bench, _: Floor | None) -> None:
         ]:
             timings = (bench(size, preset, *options) for preset in PRESETS)
             row(f"{size}, {name}", (f"{timing.p50:,.0f} ({timing.fps:,.0f})" for timing in timings))
+    shapes_too = "tv,canny,lines,circles:radius=20..60"
+    print(f"\n`{shapes_too}` takes {bench(SIZES[1], f'--chain={shapes_too}').p50:,.0f} µs at {SIZES[1]}.")
 
 
 TABLES = {table.__name__: table for table in [headline, shapes, paper, presets]}
