@@ -13,14 +13,15 @@ struct Stored {
     const u32 shared_rows;
     const bool owner;
 
-    // Reads what the pass before `iteration` wrote.
+    // Reads what the pass before `iteration` wrote. Pass -1 only writes.
     __device__ Stored(const Tile& tile, int iteration)
         : last(tile.scratch(iteration)),
           next(tile.scratch(iteration + 1)),
           shared_rows((u32)(lane() - 2) < INNER_QUADS ? tile.job.shared_rows : 0),
           owner(tile.owner) {
         extern __shared__ Quad shared_quads[];
-        shared = shared_quads + (threadIdx.x >> 5) * INNER_QUADS * tile.job.shared_rows + min(max(lane() - 2, 0), INNER_QUADS - 1);
+        // The first quad is never written. A lane with no rows there reads it, and drops it.
+        shared = shared_quads + (shared_rows ? 1 + (threadIdx.x >> 5) * INNER_QUADS * shared_rows + lane() - 2 : 0);
     }
 
     // Two loads into one register wait for each other, so the quick one comes first, and always.

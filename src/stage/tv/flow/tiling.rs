@@ -57,11 +57,12 @@ impl Card {
             let down = MOST_WARPS * self.multiprocessors / columns;
             let tiling = deal(None, height.div_ceil(down.max(1)));
             // A warp with several tiles has no shared memory for any.
-            let room = if down == 0 { 0 } else { self.shared / (tiling.warps * INNER_ROW_BYTES) };
+            let room =
+                if down == 0 { 0 } else { (self.shared - QUAD_BYTES) / (tiling.warps * INNER_ROW_BYTES) };
             let shared_rows = room.min(tiling.tile_rows.saturating_sub(2 * STREAMED_RING));
             Tiling {
                 shared_rows,
-                shared_bytes: (tiling.warps * shared_rows).max(1) * INNER_ROW_BYTES,
+                shared_bytes: QUAD_BYTES + tiling.warps * shared_rows * INNER_ROW_BYTES,
                 ..tiling
             }
         })
