@@ -97,6 +97,18 @@ pub(crate) fn store<S: Simd>(vector: S::f32s, floats: &mut [f32], index: usize) 
     vector.store_slice(unsafe { floats.get_unchecked_mut(index * S::f32s::LEN..(index + 1) * S::f32s::LEN) });
 }
 
+/// [`load`], for a walk through more than the cache holds: it also asks for what comes 1 KB later.
+#[inline(always)]
+pub(crate) fn load_onward<S: Simd>(simd: S, floats: &[f32], index: usize) -> S::f32s {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch faults at no address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(floats.as_ptr().wrapping_add(index * S::f32s::LEN + 256).cast());
+    }
+    load(simd, floats, index)
+}
+
 /// A vector's worth of bytes, each in a lane of its own.
 #[inline(always)]
 pub(crate) fn widen<S: Simd>(simd: S, bytes: &[u8]) -> S::i32s {

@@ -10,7 +10,7 @@ use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 
 use super::{OFFSET, Scheme};
-use crate::device::simd::{WIDEST, load, rough_over_root, rough_reciprocal, store};
+use crate::device::simd::{WIDEST, load, load_onward, rough_over_root, rough_reciprocal, store};
 
 pub(super) const PAD: usize = WIDEST;
 
@@ -112,7 +112,8 @@ impl<'a> Advance<'a> {
 impl<S: Simd> Pass<S> for Advance<'_> {
     #[inline(always)]
     fn at(&mut self, simd: S, i: usize) {
-        let (u, f, excess) = (load(simd, self.u, i), load(simd, self.f, i), load(simd, self.excess, i));
+        let (u, f) = (load_onward(simd, self.u, i), load_onward(simd, self.f, i));
+        let excess = load_onward(simd, self.excess, i);
         let kept = u * u / (u + f).mul_add(self.pull, u * u);
         store::<S>(kept.mul_add(excess, f).max(OFFSET).min(255.0 + OFFSET), self.u, i);
     }
