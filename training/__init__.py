@@ -1,0 +1,1 @@
+"""How each set of weights is made. docs/training.md has the commands."""

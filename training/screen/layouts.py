@@ -1,0 +1,136 @@
+"""Whole screens: where the panes go, and how much of the screen was saved."""
+
+import numpy as np
+
+from . import furniture, marks, panes, pictures
+from .canvas import Box, Canvas
+from .dice import Dice
+from .panes import Pane
+from .text import Typeface
+
+SHAPES = ["fan"] * 24 + ["linear"] * 14 + ["radial", "panorama"]
+
+
+def background(dice: Dice, width: int, height: int) -> Canvas:
+    colour = np.zeros(3, np.float32)
+    if dice.chance(0.3):
+        colour = colour + dice.scale(1, 35) if dice.chance(0.55) else dice.shade()
+    canvas = Canvas(dice, np.empty((height, width, 3), np.uint8))
+    canvas.fill(canvas.box, colour, dice.pick([1] * 7 + [0.4]))
+    canvas.truth.fill(0)
+    return canvas
+
+
+def arrange(dice: Dice, stage: Box, whole: Box) -> tuple[list[Box], list[Box]]:
+    """The places of the panes, and of the traces."""
+    kind, gap = dice.between(0, 1), dice.pick([0, dice.between(0, 0.03)])
+    if kind < 0.2:
+        tall, wide = dice.between(0.25, 0.62), dice.between(0.22, 0.7)
+        pane = stage.part((1 - wide) * dice.pick([0.5, 0.5, dice.between(0, 1)]), 0, wide, tall)
+        top = pane.y + pane.height + gap * whole.height + dice.between(0, 20)
+        left, bottom = whole.width * dice.between(0, 0.14), whole.height * dice.between(0.86, 1)
+        return [pane], [Box(left, top, whole.width * dice.between(0.8, 0.96) - left, bottom - top)]
+    if kind < 0.23:
+        wide = dice.between(0.3, 0.5)
+        return [stage.part(0, 0.1, wide, dice.between(0.5, 0.8))], [stage.part(wide + gap, 0, 1 - wide, 1)]
+    if kind < 0.33:
+        tall = dice.between(0.6, 1)
+        return [stage.part(x, 0, 0.5 - gap, tall) for x in (0, 0.5 + gap)], []
+    if kind < 0.355:
+        rows, columns = (0, 0.5 + gap), dice.pick([(0, 0.5 + gap), (0.25,)])
+        return [stage.part(x, y, 0.5 - gap, 0.5 - gap) for x in columns for y in rows], []
+    if kind < 0.405:
+        return [], [stage] * dice.chance(0.2)
+    wide, tall = (dice.pick([1, 1, 1, 1, dice.between(0.6, 1), dice.between(0.25, 1)]) for _ in range(2))
+    return [stage.part((1 - wide) / 2, (1 - tall) * dice.pick([0, 0, 0.5]), wide, tall)], []
+
+
+def screen(dice: Dice, width: int, height: int) -> Canvas:
+    canvas = background(dice, width, height)
+    whole, face = canvas.box, Typeface(canvas, dice.scale(8, 20) * max(1, width / 900))
+    left, top = dice.between(0, dice.pick([0.12, 0.25])), dice.between(0.02, 0.2)
+    stage = whole.part(left, top, 1 - dice.between(0, dice.pick([0.14, 0.25])) - left, dice.between(0.8, 1.02) - top)
+    if dice.chance(0.1):
+        canvas.fill(stage, np.zeros(3, np.float32))
+    boxes, traces = arrange(dice, stage, whole)
+    colours, shape, shape_seed = panes.grey_map(dice), dice.pick(SHAPES), dice.count(0, 1 << 30)
+    if dice.chance(0.6) and canvas.rgb[0, 0].max() < 36:
+        # The field's black is the background's, so that its dark parts have no outline.
+        colours = np.maximum(colours, canvas.rgb[0, 0])
+    shown = [Pane(canvas, box, colours, shape, shape_seed) for box in boxes]
+    field = panes.area_box(canvas)
+    for box in traces:
+        panes.trace(canvas, box, colours)
+        furniture.ruler(canvas, box.part(1.005, 0, 0, 1), face)
+        furniture.ruler(canvas, box.part(0, dice.count(0, 1), 1, 0), face, lying=True)
+        for pane in shown:
+            marks.cursor(pane, 1)
+    if dice.chance(0.88):
+        furniture.surround(canvas, stage, face)
+    for lying, chance in (False, 0.7), (True, 0.12):
+        if shown and dice.chance(chance):
+            shift = dice.pick([0, 1, 1]) + dice.between(-0.02, 0.08)
+            along = field.part(0, shift - 0.05, 1, 0) if lying else field.part(shift, 0, 0, 1)
+            furniture.ruler(canvas, along, face, lying)
+    for pane in shown:
+        if dice.chance(0.06):
+            canvas.frame(pane.box, dice.paint())
+        if dice.chance(0.85):
+            marks.annotate(pane, face)
+    if dice.chance(0.04 if shown else 0.6):
+        wide, tall = (dice.between(0.25, 0.5 if shown else 1.2) for _ in range(2))
+        furniture.form(canvas, whole.part((1 - wide) * dice.between(0, 1), (1 - tall) / 2, wide, tall), face)
+    if not shown:
+        face.write(*whole.point(dice.between(0, 0.6), dice.between(0, 0.6)), 24, dice.paint(), dice.count(1, 6))
+    if shown and dice.chance(0.015):
+        camera = pictures.photograph(dice, width // 5, height // 5)
+        canvas.paste(*whole.point(dice.pick([0, 0.8]), dice.pick([0.1, 0.8])), camera)
+    return canvas
+
+
+def bare(dice: Dice, width: int, height: int) -> Canvas:
+    """A scan that was saved without its screen."""
+    canvas = background(dice, width, height)
+    shape = dice.pick(["whole"] * 32 + SHAPES)
+    pane = Pane(canvas, canvas.box, panes.grey_map(dice), shape, dice.count(0, 1 << 30))
+    if dice.chance(0.6):
+        marks.annotate(pane, Typeface(canvas, dice.scale(9, 24)))
+    return canvas
+
+
+def cut(canvas: Canvas) -> None:
+    """Crops to about the scan area, or to a part of it."""
+    dice, field = canvas.dice, panes.area_box(canvas)
+    left, top, right, bottom = (dice.between(-0.08, dice.pick([0.03, 0.03, 0.3])) for _ in range(4))
+    box = field.part(left, top, 1 - left - right, 1 - top - bottom)
+    place = canvas.overlap(box.x, box.y, np.empty((int(box.height), int(box.width))))[0]
+    if min(canvas.rgb[place].shape[:2]) >= 96:
+        canvas.rgb, canvas.truth = canvas.rgb[place], canvas.truth[place]
+
+
+def mount(canvas: Canvas) -> None:
+    """Adds margins, as a grabber or a page does."""
+    dice, (height, width) = canvas.dice, canvas.rgb.shape[:2]
+    rows, columns = (int(side * dice.between(0, 0.25)) * dice.count(0, 1) for side in (height, width))
+    margins = ((rows, rows), (columns, columns), (0, 0))
+    canvas.rgb = np.pad(canvas.rgb, margins, constant_values=dice.pick([0, 0, 0, 255, dice.count(0, 255)]))
+    canvas.truth = np.pad(canvas.truth, margins)
+
+
+def draw(dice: Dice) -> tuple[Canvas, bool]:
+    """Anything that a user might give, and whether it is no scanner's screen."""
+    width = int(dice.scale(440, 900) if dice.chance(0.9) else dice.between(900, 1400))
+    height = int(width / (dice.between(1.15, 1.85) if dice.chance(0.85) else dice.between(0.65, 1.15)))
+    kind = dice.between(0, 1)
+    if kind < 0.15:
+        return pictures.picture(dice, min(width, 720), min(height, 600)), True
+    if kind < 0.33:
+        side = dice.scale(240, 700)
+        canvas = bare(dice, int(side * dice.scale(0.8, 1.5)), int(side))
+    else:
+        canvas = screen(dice, width, height)
+    if dice.chance(0.17):
+        cut(canvas)
+    if dice.chance(0.08):
+        mount(canvas)
+    return canvas, False

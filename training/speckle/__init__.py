@@ -1,0 +1,1 @@
+"""Fits the network of the `speckle` stage."""
