@@ -28,6 +28,9 @@ mod vector;
 mod frame;
 
 mod device;
+
+mod network;
+
 mod scene;
 
 mod stage;
@@ -57,8 +60,8 @@ mod selftest;
 pub mod cli;
 
 pub use device::DeviceChoice;
-pub use engine::{Engine, HostMemory, Lanes, Latencies, NoFrame, Report, Settings};
+pub use engine::{Engine, HostMemory, Lanes, Latencies, NoFrame, RegionReport, Report, Settings};
 pub use error::Error;
 pub use frame::{Format, Frame, Layout, Picture, Range, native_formats, video_info};
-pub use scene::Region;
+pub use scene::{Marks, Region, View};
 pub use stage::Chain;

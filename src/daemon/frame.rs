@@ -8,6 +8,7 @@ use gst_video::{VideoFrameRef, VideoInfo};
 
 use crate::media::igtl::Envelope;
 use crate::media::{self, Pixels, Shot};
+use crate::{Frame, Report};
 
 #[derive(Clone)]
 pub(super) struct LiveFrame {
@@ -34,11 +35,17 @@ impl LiveFrame {
 
     /// A copy that can be converted.
     pub fn to_shot(&self) -> Result<Shot> {
-        use crate::Frame;
         let mut shot = Shot::regular(media::map(self.buffer.clone(), &self.info)?, 0);
         let plane = shot.picture()?.plane;
         shot.range = (plane.format().range == crate::Range::Used).then(|| plane.used_range());
         Ok(shot)
+    }
+
+    /// A copy that is black outside the region of `report`.
+    pub fn blanked(&self, report: &Report) -> Result<Self> {
+        let mut shot = self.to_shot()?;
+        report.blank_outside(&mut shot.picture()?);
+        Ok(Self { buffer: shot.pixels.into_buffer(), ..self.clone() })
     }
 
     pub fn has_pixels_of(&self, other: &Self) -> bool {
@@ -52,11 +59,20 @@ impl LiveFrame {
 pub(super) struct Pair {
     pub unfiltered: LiveFrame,
     pub filtered: LiveFrame,
+    /// In a stream that blanks, the report whose region is all that may be shown.
+    pub blanking: Option<Arc<Report>>,
 }
 
 impl Pair {
     pub fn unchanged(frame: LiveFrame) -> Self {
-        Self { unfiltered: frame.clone(), filtered: frame }
+        Self { unfiltered: frame.clone(), filtered: frame, blanking: None }
+    }
+
+    /// The frame before filtering, for anything but a sink that is marked `unfiltered`.
+    pub fn before(&self) -> Result<LiveFrame> {
+        self.blanking
+            .as_ref()
+            .map_or_else(|| Ok(self.unfiltered.clone()), |report| self.unfiltered.blanked(report))
     }
 
     pub fn pick(&self, unfiltered: bool) -> &LiveFrame {

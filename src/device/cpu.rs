@@ -37,6 +37,10 @@ impl Cpu {
         Ok(Self { pool, level, turn: FairMutex::new(()) })
     }
 
+    pub fn level(&self) -> Level {
+        self.level
+    }
+
     pub fn describe(&self) -> String {
         let threads = self.pool.current_num_threads();
         let plural = if threads == 1 { "" } else { "s" };

@@ -103,6 +103,23 @@ impl Sheet {
         &mut self.floats[self.shape.start(0, 0)..]
     }
 
+    /// Takes its values from `floats`, which are stored by channel, row and column.
+    pub fn fill_from(&mut self, floats: &[f32]) {
+        let Shape { width, height, .. } = self.shape;
+        for (index, line) in floats.chunks(width).enumerate() {
+            let start = self.shape.start((index % height) as isize, index / height);
+            self.floats[start..][..width].copy_from_slice(line);
+        }
+    }
+
+    /// The inverse of [`Sheet::fill_from`].
+    pub fn to_vec(&self) -> Vec<f32> {
+        let Shape { width, height, channels, .. } = self.shape;
+        let lines =
+            itertools::iproduct!(0..channels, 0..height).map(|(channel, y)| &self.line(y, channel)[..width]);
+        lines.collect::<Vec<_>>().concat()
+    }
+
     /// The rows, for the pool's threads to fill.
     pub fn par_rows(&mut self) -> impl IndexedParallelIterator<Item = Row<'_>> {
         self.par_groups::<1>().map(|[row]| row)

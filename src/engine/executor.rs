@@ -11,9 +11,10 @@ use super::lanes::Lane;
 use super::slot::stopped;
 use crate::device::Device;
 use crate::device::cpu::band_rows;
-use crate::device::cuda::{DevicePlane, Gpu, Transfer, Trip};
+use crate::device::cuda::{Chroma, DevicePlane, Gpu, Transfer, Trip};
 use crate::error::Result;
-use crate::frame::{Format, Picture, Plane, PlaneMut, Rect};
+use crate::frame::{Bitmap, Format, Picture, Plane, PlaneMut, Rect};
+use crate::scene::marks::{self, Tint};
 use crate::scene::{Area, Scene};
 use crate::stage::edges::{self, Crest, Point};
 use crate::stage::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Found, Step};
@@ -23,6 +24,8 @@ use crate::stage::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Found, Step};
 pub(super) struct Task<'a> {
     pub steps: &'a [Step],
     pub area: &'a Area,
+    /// If a GPU is to take the marks out of the area first, the tissue's tint.
+    pub marks: Option<Tint>,
 }
 
 pub(super) struct Executor {
@@ -33,6 +36,8 @@ pub(super) struct Executor {
     floats: Vec<f32>,
     cuda_stages: Instances<dyn CudaStage>,
     cuda_edges: edges::cuda::Edges,
+    cuda_marks: Option<marks::cuda::Finder>,
+    chroma: Chroma,
     transfer: Option<Transfer>,
     pub lane: Arc<Lane>,
 }
@@ -47,7 +52,8 @@ impl Task<'_> {
 
     fn trip(&self, format: Format, copy_around: Option<Rect>) -> Trip<'_> {
         let Area { rect, row_step, ref mask } = *self.area;
-        Trip { rect, row_step, mask: mask.as_ref(), unrounded: self.is_unrounded(format), copy_around }
+        let (unrounded, returns) = (self.is_unrounded(format), !self.steps.is_empty());
+        Trip { rect, row_step, mask: mask.as_ref(), unrounded, copy_around, returns }
     }
 }
 
@@ -66,23 +72,24 @@ impl Executor {
             floats: Vec::new(),
             cuda_stages: Instances::default(),
             cuda_edges: Default::default(),
+            cuda_marks: None,
+            chroma: Chroma::default(),
             transfer: None,
             lane,
         }
     }
 
     /// A frame's first task is given `copy_around`, the bounds of all its areas, and fills the picture
-    /// from its source. Only a GPU asks `go_on`, as in [`Transfer::round_trip`]; `None` is for a no.
-    /// `scene` is asked before a pixel changes, and on a GPU during the upload.
+    /// from its source. `scene` is asked before a pixel changes, and on a GPU during the upload.
+    /// A task with `marks` also gives the pixels that have none.
     pub fn run(
         &mut self,
         task: Task<'_>,
         scene: impl FnOnce(&Picture<'_>) -> Scene,
         picture: &mut Picture<'_>,
         copy_around: Option<Rect>,
-        go_on: impl FnOnce(&Picture<'_>) -> bool,
-    ) -> Result<Option<Found<'_>>> {
-        let (Task { steps, area }, format) = (task, picture.plane.format());
+    ) -> Result<(Found<'_>, Option<Bitmap>)> {
+        let (Task { steps, area, marks }, format) = (task, picture.plane.format());
         let calls = |scene| steps.iter().map(move |step| step.call(scene, area));
         match &self.lane.device {
             Device::Cpu(cpu) => {
@@ -110,11 +117,8 @@ impl Executor {
                     run(&mut plane);
                     Ok(())
                 })?;
-                Ok(Some(Found {
-                    findings: self.cpu_stages.findings(calls(scene)),
-                    edges: self.cpu_edges.found(),
-                    edges_are_drawn: false,
-                }))
+                let findings = self.cpu_stages.findings(calls(scene));
+                Ok((Found { findings, edges: self.cpu_edges.found(), edges_are_drawn: false }, None))
             }
             Device::Cuda(gpu) => {
                 let transfer = transfer(&mut self.transfer, gpu)?;
@@ -126,8 +130,16 @@ impl Executor {
                 if steps.iter().any(Step::uses_edges) {
                     edges.prepare(gpu)?;
                 }
-                let mut seen = Scene::default();
-                let queue = |stream: &_, plane: &mut _, picture: &Picture<'_>| {
+                if marks.is_some() && self.cuda_marks.is_none() {
+                    self.cuda_marks = Some(marks::cuda::Finder::new(gpu)?);
+                }
+                let (mut seen, mut finder) = (Scene::default(), self.cuda_marks.as_mut().zip(marks));
+                let queue = |stream: &_, plane: &mut _, picture: &Picture<'_>, samples| {
+                    if let Some((finder, tint)) = &mut finder {
+                        let place = (area.rect, area.row_step);
+                        let chroma = self.chroma.present(gpu, stream, picture, place, samples)?;
+                        finder.queue(stream, plane, chroma, (area, format), *tint)?;
+                    }
                     seen = scene(picture);
                     let mut work = CudaWork { stream, plane, edges };
                     stages.zip(calls(seen)).try_for_each(|(stage, call)| stage.queue(&call, &mut work))?;
@@ -136,13 +148,11 @@ impl Executor {
                     }
                     if shows_edges { work.edges.fetch(stream) } else { Ok(()) }
                 };
-                let done = transfer.round_trip(gpu, picture, task.trip(format, copy_around), queue, go_on)?;
-                let edges = (done && shows_edges).then(|| self.cuda_edges.found()).flatten();
-                Ok(done.then(|| Found {
-                    findings: self.cuda_stages.findings(calls(seen)),
-                    edges,
-                    edges_are_drawn: draws_edges,
-                }))
+                transfer.round_trip(gpu, picture, task.trip(format, copy_around), queue)?;
+                let edges = shows_edges.then(|| self.cuda_edges.found()).flatten();
+                let findings = self.cuda_stages.findings(calls(seen));
+                let unmarked = finder.map(|(finder, _)| finder.unmarked(area));
+                Ok((Found { findings, edges, edges_are_drawn: draws_edges }, unmarked))
             }
         }
     }
@@ -159,7 +169,7 @@ impl Executor {
         let all = Area { rect: format.bounds(), row_step: 1, mask: None };
         let area = &Area { rect: Rect { height: format.height / reports.len(), ..all.rect }, ..all.clone() };
         let stages = self.cuda_stages.matching(steps, |stage| (stage.cuda)(gpu))?;
-        let queue = |stream: &_, plane: &mut DevicePlane, _: &Picture<'_>| {
+        let queue = |stream: &_, plane: &mut DevicePlane, _: &Picture<'_>, _| {
             let mut slices = plane.in_slices(reports.len());
             let mut work = CudaWork { stream, plane: &mut slices, edges: &mut self.cuda_edges };
             stages
@@ -168,14 +178,8 @@ impl Executor {
             *plane = slices.in_slices(1);
             Ok(())
         };
-        let task = Task { steps, area: &all };
-        transfer(&mut self.transfer, gpu)?.round_trip(
-            gpu,
-            picture,
-            task.trip(format, None),
-            queue,
-            |_| true,
-        )?;
+        let task = Task { steps, area: &all, marks: None };
+        transfer(&mut self.transfer, gpu)?.round_trip(gpu, picture, task.trip(format, None), queue)?;
         for (slice, report) in reports.iter_mut().enumerate() {
             let calls = steps.iter().map(|step| Call { slice, ..step.call(scene, area) });
             for (step, finding) in steps.iter().zip(self.cuda_stages.findings(calls)) {
@@ -198,9 +202,9 @@ impl Executor {
                 Ok(cpu.run(|level| self.cpu_edges.crests(level, settings, plane, area)))
             }
             Device::Cuda(gpu) => {
-                let (task, mut crests) = (Task { steps: &[], area }, Vec::new());
+                let (task, mut crests) = (Task { steps: &[], area, marks: None }, Vec::new());
                 self.cuda_edges.prepare(gpu)?;
-                let find = |stream: &_, plane: &mut _, _: &Picture<'_>| {
+                let find = |stream: &_, plane: &mut _, _: &Picture<'_>, _| {
                     self.cuda_edges.crests(stream, settings, *plane, area).map(|found| crests = found)
                 };
                 transfer(&mut self.transfer, gpu)?.round_trip(
@@ -208,7 +212,6 @@ impl Executor {
                     picture,
                     task.trip(picture.plane.format(), None),
                     find,
-                    |_| false,
                 )?;
                 Ok(crests)
             }

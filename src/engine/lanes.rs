@@ -28,7 +28,11 @@ impl Lane {
     /// Does a frame's work, and remembers if the device failed at it.
     pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let blown = self.fuse.fetch_sub(1, Ordering::Relaxed) <= 0;
-        let outcome = if blown { Err(Error::Device("an injected failure".into())) } else { work() };
+        self.blame(if blown { Err(Error::Device("an injected failure".into())) } else { work() })
+    }
+
+    /// Remembers if `outcome` is a failure of the device.
+    pub fn blame<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.map_err(|error| match error {
             Error::Device(cause) => {
                 self.failed.store(true, Ordering::Relaxed);

@@ -1,15 +1,18 @@
 //! Deals frames round-robin to the lanes, and gives them back in order.
 
 mod executor;
+mod follower;
 mod instances;
 mod lanes;
-mod marks;
+mod painting;
 mod planner;
 mod relay;
+mod report;
 mod runner;
 mod slot;
 mod stats;
 mod strips;
+mod surveys;
 mod volume;
 
 use std::sync::Arc;
@@ -20,6 +23,7 @@ use ringbuf::traits::Observer;
 
 pub use lanes::{HostMemory, Lanes};
 pub use planner::Settings;
+pub use report::{RegionReport, Report};
 pub use stats::Latencies;
 pub(crate) use volume::VolumeEngine;
 
@@ -31,31 +35,6 @@ use self::slot::Slot;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::frame::{Frame, Picture};
-use crate::scene::{Look, Overlays, Region, ScanArea, Scene};
-
-/// What the engine found in a frame.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Report {
-    /// The estimate of the noise, if a stage asked for one.
-    pub sigma: Option<f32>,
-    /// The results of measuring stages, under their names.
-    pub findings: serde_json::Map<String, serde_json::Value>,
-    pub(crate) scene: Scene,
-    /// Whether the frame was taken for a screen with no scan on it.
-    pub(crate) is_idle: bool,
-    screen: Option<(Arc<ScanArea>, Look)>,
-}
-
-impl Report {
-    /// The pixels that `auto` chose, if it found a scan area. `input` is the frame unfiltered.
-    pub(crate) fn found_region(&self, input: &Picture<'_>) -> Option<Region> {
-        let (scan, look) = self.screen.as_ref()?;
-        let mut overlays = Overlays::default();
-        overlays.cut(fearless_simd::Level::baseline(), input, scan, *look);
-        Some(Region::found(overlays.areas()))
-    }
-}
 
 /// Filters one stream of frames.
 ///
@@ -98,7 +77,7 @@ impl<F: Frame> Engine<F> {
             Slot::new(if matches!(lane.device, Device::Cpu(_)) { shared.clone() } else { runner(lane) })
         }));
         let relay = Relay::new(shared[lanes.next_home()].1.clone());
-        Self { planner: Planner::new(settings), relay, idle, busy: HeapRb::new(depth) }
+        Self { planner: Planner::new(settings, lanes), relay, idle, busy: HeapRb::new(depth) }
     }
 
     /// Applies to the frames that come after the call.
@@ -112,8 +91,8 @@ impl<F: Frame> Engine<F> {
     }
 
     /// Filters a picture on the next lane, and waits for it.
-    pub fn process(&mut self, picture: Picture<'_>) -> Result<Report> {
-        let order = self.planner.plan(&picture)?;
+    pub fn process(&mut self, mut picture: Picture<'_>) -> Result<Report> {
+        let order = self.planner.plan(&mut picture)?;
         let slot = self.take_slot()?;
         let report = slot.run_here(
             picture,
@@ -130,7 +109,7 @@ impl<F: Frame> Engine<F> {
         let mut slot = self.take_slot()?;
         let planned = frame
             .picture()
-            .and_then(|picture| Ok((self.planner.plan(&picture)?, self.planner.noise(&picture))));
+            .and_then(|mut picture| Ok((self.planner.plan(&mut picture)?, self.planner.noise(&picture))));
         let started =
             planned.and_then(|(order, noise)| slot.start(frame, self.relay.leg(&order), order, noise));
         if started.is_ok() { &mut self.busy } else { &mut self.idle }.push_overwrite(slot);

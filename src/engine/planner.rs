@@ -3,15 +3,12 @@
 
 use std::sync::Arc;
 
+use super::Lanes;
+use super::follower::{Follower, Marking, Selection};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Range};
-use crate::scene::{
-    Area, Change, Look, Noise, NoiseTracker, Region, RuleFinder, ScanArea, ScreenTracker, View,
-};
+use crate::scene::{Change, Marks, Noise, NoiseTracker, Region};
 use crate::stage::{Chain, Step};
-
-/// Frames between measurements of the tissue's look, which follow a change of its tint or grain.
-const LOOK_GAP: u64 = 10;
 
 /// What to do to each frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,14 +18,20 @@ pub struct Settings {
     pub chain: Chain,
     /// Where to run them.
     pub region: Region,
+    /// What happens to text, calipers and colour Doppler inside the region. `None` keeps them, unless
+    /// the region is `full`.
+    pub marks: Option<Marks>,
     /// Whether to draw the outline of the pixels that are filtered.
     pub draw_region: bool,
-    /// Whether to make all that is outside the region black. It does not de-identify a picture:
-    /// text inside the scan area stays.
+    /// Whether to make all that is outside the region black. With `auto`, that is all of a frame in
+    /// which no scan is found. It does not de-identify a picture: text inside the scan area stays.
     pub blank_outside: bool,
     /// Whether the lanes share each frame's edges and Hough transforms in strips of rows, in place
     /// of taking a frame each. The result is the same.
     pub split_strips: bool,
+    /// Whether frames go on when a routine survey of the screen is late. The same frames may then give
+    /// other bytes from run to run.
+    pub live: bool,
 }
 
 impl Settings {
@@ -36,14 +39,18 @@ impl Settings {
     pub fn new(chain: Chain, region: Region) -> Self {
         Self { chain, region, ..Self::default() }
     }
+
+    /// [`Settings::marks`], or the region's default.
+    pub fn marks_in_force(&self) -> Marks {
+        self.marks.unwrap_or(if self.region == Region::full() { Marks::Filter } else { Marks::Keep })
+    }
 }
 
 /// What a lane needs to filter one frame, but for its noise.
 pub(super) struct Order {
     pub chain: Arc<Chain>,
-    pub areas: Arc<[Area]>,
-    /// On a scanner's screen, what the lane needs to take the overlays out of `areas`.
-    pub screen: Option<(Arc<ScanArea>, Look)>,
+    pub selection: Selection,
+    pub marking: Marking,
     pub range: Range,
     /// As in [`Scene`](crate::scene::Scene).
     pub follows: bool,
@@ -56,137 +63,79 @@ pub(super) struct Planner {
     /// The settings' chain, in a form that orders can share.
     chain: Arc<Chain>,
     settings: Settings,
+    lanes: Lanes,
     /// What was learnt from the frames since the format or the region last changed.
     history: Option<History>,
 }
 
 struct History {
     format: Format,
-    areas: Arc<[Area]>,
     range: Range,
+    follower: Follower,
     noise: NoiseTracker,
-    screen: ScreenTracker,
-    /// The screen's view, within the region's guides.
-    view: View,
-    look: Option<Look>,
-    rules: RuleFinder,
-    frames: u64,
     /// Whether the last frame went through this same chain, in the same rectangle.
     follows: bool,
 }
 
 impl Planner {
-    pub fn new(settings: Settings) -> Self {
-        Self { chain: Arc::new(settings.chain.clone()), settings, history: None }
+    pub fn new(settings: Settings, lanes: &Lanes) -> Self {
+        Self { chain: Arc::new(settings.chain.clone()), settings, lanes: lanes.clone(), history: None }
     }
 
     pub fn set(&mut self, settings: Settings) {
-        let mut history = self.history.take().filter(|_| settings.region == self.settings.region);
-        if let Some(history) = &mut history {
+        let place = |settings: &Settings| (settings.region.clone(), settings.marks_in_force());
+        self.history.take_if(|_| place(&settings) != place(&self.settings));
+        if let Some(history) = &mut self.history {
             history.follows &= settings.chain == *self.chain;
             // A chain that does not ask for the noise lets the estimate go stale.
             if !self.chain.needs_noise() {
                 history.noise = NoiseTracker::default();
             }
         }
-        *self = Self { history, ..Self::new(settings) };
+        (self.chain, self.settings) = (Arc::new(settings.chain.clone()), settings);
     }
 
     pub fn forget(&mut self) {
         self.history = None;
     }
 
-    pub fn plan(&mut self, picture: &Picture<'_>) -> Result<Order> {
-        let Settings { ref region, draw_region, blank_outside, .. } = self.settings;
-        let format = picture.input().format();
-        let history = match self.history.take() {
-            Some(history) if history.format == format => history,
-            // Mixed video changes its interlacing by the frame, and is still one scene.
-            Some(mut history) if history.format.interlaced(format.interlaced) == format => {
-                history.format = format;
-                history.screen.reweave(format);
-                history.lay_out(region)?;
-                history
-            }
-            _ => History::new(format, region)?,
-        };
-        let history = self.history.insert(history);
-        let has_work = !self.chain.0.is_empty() || draw_region || blank_outside;
-        if format.range == Range::Used && has_work {
+    /// After an error, nothing is remembered.
+    pub fn plan(&mut self, picture: &mut Picture<'_>) -> Result<Order> {
+        let (settings, format) = (&self.settings, picture.input().format());
+        // Mixed video changes its interlacing by the frame, and is still one scene.
+        let known =
+            self.history.take().filter(|history| history.format.interlaced(format.interlaced) == format);
+        let mut history = known.unwrap_or_else(|| History {
+            format,
+            range: format.range,
+            follower: Follower::new(&self.lanes),
+            noise: NoiseTracker::default(),
+            follows: false,
+        });
+        if format.range == Range::Used {
             history.range = history.range.union(picture.input().used_range());
         }
-        let screen = if region.is_auto() && has_work { history.watch(picture, region)? } else { None };
-        let follows = std::mem::replace(&mut history.follows, true);
-        let (chain, areas, range) = (self.chain.clone(), history.areas.clone(), history.range);
-        let in_strips = self.settings.split_strips && chain.0.iter().any(Step::uses_edges);
-        Ok(Order { chain, areas, screen, range, follows, draw_region, blank_outside, in_strips })
+        let (range, before) = (history.range, history.follower.rect());
+        let (change, selection, marking) =
+            history.follower.follow(&picture.reborrow().with_range(range), settings)?;
+        if change == Change::Layout {
+            history.noise = NoiseTracker::default();
+        }
+        let follows = std::mem::replace(&mut history.follows, true)
+            && change != Change::Layout
+            && history.follower.rect() == before;
+        self.history = Some(history);
+        let in_strips = settings.split_strips && self.chain.0.iter().any(Step::uses_edges);
+        let (chain, &Settings { draw_region, blank_outside, .. }) = (self.chain.clone(), settings);
+        Ok(Order { chain, selection, marking, range, follows, draw_region, blank_outside, in_strips })
     }
 
     /// The noise of the picture that was just planned. Call it once for each.
     pub fn noise(&mut self, picture: &Picture<'_>) -> Noise {
-        let Some(History { areas, range, noise, .. }) = &mut self.history else { return Noise::default() };
-        let area = areas.first().filter(|_| self.chain.needs_noise());
+        let Some(History { follower, range, noise, .. }) = &mut self.history else { return Noise::default() };
+        let area = follower.areas().first().filter(|_| self.chain.needs_noise());
         area.map_or_else(Noise::default, |area| {
             noise.observe(picture.input().with_range(*range).part(area.rect, area.row_step), area)
         })
-    }
-}
-
-impl History {
-    fn new(format: Format, region: &Region) -> Result<Self> {
-        Ok(Self {
-            format,
-            areas: region.areas(format)?.into(),
-            range: format.range,
-            noise: NoiseTracker::default(),
-            screen: ScreenTracker::default(),
-            view: View::default(),
-            look: None,
-            rules: RuleFinder::default(),
-            frames: 0,
-            follows: false,
-        })
-    }
-
-    fn lay_out(&mut self, region: &Region) -> Result<()> {
-        self.view = self.screen.view().within(region.guides(self.format), self.format);
-        self.areas = match &self.view {
-            View::Picture => region.areas(self.format)?.into(),
-            View::Idle => Arc::default(),
-            View::Scan(scan) => scan.areas.clone(),
-        };
-        Ok(())
-    }
-
-    /// Follows the screen's layout, and returns the scan area if there is one.
-    fn watch(&mut self, picture: &Picture<'_>, region: &Region) -> Result<Option<(Arc<ScanArea>, Look)>> {
-        let plane = picture.input().with_range(self.range);
-        let change = self.screen.observe(plane);
-        // Guides make a scan area even of a picture in which the tracker never finds one.
-        if change != Change::None || self.frames == 0 {
-            let rect = |areas: &[Area]| areas.first().map(|area| area.rect);
-            let before = rect(&self.areas);
-            self.lay_out(region)?;
-            self.follows &= change != Change::Layout && rect(&self.areas) == before;
-        }
-        if change == Change::Layout {
-            (self.noise, self.look) = (NoiseTracker::default(), None);
-        }
-        self.frames += 1;
-        let View::Scan(scan) = &self.view else { return Ok(None) };
-        let look = match self.look {
-            Some(look) if change == Change::None && !self.frames.is_multiple_of(LOOK_GAP) => look,
-            old => {
-                let fresh = Look::measure(picture, plane, scan);
-                let mut look = old.map_or(fresh, |old| old.or_changed(fresh));
-                // Only a picture in colour can have a colour box.
-                if picture.chroma_shift().is_some() {
-                    self.rules.update(&mut look.rules, plane, scan);
-                }
-                look
-            }
-        };
-        self.look = Some(look);
-        Ok(Some((scan.clone(), look)))
     }
 }

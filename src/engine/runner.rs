@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use fearless_simd::Level;
-
 use super::executor::{Executor, Task};
+use super::follower::Marking;
 use super::lanes::Lane;
 use super::planner::Order;
 use super::strips::Strips;
-use super::{Lanes, Report, marks};
-use crate::device::Device;
+use super::{Lanes, Report, painting};
 use crate::error::Result;
 use crate::frame::{Bitmap, Picture, Rect};
-use crate::scene::{Noise, Overlays, Scene};
-use crate::stage::Found;
+use crate::scene::{Noise, Scene};
+use crate::stage::{Found, Step};
 
 /// Gives a frame's noise. It is asked as late as can be, so that a GPU's upload hides the time it takes.
 pub(super) type Measure<'a> = &'a mut dyn FnMut(&Picture<'_>) -> Noise;
@@ -21,7 +19,6 @@ pub(super) type Measure<'a> = &'a mut dyn FnMut(&Picture<'_>) -> Noise;
 pub(super) struct Runner {
     executor: Executor,
     strips: Strips,
-    overlays: Overlays,
     canvas: Bitmap,
 }
 
@@ -29,12 +26,7 @@ impl Runner {
     /// The other `lanes` help only with an order to split the frame.
     pub fn new(lane: &Arc<Lane>, lanes: &Lanes) -> Self {
         let strips = Strips::new(lane, lanes);
-        Self {
-            executor: Executor::new(lane.clone()),
-            strips,
-            overlays: Overlays::default(),
-            canvas: Bitmap::default(),
-        }
+        Self { executor: Executor::new(lane.clone()), strips, canvas: Bitmap::default() }
     }
 
     /// `noise` is called once, with the picture as it came.
@@ -43,7 +35,7 @@ impl Runner {
         let mut scene = |picture: &Picture<'_>| {
             *known.get_or_insert_with(|| Scene { noise: noise(picture), follows: order.follows })
         };
-        let mut report = Report { screen: order.screen.clone(), ..Report::default() };
+        let mut report = Report::of(&order.selection, &order.marking);
         if order.in_strips {
             self.run_chain(&mut picture, order, &mut scene, &mut report)?;
         } else {
@@ -54,14 +46,13 @@ impl Runner {
         }
         report.scene = scene(&picture);
         report.sigma = order.chain.needs_noise().then_some(report.scene.noise.sigma);
+        report.count_filtered(picture.plane.format());
         if order.blank_outside {
-            marks::blank_outside(&mut picture, &order.areas);
+            report.blank_outside(&mut picture);
+            report.is_black = order.selection.areas.is_empty();
         }
         if order.draw_region {
-            marks::draw_outline(
-                &mut picture,
-                if order.screen.is_some() { self.overlays.areas() } else { &order.areas },
-            );
+            painting::draw_outline(&mut picture, &report.filtered_areas());
         }
         Ok(report)
     }
@@ -73,48 +64,38 @@ impl Runner {
         scene: &mut impl FnMut(&Picture<'_>) -> Scene,
         report: &mut Report,
     ) -> Result<()> {
-        let Self { executor, strips, overlays, canvas } = self;
-        let steps = &order.chain.0[..];
-        let on_gpu = matches!(executor.lane.device, Device::Cuda(_)) && !steps.is_empty() && !order.in_strips;
-        if let Some((scan, look)) = &order.screen {
-            // The search takes the host as long as the stages take a GPU, and overlays seldom move.
-            // So a GPU starts with the last frame's, and starts again if they have.
-            let guess = overlays.guess(scan).filter(|_| on_gpu && !order.chain.remembers());
-            let mut search = |picture: &Picture<'_>| overlays.cut(Level::new(), picture, scan, *look);
-            if let Some(area) = &guess {
-                if let Some(found) =
-                    executor.run(Task { steps, area }, &mut *scene, picture, Some(area.rect), search)?
-                {
-                    found.publish(steps, area, picture, canvas, &mut report.findings);
-                    return Ok(());
-                }
-            } else {
-                search(picture);
-            }
-        }
-
-        let areas = if order.screen.is_some() { overlays.areas() } else { &order.areas };
-        if let Some(source) =
-            picture.source.filter(|_| areas.is_empty() || steps.is_empty() || order.in_strips)
-        {
+        let Self { executor, strips, canvas } = self;
+        let (steps, areas) = (&order.chain.0[..], &order.selection.areas);
+        let is_copied = areas.is_empty() || steps.is_empty() || order.in_strips;
+        if let Some(source) = picture.source.filter(|_| is_copied) {
             picture.plane.copy_from(source);
         }
         let height = areas.iter().map(|area| area.rect.height).sum();
-        let mut bounds = areas.first().map(|area| Rect { height, ..area.rect });
+        let mut bounds = areas.first().map(|area| Rect { height, ..area.rect }).filter(|_| !is_copied);
         if areas.is_empty() {
-            report.is_idle = true;
             Found::publish_nothing(steps, &mut report.findings);
         }
-        for area in areas.iter().filter(|_| !steps.is_empty()) {
-            let task = Task { steps, area };
-            let found = if order.in_strips {
-                Some(strips.run(task, scene(picture), picture)?)
+        for (field, whole) in areas.iter().enumerate() {
+            let mut marks = if let Marking::OnCard(tint) = order.marking { Some(tint) } else { None };
+            if is_copied && marks.is_some() {
+                let alone = Task { steps: &[], area: whole, marks: marks.take() };
+                report.unmarked.extend(executor.run(alone, &mut *scene, picture, None)?.1.map(Arc::new));
+            }
+            if steps.is_empty() {
+                continue;
+            }
+            let area = &report.filtered_area(field);
+            let task = Task { steps, area, marks };
+            let (found, unmarked) = if order.in_strips {
+                (strips.run(task, scene(picture), picture)?, None)
             } else {
-                executor.run(task, &mut *scene, picture, bounds.take(), |_| true)?
+                executor.run(task, &mut *scene, picture, bounds.take())?
             };
-            found
-                .into_iter()
-                .for_each(|found| found.publish(steps, area, picture, canvas, &mut report.findings));
+            // Only what is drawn needs the card's mask on the host.
+            let drawn_in = unmarked.as_ref().filter(|_| steps.iter().any(Step::uses_edges));
+            let drawn_in = drawn_in.map(|unmarked| whole.narrowed_to(unmarked));
+            found.publish(steps, drawn_in.as_ref().unwrap_or(area), picture, canvas, &mut report.findings);
+            report.unmarked.extend(unmarked.map(Arc::new));
         }
         Ok(())
     }

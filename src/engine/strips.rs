@@ -41,7 +41,7 @@ impl Strips {
     }
 
     pub fn run(&mut self, task: Task<'_>, scene: Scene, picture: &mut Picture<'_>) -> Result<Found<'_>> {
-        let (Task { steps, area }, format) = (task, picture.plane.format().as_floats());
+        let (Task { steps, area, .. }, format) = (task, picture.plane.format().as_floats());
         let (mut grey, mut findings, mut points) = (picture.plane.to_grey(), Vec::new(), None);
         let mut floats = Picture::new(bytemuck::cast_slice_mut(&mut grey), format.row_bytes(), format)?;
         let runs = steps.chunk_by(|a, b| !a.uses_edges() && !b.uses_edges());
@@ -49,10 +49,10 @@ impl Strips {
         for (run, executor) in runs.zip(&mut self.others) {
             let (step, index) = (&run[0], findings.len());
             if !step.uses_edges() {
-                let found = self.home.attempt(|| {
-                    executor.run(Task { steps: run, ..task }, |_| scene, &mut floats, None, |_| true)
-                })?;
-                findings.extend(found.into_iter().flat_map(|found| found.findings));
+                let (found, _) = self
+                    .home
+                    .attempt(|| executor.run(Task { steps: run, ..task }, |_| scene, &mut floats, None))?;
+                findings.extend(found.findings);
                 continue;
             }
             let call = step.call(scene, area);

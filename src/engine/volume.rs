@@ -74,7 +74,8 @@ impl VolumeEngine {
 
     /// Returns a report for each slice of `height` rows.
     pub fn process(&mut self, mut tall: PlaneMut<'_>, height: usize) -> Result<Vec<Report>> {
-        let (format, mut reports) = (tall.format(), vec![Report::default(); tall.height() / height]);
+        let format = tall.format();
+        let mut reports = vec![Report::of_whole(Format { height, ..format }); tall.height() / height];
         let rows = |first: usize, slices: usize| Rect {
             y: first * height,
             height: slices * height,

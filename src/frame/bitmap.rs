@@ -52,6 +52,23 @@ impl Bitmap {
         self.words[at] |= pattern << (x % 64);
     }
 
+    /// Sets the bits of row `y` whose `flags` are 1. The others are 0.
+    pub fn pack(&mut self, y: usize, flags: &[u8]) {
+        let (eights, rest) = flags.as_chunks::<8>();
+        for (index, &eight) in eights.iter().enumerate() {
+            self.set_run(8 * index, y, u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56);
+        }
+        (8 * eights.len()..).zip(rest).for_each(|(x, &flag)| self.set_run(x, y, flag.into()));
+    }
+
+    /// The inverse of [`Bitmap::pack`], from column `left` on, which is a multiple of 8.
+    pub fn unpack(&self, left: usize, y: usize, flags: &mut [u8]) {
+        let mut bytes = self.row(y).iter().flat_map(|word| word.to_le_bytes()).skip(left / 8).map(spread);
+        let (eights, rest) = flags.as_chunks_mut::<8>();
+        eights.iter_mut().zip(&mut bytes).for_each(|(eight, flags)| *eight = flags.to_le_bytes());
+        rest.copy_from_slice(&bytes.next().unwrap_or(0).to_le_bytes()[..rest.len()]);
+    }
+
     /// Calls `visit` with the column of each bit that is set in row `y`.
     #[inline(always)]
     pub fn visit(&self, y: usize, mut visit: impl FnMut(usize)) {
@@ -67,6 +84,13 @@ impl Bitmap {
         // The baseline instruction set has no instruction for it.
         dispatch!(Level::new(), _simd => self.words.iter().map(|word| u64::from(word.count_ones())).sum())
     }
+}
+
+/// A byte of 0 or 1 for each of eight bits.
+#[inline(always)]
+pub(super) fn spread(bits: u8) -> u64 {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    (((u64::from(bits) * ONES) & 0x8040_2010_0804_0201) + 0x7F * ONES) >> 7 & ONES
 }
 
 /// The middle one of three words in a row, with every bit set that is within `reach` of a set one.

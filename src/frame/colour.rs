@@ -16,6 +16,13 @@ pub(crate) struct ChromaPlanes<'a> {
     shift: [u32; 2],
 }
 
+impl ChromaPlanes<'_> {
+    pub(super) fn reborrow(&mut self) -> ChromaPlanes<'_> {
+        let second = self.second.as_mut().map(Plane::view_mut);
+        ChromaPlanes { first: self.first.view_mut(), second, shift: self.shift }
+    }
+}
+
 /// Where one component lies in a row, counted in samples.
 #[derive(Clone, Copy)]
 pub(super) struct Site {
@@ -42,6 +49,14 @@ impl Layout {
             (4, 1) => Some((sites([2, 3]), 0)),
             _ => None,
         }
+    }
+
+    /// Where the chroma is, if it lies among the luma, in samples: the two components, the green that
+    /// they are measured from in RGB, and the step to the next.
+    pub(crate) fn chroma_in_pixels(self) -> Option<([usize; 2], Option<usize>, usize)> {
+        let packed = self.packed_chroma().map(|([u, v], _)| ([u.first, v.first], None, u.step));
+        let first = self.channels().next().filter(|_| self.is_rgb());
+        packed.or(first.map(|first| ([first, first + 2], Some(first + 1), self.per_pixel)))
     }
 
     /// Fills `values` with the top 8 bits of the samples at `site`, from number `start` on.

@@ -99,6 +99,13 @@ impl<const BYTES: usize, const N: usize> Codec<BYTES, N> {
     }
 
     #[inline(always)]
+    pub(super) fn read_levels(self, row: &[u8], levels: &mut [u8]) {
+        for (level, pixel) in levels.iter_mut().zip(Self::pixels(row)) {
+            *level = round(self.scale.grey(self.luma(pixel))) as u8;
+        }
+    }
+
+    #[inline(always)]
     fn write(self, row: &mut [u8], grey: &[f32], offset: f32) {
         if self.holds_grey() {
             for (byte, grey) in row.as_chunks_mut().0.iter_mut().zip(grey) {

@@ -6,6 +6,7 @@ mod format;
 mod levels;
 mod link;
 mod luma;
+mod morphology;
 mod paint;
 mod plane;
 mod video;
@@ -54,6 +55,11 @@ impl<'a> Picture<'a> {
     pub(crate) fn with_range(self, range: Range) -> Self {
         let source = self.source.map(|source| source.with_range(range));
         Self { plane: self.plane.with_range(range), source, ..self }
+    }
+
+    pub(crate) fn reborrow(&mut self) -> Picture<'_> {
+        let chroma = self.chroma.as_mut().map(colour::ChromaPlanes::reborrow);
+        Picture { plane: self.plane.view_mut(), source: self.source, chroma }
     }
 
     pub(crate) fn input(&self) -> PlaneRef<'_> {

@@ -1,5 +1,6 @@
 //! Paints on a picture, however its format stores colour. Alpha stays.
 
+use super::bitmap::spread;
 use super::colour::{ChromaPlanes, NEUTRAL, Site};
 use super::{Bitmap, Layout, MAX_SIDE, Picture, Rect, Sample};
 
@@ -132,6 +133,11 @@ impl Picture<'_> {
         }
     }
 
+    /// Makes it all black, as a frame must be that cannot be blanked outside its region.
+    pub fn blacken(&mut self) {
+        self.paint(Paint::Black, |_, flags| flags.fill(1));
+    }
+
     /// Paints the pixels of a bitmap that stands for [`super::Plane::part`].
     pub(crate) fn paint_bitmap(&mut self, paint: Paint, rect: Rect, row_step: usize, bitmap: &Bitmap) {
         let (shift, value) = (self.chroma_shift(), self.sample(paint, 0) as u8);
@@ -155,8 +161,7 @@ fn paint_bytes(bytes: &mut [u8], words: &[u64], value: u8) {
     for (bytes, word) in bytes.chunks_mut(64).zip(words).filter(|(_, word)| **word != 0) {
         let (eights, rest) = bytes.as_chunks_mut::<8>();
         for (eight, bits) in eights.iter_mut().zip(word.to_le_bytes()) {
-            let chosen =
-                ((((u64::from(bits) * ONES) & 0x8040_2010_0804_0201) + 0x7F * ONES) >> 7 & ONES) * 0xFF;
+            let chosen = spread(bits) * 0xFF;
             *eight =
                 (u64::from_le_bytes(*eight) & !chosen | (u64::from(value) * ONES) & chosen).to_le_bytes();
         }

@@ -28,6 +28,24 @@ impl Rect {
             && self.bottom() >= other.bottom()
     }
 
+    /// The bounding box of both.
+    pub fn union(self, other: Self) -> Self {
+        let (x, y) = (self.x.min(other.x), self.y.min(other.y));
+        Self {
+            x,
+            y,
+            width: self.right().max(other.right()) - x,
+            height: self.bottom().max(other.bottom()) - y,
+        }
+    }
+
+    /// With its sides moved out to multiples of `steps`, as far as the frame allows.
+    pub fn aligned(self, [across, down]: [usize; 2], format: Format) -> Self {
+        let (x, y) = (self.x / across * across, self.y / down * down);
+        let (right, bottom) = (self.right().next_multiple_of(across), self.bottom().next_multiple_of(down));
+        Self { x, y, width: right.min(format.width) - x, height: bottom.min(format.height) - y }
+    }
+
     /// With a margin all round, as far as the frame allows.
     pub fn widened(self, margin: usize, format: Format) -> Self {
         let (x, y) = (self.x.saturating_sub(margin), self.y.saturating_sub(margin));

@@ -1,4 +1,4 @@
-//! Turning, padding and joining frames.
+//! Turning, cropping, padding and joining frames.
 
 use anyhow::Result;
 use gst_video::VideoFormat;
@@ -6,6 +6,7 @@ use gst_video::prelude::*;
 
 use super::convert::{self, like};
 use super::{Pixels, PlaneShape, blank};
+use crate::frame::Rect;
 
 /// How stored frames are turned for display: mirrored left to right, then rotated clockwise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +25,19 @@ impl Orientation {
     /// Clockwise quarter turns, if that is all it takes.
     pub(super) fn as_rotation(self) -> Option<u32> {
         (!self.mirrored).then_some(self.quarter_turns)
+    }
+
+    /// Where a rectangle of `pixels` is displayed.
+    pub(crate) fn place(self, rect: Rect, pixels: &Pixels) -> Rect {
+        let size = [pixels.width() as usize, pixels.height() as usize];
+        let rect = if self.mirrored { Rect { x: size[0] - rect.right(), ..rect } } else { rect };
+        let turn = |(rect, [width, height]): (Rect, [usize; 2]), _| {
+            (
+                Rect { x: height - rect.bottom(), y: rect.x, width: rect.height, height: rect.width },
+                [height, width],
+            )
+        };
+        (0..self.quarter_turns).fold((rect, size), turn).0
     }
 
     /// The frame as it is displayed.
@@ -53,6 +67,21 @@ pub(super) fn pad(pixels: Pixels, width: u32, height: u32) -> Result<Pixels> {
         return Ok(pixels);
     }
     rearrange(&pixels, (width, height), false, |x, y, width, height| (x.min(width - 1), y.min(height - 1)))
+}
+
+/// `rect` starts where a chroma sample does.
+pub(super) fn crop(pixels: Pixels, rect: Rect) -> Result<Pixels> {
+    let pixels = movable(pixels, false)?;
+    let mut part = resized(&pixels, (rect.width as u32, rect.height as u32), false)?;
+    for (from, to) in PlaneShape::all(&pixels).into_iter().zip(PlaneShape::all(&part)) {
+        let (info, is_chroma) = (pixels.format_info(), matches!(from.index, 1 | 2));
+        let [across, down] = if is_chroma { [1 << info.w_sub()[1], 1 << info.h_sub()[1]] } else { [1, 1] };
+        let (left, top) = (rect.x / across, rect.y / down);
+        for (row, source) in to.rows_mut(&mut part)?.zip(from.rows(&pixels)?.skip(top)) {
+            row.copy_from_slice(&source[left * from.pixel_bytes..][..to.row_bytes()]);
+        }
+    }
+    Ok(part)
 }
 
 /// Two frames of one format and size, as one.

@@ -38,7 +38,7 @@ pub(crate) use reader::{Facts, Input, NoPicture, Origin, ReadOptions, Reader};
 pub(crate) use spool::Spool;
 pub(crate) use writer::{Destination, WriteOptions, Writer};
 
-use crate::frame::{Frame, Picture, Range, check_size};
+use crate::frame::{Frame, Picture, Range, Rect, check_size};
 
 pub(crate) type Pixels = VideoFrame<Writable>;
 
@@ -83,6 +83,12 @@ impl Shot {
         let mut pixels = blank(self.info())?;
         self.pixels.copy(&mut pixels)?;
         Ok(Self { pixels, ..*self })
+    }
+
+    /// Only that part of it, if there is a `rect`.
+    pub fn cropped(self, rect: Option<Rect>) -> Result<Self> {
+        let Some(rect) = rect else { return Ok(self) };
+        Ok(Self { pixels: geometry::crop(self.pixels, rect)?, ..self })
     }
 
     pub fn info(&self) -> &VideoInfo {

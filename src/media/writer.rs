@@ -13,6 +13,7 @@ use super::output::{Guard, Staging};
 use super::pattern::Pattern;
 use super::{Input, Orientation, Origin, Shot, dicom, geometry, interrupt, stack, still, y4m};
 use crate::error::Error;
+use crate::frame::Rect;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -107,6 +108,11 @@ impl Destination {
         matches!(self.kind, Kind::Still(_)) && self.pattern.is_none()
     }
 
+    /// Frames whose sides are multiples of this need no padding.
+    pub fn size_step(&self) -> usize {
+        if matches!(self.kind, Kind::Encoded(Container::Mp4 | Container::Webm)) { 2 } else { 1 }
+    }
+
     /// Whether the format can say how to turn the frames, so that they need not be turned.
     pub fn can_record(&self, orientation: Orientation) -> bool {
         self.kind == Kind::Encoded(Container::Mp4) && orientation.as_rotation().is_some()
@@ -122,6 +128,8 @@ pub(crate) struct WriteOptions {
     /// The file to take audio from, and its number of audio streams.
     pub audio: Option<(PathBuf, usize)>,
     pub origin: Origin,
+    /// The part of the origin's frames that the frames show, if not all.
+    pub crop: Option<Rect>,
 }
 
 impl WriteOptions {
@@ -236,7 +244,14 @@ impl Writer {
         };
         let writer = match self.dicom.take() {
             Some(writer) => writer,
-            None => dicom::Writer::create(&self.stage_file(), origin, &self.options.comment)?,
+            None => {
+                let cropped = self.options.crop.map(|rect| origin.cropped(rect)).transpose()?;
+                dicom::Writer::create(
+                    &self.stage_file(),
+                    cropped.map_or(origin, Into::into),
+                    &self.options.comment,
+                )?
+            }
         };
         self.dicom.insert(writer).write(shot)
     }

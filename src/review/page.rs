@@ -11,9 +11,9 @@ use super::album::{self, Album};
 use super::html::{self, VERSION};
 use super::measures::{brief, measure};
 use super::pictures::{self, JPEG_QUALITY};
-use crate::Report;
 use crate::frame::Frame;
 use crate::media::{Guard, OutputFile, Shot, Staging};
+use crate::{Report, View};
 
 /// More than the summary can take: it holds numbers and one thumbnail.
 const SUMMARY_BYTES: u64 = 128 << 10;
@@ -78,7 +78,7 @@ impl Page {
         if !report.findings.is_empty() {
             line["findings"] = report.findings.clone().into();
         }
-        if report.is_idle {
+        if report.region.view == View::Idle {
             line["idle"] = true.into();
         }
         self.file.write(format_args!("{}\n", html::inert(&line)))?;

@@ -1,16 +1,18 @@
 //! What the stages need to know about the picture: where to work, and how noisy it is there.
 
+mod area;
+pub(crate) mod marks;
 mod noise;
-mod overlay;
 mod region;
 mod screen;
 mod tracker;
 
+pub(crate) use area::Area;
+pub use marks::Marks;
 pub(crate) use noise::Noise;
-pub(crate) use overlay::{Look, Overlays, RuleFinder};
-pub(crate) use region::Area;
 pub use region::Region;
-pub(crate) use screen::{Change, ScanArea, ScreenTracker, View};
+pub use screen::View;
+pub(crate) use screen::{Change, Reason, ScreenTracker, Snapshot, Survey, Surveyor};
 pub(crate) use tracker::NoiseTracker;
 
 /// The estimates that go with one frame.
@@ -22,8 +24,13 @@ pub(crate) struct Scene {
     pub follows: bool,
 }
 
-/// Place number `n` of any number that spread evenly below `len`. Steps of the golden ratio cannot
-/// fall into step with a picture's rows.
-fn scattered(n: usize, len: usize) -> usize {
-    ((n as f64 * 0.618_033_988_75).fract() * len as f64) as usize
+/// Place number `n` of the R2 sequence, any stretch of which covers a rectangle of `size` evenly.
+#[inline(always)]
+fn even_place(n: u64, size: [usize; 2]) -> [usize; 2] {
+    const RATIOS: [u64; 2] = [0xC13F_A9A9_02A6_328F, 0x91E1_0DA5_C79E_7B1C];
+    [0, 1].map(|side| (((n.wrapping_mul(RATIOS[side]) >> 32) * size[side] as u64) >> 32) as usize)
+}
+
+fn spread_evenly(size: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
+    (0..).map(move |n| even_place(n, size))
 }

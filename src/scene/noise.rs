@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::Area;
+use super::{Area, even_place};
 use crate::frame::{Layout, PlaneRef, round, with_codec};
 
 /// Boxes that touch background or burnt-in text are skipped.
@@ -71,14 +71,9 @@ impl Sampling {
                 (0..height).step_by(step).for_each(|y| visit(y, 0..width, 1));
             }
             Self::Runs { count, round } => {
-                // The R2 sequence: any stretch of it covers the unit square evenly.
-                let place = |n: u64, ratio: u64, len: usize| {
-                    (((n.wrapping_mul(ratio) >> 32) * len as u64) >> 32) as usize
-                };
                 for n in (0..count as u64).map(|n| round.wrapping_mul(count as u64).wrapping_add(n)) {
-                    let end = place(n, 0xC13F_A9A9_02A6_328F, width + RUN - 1) + 1;
-                    let columns = end.saturating_sub(RUN)..end.min(width);
-                    visit(place(n, 0x91E1_0DA5_C79E_7B1C, height), columns, RUN_STEP);
+                    let [last, y] = even_place(n, [width + RUN - 1, height]);
+                    visit(y, (last + 1).saturating_sub(RUN)..(last + 1).min(width), RUN_STEP);
                 }
             }
         }

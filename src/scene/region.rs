@@ -5,14 +5,14 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::Area;
 use crate::error::{Error, Result};
 use crate::frame::{Format, Rect, check_size};
 
 /// The part of the picture to filter. Parsed from `auto`, `full`, `X,Y,W,H`, or the path of a
 /// mask image that is bright inside the region and dark outside.
 ///
-/// `auto`, the default, is the scan area of a scanner's screen less what is drawn over it, and
-/// all of any other picture.
+/// `auto`, the default, is the scan area of a scanner's screen, and all of any other picture.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Region(Shape);
 
@@ -25,7 +25,7 @@ enum Shape {
     Full,
     Rect(Rect),
     Mask(Arc<Mask>),
-    /// What `auto` came to in one frame.
+    /// The pixels that were filtered in one frame.
     Found(Vec<Area>),
 }
 
@@ -34,66 +34,6 @@ struct Mask {
     name: String,
     width: usize,
     inside: Vec<bool>,
-}
-
-/// The region within one field of a frame, or within all of a progressive one.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Area {
-    /// The bounds. Its `height` counts this field's rows alone.
-    pub rect: Rect,
-    pub row_step: usize,
-    /// 1 inside and 0 outside, for each pixel of `rect`, in rows of [`Area::mask_pitch`] bytes.
-    pub mask: Option<Arc<[u8]>>,
-}
-
-impl Area {
-    /// One area for each field that `bounds` touches.
-    pub(super) fn fields(bounds: Rect, format: Format) -> impl Iterator<Item = Self> {
-        let row_step = if format.interlaced { 2 } else { 1 };
-        (0..row_step.min(bounds.height)).map(move |field| {
-            let height = (bounds.height - field).div_ceil(row_step);
-            Self { rect: Rect { y: bounds.y + field, height, ..bounds }, row_step, mask: None }
-        })
-    }
-
-    /// Adds a mask. `fill` is given each row's number in the frame, and its flags to set.
-    pub(super) fn masked(self, mut fill: impl FnMut(usize, &mut [u8])) -> Self {
-        let mut bytes = vec![0; self.mask_pitch() * self.rect.height];
-        for (y, row) in bytes.chunks_mut(self.mask_pitch()).enumerate() {
-            fill(self.rect.y + y * self.row_step, &mut row[..self.rect.width]);
-        }
-        Self { mask: Some(bytes.into()), ..self }
-    }
-
-    /// Sets `flags` to 1 for the pixels of row `y` of the frame that are in any of `areas`.
-    pub fn flag_row(areas: &[Self], y: usize, flags: &mut [u8]) {
-        flags.fill(0);
-        for area in areas {
-            let Some(down) = y.checked_sub(area.rect.y) else { continue };
-            if down % area.row_step == 0 && down / area.row_step < area.rect.height {
-                let flags = &mut flags[area.rect.x..area.rect.right()];
-                match area.mask_row(down / area.row_step) {
-                    Some(mask) => flags.copy_from_slice(mask),
-                    None => flags.fill(1),
-                }
-            }
-        }
-    }
-
-    pub fn mask_pitch(&self) -> usize {
-        self.rect.width.next_multiple_of(4)
-    }
-
-    /// `None` when every pixel is inside.
-    pub fn mask_row(&self, y: usize) -> Option<&[u8]> {
-        self.mask.as_ref().map(|mask| &mask[y * self.mask_pitch()..][..self.rect.width])
-    }
-
-    /// Copies the mask first if it is shared, so a mask that someone holds never changes.
-    pub(super) fn mask_row_mut(&mut self, y: usize) -> Option<&mut [u8]> {
-        let start = y * self.mask_pitch();
-        self.mask.as_mut().map(|mask| &mut Arc::make_mut(mask)[start..][..self.rect.width])
-    }
 }
 
 impl Region {
@@ -152,13 +92,10 @@ impl Region {
     }
 
     /// One area for each field that the region touches. A rectangle is cut to the frame.
-    /// `auto` gives the whole frame or its guides, as it does for a picture that is no screen.
+    /// `auto` gives the whole frame, as it does for a picture that is no screen.
     pub(crate) fn areas(&self, format: Format) -> Result<Vec<Area>> {
         let Format { width, height, .. } = format;
         let misfit = |why: String| Err(Error::Frame(format!("{why}, and the frame is {width}x{height}")));
-        if let Some(areas) = Area::of_rects(self.guides(format), format) {
-            return Ok(areas);
-        }
         let bounds = match &self.0 {
             Shape::Auto | Shape::Guided(_) | Shape::Full => format.bounds(),
             Shape::Found(areas) => return Ok(areas.clone()),

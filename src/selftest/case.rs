@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::frame::{Bitmap, Format, Layout, Plane, PlaneMut, PlaneRef, Range};
 use crate::phantom::Scanner;
 use crate::stage::{Found, Reference, ReferenceWork, Role, Step};
-use crate::{Chain, Engine, Lanes, Picture, Region, Report, Settings};
+use crate::{Chain, Engine, Lanes, Marks, Picture, Region, Report, Settings};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Content {
@@ -86,6 +86,7 @@ impl Case {
 
         let settings = Settings {
             split_strips: self.split_strips,
+            marks: Some(Marks::Filter),
             ..Settings::new(self.chain.parse()?, self.region(&mut random)?)
         };
         engine.set(settings.clone());

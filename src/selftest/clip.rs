@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::case::{Mismatch, References, reference};
 use crate::frame::Plane;
 use crate::phantom::{Scanner, Screen};
-use crate::{Engine, Format, Lanes, Layout, Picture, Range, Settings};
+use crate::{Engine, Format, Lanes, Layout, Picture, Range, Settings, View};
 
 /// It has a repeated frame and a cut. On a screen, a label comes and goes too.
 fn clip(format: Format, on_screen: bool) -> Vec<Vec<u8>> {
@@ -39,14 +39,13 @@ pub(super) fn check(lanes: &Lanes, others: &[Lanes], settings: &Settings) -> Res
         let report =
             engine.process(Picture::new(target.as_mut(), format.width, format)?.reading(source.as_ref())?)?;
         if settings.chain.0.len() == 1 {
-            let found = report.found_region(&Picture::new(pixels, format.width, format)?);
-            ensure!(found.is_some() == settings.region.is_auto(), "no scan area was found");
             let mut defined = Plane::new(&mut pixels[..], format.width, format)?;
-            match found {
-                Some(region) => {
-                    reference(&Settings { region, ..settings.clone() }, &report, defined.view_mut())?
-                }
-                None => references.run(&report, defined.view_mut())?,
+            if settings.region.is_auto() {
+                ensure!(report.region.view == View::Scan, "no scan area was found");
+                let region = report.filtered_region();
+                reference(&Settings { region, ..settings.clone() }, &report, defined.view_mut())?;
+            } else {
+                references.run(&report, defined.view_mut())?;
             }
             let mismatch =
                 Mismatch::between(defined.view(), Plane::new(target.as_ref(), format.width, format)?);

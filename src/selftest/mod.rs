@@ -3,6 +3,7 @@
 mod case;
 mod clip;
 mod phantom;
+mod screen;
 mod slices;
 mod volume;
 
@@ -77,6 +78,8 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         if lanes.has_gpu() {
             checks.push(Check::on(&lanes, "tv as on small cards", small_cards));
         }
+        checks.push(Check::on(&lanes, "the area's network", |lanes| screen::area(lanes.first())));
+        checks.push(Check::on(&lanes, "marks", |lanes| screen::marks(lanes, large)));
         checks.push(Check::on(&lanes, "slices", slices::check));
         for lanes in &others {
             checks.push(Check::on(lanes, "strips", |lanes| against_reference(lanes, &split_cases())));

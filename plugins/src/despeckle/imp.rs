@@ -68,14 +68,15 @@ impl Despeckle {
     }
 
     fn chain(&self, buffer: gst::Buffer) -> Result<FlowSuccess, FlowError> {
-        let bypass = self.with_state(|state| {
+        let (bypass, blanks) = self.with_state(|state| {
             let settings = self.settings.lock();
             state.follow(&settings);
-            Ok(settings.bypass)
+            Ok((settings.bypass, settings.engine.blank_outside))
         })?;
         if bypass {
             self.push_finished(true)?;
-            self.stats.lock().bypassed += 1;
+            let buffer = if blanks { self.with_state(|state| state.blacken(buffer))? } else { buffer };
+            self.stats.lock().record_bypass(blanks);
             return self.srcpad.push(buffer);
         }
         match self.with_state(|state| state.start(buffer))? {
@@ -93,15 +94,22 @@ impl Despeckle {
     }
 
     fn push(&self, finished: Finished) -> Result<FlowSuccess, FlowError> {
-        let frame = {
+        let (report, warning) = (&finished.report, finished.report.warning());
+        let (frame, (region, warned)) = {
             let mut stats = self.stats.lock();
+            let before = (stats.region, stats.warning);
             stats.record(&finished);
-            stats.frames() - 1
+            (stats.frames() - 1, before)
         };
-        if !finished.report.findings.is_empty() {
+        if let Some(warning) = warning.filter(|_| warning != warned) {
+            gst::element_imp_warning!(self, gst::StreamError::Failed, ("{warning}"));
+        }
+        let has_moved =
+            region.is_none_or(|old| (old.view, old.bounds) != (report.region.view, report.region.bounds));
+        if has_moved || !report.findings.is_empty() {
             let event = self.srcpad.sticky_event::<gst::event::Segment>(0);
             let segment = event.as_ref().and_then(|event| event.segment().downcast_ref());
-            let structure = results::structure(&finished.report.findings, frame, &finished.buffer, segment);
+            let structure = results::structure(report, frame, &finished.buffer, segment);
             // With no bus, nobody is listening.
             let _ =
                 self.obj().post_message(gst::message::Element::builder(structure).src(&*self.obj()).build());
@@ -156,6 +164,7 @@ impl Despeckle {
         if let (true, gst::QueryViewMut::Latency(query)) = (answered, query.view_mut()) {
             let ((live, min, max), added) = (query.result(), *self.latency.lock());
             query.set(live, min + added, max.map(|max| max + added));
+            self.settings.lock().set_live(live);
         }
         answered
     }

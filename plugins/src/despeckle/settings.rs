@@ -60,9 +60,10 @@ impl Settings {
             text("preset", "Preset", "A named chain, as listed under chain", true),
             text("device", "Device", "auto (every GPU, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1", false),
             text("region", "Region", "Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image", true),
+            text("marks", "Marks", "What happens to text, calipers and colour Doppler inside the region: keep or filter. Unless set, it is keep, or with the region full, filter", true),
             switch("draw-region", "Draw region", "Draw the outline of the pixels that are filtered"),
-            switch("blank-outside", "Blank outside", "Make all that is outside the region black. This does not de-identify a picture"),
-            switch("bypass", "Bypass", "Pass frames through untouched"),
+            switch("blank-outside", "Blank outside", "Make all that is outside the region black, and all of a frame that is bypassed or in which auto finds no scan. This does not de-identify a picture"),
+            switch("bypass", "Bypass", "Pass frames through untouched, or with blank-outside make them black"),
             glib::ParamSpecUInt::builder("frames-in-flight")
                 .nick("Frames in flight")
                 .blurb("How many frames the lanes work on at once. Each beyond the first adds a frame period of latency")
@@ -80,6 +81,7 @@ impl Settings {
             "preset" => self.preset.to_value(),
             "device" => self.device.to_string().to_value(),
             "region" => self.engine.region.to_string().to_value(),
+            "marks" => self.engine.marks_in_force().to_string().to_value(),
             "draw-region" => self.engine.draw_region.to_value(),
             "blank-outside" => self.engine.blank_outside.to_value(),
             "bypass" => self.bypass.to_value(),
@@ -115,6 +117,7 @@ impl Settings {
             ("region", region) => {
                 self.engine.region = region.map(str::parse).transpose()?.unwrap_or_default()
             }
+            ("marks", marks) => self.engine.marks = marks.map(str::parse).transpose()?,
             ("draw-region", _) => self.engine.draw_region = value.get().expect("GObject checks the type"),
             ("blank-outside", _) => self.engine.blank_outside = value.get().expect("GObject checks the type"),
             ("bypass", _) => self.bypass = value.get().expect("GObject checks the type"),
@@ -122,6 +125,11 @@ impl Settings {
             _ => unreachable!("GObject checks the name"),
         }
         Ok(())
+    }
+
+    /// Whether upstream is a live source.
+    pub fn set_live(&mut self, live: bool) {
+        self.revision += u64::from(std::mem::replace(&mut self.engine.live, live) != live);
     }
 
     pub fn check(&self) -> Result<(), String> {

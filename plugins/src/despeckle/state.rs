@@ -71,19 +71,27 @@ impl State {
         Ok(period.unwrap_or(USUAL_PERIOD) * u64::from(self.frames_in_flight - 1))
     }
 
-    /// With one frame in flight, the frame comes straight back.
-    pub fn start(&mut self, mut buffer: gst::Buffer) -> Result<Option<Finished>, Error> {
-        let arrived = Instant::now();
+    fn map(&self, mut buffer: gst::Buffer) -> Result<VideoFrame<Writable>, Error> {
         let info = self.info.as_ref().ok_or_else(|| Error::Frame("a frame came before its caps".into()))?;
         // This and the mapping copy the pixels only if something else still uses them.
         let size = buffer.make_mut().size();
-        let frame = VideoFrame::from_buffer_writable(buffer, info).map_err(|_| {
+        VideoFrame::from_buffer_writable(buffer, info).map_err(|_| {
             Error::Frame(format!(
                 "cannot map a frame of {size} bytes, where the caps call for {}",
                 info.size()
             ))
-        })?;
-        let mut flight = Flight { frame, arrived };
+        })
+    }
+
+    pub fn blacken(&self, buffer: gst::Buffer) -> Result<gst::Buffer, Error> {
+        let mut frame = self.map(buffer)?;
+        frame.picture()?.blacken();
+        Ok(frame.into_buffer())
+    }
+
+    /// With one frame in flight, the frame comes straight back.
+    pub fn start(&mut self, buffer: gst::Buffer) -> Result<Option<Finished>, Error> {
+        let mut flight = Flight { arrived: Instant::now(), frame: self.map(buffer)? };
         if self.frames_in_flight > 1 {
             return self.engine.push(flight).map(|()| None);
         }

@@ -1,6 +1,6 @@
 //! The `stats` property.
 
-use despeckle::{Lanes, Latencies};
+use despeckle::{Lanes, Latencies, RegionReport};
 use gst::glib;
 use gst::prelude::*;
 
@@ -12,7 +12,12 @@ const WINDOW: usize = 1024;
 pub(super) struct Stats {
     device: String,
     filtered: u64,
-    pub bypassed: u64,
+    bypassed: u64,
+    /// Frames that blanking made all black.
+    blanked: u64,
+    /// Of the last frame that was filtered.
+    pub region: Option<RegionReport>,
+    pub warning: Option<&'static str>,
     sigma: f64,
     latencies: Latencies,
 }
@@ -23,6 +28,9 @@ impl Default for Stats {
             device: String::new(),
             filtered: 0,
             bypassed: 0,
+            blanked: 0,
+            region: None,
+            warning: None,
             sigma: 0.0,
             latencies: Latencies::new(WINDOW),
         }
@@ -38,7 +46,7 @@ impl Stats {
         glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
             .nick("Statistics")
             .blurb(
-                "Since the element started: the device; the frames that have left, and how many were bypassed; \
+                "Since the element started: the device; the frames that have left, and how many were bypassed or made all black; \
                  the noise estimate; and the median and 99th percentile of recent frames' time in the element",
             )
             .read_only()
@@ -51,8 +59,15 @@ impl Stats {
 
     pub fn record(&mut self, finished: &Finished) {
         self.filtered += 1;
+        self.blanked += u64::from(finished.report.is_black);
+        (self.region, self.warning) = (Some(finished.report.region), finished.report.warning());
         self.sigma = finished.report.sigma.unwrap_or_default().into();
         self.latencies.record(finished.arrived.elapsed());
+    }
+
+    pub fn record_bypass(&mut self, is_black: bool) {
+        self.bypassed += 1;
+        self.blanked += u64::from(is_black);
     }
 
     pub fn structure(&mut self) -> gst::Structure {
@@ -61,6 +76,7 @@ impl Stats {
             .field("device", &self.device)
             .field("frames", self.frames())
             .field("bypassed", self.bypassed)
+            .field("blanked", self.blanked)
             .field("sigma", self.sigma)
             .field("latency-p50-us", p50)
             .field("latency-p99-us", p99)

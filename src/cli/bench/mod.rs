@@ -17,7 +17,7 @@ use crate::media::interrupt;
 use crate::media::units::Size;
 use crate::phantom::{Scanner, Screen};
 use crate::selftest::{Mismatch, is_repeatable, reference};
-use crate::{Chain, Engine, Error, Format, Frame, Lanes, Latencies, Picture, Report, Settings};
+use crate::{Chain, Engine, Error, Format, Frame, Lanes, Latencies, Marks, Picture, Report, Settings};
 
 /// Distinct frames to cycle through. Odd, so that each meets every slot.
 const FRAMES: usize = 7;
@@ -211,9 +211,9 @@ impl Bench {
             report = engine.process(trip.picture()?)?;
         }
         let (mut input, found) = ((*trip.source).as_ref().to_vec(), (*trip.target).as_ref());
-        let region = report.found_region(&Picture::new(&mut input, self.format.row_bytes(), self.format)?);
         let settings = Settings {
-            region: region.unwrap_or_else(|| self.settings.region.clone()),
+            region: report.filtered_region(),
+            marks: Some(Marks::Filter),
             ..self.settings.clone()
         };
         let mismatch = self.compare(&settings, &report, &input, found)?;

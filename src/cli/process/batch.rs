@@ -9,9 +9,10 @@ use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::Args;
-use super::job::{Outputs, Summary, Worker};
+use super::job::{Outputs, Worker};
 use super::ledger::{Account, Stamp, State};
 use super::listing::{self, Item, Standing};
+use super::summary::Summary;
 use crate::cli::{explain, note, print, progress};
 use crate::device::cpu::Cpu;
 use crate::media::interrupt::{self, Interrupted};

@@ -7,22 +7,34 @@ use crate::engine::VolumeEngine;
 use crate::error::Result;
 use crate::frame::{Plane, Rect};
 use crate::media::{Facts, Shot};
-use crate::{Engine, Error, Frame, HostMemory, Lanes, Region, Report, Settings};
+use crate::{Engine, Error, Frame, HostMemory, Lanes, Marks, Region, Report, Settings};
 
 pub(super) enum Filter {
     Frames(Box<Engine<Shot>>),
     Slices(Bundler),
 }
 
+/// `settings`, as they apply to one input.
+pub(super) fn settings_for(settings: &Settings, facts: &Facts) -> Settings {
+    match facts.volume_slices {
+        // A slice is no scanner's screen, however much it may look like one. Blanking takes nothing on trust.
+        Some(_) if !(settings.region.is_auto() && settings.blank_outside) => Settings {
+            region: if settings.region.is_auto() { Region::full() } else { settings.region.clone() },
+            marks: settings.marks.or(Some(Marks::Filter)),
+            ..settings.clone()
+        },
+        _ => Settings { region: settings.region.guided_by(&facts.scan_areas), ..settings.clone() },
+    }
+}
+
 impl Filter {
     /// `spare` is the last input's filter, with its threads and its memory on the devices.
     pub fn new(args: &Args, settings: &Settings, lanes: &Lanes, facts: &Facts, spare: Option<Self>) -> Self {
-        let region = match facts.volume_slices {
-            // A slice is no scanner's screen, however much it may look like one.
-            Some(_) if settings.region.is_auto() => Region::full(),
-            _ => settings.region.guided_by(&facts.scan_areas),
-        };
-        let is_plain = facts.volume_slices.is_some() && region == Region::full() && !settings.draw_region;
+        let settings = settings_for(settings, facts);
+        let is_plain = facts.volume_slices.is_some()
+            && settings.region == Region::full()
+            && settings.marks_in_force() == Marks::Filter
+            && !settings.draw_region;
         if args.whole_volume || is_plain && VolumeEngine::launches_together(lanes, &settings.chain) {
             return Self::Slices(Bundler {
                 engine: VolumeEngine::new(lanes, &settings.chain, args.whole_volume),
@@ -38,7 +50,7 @@ impl Filter {
             _ => Box::new(Engine::with_depth(lanes, Settings::default(), lanes.depth())),
         };
         engine.forget();
-        engine.set(Settings { region, ..settings.clone() });
+        engine.set(settings);
         Self::Frames(engine)
     }
 

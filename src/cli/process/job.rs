@@ -1,24 +1,27 @@
 //! One input on its way through the engine to its outputs.
 
 use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use gst_video::prelude::*;
 use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::Args;
 use super::filter::Filter;
-use crate::cli::{note, print, progress};
+use super::mask::MaskOutput;
+use super::summary::{Summary, Tally};
+use crate::cli::progress;
+use crate::frame::Rect;
 use crate::media::{
     Destination, Guard, Input, Orientation, OutputFile, ReadOptions, Reader, Shot, Staging, WriteOptions,
-    Writer, side_by_side,
+    Writer, interrupt, side_by_side,
 };
-use crate::review::{About, Page};
+use crate::review::Page;
 use crate::stage::Step;
-use crate::{Error, Lanes, Report, Settings};
+use crate::{Chain, Engine, Error, Frame, Lanes, Report, Settings};
 
 pub(super) struct Outputs<'a> {
     pub destination: Destination,
@@ -45,17 +48,18 @@ impl<'a> Worker<'a> {
     pub fn process(&mut self, input: &Input, outputs: Outputs<'_>) -> Result<(Vec<Staging>, Summary)> {
         let (args, settings, Outputs { destination, review, guard }) = (self.args, self.settings, outputs);
         let results = args.results.as_deref().map(|path| OutputFile::create(path, guard)).transpose()?;
-        let mut reader = Reader::open(
-            input,
-            ReadOptions { fps: args.fps, salvage: args.salvage, as_volume: args.volume },
-        )?;
+        let mask = args.mask_out.as_deref().map(|path| Destination::new(path, guard)).transpose()?;
+        let mut reader = self.open(input)?;
         let lanes = self.shared.cloned().map_or_else(|| args.device.open(), Ok)?;
+        let start = Instant::now();
+        let crop = if args.crop { self.find_crop(input, &lanes, &destination)? } else { None };
         let summary = Summary {
             input: input.path.clone(),
             output: destination.path().to_owned(),
             chain: settings.chain.to_string(),
             region: settings.region.to_string(),
             device: lanes.to_string(),
+            crop,
             ..Summary::default()
         };
 
@@ -63,6 +67,8 @@ impl<'a> Worker<'a> {
         let stored = reader.facts.orientation;
         let as_stored = destination.can_record(stored)
             && !args.compare
+            && !args.crop
+            && mask.is_none()
             && review.is_none()
             && !settings.chain.0.iter().any(Step::uses_edges)
             && !settings.region.is_placed();
@@ -73,13 +79,15 @@ impl<'a> Worker<'a> {
             orientation: recorded,
             audio: WriteOptions::audio_of(input, reader.facts.audio_streams).filter(|_| !args.no_audio),
             origin: reader.facts.origin.clone(),
+            crop,
         };
-        let start = Instant::now();
         let length = reader.facts.duration.map(|duration| duration.mseconds());
         let mut job = Job {
-            compare: args.compare,
+            args,
+            recorded,
             originals: VecDeque::new(),
             review: review.map(|path| Page::create(path, guard, summary.about())).transpose()?,
+            mask: mask.map(|mask| MaskOutput::create(mask, crop)).transpose()?,
             writer: Writer::create(destination, options)?,
             bar: if self.shared.is_some() {
                 ProgressBar::hidden()
@@ -100,75 +108,57 @@ impl<'a> Worker<'a> {
         let (stagings, summary) = job.close(reader.warnings)?;
         Ok((stagings, Summary { seconds: start.elapsed().as_secs_f64(), ..summary }))
     }
-}
 
-#[derive(Default)]
-pub(super) struct Summary {
-    input: PathBuf,
-    output: PathBuf,
-    chain: String,
-    region: String,
-    device: String,
-    frames: u64,
-    /// Those that showed no scan.
-    idle: u64,
-    size: (u32, u32),
-    /// The sum of the frames' noise estimates.
-    sigmas: Option<f64>,
-    seconds: f64,
-    warnings: Vec<String>,
-}
-
-impl Summary {
-    fn about(&self) -> About {
-        About {
-            input: self.input.display().to_string(),
-            output: self.output.display().to_string(),
-            settings: vec![
-                ("chain", self.chain.clone()),
-                ("region", self.region.clone()),
-                ("device", self.device.clone()),
-            ],
-        }
+    fn open(&self, input: &Input) -> Result<Reader> {
+        let Args { fps, salvage, volume, .. } = *self.args;
+        Reader::open(input, ReadOptions { fps, salvage, as_volume: volume })
     }
 
-    pub fn announce(&self, as_json: bool) -> Result<()> {
-        let Self { frames, size: (width, height), seconds, device, warnings, .. } = self;
-        warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
-        let (fps, sigma) = (*frames as f64 / seconds, self.sigmas.map(|sum| sum / *frames as f64));
-        if as_json {
-            return print(json!({
-                "version": 1, "status": "done",
-                "input": self.input.to_string_lossy(), "output": self.output.to_string_lossy(),
-                "frames": frames, "width": width, "height": height, "seconds": seconds, "fps": fps,
-                "device": device, "chain": self.chain, "region": self.region, "sigma": sigma,
-                "warnings": warnings,
-            }));
+    /// Reads the whole input once, for a box that holds the region of every frame that has one.
+    fn find_crop(&self, input: &Input, lanes: &Lanes, destination: &Destination) -> Result<Option<Rect>> {
+        let (mut reader, mut tally, mut first) = (self.open(input)?, Tally::default(), None);
+        let settings = super::filter::settings_for(self.settings, &reader.facts);
+        let mut engine =
+            Engine::new(lanes, Settings { chain: Chain(Vec::new()), draw_region: false, ..settings });
+        let name = || input.path.display().to_string();
+        while let Some(shot) = reader.next()? {
+            interrupt::check()?;
+            let mut shot = Shot { pixels: reader.facts.orientation.apply(shot.pixels)?, ..shot };
+            let picture = shot.picture()?;
+            let format = picture.input().format();
+            let (known, _) = *first.get_or_insert((format, picture.chroma_shift().unwrap_or_default()));
+            ensure!(
+                known.bounds() == format.bounds(),
+                "{}: its frames differ in size, so one box cannot crop all",
+                name()
+            );
+            tally.add(&engine.process(picture).with_context(name)?);
         }
-        let noise = sigma.map(|sigma| format!(", sigma {sigma:.2}")).unwrap_or_default();
-        let plural = if *frames == 1 { "" } else { "s" };
-        note(format_args!(
-            "wrote {}: {frames} frame{plural} of {width}x{height} in {seconds:.2} s ({fps:.1} a second) on {device}{noise}",
-            self.output.display()
-        ));
-        Ok(())
+        // The box must cut no chroma sample, swap no fields, and suit the codec.
+        Ok(tally.bounds().zip(first).map(|(bounds, (format, [across, down]))| {
+            let steps = [1 << across, 1 << (down + u32::from(format.interlaced))];
+            bounds.aligned(steps.map(|step: usize| step.max(destination.size_step())), format)
+        }))
     }
 }
 
-struct Job {
-    compare: bool,
+struct Job<'a> {
+    args: &'a Args,
+    /// How a player will turn the frames.
+    recorded: Orientation,
     /// For a comparison or a review, a copy of each frame in flight.
     originals: VecDeque<Shot>,
     writer: Writer,
+    mask: Option<MaskOutput>,
     results: Option<OutputFile>,
     review: Option<Page>,
     bar: ProgressBar,
     summary: Summary,
 }
 
-impl Job {
+impl Job<'_> {
     fn push(&mut self, filter: &mut Filter, shot: Shot) -> Result<()> {
-        if self.compare || self.review.is_some() {
+        if self.args.compare || self.review.is_some() {
             self.originals.push_back(shot.duplicate()?);
         }
         filter.push(shot).with_context(|| self.summary.input.display().to_string())?;
@@ -180,23 +170,33 @@ impl Job {
 
     fn write(&mut self, finished: Result<(Shot, Report), Error>) -> Result<()> {
         let summary = &mut self.summary;
-        let (mut shot, report) = finished.with_context(|| summary.input.display().to_string())?;
+        let (shot, mut report) = finished.with_context(|| summary.input.display().to_string())?;
+        let upright = report.region.rect().map(|rect| self.recorded.place(rect, &shot.pixels));
+        report.region = report.region.with_rect(upright);
         if let Some(results) = &mut self.results {
-            let mut line = json!({ "version": 1, "frame": summary.frames, "time": shot.time.seconds_f64() });
+            let (frame, time, region) = (summary.frames, shot.time.seconds_f64(), report.region.to_json());
+            let mut line = json!({ "version": 1, "frame": frame, "time": time, "region": region });
             report.findings.iter().for_each(|(name, finding)| line[name] = finding.clone());
             results.write(format_args!("{line}\n"))?;
         }
+        if let Some(mask) = &mut self.mask {
+            mask.add(&shot, report.areas())?;
+        }
+        let mut shot = shot.cropped(summary.crop)?;
         summary.frames += 1;
-        summary.idle += u64::from(report.is_idle);
         summary.size = (shot.pixels.width(), shot.pixels.height());
-        summary.sigmas = report.sigma.map(|sigma| summary.sigmas.unwrap_or(0.0) + f64::from(sigma));
+        summary.tally.add(&report);
         self.bar.set_position(shot.time.mseconds());
         self.bar.set_message(format!("frame {}", summary.frames));
         if let Some(mut original) = self.originals.pop_front() {
+            if self.args.blank_outside {
+                report.blank_outside(&mut original.picture()?);
+            }
+            let mut original = original.cropped(summary.crop)?;
             if let Some(review) = &mut self.review {
                 review.add(&mut original, &mut shot, &report)?;
             }
-            if self.compare {
+            if self.args.compare {
                 shot.pixels = side_by_side(original.pixels, shot.pixels)?;
             }
         }
@@ -206,17 +206,16 @@ impl Job {
     /// `doubts` are the reader's warnings.
     fn close(self, mut doubts: Vec<String>) -> Result<(Vec<Staging>, Summary)> {
         let mut summary = self.summary;
-        if summary.idle == summary.frames {
-            doubts.push(
-                "it looks like a screen with no scan on it, so no stage ran; --region full takes all of it"
-                    .into(),
-            );
-        }
+        doubts.extend(summary.tally.warnings());
         let (output, losses) = self.writer.close()?;
-        for (path, warnings) in [(&summary.input, doubts), (&summary.output, losses)] {
+        let (mask, mask_losses) = self.mask.map(MaskOutput::close).transpose()?.unzip();
+        let of_mask = self.args.mask_out.as_ref().zip(mask_losses);
+        for (path, warnings) in
+            [(&summary.input, doubts), (&summary.output, losses)].into_iter().chain(of_mask)
+        {
             summary.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
         }
         let others = self.results.map(OutputFile::close).into_iter().chain(self.review.map(Page::close));
-        Ok(([Ok(output)].into_iter().chain(others).collect::<Result<_>>()?, summary))
+        Ok(([output].into_iter().chain(mask).map(Ok).chain(others).collect::<Result<_>>()?, summary))
     }
 }

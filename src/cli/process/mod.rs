@@ -5,6 +5,8 @@ mod filter;
 mod job;
 mod ledger;
 mod listing;
+mod mask;
+mod summary;
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -17,7 +19,7 @@ use super::options::{ChainOptions, DeviceOption, SplitOption};
 use crate::media::pattern::has_extension;
 use crate::media::units::parse_fps;
 use crate::media::{Destination, Guard, Input};
-use crate::{Error, Settings};
+use crate::{Error, Marks, Settings};
 
 #[derive(clap::Args)]
 // `bench` shares the option, and has another default.
@@ -39,12 +41,24 @@ pub(super) struct Args {
     /// Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image
     #[arg(long, default_value = "auto")]
     region: String,
+    /// What happens to text, calipers and colour Doppler inside the region: keep or filter
+    /// [default: keep, or with --region full, filter]
+    #[arg(long)]
+    marks: Option<Marks>,
     /// Draw the outline of the pixels that are filtered
     #[arg(long)]
     draw_region: bool,
-    /// Make all that is outside the region black. This does not de-identify a picture
+    /// Make all that is outside the region black, and all of a frame in which auto finds no scan. This
+    /// does not de-identify a picture
     #[arg(long)]
     blank_outside: bool,
+    /// Cut the output to the scan area's bounding box: one box for a whole clip
+    #[arg(long)]
+    crop: bool,
+    /// Write the scan area as 0 and 255: a still, numbered stills or a clip. One still for a clip has
+    /// every pixel that is in any frame's area
+    #[arg(long, value_name = "PATH")]
+    mask_out: Option<PathBuf>,
     /// Write the input and the result side by side
     #[arg(long)]
     compare: bool,
@@ -58,7 +72,7 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "shard")]
     volume: bool,
     /// Let kmeans and features take all slices as one, and filter all of each
-    #[arg(long, conflicts_with_all = ["draw_region", "blank_outside"])]
+    #[arg(long, conflicts_with_all = ["draw_region", "blank_outside", "marks", "crop"])]
     whole_volume: bool,
     /// The format of the files that go into a folder [default: each input's own, or else mp4]
     #[arg(long, value_name = "EXTENSION")]
@@ -88,6 +102,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let settings = Settings {
+        marks: args.marks,
         draw_region: args.draw_region,
         blank_outside: args.blank_outside,
         split_strips: args.split.is_strips(),
@@ -110,6 +125,11 @@ pub(super) fn run(args: &Args) -> Result<()> {
     } else {
         Destination::new(&args.output, &guard)?
     };
+    let place = |path: &Path| std::path::absolute(path).ok();
+    ensure!(
+        args.mask_out.as_deref().is_none_or(|mask| place(mask) != place(destination.path())),
+        Error::Setting("--mask-out and the output are the same file".into())
+    );
     let outputs = Outputs { destination, review: args.review.as_deref(), guard: &guard };
     let (stagings, summary) = Worker::new(args, &settings, None).process(&input, outputs)?;
     stagings.into_iter().try_for_each(|staging| staging.commit())?;
@@ -140,6 +160,12 @@ impl Args {
             "--results takes one input, and a name such as results.jsonl".into(),
         )?;
         require(
+            self.mask_out
+                .as_deref()
+                .is_none_or(|mask| Destination::knows(mask) && !has_extension(mask, &["dcm"]) && !is_batch),
+            "--mask-out takes one input, and a name such as mask.png or mask.mkv".into(),
+        )?;
+        require(
             self.review.as_deref().is_none_or(|page| has_extension(page, &["html", "htm"])),
             "--review takes a name such as review.html".into(),
         )?;
@@ -161,11 +187,14 @@ impl Args {
         let flags = [
             (self.draw_region, "draw-region"),
             (self.blank_outside, "blank-outside"),
+            (self.crop, "crop"),
             (self.compare, "compare"),
             (self.no_audio, "no-audio"),
             (self.whole_volume, "whole-volume"),
         ];
         let mut words = vec![format!("chain={}", settings.chain), format!("region={}", settings.region)];
+        let usual = Settings { marks: None, ..settings.clone() }.marks_in_force();
+        words.extend(self.marks.filter(|&marks| marks != usual).map(|marks| format!("marks={marks}")));
         words.extend(self.fps.map(|fps| format!("fps={fps}")));
         words.extend(flags.iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned()));
         words.join(" ")

@@ -30,6 +30,7 @@ pub(super) struct Stream {
     pub chain: Option<Spanned<String>>,
     pub preset: Option<Spanned<String>>,
     pub region: Option<Spanned<String>>,
+    pub marks: Option<Spanned<String>>,
     #[serde(default)]
     pub draw_region: bool,
     #[serde(default)]

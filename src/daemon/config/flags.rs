@@ -40,10 +40,15 @@ struct StreamFlags {
     /// Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image [default: auto]
     #[arg(long)]
     region: Option<String>,
+    /// What happens to text, calipers and colour Doppler inside the region: keep or filter
+    /// [default: keep, or with --region full, filter]
+    #[arg(long)]
+    marks: Option<String>,
     /// Draw the outline of the pixels that are filtered
     #[arg(long)]
     draw_region: bool,
-    /// Make all that is outside the region black. This does not de-identify a picture
+    /// Make all that is outside the region black, and all of a frame in which auto finds no scan. This
+    /// does not de-identify a picture
     #[arg(long)]
     blank_outside: bool,
     /// Under overload, lower the iterations toward this before dropping frames
@@ -86,6 +91,7 @@ impl StreamFlags {
             chain: self.chain.clone().map(placed),
             preset: self.preset.clone().map(placed),
             region: self.region.clone().map(placed),
+            marks: self.marks.clone().map(placed),
             draw_region: self.draw_region,
             blank_outside: self.blank_outside,
             bypass: false,

@@ -180,6 +180,8 @@ impl StreamConfig {
                 .is_none()
                 .then(|| raw.preset.as_ref().map_or("standard", |preset| preset.get_ref()).to_owned()),
             settings: Settings {
+                marks: optional(&raw.marks, |marks| Ok(marks.parse()?))?,
+                live: true,
                 draw_region: raw.draw_region,
                 blank_outside: raw.blank_outside,
                 ..Settings::new(chain.or(preset).unwrap_or_default(), region.unwrap_or_default())

@@ -17,6 +17,7 @@ const METRICS: &[(&str, &str, Samples)] = &[
     ("frames_reused_total", "Frames not computed because they were the same as the last.", |s| {
         plain(s.reused as f64)
     }),
+    ("frames_blanked_total", "Frames that blanking made all black.", |s| plain(s.blanked as f64)),
     ("fps", "Frames sent a second.", |s| plain(s.fps)),
     ("overloaded", "1 while frames take longer than there is.", |s| plain(s.overloaded)),
     ("iterations", "The most iterations that any stage does now.", |s| plain(s.iterations)),

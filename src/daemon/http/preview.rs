@@ -53,7 +53,7 @@ pub(super) async fn preview(
 ) -> Result<Response, Refusal> {
     let jpeg = encode(&daemon, &name, |pair| {
         let shallow = |frame: &LiveFrame| convert::at_most_8_bit_grey(frame.to_shot()?);
-        let both = side_by_side(shallow(&pair.unfiltered)?, shallow(&pair.filtered)?)?;
+        let both = side_by_side(shallow(&pair.before()?)?, shallow(&pair.filtered)?)?;
         let mut jpeg = Vec::new();
         still::write_jpeg(both, QUALITY, &mut jpeg)?;
         Ok(jpeg)
@@ -68,8 +68,8 @@ pub(super) async fn snapshot(
 ) -> Result<Response, Refusal> {
     let png = encode(&daemon, &name, move |pair| {
         let mut png = Cursor::new(Vec::new());
-        still::to_image(pair.pick(query.as_deref() == Some("unfiltered")).to_shot()?.pixels)?
-            .write_to(&mut png, image::ImageFormat::Png)?;
+        let frame = if query.as_deref() == Some("unfiltered") { &pair.before()? } else { &pair.filtered };
+        still::to_image(frame.to_shot()?.pixels)?.write_to(&mut png, image::ImageFormat::Png)?;
         Ok(png.into_inner())
     });
     Ok(typed("image/png", png.await?))

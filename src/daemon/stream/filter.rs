@@ -15,7 +15,7 @@ use crate::daemon::crew::{POLL, Stop};
 use crate::daemon::frame::{LiveFrame, Pair};
 use crate::daemon::log::say;
 use crate::frame::{Plane, describe};
-use crate::{Chain, Engine, HostMemory, Lanes, Picture, Settings};
+use crate::{Chain, Engine, HostMemory, Lanes, Picture, Report, Settings};
 
 /// Output buffers kept for use again.
 const SPARE_BUFFERS: usize = 8;
@@ -89,27 +89,30 @@ impl<'a> Filter<'a> {
         let Settings { draw_region, blank_outside, .. } = stream.config.settings;
         let outcome = if bypass || chain.0.is_empty() && !draw_region && !blank_outside {
             self.engine.forget();
-            Ok(frame.clone())
+            Ok(None)
         } else {
-            self.filter(&frame, chain, self.governor.iterations.unwrap_or(wanted).min(wanted))
+            self.filter(&frame, chain, self.governor.iterations.unwrap_or(wanted).min(wanted)).map(Some)
         };
         let filtered = match outcome {
             Ok(filtered) => {
                 stream.trouble.clear();
                 filtered
             }
-            // A live picture with its speckle is better than an old one.
             Err(error) => {
-                stream.trouble.report(&error.context("frames pass unfiltered"));
-                frame.clone()
+                let fate = if blank_outside { "frames are made black" } else { "frames pass unfiltered" };
+                stream.trouble.report(&error.context(fate));
+                None
             }
         };
+        let pair = filtered.map_or_else(|| self.unfiltered(&frame), Ok)?;
+        let is_black = pair.blanking.as_ref().is_some_and(|report| report.areas().is_empty());
+        stream.effort.lock().blanked += u64::from(is_black);
 
         let mut outlet = stream.outlet.lock();
         outlet.pacer.observe(stream.feed.rate());
         let budget = outlet.pacer.budget();
         if stream.feed.signal() == Signal::Present {
-            outlet.send_fresh(Pair { unfiltered: frame.clone(), filtered }, time, stream)?;
+            outlet.send_fresh(pair, time, stream)?;
         }
         drop(outlet);
 
@@ -126,7 +129,19 @@ impl<'a> Filter<'a> {
         Ok(())
     }
 
-    fn filter(&mut self, frame: &LiveFrame, chain: Arc<Chain>, iterations: u32) -> Result<LiveFrame> {
+    /// A live picture with its speckle is better than an old one. But no region is known in it, so
+    /// blanking leaves nothing.
+    fn unfiltered(&mut self, frame: &LiveFrame) -> Result<Pair> {
+        self.last = None;
+        self.stream.effort.lock().note_region(None, &self.stream.config.name);
+        if !self.stream.config.settings.blank_outside {
+            return Ok(Pair::unchanged(frame.clone()));
+        }
+        let nothing = Arc::new(Report::default());
+        Ok(Pair { unfiltered: frame.clone(), filtered: frame.blanked(&nothing)?, blanking: Some(nothing) })
+    }
+
+    fn filter(&mut self, frame: &LiveFrame, chain: Arc<Chain>, iterations: u32) -> Result<Pair> {
         if self.chain.as_ref().is_none_or(|held| held.0 != chain || held.1 != iterations) {
             let settings = &self.stream.config.settings;
             let region = settings.region.guided_by(&self.stream.feed.scan_areas.lock());
@@ -134,24 +149,25 @@ impl<'a> Filter<'a> {
             self.engine.set(Settings { chain: capped, region, ..settings.clone() });
             (self.chain, self.last) = (Some((chain, iterations)), None);
         }
-        let mut buffer = match self.last.take().filter(|last| last.unfiltered.has_pixels_of(frame)) {
-            Some(last) => {
-                self.stream.effort.lock().reused += 1;
-                last.filtered.buffer
-            }
-            None => self.compute(frame)?,
-        };
+        let (mut buffer, blanking) =
+            match self.last.take().filter(|last| last.unfiltered.has_pixels_of(frame)) {
+                Some(last) => {
+                    self.stream.effort.lock().reused += 1;
+                    (last.filtered.buffer, last.blanking)
+                }
+                None => self.compute(frame)?,
+            };
         if buffer.flags() != frame.buffer.flags() {
             buffer.make_mut().unset_flags(gst::BufferFlags::all());
             buffer.make_mut().set_flags(frame.buffer.flags());
         }
         let filtered = LiveFrame { buffer, ..frame.clone() };
-        self.last = Some(Pair { unfiltered: frame.clone(), filtered: filtered.clone() });
-        Ok(filtered)
+        Ok(self.last.insert(Pair { unfiltered: frame.clone(), filtered, blanking }).clone())
     }
 
     /// Filters into a buffer of the lanes' own memory, and leaves the frame for unfiltered sinks.
-    fn compute(&mut self, frame: &LiveFrame) -> Result<gst::Buffer> {
+    /// Also returns [`Pair::blanking`].
+    fn compute(&mut self, frame: &LiveFrame) -> Result<(gst::Buffer, Option<Arc<Report>>)> {
         let (stride, format) = describe(&frame.map()?)?;
         let (len, source) = (frame.info.size(), frame.buffer.map_readable()?);
         let spare = self.spare.1.try_iter().find(|memory| memory.as_ref().len() == len);
@@ -172,10 +188,15 @@ impl<'a> Filter<'a> {
         let second_plane = frame.info.offset().get(2).map_or(len, |&offset| offset.max(first_plane));
         let chroma = rest.split_at_mut(second_plane - first_plane).into();
         let picture = Picture::new(luma, stride, format)?.with_chroma(&frame.info, chroma)?;
-        let report = self.engine.process(picture.reading(&source[..first_plane])?)?;
+        let mut report = self.engine.process(picture.reading(&source[..first_plane])?)?;
         let mut effort = self.stream.effort.lock();
-        (effort.sigma, effort.findings) = (report.sigma, report.findings);
-        Ok(gst::Buffer::from_mut_slice(Loan { memory: Some(memory), home: self.spare.0.clone() }))
+        (effort.sigma, effort.findings) = (report.sigma, std::mem::take(&mut report.findings));
+        effort.note_region(Some(&report), &self.stream.config.name);
+        let loan = Loan { memory: Some(memory), home: self.spare.0.clone() };
+        Ok((
+            gst::Buffer::from_mut_slice(loan),
+            self.stream.config.settings.blank_outside.then(|| report.into()),
+        ))
     }
 }
 

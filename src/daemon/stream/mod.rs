@@ -27,7 +27,7 @@ use super::frame::{Epoch, Output};
 use super::log::{Trouble, say};
 use super::sink::Sink;
 use super::{Daemon, source};
-use crate::Chain;
+use crate::{Chain, RegionReport, Report};
 
 /// What the console may change.
 #[derive(Clone, PartialEq)]
@@ -49,8 +49,24 @@ struct Effort {
     findings: serde_json::Map<String, serde_json::Value>,
     /// Frames that were the same as the one before, and were not computed.
     reused: u64,
+    /// Frames that blanking made all black.
+    blanked: u64,
+    /// In the last frame, unless it passed the engine by.
+    region: Option<RegionReport>,
+    warning: Option<&'static str>,
     last_motion: Instant,
     heartbeat: Instant,
+}
+
+impl Effort {
+    /// Logs a warning when it begins.
+    fn note_region(&mut self, report: Option<&Report>, stream: &str) {
+        let warning = report.and_then(Report::warning);
+        if let Some(warning) = warning.filter(|_| warning != self.warning) {
+            say(format_args!("{stream}: warning: {warning}"));
+        }
+        (self.region, self.warning) = (report.map(|report| report.region), warning);
+    }
 }
 
 pub(super) struct Stream {
@@ -99,6 +115,9 @@ impl Running {
                 sigma: None,
                 findings: Default::default(),
                 reused: 0,
+                blanked: 0,
+                region: None,
+                warning: None,
                 last_motion,
                 heartbeat,
             }),

@@ -20,6 +20,7 @@ pub(in crate::daemon) struct Status {
     pub dropped: u64,
     pub repeated: u64,
     pub reused: u64,
+    pub blanked: u64,
     pub fps: f64,
     pub latency_ms: Percentiles,
     pub overloaded: bool,
@@ -28,10 +29,12 @@ pub(in crate::daemon) struct Status {
     size: Option<[u32; 2]>,
     sigma: Option<f32>,
     findings: serde_json::Map<String, serde_json::Value>,
+    region: Option<serde_json::Value>,
     chain: String,
     preset: Option<String>,
     bypass: bool,
     error: Option<String>,
+    warning: Option<&'static str>,
     pub sinks: Vec<SinkStatus>,
 }
 
@@ -71,6 +74,7 @@ impl Stream {
             dropped,
             repeated: outlet.repeated,
             reused: effort.reused,
+            blanked: effort.blanked,
             fps: outlet.fps(),
             latency_ms: Percentiles { p50, p99 },
             overloaded: effort.overloaded,
@@ -82,10 +86,12 @@ impl Stream {
                 .map(|info| [info.width(), info.height()]),
             sigma: effort.sigma,
             findings: effort.findings.clone(),
+            region: effort.region.map(|region| region.to_json()),
             chain: controls.chain.to_string(),
             preset: controls.preset,
             bypass: controls.bypass,
             error: self.feed.trouble.current().or_else(|| self.trouble.current()),
+            warning: effort.warning,
             sinks,
         }
     }

@@ -31,8 +31,13 @@ impl Launch {
 
     /// Repeats the grid for each slice of `plane`.
     pub fn through(self, plane: DevicePlane) -> Self {
+        self.deep(plane.slices as usize)
+    }
+
+    /// Repeats the grid this many times.
+    pub fn deep(self, depth: usize) -> Self {
         let (x, y, _) = self.0.grid_dim;
-        Self(LaunchConfig { grid_dim: (x, y, plane.slices), ..self.0 })
+        Self(LaunchConfig { grid_dim: (x, y, depth as u32), ..self.0 })
     }
 
     pub fn sharing(self, bytes: usize) -> Self {

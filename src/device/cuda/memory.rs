@@ -88,7 +88,7 @@ impl Buffer {
         Ok(address)
     }
 
-    /// The address of a copy of `bytes`.
+    /// The address of a copy of `bytes`. If they are pinned, they must stay until the stream is waited for.
     pub fn upload(&mut self, stream: &Arc<CudaStream>, bytes: &[u8]) -> Result<u64> {
         let address = self.reserve(stream, bytes.len().max(1))?;
         // SAFETY: the buffer has room, and the driver reads pageable memory before it returns.

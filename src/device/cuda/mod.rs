@@ -1,5 +1,6 @@
 //! CUDA through the driver alone: contexts, embedded kernels and memory.
 
+mod chroma;
 mod driver;
 mod launch;
 mod luma;
@@ -16,6 +17,7 @@ use cudarc::driver::{CudaContext, CudaFunction, CudaModule, CudaStream};
 use cudarc::nvrtc::Ptx;
 use parking_lot::Mutex;
 
+pub(crate) use chroma::{Chroma, DeviceChroma};
 pub(crate) use driver::count;
 pub(crate) use launch::{Launch, TILE};
 pub(crate) use memory::{Buffer, Pinned, Readback};

@@ -22,6 +22,8 @@ pub(crate) struct Trip<'a> {
     pub unrounded: bool,
     /// The pixels outside these bounds are to be copied from the picture's source, if it has one.
     pub copy_around: Option<Rect>,
+    /// Whether the plane comes back.
+    pub returns: bool,
 }
 
 /// The stream and memory that one frame at a time passes through.
@@ -78,16 +80,15 @@ impl Transfer {
         &self.stream
     }
 
-    /// Starts the upload, and lets `stages` look at the input and queue their kernels. While those run,
-    /// `go_on` may call the trip off. If it does not, the result is downloaded. Returns its answer.
+    /// Starts the upload, and lets `stages` look at the input and queue their kernels. They are also
+    /// given the address of the frame's own samples on the card. Then it downloads the result, and waits.
     pub fn round_trip(
         &mut self,
         gpu: &Gpu,
         picture: &mut Picture<'_>,
         trip: Trip<'_>,
-        stages: impl FnOnce(&Arc<CudaStream>, &mut DevicePlane, &Picture<'_>) -> Result<()>,
-        go_on: impl FnOnce(&Picture<'_>) -> bool,
-    ) -> Result<bool> {
+        stages: impl FnOnce(&Arc<CudaStream>, &mut DevicePlane, &Picture<'_>, u64) -> Result<()>,
+    ) -> Result<()> {
         gpu.bind()?;
         let (whole, format) = (picture.plane.format(), picture.plane.part(trip.rect, trip.row_step).format());
         let pinned_target = Pinned::holds(picture.plane.bytes())?;
@@ -118,31 +119,31 @@ impl Transfer {
             let mask = trip.mask.map_or(Ok(0), |mask| self.upload_mask(mask))?;
             let start =
                 self.luma.through(&stream, [samples.start, mask], format, trip.unrounded, |plane| {
-                    stages(&stream, plane, picture)
+                    stages(&stream, plane, picture, samples.start)
                 })?;
             let samples = Rows { start, ..samples };
             frame.map_or(Ok(()), |frame| copy(samples, frame.part(&trip, whole), format))?;
-            if !go_on(picture) {
-                return Ok(false);
+            if !trip.returns {
+                return Ok(());
             }
 
             let target = Rows::of_mut(&mut picture.plane);
             if let Some(frame) = frame {
-                return copy(frame, target, whole).map(|()| true);
+                return copy(frame, target, whole);
             }
             let staged = staged.as_mut().filter(|_| !pinned_target);
             copy(samples, staged.map_or(target.part(&trip, whole), Rows::of_mut), format)?;
             around.inspect(|&(source, bounds)| picture.plane.copy_around(source, bounds));
-            Ok(true)
+            Ok(())
         })();
         // Wait after a failure too, so that no copy outlives the borrow of its plane.
         let finished = self.stream.synchronize();
-        let done = queued.and_then(|done| Ok(finished.map(|()| done)?))?;
-        if let Some(staged) = staged.as_ref().filter(|_| done && !pinned_target) {
+        queued.and_then(|()| Ok(finished?))?;
+        if let Some(staged) = staged.as_ref().filter(|_| trip.returns && !pinned_target) {
             picture.plane.part_mut(trip.rect, trip.row_step).copy_from(staged.view());
         }
         self.staging = staged.map(Plane::into_data).or(self.staging.take());
-        Ok(done)
+        Ok(())
     }
 
     fn staging(&mut self, gpu: &Gpu, format: Format) -> Result<Plane<Pinned>> {

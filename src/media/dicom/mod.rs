@@ -2,6 +2,7 @@
 
 mod calibration;
 mod codec;
+mod crop;
 mod data_set;
 mod derived;
 mod file;

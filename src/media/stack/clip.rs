@@ -131,6 +131,10 @@ impl Writer {
         options: &WriteOptions,
     ) -> Result<Self> {
         let origin = if let media::Origin::Stack(origin) = &options.origin { Some(origin) } else { None };
+        ensure!(
+            origin.is_none() || options.crop.is_none(),
+            "the source's geometry and poses would not hold for a part of it; write a crop as video or stills"
+        );
         let (mut header, losses) =
             origin.map_or_else(|| describe(first.info()), |origin| (origin.header.clone(), None));
         header.sign(&options.comment);

@@ -1,59 +1,65 @@
 //! Finds the scan area on a scanner's screen, and follows it through a video.
 //!
-//! A survey maps the whole frame. It is made at the start, when the sentinels call for one, and
-//! now and then. While the layout stays, the area only ever grows, so tissue that moves or fades
-//! cannot make it flicker. It all depends on the frames and their order alone, never on timing.
+//! A survey maps one frame with a network. The sentinels say when another is needed. The area in force
+//! gives way only to evidence in the picture, so tissue that moves or fades cannot make it flicker.
 
-mod cells;
-mod guide;
 mod outline;
-mod panes;
 mod sentinels;
-mod walker;
+mod survey;
+mod thumbnail;
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use self::cells::{Cells, Kind};
-use self::outline::Outline;
-use self::sentinels::Sentinels;
+use self::sentinels::{Sentinels, Verdict};
+use self::survey::SURE;
+pub(crate) use self::survey::{Survey, Surveyor};
+pub(crate) use self::thumbnail::Snapshot;
 use super::Area;
-use crate::frame::{Format, PlaneRef, Rect};
+use crate::frame::{Bitmap, Format, PlaneRef, Rect};
 
-/// A picture narrower or lower than this has no room for a screen's furniture.
+/// A picture narrower or lower than this has no room for a screen.
 const LEAST_SIDE: usize = 48;
 /// Frames between surveys when nothing calls for one.
-const SURVEY_GAP: u32 = 256;
-/// Surveys may come this many in a row, and then one in so many frames.
-const SURVEY_BURST: u32 = 3;
-const SURVEY_PACE: u32 = 8;
-/// The area stays as it is until it would grow by this share.
-const LEAST_GROWTH: f32 = 0.01;
-
-/// The scan area of one layout.
-#[derive(Debug)]
-pub(crate) struct ScanArea {
-    /// The bounds of `areas` in the frame.
-    pub rect: Rect,
-    /// One for each field.
-    pub areas: Arc<[Area]>,
-    /// For each row of `rect`, the columns of the frame from its first pixel inside to its last.
-    pub spans: Vec<Range<usize>>,
-}
+const ROUTINE_GAP: u32 = 256;
+/// The frames that a drift waits after the last survey. They double while surveys find nothing new.
+const DRIFT_GAPS: [u32; 2] = [4, 32];
+/// The log odds that it takes to turn a screen into a picture, or back.
+const STEADFAST: f32 = 1.5;
+/// In places of the thumbnail: this many that show something and are on the wrong side move the outline.
+const EVIDENCE: u64 = 30;
 
 /// What a frame shows.
-#[derive(Clone, Debug, Default)]
-pub(crate) enum View {
-    /// No scanner's screen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum View {
+    /// An ultrasound scan, with or without the scanner's screen round it.
+    Scan,
+    /// No scanner's screen: a photograph, a film or an X-ray.
     #[default]
     Picture,
     /// A screen with no scan on it, such as a menu.
     Idle,
-    Scan(Arc<ScanArea>),
 }
 
-/// How a frame's view differs from the last one's.
+impl View {
+    /// As reports give it: `scan`, `picture` or `idle`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scan => "scan",
+            Self::Picture => "picture",
+            Self::Idle => "idle",
+        }
+    }
+}
+
+/// Why a frame is to be surveyed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// The layout may be new, so the frame must wait.
+    Alarm,
+    Drift,
+    Routine,
+}
+
+/// What a survey did to the area in force.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Change {
     None,
     /// The same layout has shown more of its scan area.
@@ -64,152 +70,107 @@ pub(crate) enum Change {
 #[derive(Default)]
 pub(crate) struct ScreenTracker {
     view: View,
-    outline: Outline,
+    /// The size of the frame. It is `None` until the first survey.
+    outline: Option<Bitmap>,
+    is_doubtful: bool,
     sentinels: Sentinels,
-    /// Frames until a survey is due in any case.
-    countdown: u32,
-    /// The frames' worth of surveys that were made and are not yet paid for.
-    debt: u32,
-    levels: Vec<u8>,
+    since_survey: u32,
+    drift_gap: u32,
 }
 
 impl ScreenTracker {
-    pub fn view(&self) -> &View {
-        &self.view
-    }
-
-    pub fn observe(&mut self, plane: PlaneRef<'_>) -> Change {
-        if plane.width().min(plane.height()) < LEAST_SIDE {
-            return Change::None;
-        }
-        (self.countdown, self.debt) = (self.countdown.saturating_sub(1), self.debt.saturating_sub(1));
-        let affordable = self.debt <= (SURVEY_BURST - 1) * SURVEY_PACE;
-        if self.countdown > 0 && !(affordable && self.sentinels.alarmed(plane)) {
-            return Change::None;
-        }
-        (self.countdown, self.debt) = (SURVEY_GAP, self.debt + SURVEY_PACE);
-        let mut store = std::mem::take(&mut self.levels);
-        let change = self.survey(plane.levels(plane.format().bounds(), &mut store));
-        self.levels = store;
-        change
-    }
-
-    /// Lays the same scan area out for a frame whose interlacing differs.
-    pub fn reweave(&mut self, format: Format) {
-        if let View::Scan(scan) = &self.view {
-            self.view = View::Scan(ScanArea::new(&self.outline, scan.rect, format));
-        }
-    }
-
-    fn survey(&mut self, levels: PlaneRef<'_>) -> Change {
-        let cells = Cells::new(levels);
-        let found = self.find(levels, &cells);
-        let format = levels.format();
-        let change = match (&self.view, found) {
-            (View::Picture, None) => Change::None,
-            (_, None) => {
-                self.view = View::Picture;
-                Change::Layout
-            }
-            (View::Scan(scan), Some(found)) if !self.is_belied_by(&found, levels, &cells) => {
-                let rect = scan.rect;
-                self.grow(&found, rect, format)
-            }
-            (_, Some(found)) => {
-                let rect = found.bounds().map(|bounds| room_for(bounds, 0, format));
-                self.view = rect.map_or(View::Idle, |rect| View::Scan(ScanArea::new(&found, rect, format)));
-                self.outline = found;
-                Change::Layout
-            }
+    /// The view, and its areas if it is a scan. `guides` are where a file says that tissue is shown.
+    /// They are sure but coarse: a sector's holds labels in its corners. So each keeps what was found
+    /// within it, and serves whole only where nothing was.
+    pub fn lay_out(&self, guides: &[Rect], format: Format) -> (View, Vec<Area>) {
+        let found = self.outline.as_ref().filter(|_| self.view == View::Scan);
+        let within = |guide: &Rect| {
+            let mut whole = Bitmap::new([format.width, format.height]);
+            (guide.y..guide.bottom()).for_each(|y| whole.fill(guide.x..guide.right(), y));
+            found.map(|found| whole.clone().and(found)).filter(|part| part.count() > 0).unwrap_or(whole)
         };
-        let outline = (!matches!(self.view, View::Picture)).then_some(&self.outline);
-        self.sentinels = Sentinels::post(levels, &cells, outline);
-        change
+        match guides.iter().map(within).reduce(|all, part| all.or(&part)) {
+            Some(outline) => (View::Scan, Area::of_outline(&outline, format)),
+            None => (self.view, found.map_or_else(Vec::new, |found| Area::of_outline(found, format))),
+        }
     }
 
-    /// The scan area in this frame alone, which may be empty. `None` if the frame is no screen.
-    fn find(&self, levels: PlaneRef<'_>, cells: &Cells) -> Option<Outline> {
-        // What was a screen stays one on less evidence.
-        let was_screen = !matches!(self.view, View::Picture);
-        let leniency = if was_screen { 0.7 } else { 1.0 };
-        if cells.cleared < 0.04 * leniency {
+    pub fn view(&self) -> View {
+        self.view
+    }
+
+    /// Whether the survey that is in force hesitated.
+    pub fn is_doubtful(&self) -> bool {
+        self.is_doubtful
+    }
+
+    /// Call it for every frame, and [`ScreenTracker::note_survey`] if the frame is then surveyed.
+    pub fn watch(&mut self, plane: PlaneRef<'_>) -> Option<Reason> {
+        if plane.width().min(plane.height()) < LEAST_SIDE {
             return None;
         }
-        let Some(panes) = panes::choose(cells) else {
-            // A drawing on black is no screen. A menu is one, and so is a scan that went dark.
-            return (was_screen || cells.has_text()).then(Outline::default);
-        };
-        let outline = Outline::trace(levels, cells, &panes);
-        // A photograph's shadows and an X-ray's margins are flat and dark too. But they are small,
-        // and either fade into the picture, or neither frame it nor come with text.
-        let is_framed = || {
-            let crisp = outline.crisp_points(levels, cells).len() as f32 / levels.width() as f32;
-            crisp >= 0.1 * leniency && (cells.cleared_rim() >= 0.3 * leniency || cells.has_text())
-        };
-        (cells.cleared >= 0.18 * leniency || is_framed()).then_some(outline)
+        self.since_survey = self.since_survey.saturating_add(1);
+        match self.sentinels.watch(plane) {
+            _ if self.outline.is_none() => Some(Reason::Alarm),
+            Verdict::Alarm => Some(Reason::Alarm),
+            Verdict::Drift if self.since_survey >= self.drift_gap => Some(Reason::Drift),
+            _ => (self.since_survey >= ROUTINE_GAP).then_some(Reason::Routine),
+        }
     }
 
-    /// Whether the area in force cannot be right for this frame. Echoes that merely fade do not
-    /// count against it. A crisp edge well inside it does, and so does anything bright in it
-    /// that is no part of the scan.
-    fn is_belied_by(&self, found: &Outline, levels: PlaneRef<'_>, cells: &Cells) -> bool {
-        let held = &self.outline;
-        let Some(now) = found.bounds() else {
-            return cells.centres().any(|(point, cell)| held.holds(point) && cell.kind == Kind::Lettering);
-        };
-        let crisp = found.crisp_points(levels, cells);
-        let within = crisp.iter().filter(|&&point| held.count_around(point, 3) == 4).count();
-        let strays = cells.centres().filter(|&(point, cell)| {
-            cells.background.is_outshone_by(cell.mean)
-                && held.holds(point)
-                && !found.holds(point)
-                && found.count_around(point, 2 * cells.side) == 0
-        });
-        // A linear array's sides are upright, and so are in no column's ends.
-        let narrower = found.beyond_walls(levels, cells).into_iter().any(|point| held.holds(point));
-        5 * within > now.width || narrower || 30 * strays.count() * cells.side.pow(2) > held.pixels()
+    pub fn note_survey(&mut self) {
+        self.sentinels.note_survey();
+        (self.since_survey, self.drift_gap) = (0, (2 * self.drift_gap).min(DRIFT_GAPS[1]));
     }
 
-    fn grow(&mut self, found: &Outline, rect: Rect, format: Format) -> Change {
-        let grown = self.outline.union(found);
-        let enough = grown.pixels() as f32 > (1.0 + LEAST_GROWTH) * self.outline.pixels() as f32;
-        let Some(bounds) = grown.bounds().filter(|_| enough) else { return Change::None };
-        // Stages lay their grids on the rectangle. If it must move, it should not have to again.
-        let rect = if rect.contains(bounds) { rect } else { room_for(bounds, bounds.width / 12, format) };
-        (self.view, self.outline) = (View::Scan(ScanArea::new(&grown, rect, format)), grown);
+    /// `plane` is the present frame, which may be later than the one that was surveyed.
+    pub fn accept(&mut self, survey: Survey, reason: Reason, plane: PlaneRef<'_>) -> Change {
+        let threshold = match self.view {
+            _ if self.outline.is_none() => 0.0,
+            View::Picture => -STEADFAST,
+            View::Scan | View::Idle => STEADFAST,
+        };
+        let view = match () {
+            () if survey.picture > threshold => View::Picture,
+            () if survey.outline.count() == 0 => View::Idle,
+            () => View::Scan,
+        };
+        let change = match (&self.outline, self.view, view) {
+            (Some(_), View::Picture, View::Picture) | (Some(_), View::Idle, View::Idle) => Change::None,
+            (Some(held), View::Scan, View::Scan | View::Idle) => compare(held, &survey, reason),
+            _ => Change::Layout,
+        };
+        let outline = match (change, &self.outline) {
+            (Change::None, _) => return change,
+            (Change::Grown, Some(held)) => survey.outline.or(held),
+            _ => {
+                (self.view, self.is_doubtful) = (view, survey.is_doubtful());
+                if view == View::Picture {
+                    Bitmap::new(survey.outline.size()).inverted()
+                } else {
+                    survey.outline
+                }
+            }
+        };
+        (self.sentinels, self.drift_gap) = (Sentinels::post(plane, &outline), DRIFT_GAPS[0]);
+        self.outline = Some(outline);
+        change
+    }
+}
+
+/// Echoes that merely fade do not count against the area that is `held`. An edge well inside it does,
+/// and so does anything else in it that is no tissue.
+fn compare(held: &Bitmap, survey: &Survey, reason: Reason) -> Change {
+    let size = survey.places(held, |_, _, was| was).count();
+    let lost = survey.places(held, |odds, is, was| was && !is && odds < -SURE);
+    let gained = survey.places(held, |odds, is, was| is && !was && odds > SURE);
+    // Where the field is black, only a sudden change is believed, and only a large one.
+    let in_the_dark = reason == Reason::Alarm && survey.outline.count() > 0 && 12 * lost.count() > size;
+    if lost.and(&survey.lit.dilated(2)).count() >= EVIDENCE || in_the_dark || 8 * gained.count() > size {
+        Change::Layout
+    } else if 30 * gained.count() > size || gained.and(&survey.lit).count() >= EVIDENCE {
         Change::Grown
-    }
-}
-
-/// `bounds` with a margin, and with its sides at multiples of 16 for the sake of copies.
-fn room_for(bounds: Rect, margin: usize, format: Format) -> Rect {
-    let Rect { x, y, .. } = bounds.widened(margin + 4, format);
-    let (x, y) = (x / 16 * 16, y / 16 * 16);
-    let far = |end: usize, limit: usize| (end + margin + 4).next_multiple_of(16).min(limit);
-    Rect {
-        x,
-        y,
-        width: far(bounds.right(), format.width) - x,
-        height: far(bounds.bottom(), format.height) - y,
-    }
-}
-
-impl ScanArea {
-    fn new(outline: &Outline, rect: Rect, format: Format) -> Arc<Self> {
-        Self::filled(rect, format, |y, flags| outline.fill_row(rect.x, y, flags))
-    }
-
-    /// `fill` is given each row's number in the frame, and its flags to set.
-    fn filled(rect: Rect, format: Format, mut fill: impl FnMut(usize, &mut [u8])) -> Arc<Self> {
-        let mut spans = vec![0..0; rect.height];
-        let areas = Area::fields(rect, format).map(|area| {
-            area.masked(|y, flags| {
-                fill(y, flags);
-                let ends =
-                    flags.iter().position(|&flag| flag == 1).zip(flags.iter().rposition(|&flag| flag == 1));
-                spans[y - rect.y] = ends.map_or(0..0, |(first, last)| rect.x + first..rect.x + last + 1);
-            })
-        });
-        Arc::new(Self { rect, areas: areas.collect(), spans })
+    } else {
+        Change::None
     }
 }

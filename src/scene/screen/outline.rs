@@ -1,231 +1,115 @@
-//! The scan area to the pixel.
+//! From the network's rough answer to an outline that is clean, and exact where the picture shows an edge.
 //!
-//! Every probe's picture, either way up, meets each column of the screen in one stretch. Holding
-//! the area as those stretches takes in the cysts and vessels that are as black as the background.
+//! Near the rough outline, the pixels that differ from a flat surround are tissue. Each pane is the
+//! convex hull of those and of its inside, which carries straight sides through the dark. A hollow, as
+//! under a curved probe, stays only if the network is sure of it.
 
-use std::ops::Range;
+use super::survey::SURE;
+use super::thumbnail::{SIZE, Snapshot};
+use crate::frame::{Bitmap, link};
 
-use itertools::Itertools;
+/// A surround is flat if three quarters of it are within this many levels of its median.
+const FLAT: u8 = 5;
+/// Fewer pixels than this tell nothing of a surround.
+const LEAST_SAMPLES: usize = 12;
 
-use super::cells::Cells;
-use super::panes::Panes;
-use super::walker::{REACH, Walker};
-use crate::frame::{PlaneRef, Rect};
-
-const TOP: usize = 0;
-const BOTTOM: usize = 1;
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Outline {
-    /// For each column, the first row inside and the first row below.
-    ends: Vec<[u16; 2]>,
-    /// Rows that are outside in every column.
-    gap: Range<usize>,
+/// How many pixels the rough outline may be off, in a frame of this size.
+pub(super) fn reach(size: [usize; 2]) -> usize {
+    let coarseness = (size[0] as f32 / SIZE[0] as f32).max(size[1] as f32 / SIZE[1] as f32);
+    ((1.3 * coarseness).ceil() as usize).clamp(2, 48)
 }
 
-const NO_ROWS: [u16; 2] = [u16::MAX, 0];
+/// `odds` are the thumbnail's, and `seeds` has a pixel of each pane.
+pub(super) fn trace(snapshot: &Snapshot, odds: &[f32], seeds: &[[usize; 2]]) -> Bitmap {
+    let (size, reach, pending) = (snapshot.size, reach(snapshot.size), &mut Vec::new());
+    if seeds.is_empty() {
+        return Bitmap::new(size);
+    }
+    let [rough, possible] = enlarge(odds, size, [0.0, -SURE]);
+    let core = snap(snapshot, &rough, reach).eroded(1).dilated(1);
+    let mut hulls = Bitmap::new(size);
+    for &[x, y] in seeds.iter().filter(|&&seed| core.get(seed)) {
+        let mut pane = Bitmap::new(size);
+        pane.set(x, y);
+        link(&core, &mut pane, pending);
+        hulls = hulls.or(&pane.hull());
+    }
+    let gaps = hulls.clone().less(&core);
+    let mut hollows = gaps.clone().less(&possible);
+    link(&gaps, &mut hollows, pending);
+    hulls.less(&hollows)
+}
 
-impl Outline {
-    pub fn trace(levels: PlaneRef<'_>, cells: &Cells, panes: &Panes) -> Self {
-        let side = cells.side;
-        let gap = if panes.gap.is_empty() { 0..0 } else { panes.gap.start * side..panes.gap.end * side };
-        let mut outline = Self { ends: vec![NO_ROWS; levels.width()], gap };
-        let walker = Walker { levels, cells };
-        // A cell at the edge may be part background, so start from those within, and walk out.
-        let chosen = |column: usize, row: usize| {
-            column < cells.columns && row < cells.rows && panes.chosen[row * cells.columns + column]
-        };
-        let within = |column: usize, row: usize| {
-            [(0, 1), (2, 1), (1, 0), (1, 2), (1, 1)]
-                .iter()
-                .all(|(x, y)| chosen((column + x).wrapping_sub(1), (row + y).wrapping_sub(1)))
-        };
-        for row in 0..cells.rows {
-            let (rows, mut start) = (row * side..(row + 1) * side, 0);
-            for (inside, run) in &(0..cells.columns).chunk_by(|&column| within(column, row)) {
-                let end = start + run.count() * side;
-                if inside {
-                    outline.include(start..end, rows.clone());
-                    for y in rows.clone() {
-                        outline.include(start - walker.walk([start, y], [-1, 0])..start, y..y + 1);
-                        outline.include(end..end + walker.walk([end - 1, y], [1, 0]), y..y + 1);
-                    }
-                }
-                start = end;
+/// For each threshold, the pixels at which the interpolated `odds` are above it.
+fn enlarge(odds: &[f32], size: [usize; 2], thresholds: [f32; 2]) -> [Bitmap; 2] {
+    // The places before and after a pixel, and the share of the second.
+    let between = |pixel: usize, side: usize| {
+        let place = ((pixel as f32 + 0.5) * SIZE[side] as f32 / size[side] as f32 - 0.5).max(0.0);
+        (place as usize, (place as usize + 1).min(SIZE[side] - 1), place.fract())
+    };
+    let columns = Vec::from_iter((0..size[0]).map(|x| between(x, 0)));
+    let widen =
+        |row: &[f32]| Vec::from_iter(columns.iter().map(|&(a, b, share)| row[a] + share * (row[b] - row[a])));
+    let rows = Vec::from_iter(odds.chunks(SIZE[0]).map(widen));
+    let mut flags = vec![0; size[0]];
+    thresholds.map(|threshold| {
+        let mut above = Bitmap::new(size);
+        for y in 0..size[1] {
+            let (first, second, share) = between(y, 1);
+            for (flag, a, b) in itertools::izip!(&mut flags, &rows[first], &rows[second]) {
+                *flag = (a + share * (b - a) > threshold).into();
             }
+            above.pack(y, &flags);
         }
-        for (x, [top, bottom]) in outline.ends.iter_mut().enumerate().filter(|(_, ends)| **ends != NO_ROWS) {
-            *top -= walker.walk([x, usize::from(*top)], [0, -1]) as u16;
-            *bottom += walker.walk([x, usize::from(*bottom) - 1], [0, 1]) as u16;
-        }
-        outline.trim_sides(&walker);
-        for end in [TOP, BOTTOM] {
-            outline.trim(end, &walker);
-            outline.bridge(end, &walker);
-        }
-        outline
-    }
+        above
+    })
+}
 
-    fn include(&mut self, columns: Range<usize>, rows: Range<usize>) {
-        for [top, bottom] in &mut self.ends[columns] {
-            (*top, *bottom) = ((*top).min(rows.start as u16), (*bottom).max(rows.end as u16));
-        }
+/// `rough`, with the pixels within `reach` of its outline decided by the picture wherever the surround is flat.
+fn snap(snapshot: &Snapshot, rough: &Bitmap, reach: usize) -> Bitmap {
+    let ([width, height], side) = (snapshot.size, (4 * reach).max(16));
+    let (mut core, outer) = (rough.eroded(reach), rough.dilated(reach));
+    let (ring, band) = (outer.dilated(reach).less(&outer), outer.less(&core));
+    let (columns, rows) = (width.div_ceil(side), height.div_ceil(side));
+    let mut samples = vec![Vec::new(); columns * rows];
+    for (y, levels) in snapshot.levels.chunks(width).enumerate() {
+        ring.visit(y, |x| samples[y / side * columns + x / side].push(levels[x]));
     }
-
-    /// The columns that have any rows, with the outermost row at one end.
-    fn edge(&self, end: usize) -> impl Iterator<Item = [usize; 2]> {
-        let used = self.ends.iter().enumerate().filter(|(_, ends)| **ends != NO_ROWS);
-        used.map(move |(x, ends)| [x, usize::from(ends[end]) - end])
-    }
-
-    /// Drops the outermost columns that a few ticks or specks brought in beside an upright side.
-    fn trim_sides(&mut self, walker: &Walker<'_>) {
-        let (columns, reach) =
-            (self.edge(TOP).map(|[x, _]| x).collect_vec(), (REACH + 1) * walker.cells.side);
-        if columns.len() <= 2 * reach {
-            return;
-        }
-        for inward in [columns.clone(), columns.into_iter().rev().collect()] {
-            let strength = |x: usize, rows_of: usize| {
-                let [top, bottom] = self.ends[rows_of].map(|y| y as isize);
-                walker.strength([x, 0], [0, 1], top..bottom)
+    let own = Vec::from_iter(samples.iter_mut().map(|samples| Surround::of(samples)));
+    // The ring can miss a block that the band crosses.
+    let of_block = |block: usize| {
+        let (x, y) = (block % columns, block / columns);
+        let near = itertools::iproduct!([y, y.wrapping_sub(1), y + 1], [x, x.wrapping_sub(1), x + 1]);
+        near.filter(|&(y, x)| x < columns && y < rows).find_map(|(y, x)| own[y * columns + x])
+    };
+    let surrounds = Vec::from_iter((0..own.len()).map(of_block));
+    for (y, levels) in snapshot.levels.chunks(width).enumerate() {
+        band.visit(y, |x| {
+            let is_inside = match surrounds[y / side * columns + x / side] {
+                Some(Surround { level, spread }) if spread <= FLAT => {
+                    levels[x].abs_diff(level) > 1 + 5 * spread / 2
+                }
+                _ => rough.get([x, y]),
             };
-            let pairs = inward[..reach].iter().zip(&inward[reach..]);
-            let faint = pairs.take_while(|&(&x, &inner)| strength(x, x) < strength(inner, x) / 3).count();
-            // Echoes that fade out sideways are not to be dropped.
-            let (outer, inner) = (inward[faint.saturating_sub(2)], inward[faint + 2]);
-            if strength(outer, inner) < strength(inner, inner) / 3 {
-                inward[..faint].iter().for_each(|&x| self.ends[x] = NO_ROWS);
-            }
-        }
+            core.set_run(x, y, is_inside.into());
+        });
     }
+    core
+}
 
-    /// Drops the ringing that compression leaves beyond one end, where it passed for echoes.
-    fn trim(&mut self, end: usize, walker: &Walker<'_>) {
-        let inward = if end == TOP { 1 } else { -1 };
-        for point @ [x, _] in self.edge(end).collect_vec() {
-            let excess = walker.excess(point, inward) as i16;
-            let ends = &mut self.ends[x];
-            ends[end] = ends[end].saturating_add_signed(inward as i16 * excess);
-            if ends[TOP] >= ends[BOTTOM] {
-                *ends = NO_ROWS;
-            }
-        }
-    }
+#[derive(Clone, Copy)]
+struct Surround {
+    level: u8,
+    /// Three quarters of it are within this of `level`.
+    spread: u8,
+}
 
-    /// Fills the bays in one end where the echoes only fade, as in a shadow, since they may come
-    /// back in any frame. A bay with a crisp shore is the probe's face or lies between two panes.
-    fn bridge(&mut self, end: usize, walker: &Walker<'_>) {
-        let outward = if end == TOP { -1 } else { 1 };
-        let mut hull: Vec<[isize; 2]> = Vec::new();
-        for point in self.edge(end).map(|point| point.map(|n| n as isize)) {
-            while let [.., a, b] = hull[..]
-                && outward * ((b[0] - a[0]) * (point[1] - a[1]) - (b[1] - a[1]) * (point[0] - a[0])) >= 0
-            {
-                hull.pop();
-            }
-            hull.push(point);
-        }
-        for ([x0, y0], [x1, y1]) in hull.into_iter().tuple_windows() {
-            // Set back a little, so that neither rounding nor a stray pixel can take it outside.
-            let chord =
-                |x: usize| (y0 + (y1 - y0) * (x as isize - x0) / (x1 - x0) - 3 * outward).max(0) as usize;
-            let bay = (x0 as usize + 1..x1 as usize).filter(|&x| self.ends[x] != NO_ROWS);
-            let shore = bay.map(|x| [x, usize::from(self.ends[x][end]) - end]).collect_vec();
-            let side = walker.cells.side;
-            // So steep a chord runs along a side, from something that sticks out of it.
-            if (y1 - y0).abs() > 4 * (x1 - x0)
-                || shore.iter().all(|&[x, y]| chord(x).abs_diff(y) <= side)
-                || shore.iter().step_by(side).any(|&[x, y]| walker.is_lettered(x, chord(x), y))
-            {
-                continue;
-            }
-            let crisp = shore.iter().map(|&point| walker.is_crisp(point, outward)).collect_vec();
-            let fades = |crisp: &[bool]| 2 * crisp.iter().filter(|&&crisp| crisp).count() < crisp.len();
-            for (index, &[x, y]) in shore.iter().enumerate().take(if fades(&crisp) { shore.len() } else { 0 })
-            {
-                let reached =
-                    chord(x).saturating_add_signed(-outward * walker.excess([x, chord(x)], -outward));
-                let is_beyond = (reached as isize - y as isize) * outward > 0;
-                if is_beyond
-                    && fades(&crisp[index.saturating_sub(4 * side)..crisp.len().min(index + 4 * side)])
-                {
-                    self.include(x..x + 1, reached..reached + 1);
-                }
-            }
-        }
-    }
-
-    pub fn holds(&self, [x, y]: [usize; 2]) -> bool {
-        let within = |&[top, bottom]: &[u16; 2]| (usize::from(top)..usize::from(bottom)).contains(&y);
-        self.ends.get(x).is_some_and(within) && !self.gap.contains(&y)
-    }
-
-    /// How many of the four pixels at `distance` to the left, right, top and bottom are inside.
-    pub fn count_around(&self, [x, y]: [usize; 2], distance: usize) -> usize {
-        let around = [
-            [x.wrapping_sub(distance), y],
-            [x + distance, y],
-            [x, y.wrapping_sub(distance)],
-            [x, y + distance],
-        ];
-        around.into_iter().filter(|&point| self.holds(point)).count()
-    }
-
-    pub fn pixels(&self) -> usize {
-        self.ends.iter().map(|&[top, bottom]| usize::from(bottom.saturating_sub(top))).sum()
-    }
-
-    /// The points of the outline where bright echoes stop dead at the background, along a smooth
-    /// line. The edge of a black cyst may be crisp too, but it is ragged.
-    pub fn crisp_points(&self, levels: PlaneRef<'_>, cells: &Cells) -> Vec<[usize; 2]> {
-        let walker = Walker { levels, cells };
-        let is_smooth = |x: usize, end: usize| {
-            let at = |x: usize| self.ends.get(x).map_or(0, |ends| i32::from(ends[end]));
-            [1, 3]
-                .iter()
-                .all(|n| (at(x.wrapping_sub(n * cells.side)) + at(x + n * cells.side) - 2 * at(x)).abs() <= 3)
-        };
-        let points = |(end, outward)| {
-            let (walker, is_smooth) = (&walker, &is_smooth);
-            self.edge(end).filter(move |&point| is_smooth(point[0], end) && walker.is_crisp(point, outward))
-        };
-        [(TOP, -1), (BOTTOM, 1)].into_iter().flat_map(points).collect()
-    }
-
-    /// The middle pixel of each column that lies just beyond an upright side of bright echoes.
-    pub fn beyond_walls(&self, levels: PlaneRef<'_>, cells: &Cells) -> Vec<[usize; 2]> {
-        let walker = Walker { levels, cells };
-        let ends = |x: usize| self.ends.get(x).copied().unwrap_or(NO_ROWS);
-        let beyond = |(x, outward): (usize, isize)| {
-            let inner = x.wrapping_add_signed(-2 * outward);
-            let [top, bottom] = ends(inner).map(usize::from);
-            let is_wall = ends(x.wrapping_add_signed(outward)) == NO_ROWS
-                && bottom > top + 8 * cells.side
-                && walker.strength([inner, 0], [0, 1], top as isize..bottom as isize) > 24;
-            is_wall.then(|| [x.wrapping_add_signed(3 * outward), top.midpoint(bottom)])
-        };
-        self.edge(TOP).flat_map(|[x, _]| [(x, -1), (x, 1)]).filter_map(beyond).collect()
-    }
-
-    #[must_use]
-    pub fn union(&self, other: &Self) -> Self {
-        let ends = self.ends.iter().zip(&other.ends).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]);
-        Self { ends: ends.collect(), gap: other.gap.clone() }
-    }
-
-    /// `None` when the area is empty.
-    pub fn bounds(&self) -> Option<Rect> {
-        let (x, right) = self.edge(TOP).map(|[x, _]| x).minmax().into_option()?;
-        let (y, bottom) = (self.edge(TOP).map(|[_, y]| y).min()?, self.edge(BOTTOM).map(|[_, y]| y).max()?);
-        Some(Rect { x, y, width: right + 1 - x, height: bottom + 1 - y })
-    }
-
-    /// Sets `flags` to 1 inside and 0 outside, from column `x` of row `y` on.
-    pub fn fill_row(&self, x: usize, y: usize, flags: &mut [u8]) {
-        let (open, y) = (!self.gap.contains(&y), y as u16);
-        for (flag, &[top, bottom]) in flags.iter_mut().zip(&self.ends[x..]) {
-            *flag = (open & (top <= y) & (y < bottom)).into();
-        }
+impl Surround {
+    /// It overwrites `samples`.
+    fn of(samples: &mut [u8]) -> Option<Self> {
+        let count = Some(samples.len()).filter(|&count| count >= LEAST_SAMPLES)?;
+        let level = *samples.select_nth_unstable(count / 2).1;
+        samples.iter_mut().for_each(|sample| *sample = sample.abs_diff(level));
+        Some(Self { level, spread: *samples.select_nth_unstable(3 * count / 4).1 })
     }
 }

@@ -1,71 +1,166 @@
-//! A few hundred pixels that tell, for almost no cost, when the layout needs another look.
+//! About a thousand places that tell, for almost no cost, when the layout needs another look.
+//!
+//! A layout changes all at once, and tissue, traces and clocks change all the time. So each sentinel
+//! learns how restless its own place is, and the alarm is raised when many are surprised in one frame.
 
-use super::cells::{Background, Cells, Kind, LIGHTEST_BACKGROUND};
-use super::outline::Outline;
-use crate::frame::PlaneRef;
-use crate::scene::scattered;
+use super::outline::reach;
+use crate::frame::{Bitmap, PlaneRef};
+use crate::scene::spread_evenly;
 
-/// How many there are of each sort: just inside the outline, just outside, and anywhere.
-const OF_A_SORT: usize = 96;
-/// Fewer than this change with a clock's digits or a blinking label.
-const ALARM: usize = 8;
+/// Sentinels anywhere in the frame; and rows, and columns, on which they flank the outline.
+const ANYWHERE: usize = 640;
+const CROSSINGS: usize = 56;
+/// For each [`Post`], how many surprises raise the alarm. Fewer come with a clock or a blinking label.
+const ALARM: [f32; 3] = [12.0, 10.0, 6.0];
+/// The share of what was learnt that lasts to the next frame.
+const MEMORY: f32 = 0.98;
+/// No place is so restless that a step of twice this is no surprise.
+const MOST_UNREST: f32 = 40.0;
+/// A level within this of the background is that background, and one that is twice as far is not.
+const SAME: u8 = 5;
+/// Frames for which an echo must have lasted, for its going to be a surprise.
+const LASTING: u8 = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Post {
+    Inside,
+    Outside,
+    /// Beside the outline, on either side.
+    Rim,
+}
 
 struct Sentinel {
-    point: [usize; 2],
-    was_background: bool,
+    pixel: [usize; 2],
+    post: Post,
+    is_inside: bool,
+    /// Just inside the outline: the level just outside it.
+    background: Option<u8>,
+    last: u8,
+    /// Its level at the last survey.
+    surveyed: u8,
+    /// The largest step of late.
+    unrest: f32,
+    /// Frames since it was last at the background's level.
+    lit_for: u8,
+    /// A survey has seen it change, and left it outside.
+    is_excused: bool,
+}
+
+/// What the sentinels make of a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Calm,
+    /// The picture has come to differ from the one that was surveyed.
+    Drift,
+    Alarm,
 }
 
 #[derive(Default)]
 pub(super) struct Sentinels {
-    posts: Vec<Sentinel>,
-    /// `None` in a picture that is no screen, where any flat dark level would be news.
-    background: Option<Background>,
+    sentinels: Vec<Sentinel>,
+    /// For each [`Post`], the most surprises in one frame of late.
+    usual: [f32; 3],
+    levels: Vec<u8>,
+}
+
+/// The mean of three pixels in a row.
+#[inline(always)]
+fn level(plane: PlaneRef<'_>, [x, y]: [usize; 2]) -> u8 {
+    let x = x.clamp(1, plane.width() - 2);
+    ((u16::from(plane.level(x - 1, y)) + u16::from(plane.level(x, y)) + u16::from(plane.level(x + 1, y))) / 3)
+        as u8
 }
 
 impl Sentinels {
-    /// `outline` is `None` in a picture that is no screen.
-    pub fn post(levels: PlaneRef<'_>, cells: &Cells, outline: Option<&Outline>) -> Self {
-        let mut sentinels = Self { posts: Vec::new(), background: outline.map(|_| cells.background) };
-        let (mut inner, mut outer, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        for (point, cell) in cells.centres() {
-            let Some(outline) = outline else {
-                others.push(point);
-                continue;
-            };
-            let (inside, around) = (outline.holds(point), outline.count_around(point, 3 * cells.side / 2));
-            // Faint echoes come and go, and would raise the alarm for nothing.
-            let bright = cells.background.is_outshone_by(cell.mean);
-            match (inside, around) {
-                (true, ..4) if bright => inner.push(point),
-                (true, _) if bright => others.push(point),
-                (false, 1..) if cell.kind == Kind::Background => outer.push(point),
-                (false, _) if cell.kind == Kind::Background => others.push(point),
-                _ => {}
+    /// `outline` has all that is expected to move.
+    pub fn post(plane: PlaneRef<'_>, outline: &Bitmap) -> Self {
+        let (size, mut sentinels) = (outline.size(), Vec::new());
+        let mut add = |pixel, post, background: Option<u8>| {
+            let (last, is_inside) = (level(plane, pixel), outline.get(pixel));
+            let (unrest, lit_for) = (if is_inside { MOST_UNREST / 2.0 } else { 2.0 }, LASTING);
+            let (surveyed, is_excused) = (last, false);
+            sentinels.push(Sentinel {
+                pixel,
+                post,
+                is_inside,
+                background,
+                last,
+                surveyed,
+                unrest,
+                lit_for,
+                is_excused,
+            });
+        };
+        for pixel in spread_evenly(size).take(ANYWHERE) {
+            add(pixel, if outline.get(pixel) { Post::Inside } else { Post::Outside }, None);
+        }
+        let (gap, bounds) = (reach(size) + 1, outline.bounds());
+        for (side, n, bounds) in itertools::iproduct!(0..2, 0..CROSSINGS, bounds) {
+            let (first, len) = [(bounds.y, bounds.height), (bounds.x, bounds.width)][side];
+            let line = first + (2 * n + 1) * len / (2 * CROSSINGS);
+            let pixel = |along| if side == 0 { [along, line] } else { [line, along] };
+            let holds = |along| outline.get(pixel(along));
+            for along in
+                (gap..size[side].saturating_sub(gap)).filter(|&at| holds(at - 1) != holds(at)).take(4)
+            {
+                let (before, after) = (along - gap, along + gap - 1);
+                let (inner, outer) = if holds(along) { (after, before) } else { (before, after) };
+                if holds(inner) && !holds(outer) {
+                    add(pixel(inner), Post::Rim, Some(level(plane, pixel(outer))));
+                    add(pixel(outer), Post::Rim, None);
+                }
             }
         }
-        for sort in [inner, outer, others] {
-            for point in (0..OF_A_SORT.min(sort.len())).map(|n| sort[scattered(n, sort.len())]) {
-                let was_background = sentinels.is_background(levels, point);
-                sentinels.posts.push(Sentinel { point, was_background });
-            }
-        }
-        sentinels
+        Self { sentinels, ..Self::default() }
     }
 
-    /// A cell's centre always has these neighbours.
+    pub fn watch(&mut self, plane: PlaneRef<'_>) -> Verdict {
+        // Reading them all first lets the cache misses of a fresh frame overlap.
+        self.levels.clear();
+        self.levels.extend(self.sentinels.iter().map(|sentinel| level(plane, sentinel.pixel)));
+        let (mut surprises, mut inside, mut jumped, mut moved, mut strays) = ([0.0_f32; 3], 0, 0, 0, 0);
+        for (sentinel, &now) in self.sentinels.iter_mut().zip(&self.levels) {
+            let since_survey = now.abs_diff(sentinel.surveyed);
+            inside += usize::from(sentinel.is_inside);
+            jumped += usize::from(sentinel.is_inside && now.abs_diff(sentinel.last) > 40);
+            moved += usize::from(sentinel.is_inside && since_survey > 30);
+            strays += usize::from(!sentinel.is_inside && !sentinel.is_excused && since_survey > 2 * SAME);
+            surprises[sentinel.post as usize] += f32::from(sentinel.is_surprised_by(now));
+        }
+        let mut is_alarmed = 4 * jumped > inside;
+        for (usual, surprises, least) in itertools::izip!(&mut self.usual, surprises, ALARM) {
+            is_alarmed |= surprises >= least + (1.5 * *usual).min(2.0 * least);
+            *usual = surprises.max(MEMORY * *usual);
+        }
+        match () {
+            () if is_alarmed => Verdict::Alarm,
+            () if strays >= 3 || 3 * moved > inside => Verdict::Drift,
+            () => Verdict::Calm,
+        }
+    }
+
+    /// The last frame is being surveyed. If the outline stays, what has changed outside it is no tissue.
+    pub fn note_survey(&mut self) {
+        for sentinel in &mut self.sentinels {
+            sentinel.is_excused |= sentinel.last.abs_diff(sentinel.surveyed) > 2 * SAME;
+            sentinel.surveyed = sentinel.last;
+        }
+    }
+}
+
+impl Sentinel {
     #[inline(always)]
-    fn is_background(&self, plane: PlaneRef<'_>, [x, y]: [usize; 2]) -> bool {
-        let [a, b, c] = [plane.level(x - 2, y), plane.level(x, y), plane.level(x + 1, y)];
-        // No branch hangs on a pixel, so the cache misses of a fresh frame overlap.
-        match self.background {
-            Some(background) => background.holds(a) & background.holds(b) & background.holds(c),
-            None => (b <= LIGHTEST_BACKGROUND) & (a.abs_diff(b) <= 1) & (c.abs_diff(b) <= 1),
+    fn is_surprised_by(&mut self, now: u8) -> bool {
+        let last = std::mem::replace(&mut self.last, now);
+        if let Some(background) = self.background {
+            let is_dark = now.abs_diff(background) < SAME;
+            let lit_for = std::mem::replace(&mut self.lit_for, 0);
+            self.lit_for = if is_dark { 0 } else { lit_for.saturating_add(1) };
+            return is_dark && lit_for >= LASTING && last.abs_diff(background) > 2 * SAME;
         }
-    }
-
-    pub fn alarmed(&self, plane: PlaneRef<'_>) -> bool {
-        let changed =
-            |post: &Sentinel| usize::from(self.is_background(plane, post.point) != post.was_background);
-        self.posts.iter().map(changed).sum::<usize>() >= ALARM
+        let (step, usual) = (f32::from(now.abs_diff(last)), self.unrest);
+        // The floor keeps it from becoming denormal, which is slow.
+        self.unrest = step.max(MEMORY * usual).clamp(0.5, MOST_UNREST);
+        step > 2.0 * usual + 6.0
     }
 }

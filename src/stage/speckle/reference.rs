@@ -2,8 +2,9 @@
 
 use itertools::iproduct;
 
-use super::network::{self, BLOCK, BRIGHT, INPUTS, LAYERS, Layer, Source};
+use super::network::{self, BLOCK, BRIGHT, INPUTS};
 use super::{MOVED, NEW, Pasts, Settings, continuity};
+use crate::network::{SPECKLE, reference};
 use crate::stage::grid::reference::{gather, scatter};
 use crate::stage::window::reference::Samples;
 use crate::stage::{Reference, filter_reference};
@@ -27,29 +28,18 @@ pub(super) fn new() -> Reference {
 /// The network's result. It never leaves the range of the samples in the 3x3 cells around it, so
 /// flat areas stay as they are, and nothing is made brighter or darker than what was there.
 fn corrected(settings: Settings, samples: &Samples) -> Samples {
-    let mut results = vec![features(settings, samples)];
-    for &layer in LAYERS.iter() {
-        let (last, size) = (&results[results.len() - 1], network::cells(settings.grid, layer.level));
-        let input = |channel: usize| {
-            Samples::from_fn(size, |x, y| match layer.source {
-                Source::Same => last[channel].at(x, y),
-                Source::Halved => Some(last[channel].within(2 * x, 2 * y, [2, 2]).sum::<f32>() / 4.0),
-                Source::Doubled(skip) => {
-                    Some(results[skip + 1][channel].at(x, y)? + last[channel].between([2, 2], x, y)?)
-                }
-            })
-        };
-        results.push(convolve(layer, &Vec::from_iter((0..layer.inputs).map(input))));
-    }
+    let [width, height] = network::cells(settings.grid);
+    let corrections = reference::run(&SPECKLE, [width, height], features(settings, samples));
     Samples::from_fn(samples.size, |x, y| {
-        let correction = results[LAYERS.len()][(y % 2 * 2 + x % 2) as usize].at(x / 2, y / 2)?;
+        let corner = (y % 2 * 2 + x % 2) as usize;
+        let correction = corrections[(corner * height + y as usize / 2) * width + x as usize / 2];
         let around = samples.within(x / 2 * 2 - 2, y / 2 * 2 - 2, [6, 6]);
         let (low, high) = (around.clone().reduce(f32::min)?, around.reduce(f32::max)?);
         Some((samples.at(x, y)? + settings.gain * correction).clamp(low, high))
     })
 }
 
-fn features(Settings { grid, spread, .. }: Settings, samples: &Samples) -> Vec<Samples> {
+fn features(Settings { grid, spread, .. }: Settings, samples: &Samples) -> Vec<f32> {
     const SIDE: isize = 2 * BLOCK as isize;
     let block = |x, y| samples.within(x * SIDE, y * SIDE, [SIDE; 2]);
     let totals = Samples::from_fn(network::blocks(grid), |x, y| Some(block(x, y).sum()));
@@ -60,29 +50,12 @@ fn features(Settings { grid, spread, .. }: Settings, samples: &Samples) -> Vec<S
     };
     let brightness = |grey: f32| (0.5 + (grey / spread).min(BRIGHT) / 2.5) / 4.0;
     let feature = |channel: isize| {
-        Samples::from_fn(network::cells(grid, 0), |x, y| match channel {
+        Samples::from_fn(network::cells(grid), |x, y| match channel {
             0..4 => above_surroundings(channel, x, y).or(Some(0.0)),
             _ => Some(samples.within(2 * x, 2 * y, [2, 2]).map(brightness).sum()),
         })
     };
-    (0..INPUTS as isize).map(feature).collect()
-}
-
-fn convolve(layer: Layer, inputs: &[Samples]) -> Vec<Samples> {
-    let ((weights, biases), size) = (layer.weights(), inputs[0].size);
-    let mut outputs = vec![Samples { size, values: Vec::new() }; layer.outputs];
-    for (y, x) in iproduct!(0..size[1] as isize, 0..size[0] as isize) {
-        let mut sums = biases.to_vec();
-        for ((input, dy, dx), weights) in iproduct!(inputs, -1..=1, -1..=1).zip(weights.chunks(layer.outputs))
-        {
-            let value = input.at(x + dx, y + dy).unwrap_or(0.0);
-            sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight * value);
-        }
-        for (output, sum) in outputs.iter_mut().zip(sums) {
-            output.values.push(Some(if layer.rectified { sum.max(0.0) } else { sum }));
-        }
-    }
-    outputs
+    (0..INPUTS as isize).flat_map(|channel| feature(channel).values).flatten().collect()
 }
 
 /// Blends in the last frame's result. `now` and `past` are each the samples and the result.

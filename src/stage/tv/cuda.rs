@@ -50,7 +50,7 @@ impl CudaStage for Tv {
         let Some((grid, blend)) = settings.grid else { return self.flow.queue(settings.flow, stream, plane) };
         let mut smooth = grid.floats(stream, &mut self.smooth)?;
         let samples = self.resampler.gather(stream, grid, plane, Some(smooth))?;
-        let mask = call.area.mask.as_ref().map(|_| samples.mask);
+        let mask = (plane.mask != 0).then_some(samples.mask);
         self.flow.queue(settings.flow, stream, plane.with_floats(smooth, mask, grid.size))?;
         if grid.is_coarse() {
             let restored = grid.floats(stream, &mut self.restored)?;

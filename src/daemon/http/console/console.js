@@ -223,6 +223,7 @@ class StreamCard {
     const notices = [
       this.refusal,
       status.error,
+      status.warning,
       status.overloaded && `Overloaded, at ${status.iterations} iterations`,
       ...status.sinks.map((sink) => sink.error && `${sink.sink}: ${sink.error}`),
     ];

@@ -24,7 +24,7 @@ pub(super) struct Cells {
 
 impl Cells {
     pub fn features(&mut self, level: Level, settings: Settings, samples: &Sheet) -> &Sheet {
-        let size = network::cells(settings.grid, 0);
+        let size = network::cells(settings.grid);
         (self.blocks.reshape(network::blocks(settings.grid), 2).par_rows())
             .for_each(|mut row| dispatch!(level, simd => sum_blocks(simd, samples, &mut row)));
         let rows =

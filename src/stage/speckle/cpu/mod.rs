@@ -1,19 +1,18 @@
 //! `speckle` on the CPU.
 
 mod cells;
-mod convolve;
-mod layers;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
 use self::cells::Cells;
-use self::layers::Layers;
 use super::{MOVED, NEW, Pasts, Settings, continuity};
 use crate::device::cpu::Total;
 use crate::device::sheet::{AROUND, Row, Sheet};
 use crate::device::simd::{Each, load, store};
+use crate::network::SPECKLE;
+use crate::network::cpu::Layers;
 use crate::stage::grid::cpu::{GREY, INSIDE, gather, scatter};
 use crate::stage::{Call, CpuStage, CpuWork, Instance};
 
@@ -37,7 +36,7 @@ impl CpuStage for Speckle {
         let Some(settings @ Settings { grid, .. }) = settings else { return };
         let [samples, smooth] = &mut self.now;
         gather(level, grid, plane.view(), call.area, samples);
-        let corrections = self.layers.run(level, grid, self.cells.features(level, settings, samples));
+        let corrections = self.layers.run(level, &SPECKLE, self.cells.features(level, settings, samples));
         self.cells.correct(level, settings, samples, corrections, smooth);
         if known {
             let changes = |y| dispatch!(level, simd => changes(simd, settings.spread, &self.now, past, y));

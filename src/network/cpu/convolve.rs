@@ -3,8 +3,6 @@
 //! Rows are made two at a time by Winograd's F(2, 3) down the columns: four sums of input rows,
 //! each convolved along the row alone, give both. That takes 12 products in place of 18.
 
-use std::sync::LazyLock;
-
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch};
 use itertools::iproduct;
@@ -12,33 +10,29 @@ use rayon::prelude::*;
 
 use crate::device::sheet::{Row, Sheet, with_scratch};
 use crate::device::simd::{Each, WIDEST, load, store};
-use crate::stage::speckle::network::{LAYERS, Layer};
+use crate::network::{GROUP, Layer, MOST_INPUTS};
 
-/// Outputs computed together. By two vectors of cells, that is enough sums to hide a product's
-/// latency. With more, the compiler spills some on AVX2, which halves the speed.
-const GROUP: usize = 4;
 /// How each of the four terms weighs a kernel's three rows.
 const TERMS: [[f32; 3]; 4] = [[1.0, 0.0, 0.0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0.0, 0.0, 1.0]];
-const MOST_TAPS: usize = 3 * 32;
+const MOST_TAPS: usize = 3 * MOST_INPUTS;
 
-/// For each layer, the weights by term, group of outputs, input and column.
-static WEIGHTS: LazyLock<Vec<Vec<[f32; GROUP]>>> = LazyLock::new(|| {
-    let transform = |layer: &Layer| {
-        let weight = |input: usize, dy: usize, dx: usize, output: usize| {
-            layer.weights().0[(9 * input + 3 * dy + dx) * layer.outputs + output]
-        };
-        let taps = iproduct!(TERMS, (0..layer.outputs).step_by(GROUP), 0..layer.inputs, 0..3);
-        let tap = |(term, first, input, dx): ([f32; 3], usize, _, _)| {
-            std::array::from_fn(|i| (0..3).map(|dy| term[dy] * weight(input, dy, dx, first + i)).sum())
-        };
-        taps.map(tap).collect()
-    };
-    LAYERS.iter().map(transform).collect()
-});
+/// The weights by term, group of outputs, input and column.
+fn transform(layer: &Layer) -> Vec<[f32; GROUP]> {
+    let mut taps = Vec::with_capacity(TERMS.len() * layer.weights.len() / (3 * GROUP));
+    for (term, first) in iproduct!(TERMS, (0..layer.outputs).step_by(GROUP)) {
+        for input in 0..layer.inputs {
+            let kernels: [_; GROUP] = std::array::from_fn(|i| layer.kernel(first + i, input));
+            taps.extend(
+                [0, 1, 2].each(|dx| kernels.each(|k| (0..3).map(|dy| term[dy] * k[3 * dy + dx]).sum())),
+            );
+        }
+    }
+    taps
+}
 
-/// Applies layer number `index`. Both sheets have its size.
-pub(super) fn convolve(level: Level, index: usize, input: &Sheet, output: &mut Sheet) {
-    let (layer, weights, pitch) = (LAYERS[index], &WEIGHTS[index], input.pitch());
+/// Both sheets have the layer's size.
+pub(super) fn convolve(level: Level, layer: &Layer, input: &Sheet, output: &mut Sheet) {
+    let (weights, pitch) = (layer.transformed.get_or_init(|| transform(layer)), input.pitch());
     let offsets: [u32; MOST_TAPS] =
         std::array::from_fn(|tap| (WIDEST + tap / 3 * pitch + tap % 3 - 1) as u32);
     output.par_groups::<2>().for_each(|mut rows| {
@@ -94,7 +88,8 @@ impl Taps<'_> {
         }
     }
 
-    /// Does `N` vectors from cell `at` on.
+    /// Does `N` vectors from cell `at` on. A group by two vectors is enough sums to hide a product's
+    /// latency. With more, the compiler spills some on AVX2, which halves the speed.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "the sums must stay in registers")]
     fn tile<S: Simd, const N: usize>(&self, simd: S, at: usize, products: &mut [f32], pitch: usize) {
@@ -123,13 +118,13 @@ impl Taps<'_> {
 #[inline(always)]
 fn combine<S: Simd>(
     simd: S,
-    layer: Layer,
+    layer: &Layer,
     input: &Sheet,
     products: &[&mut [f32]; 4],
     rows: &mut [Row<'_>; 2],
 ) {
-    let ([width, height], floor) = (input.size(), if layer.rectified { 0.0 } else { f32::MIN });
-    let (len, biases) = (width.next_multiple_of(S::f32s::LEN), layer.weights().1);
+    let ([width, height], floor) = (input.size(), layer.floor);
+    let (len, biases) = (width.next_multiple_of(S::f32s::LEN), &layer.biases);
     for (parity, row) in rows.iter_mut().enumerate().filter(|(_, row)| row.y < height) {
         let sign = [1.0, -1.0][parity];
         for (output, &bias) in biases.iter().enumerate() {

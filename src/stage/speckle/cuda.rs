@@ -1,21 +1,19 @@
 //! `speckle` on CUDA.
 
-mod layers;
-
 use std::sync::Arc;
 
 use cudarc::driver::{CudaFunction, CudaStream};
 
-use self::layers::Layers;
 use super::network::{self, INPUTS};
 use super::{Pasts, Settings};
 use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, TILE};
 use crate::error::Result;
+use crate::network::SPECKLE;
+use crate::network::cuda::Layers;
 use crate::stage::grid::cuda::{DeviceGrid, Resampler};
 use crate::stage::{Call, CudaStage, CudaWork, Instance};
 
-static KERNELS: Kernels =
-    Kernels { name: "speckle", ptx: include_str!("../../../../kernels/ptx/speckle.ptx") };
+static KERNELS: Kernels = Kernels { name: "speckle", ptx: include_str!("../../../kernels/ptx/speckle.ptx") };
 
 // These mirror the structs of `kernels/speckle.cu`.
 #[derive(Clone, Copy)]
@@ -71,7 +69,7 @@ impl Speckle {
             correct: function("correct")?,
             changes: function("changes")?,
             steady: function("steady")?,
-            layers: Layers::new(gpu)?,
+            layers: Layers::new(gpu, &SPECKLE)?,
             blocks: Buffer::default(),
             features: Buffer::default(),
             smooth: Buffer::default(),
@@ -90,7 +88,7 @@ impl CudaStage for Speckle {
         let settings = Settings::of(call);
         let ([past_grey, past_smooth], known) = self.pasts.recall(call, settings);
         let Some(Settings { grid, blend, spread, gain, temporal }) = settings else { return Ok(()) };
-        let (cells, blocks) = (network::cells(grid, 0), network::blocks(grid));
+        let (cells, blocks) = (network::cells(grid), network::blocks(grid));
         let samples = self.resampler.gather(stream, grid, plane, None)?;
         let mut job = Job {
             samples,
@@ -107,7 +105,7 @@ impl CudaStage for Speckle {
         unsafe {
             Launch::new(blocks, TILE).queue(stream, &self.sum_blocks, job)?;
             Launch::over(cells).queue(stream, &self.describe, job)?;
-            job.corrections = self.layers.queue(stream, grid, job.features)?;
+            job.corrections = self.layers.queue(stream, cells, job.features)?;
             Launch::over(cells).queue(stream, &self.correct, job)?;
         }
         if known {

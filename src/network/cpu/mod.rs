@@ -1,28 +1,30 @@
-//! The network's layers on the CPU.
+//! A network on the CPU.
+
+mod convolve;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
-use super::convolve::convolve;
+use self::convolve::convolve;
+use super::{Network, Source};
 use crate::device::sheet::{Row, Sheet, with_scratch};
 use crate::device::simd::{WIDEST, load, store};
-use crate::stage::grid::Grid;
-use crate::stage::speckle::network::{self, LAYERS, Source};
 
+/// The memory that a network runs in.
 #[derive(Default)]
-pub(super) struct Layers {
+pub(crate) struct Layers {
     /// For each layer, its input if that is halved, and its result.
     sheets: Vec<[Sheet; 2]>,
 }
 
 impl Layers {
-    /// Returns the last layer's result.
-    pub fn run(&mut self, level: Level, grid: Grid, features: &Sheet) -> &Sheet {
-        self.sheets.resize_with(LAYERS.len(), Default::default);
-        for (index, &layer) in LAYERS.iter().enumerate() {
+    /// Returns the last layer's result. Call it inside a pool; the number of threads changes no bit.
+    pub fn run(&mut self, level: Level, network: &Network, features: &Sheet) -> &Sheet {
+        self.sheets.resize_with(network.layers.len(), Default::default);
+        for (index, layer) in network.layers.iter().enumerate() {
             let (earlier, rest) = self.sheets.split_at_mut(index);
-            let ([halved, output], size) = (&mut rest[0], network::cells(grid, layer.level));
+            let ([halved, output], size) = (&mut rest[0], layer.size(features.size()));
             let (last, earlier) = match earlier.split_last_mut() {
                 Some(([_, last], earlier)) => (&*last, earlier),
                 None => (features, &mut [][..]),
@@ -44,9 +46,9 @@ impl Layers {
                     &earlier[skip][1]
                 }
             };
-            convolve(level, index, input, output.reshape(size, layer.outputs));
+            convolve(level, layer, input, output.reshape(size, layer.outputs));
         }
-        &self.sheets[LAYERS.len() - 1][1]
+        &self.sheets[network.layers.len() - 1][1]
     }
 }
 

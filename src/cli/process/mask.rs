@@ -1,0 +1,62 @@
+//! `--mask-out`: the scan area as a picture.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use gst_video::VideoFormat;
+
+use crate::frame::Rect;
+use crate::media::{self, Destination, Shot, Staging, WriteOptions, Writer, convert};
+use crate::scene::Area;
+
+pub(super) struct MaskOutput {
+    writer: Writer,
+    crop: Option<Rect>,
+    /// Whether one still stands for all frames, and so has every pixel that any of them has.
+    is_union: bool,
+    /// The mask so far, and the last areas that went into it.
+    held: Option<(Shot, Arc<[Area]>)>,
+}
+
+impl MaskOutput {
+    pub fn create(destination: Destination, crop: Option<Rect>) -> Result<Self> {
+        let is_union = destination.is_one_still();
+        Ok(Self { writer: Writer::create(destination, WriteOptions::default())?, crop, is_union, held: None })
+    }
+
+    /// `shot` is the frame that has these `areas`, before any crop.
+    pub fn add(&mut self, shot: &Shot, areas: &Arc<[Area]>) -> Result<()> {
+        if self.held.as_ref().is_some_and(|held| Arc::ptr_eq(&held.1, areas)) {
+            return Ok(());
+        }
+        let (info, mut levels) = (shot.info(), Vec::new());
+        let grey = convert::like(info, VideoFormat::Gray8, info.width(), info.height()).build()?;
+        if let Some((held, _)) = &self.held {
+            ensure!(
+                (held.info().width(), held.info().height()) == (grey.width(), grey.height()),
+                "the frames differ in size, so one mask cannot stand for all; number them, as in mask/%04d.png"
+            );
+            media::write_packed(&held.pixels, &mut levels)?;
+        }
+        let mut flags = vec![0; grey.width() as usize];
+        levels.resize(flags.len() * grey.height() as usize, 0);
+        for (y, levels) in levels.chunks_mut(flags.len()).enumerate() {
+            Area::flag_row(areas, y, &mut flags);
+            levels.iter_mut().zip(&flags).for_each(|(level, flag)| *level |= flag * 255);
+        }
+        let mask = Shot { pixels: media::from_packed(&grey, &levels[..])?, range: None, ..*shot };
+        if self.is_union {
+            self.held = Some((mask, areas.clone()));
+            return Ok(());
+        }
+        self.writer.write(mask.cropped(self.crop)?)
+    }
+
+    /// Also returns what the format could not keep.
+    pub fn close(mut self) -> Result<(Staging, Vec<String>)> {
+        if let Some((mask, _)) = self.held {
+            self.writer.write(mask.cropped(self.crop)?)?;
+        }
+        self.writer.close()
+    }
+}

@@ -1,0 +1,124 @@
+//! What `process` says of one input when it is done.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::cli::{note, print};
+use crate::frame::Rect;
+use crate::review::About;
+use crate::{RegionReport, Report, View};
+
+#[derive(Default)]
+pub(super) struct Summary {
+    pub input: PathBuf,
+    pub output: PathBuf,
+    pub chain: String,
+    /// The option, as text.
+    pub region: String,
+    pub device: String,
+    pub frames: u64,
+    pub size: (u32, u32),
+    pub crop: Option<Rect>,
+    pub seconds: f64,
+    pub warnings: Vec<String>,
+    pub tally: Tally,
+}
+
+/// What the frames' reports add up to.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// The frames of each view: scan, picture and idle.
+    views: [u64; 3],
+    black: u64,
+    bounds: Option<Rect>,
+    shares: f64,
+    sigmas: Option<f64>,
+    /// Each of the reports' warnings, and how many frames had it.
+    doubts: Vec<(&'static str, u64)>,
+}
+
+impl Tally {
+    pub fn add(&mut self, report: &Report) {
+        self.views[report.region.view as usize] += 1;
+        self.black += u64::from(report.is_black);
+        self.bounds = self.bounds.into_iter().chain(report.region.rect()).reduce(Rect::union);
+        self.shares += report.region.share;
+        self.sigmas = report.sigma.map(|sigma| self.sigmas.unwrap_or(0.0) + f64::from(sigma));
+        if let Some(warning) = report.warning() {
+            match self.doubts.iter_mut().find(|doubt| doubt.0 == warning) {
+                Some(doubt) => doubt.1 += 1,
+                None => self.doubts.push((warning, 1)),
+            }
+        }
+    }
+
+    /// The bounding box of every frame's region.
+    pub fn bounds(&self) -> Option<Rect> {
+        self.bounds
+    }
+
+    fn frames(&self) -> u64 {
+        self.views.iter().sum()
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.doubts.iter().map(|&(warning, count)| {
+            let (all, advice) =
+                (self.frames(), "--draw-region shows what is filtered, and --region overrules it");
+            let frames = if all == 1 { String::new() } else { format!("in {count} of {all} frames, ") };
+            format!("{frames}{warning}; {advice}")
+        })
+    }
+
+    /// The view of most frames, the box of all, and the mean share.
+    fn region(&self) -> RegionReport {
+        let views = [View::Idle, View::Picture, View::Scan];
+        let view = views.into_iter().max_by_key(|&view| self.views[view as usize]).unwrap_or_default();
+        let share = self.shares / self.frames().max(1) as f64;
+        RegionReport { view, share, ..RegionReport::default() }.with_rect(self.bounds)
+    }
+}
+
+impl Summary {
+    pub fn about(&self) -> About {
+        About {
+            input: self.input.display().to_string(),
+            output: self.output.display().to_string(),
+            settings: vec![
+                ("chain", self.chain.clone()),
+                ("region", self.region.clone()),
+                ("device", self.device.clone()),
+            ],
+        }
+    }
+
+    pub fn announce(&self, as_json: bool) -> Result<()> {
+        let Self { frames, size: (width, height), seconds, device, warnings, tally, .. } = self;
+        warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+        let (fps, sigma) = (*frames as f64 / seconds, tally.sigmas.map(|sum| sum / *frames as f64));
+        let region = tally.region().with_rect(self.crop.or(tally.bounds));
+        if as_json {
+            return print(json!({
+                "version": 1, "status": "done",
+                "input": self.input.to_string_lossy(), "output": self.output.to_string_lossy(),
+                "frames": frames, "width": width, "height": height, "seconds": seconds, "fps": fps,
+                "device": device, "chain": self.chain, "region": region.to_json(),
+                "crop": self.crop.map(|_| region.bounds), "idle": tally.views[View::Idle as usize],
+                "blanked": tally.black, "sigma": sigma, "warnings": warnings,
+            }));
+        }
+        let noise = sigma.map(|sigma| format!(", sigma {sigma:.2}")).unwrap_or_default();
+        let plural = if *frames == 1 { "" } else { "s" };
+        let ([x, y, across, down], view) = (region.bounds, region.view.name());
+        let cut = if self.crop.is_some() { "cropped to" } else { "in" };
+        note(format_args!(
+            "wrote {}: {frames} frame{plural} of {width}x{height} in {seconds:.2} s ({fps:.1} a second) on {device}{noise}; \
+             {view} {cut} {x},{y},{across},{down}, {:.0}% of the frame filtered",
+            self.output.display(),
+            100.0 * region.share
+        ));
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Presents a frame's chroma to the kernels that read it. None changes it.
+
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+
+use super::luma::pitch;
+use super::{Buffer, Gpu, Pinned};
+use crate::error::Result;
+use crate::frame::{Picture, Rect, Sample};
+
+/// Where the chroma of a plane's pixels is. Mirrors `Chroma` in `kernels/marks.cu`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct DeviceChroma {
+    /// Both are 0 in a grey format.
+    components: [u64; 2],
+    /// 0 but in RGB, where the components are red and blue.
+    green: u64,
+    /// Bytes from row to row, and from column to column.
+    pitch: u32,
+    step: u32,
+    /// How far the plane's first pixel is into its chroma sample.
+    offset: [u32; 2],
+    row_step: u32,
+    shift: [u32; 2],
+}
+
+/// The memory for chroma that does not travel with the luma.
+#[derive(Default)]
+pub(crate) struct Chroma {
+    staging: Option<Pinned>,
+    planes: Buffer,
+}
+
+impl Chroma {
+    /// For the pixels of [`Plane::part`](crate::frame::Plane::part), whose samples are on the card at
+    /// `samples`. The stream must be waited for before the next call.
+    pub fn present(
+        &mut self,
+        gpu: &Gpu,
+        stream: &Arc<CudaStream>,
+        picture: &Picture<'_>,
+        (rect, row_step): (Rect, usize),
+        samples: u64,
+    ) -> Result<DeviceChroma> {
+        let Some(shift @ [across, down]) = picture.chroma_shift() else { return Ok(DeviceChroma::default()) };
+        let format = picture.plane.part(rect, row_step).format();
+        let has_whole_samples = (rect.x | rect.width).is_multiple_of(1 << across);
+        if let Some((components, green, step)) = format.layout.chroma_in_pixels()
+            && format.layout.sample == Sample::U8
+            && has_whole_samples
+        {
+            return Ok(DeviceChroma {
+                components: components.map(|at| samples + at as u64),
+                green: green.map_or(0, |at| samples + at as u64),
+                pitch: pitch(format) as u32,
+                step: step as u32,
+                offset: [0, 0],
+                row_step: 1,
+                shift,
+            });
+        }
+
+        let offset = [rect.x % (1 << across), rect.y % (1 << down)];
+        let width = (offset[0] + rect.width).div_ceil(1 << across);
+        let len = 2 * width * (offset[1] + (rect.height - 1) * row_step + 1).div_ceil(1 << down);
+        let kept = self.staging.take().filter(|pinned| pinned.as_ref().len() >= len);
+        let staged = &mut self.staging.insert(kept.map_or_else(|| gpu.pin(len), Ok)?).as_mut()[..len];
+        for (y, row) in (rect.y >> down..).zip(staged.chunks_mut(2 * width)) {
+            picture.read_chroma(rect.x >> across, y, row.split_at_mut(width).into());
+        }
+        let start = self.planes.upload(stream, staged)?;
+        Ok(DeviceChroma {
+            components: [start, start + width as u64],
+            green: 0,
+            pitch: 2 * width as u32,
+            step: 1,
+            offset: offset.map(|offset| offset as u32),
+            row_step: row_step as u32,
+            shift,
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Takes what is drawn over the tissue out of an area: text, calipers, the colour box and Doppler.
+//!
+//! A network finds the strokes, and any colour that is off the tissue's tint is a mark too. Both work
+//! on samples, which are the pixels, or on a large frame the means of a few. `reference` defines it.
+
+pub(crate) mod cpu;
+pub(crate) mod cuda;
+pub(crate) mod reference;
+mod tint;
+
+use std::fmt;
+use std::str::FromStr;
+
+pub(crate) use self::tint::Tint;
+use crate::error::{Error, Result};
+use crate::frame::{Format, Rect};
+
+// These mirror `kernels/marks.cu`.
+/// Chroma within this of the tint is compression's doing.
+const SLACK: u8 = 7;
+/// The network sees no difference between colours that are further off than this.
+const VIVID: u8 = 32;
+/// The level that the network is given as 0.
+const MIDDLE: u8 = 64;
+/// The samples that are kept round a stroke, beyond the one that the network adds; and round colour.
+const STROKE_MARGIN: usize = 1;
+const COLOUR_MARGIN: usize = 2;
+
+/// What happens to text, calipers and colour Doppler inside the region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Marks {
+    /// They stay bit for bit.
+    Keep,
+    /// They are filtered with the tissue.
+    Filter,
+}
+
+impl FromStr for Marks {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "keep" => Ok(Self::Keep),
+            "filter" => Ok(Self::Filter),
+            _ => Err(Error::unknown("value of marks", text, ["keep", "filter"])),
+        }
+    }
+}
+
+impl fmt::Display for Marks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Keep { "keep" } else { "filter" })
+    }
+}
+
+/// The samples of one area.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Grid {
+    /// Pixels on the side of a sample: a power of 2.
+    scale: usize,
+    size: [usize; 2],
+}
+
+impl Grid {
+    fn new(rect: Rect, frame: Format) -> Self {
+        /// Larger screens have larger marks than the network was fitted to.
+        const LONGEST: usize = 1400;
+        let scale = frame.width.max(frame.height).div_ceil(LONGEST).next_power_of_two();
+        Self { scale, size: [rect.width, rect.height].map(|side| side.div_ceil(scale)) }
+    }
+}

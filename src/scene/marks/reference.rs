@@ -1,0 +1,54 @@
+//! The definition of the marks in one frame, with no thought for speed.
+
+use itertools::iproduct;
+
+use super::{COLOUR_MARGIN, Grid, MIDDLE, SLACK, STROKE_MARGIN, Tint, VIVID};
+use crate::frame::{Bitmap, Picture};
+use crate::network::{MARKS, reference};
+use crate::scene::Area;
+
+/// The pixels of `area` that are no mark, in a bitmap the size of its rectangle.
+pub(crate) fn unmarked(picture: &Picture<'_>, area: &Area, tint: Tint) -> Bitmap {
+    let (rect, plane) = (area.rect, picture.input());
+    let Grid { scale, size } = Grid::new(rect, plane.format());
+    // The last column and row stand in for those beyond.
+    let pixels = |x: usize, y: usize| {
+        iproduct!(x * scale..(x + 1) * scale, y * scale..(y + 1) * scale)
+            .map(|(x, y)| (rect.x + x.min(rect.width - 1), rect.y + y.min(rect.height - 1) * area.row_step))
+    };
+    let off_tint = |(x, y): (usize, usize)| {
+        let ([across, down], mut u, mut v) = (picture.chroma_shift()?, [0], [0]);
+        picture.read_chroma(x >> across, y >> down, [&mut u, &mut v]);
+        Some(tint.distance(u[0], v[0]))
+    };
+    // Its level and its colour.
+    let sample = |x: usize, y: usize| {
+        if x >= size[0] || y >= size[1] {
+            return (usize::from(MIDDLE), 0);
+        }
+        let sum: usize = pixels(x, y).map(|(x, y)| usize::from(plane.level(x, y))).sum();
+        ((sum + scale * scale / 2) / (scale * scale), pixels(x, y).filter_map(off_tint).max().unwrap_or(0))
+    };
+
+    let cells @ [width, height] = MARKS.cells(size);
+    let features = iproduct!(0..5, 0..height, 0..width).map(|(channel, y, x)| {
+        let corner = |corner: usize| sample(2 * x + corner % 2, 2 * y + corner / 2);
+        match channel {
+            0..4 => corner(channel).0 as f32 / f32::from(MIDDLE) - 1.0,
+            _ => (0..4).map(|at| f32::from(corner(at).1.min(VIVID)) / 64.0).sum(),
+        }
+    });
+    let odds = reference::run(&MARKS, cells, features.collect());
+
+    let mut marks = Bitmap::new([rect.width, rect.height]);
+    for (x, y) in iproduct!(0..size[0], 0..size[1]) {
+        let is_stroke = odds[((y % 2 * 2 + x % 2) * height + y / 2) * width + x / 2] > 0.0;
+        let margins = [is_stroke.then_some(STROKE_MARGIN), (sample(x, y).1 > SLACK).then_some(COLOUR_MARGIN)];
+        for margin in margins.into_iter().flatten() {
+            let near =
+                |at: usize, len: usize| at.saturating_sub(margin) * scale..len.min((at + margin + 1) * scale);
+            iproduct!(near(x, rect.width), near(y, rect.height)).for_each(|(x, y)| marks.set(x, y));
+        }
+    }
+    area.to_bitmap().less(&marks)
+}

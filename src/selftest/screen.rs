@@ -1,0 +1,103 @@
+//! The networks that read a scanner's screen, against their references.
+
+use anyhow::{Context, Result, ensure};
+use gst_video::{VideoFormat, VideoInfo, VideoInterlaceMode};
+use itertools::{iproduct, izip};
+use rand::prelude::*;
+use rand_chacha::ChaCha8Rng;
+
+use super::Size;
+use crate::device::Device;
+use crate::media::{self, convert, interrupt};
+use crate::network::{self, AREA};
+use crate::phantom::{Scanner, Screen};
+use crate::scene::marks::{Tint, reference};
+use crate::scene::{Snapshot, Surveyor};
+use crate::{Engine, Frame, Lanes, Marks, Settings, View};
+
+/// A screen with a label, calipers and patches of colour on its tissue.
+fn screen((width, height): Size, format: VideoFormat, woven: bool) -> Result<media::Pixels> {
+    let grey = Screen::new(width, height, 2).show(Scanner::new(width, height, 0).speckled());
+    let (mut rgb, mut random) =
+        (Vec::from_iter(grey.into_iter().map(|grey| [grey; 3])), ChaCha8Rng::seed_from_u64(0));
+    for _ in 0..12 {
+        let (left, top, colour) =
+            (random.random_range(0..width), random.random_range(0..height), random.random());
+        for (x, y) in iproduct!(left..width.min(left + 9), top..height.min(top + 6)) {
+            rgb[y * width + x] = colour;
+        }
+    }
+    let mode = if woven { VideoInterlaceMode::Interleaved } else { VideoInterlaceMode::Progressive };
+    let info =
+        VideoInfo::builder(VideoFormat::Rgb, width as u32, height as u32).interlace_mode(mode).build()?;
+    convert::to(media::from_packed(&info, rgb.as_flattened())?, format)
+}
+
+pub(super) fn area(device: &Device) -> Result<String> {
+    gst::init()?;
+    let features = Snapshot::of(&screen((641, 479), VideoFormat::I420, false)?.picture()?).features();
+    let found = Surveyor::default().infer(device, &features)?;
+    let expected = network::reference::run(&AREA, Snapshot::CELLS, features);
+    let error = |(a, b): (&f32, &f32)| (a - b).abs() / (1.0 + a.abs());
+    let worst = izip!(&expected, &found).map(error).max_by(f32::total_cmp).context("it gave nothing")?;
+    ensure!(found.len() == expected.len() && worst < 1e-3, "its log odds are off by {worst:.1e}");
+    Ok(format!("{} log odds; at worst one is off by {worst:.1e}", found.len()))
+}
+
+/// In a first frame, where the CPU too runs the network on all of the area.
+pub(super) fn marks(lanes: &Lanes, large: &[Size]) -> Result<String> {
+    use VideoFormat::*;
+    gst::init()?;
+    let formats = [Gray8, I420, Nv12, Y41b, Yuy2, Uyvy, Bgr, Argb, I42210le, Rgba64Le];
+    let mut cases = Vec::new();
+    for (index, format) in formats.into_iter().enumerate() {
+        cases.push(((160, 120), format, ["auto", "41,31,77,69"][index % 2], index % 3 == 0));
+        cases.push(((150, 100), format, ["43,22,81,50", "full"][index % 2], index % 3 == 1));
+    }
+    // Frames this long have samples of 2x2 pixels, and of 4x4.
+    cases.extend([((1500, 70), Nv12, "601,3,303,61", false), ((2900, 90), Rgb, "1301,0,402,90", true)]);
+    cases.extend([(1, 1), (3, 70), (65, 2)].map(|size| (size, I420, "full", false)));
+    cases.extend(large.iter().map(|&size| (size, I420, "auto", false)));
+
+    let (mut marked, mut wrong) = (0, 0);
+    let mut engine = Engine::new(lanes, Settings::default());
+    for &case @ (size, format, region, woven) in &cases {
+        interrupt::check()?;
+        engine.set(Settings {
+            marks: Some(Marks::Keep),
+            ..Settings::new("tv:sigma=4".parse()?, region.parse()?)
+        });
+        engine.forget();
+        let [mut input, mut output] = [screen(size, format, woven)?, screen(size, format, woven)?];
+        let report = engine.process(output.picture()?)?;
+        let is_picture = report.region.view == View::Picture;
+        ensure!(region != "auto" || report.region.view == View::Scan, "{case:?}: no scan area was found");
+        let (mut input, output) = (input.picture()?, output.picture()?);
+        if input.input().format().range == crate::Range::Used {
+            let range = input.input().used_range();
+            input = input.with_range(range);
+        }
+        let tint = Tint::measure(&input, &report.areas()[0], is_picture);
+        for (area, filtered) in report.areas().iter().zip(report.filtered_areas()) {
+            let (expected, found) = (reference::unmarked(&input, area, tint), filtered.to_bitmap());
+            let differing = expected.clone().less(&found).count() + found.clone().less(&expected).count();
+            let own = area.to_bitmap().count() - expected.count();
+            // Log odds that are all but 0 may fall either way.
+            ensure!(50 * differing <= own, "{case:?}: {differing} pixels differ, and {own} are marks");
+            (marked, wrong) = (marked + own, wrong + differing);
+            let [before, after] = [input.input(), output.input()];
+            let [before, after] = [&before, &after].map(|plane| plane.part(area.rect, area.row_step));
+            let bytes = before.format().layout.pixel_bytes();
+            let is_harmed = |(x, y): (usize, usize)| {
+                !found.get([x, y])
+                    && before.row(y)[x * bytes..][..bytes] != after.row(y)[x * bytes..][..bytes]
+            };
+            ensure!(
+                !iproduct!(0..area.rect.width, 0..area.rect.height).any(is_harmed),
+                "{case:?}: a mark has changed"
+            );
+        }
+    }
+    ensure!(marked > 1000, "only {marked} pixels were marks");
+    Ok(format!("{} cases; of {marked} pixels of marks, {wrong} differ", cases.len()))
+}
