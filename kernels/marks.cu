@@ -2,7 +2,11 @@
 #include "plane.cuh"
 
 // These mirror src/scene/marks/mod.rs.
-constexpr int SLACK = 7, VIVID = 32, MIDDLE = 64, STROKE_MARGIN = 1, COLOUR_MARGIN = 2;
+constexpr int SLACK = 7, VIVID = 32, MIDDLE = 64, HALO = 16, REACH = 6, STROKE_MARGIN = 1, COLOUR_MARGIN = 2;
+constexpr float SURE = .5f, FAINT = -3.f;
+
+// The bitmaps of the samples, each in rows of whole words.
+enum Bitmap { ABOVE_SURE, ABOVE_FAINT, COLOURED, MARKS };
 
 // Mirrors `DeviceChroma` in src/device/cuda/chroma.rs.
 struct Chroma {
@@ -24,13 +28,23 @@ struct Job {
     Chroma chroma;
     float* features;    // by channel, row and column of the cells
     const float* odds;  // the same, with a channel for each sample of a cell
-    u8* coloured;       // for each sample, in rows of twice the cells
+    u8* coloured;       // for each sample
+    u32* bitmaps;
     u32* mask;
     u32* bits;          // the new mask again, in rows of whole 64-bit words
     int width, height;  // in samples
-    int cells_x, cells_y;
+    int cells_x, cells_y;  // with the halo
     int shift;  // from a pixel's place to its sample's
     int tint[2][2];
+
+    __device__ int words() const { return (width + 31) / 32; }
+    __device__ u32& word(Bitmap bitmap, int x, int y) const { return bitmaps[(bitmap * height + y) * words() + x]; }
+    // A word, and the nearer half of each neighbour.
+    __device__ u64 window(Bitmap bitmap, int x, int y) const {
+        if ((u32)y >= (u32)height) return 0;
+        const u64 left = x > 0 ? word(bitmap, x - 1, y) : 0, right = x + 1 < words() ? word(bitmap, x + 1, y) : 0;
+        return left >> 16 | (u64)word(bitmap, x, y) << 16 | right << 48;
+    }
 };
 
 // One thread for each cell.
@@ -41,9 +55,9 @@ extern "C" __global__ void marks_features(const Job job) {
     int colour = 0;
 #pragma unroll
     for (int corner = 0; corner < 4; corner++) {
-        const int column = 2 * x + (corner & 1), row = 2 * y + (corner >> 1);
+        const int column = 2 * x + (corner & 1) - HALO, row = 2 * y + (corner >> 1) - HALO;
         int level = MIDDLE, off_tint = 0;
-        if (column < job.width && row < job.height) {
+        if ((u32)column < (u32)job.width && (u32)row < (u32)job.height) {
             level = scale * scale / 2;
             for (int i = 0; i < scale * scale; i++) {
                 const int px = min(column * scale + (i & (scale - 1)), job.plane.width - 1);
@@ -55,12 +69,48 @@ extern "C" __global__ void marks_features(const Job job) {
                 off_tint = max(off_tint, max(job.tint[1][0] - c.y, c.y - job.tint[1][1]));
             }
             level >>= 2 * job.shift;
+            job.coloured[row * job.width + column] = off_tint > SLACK;
         }
         features[corner * cells] = level * (1.f / MIDDLE) - 1;
-        job.coloured[row * 2 * job.cells_x + column] = off_tint > SLACK;
         colour += min(off_tint, VIVID);
     }
     features[4 * cells] = colour * (1.f / 64);
+}
+
+// One thread for each sample, so a warp for each word.
+extern "C" __global__ void marks_decide(const Job job) {
+    const int x = thread_x(), y = thread_y();
+    if (y >= job.height) return;
+    const bool held = x < job.width;
+    const float odds = held ? job.odds[((y % 2 * 2 + x % 2) * job.cells_y + (y + HALO) / 2) * job.cells_x + (x + HALO) / 2] : FAINT;
+    const u32 sure = __ballot_sync(WHOLE_WARP, odds > SURE), faint = __ballot_sync(WHOLE_WARP, odds > FAINT);
+    const u32 coloured = __ballot_sync(WHOLE_WARP, held && job.coloured[y * job.width + x]);
+    if (threadIdx.x <= COLOURED)
+        job.word((Bitmap)threadIdx.x, x / 32, y) = threadIdx.x == ABOVE_SURE ? sure : threadIdx.x == ABOVE_FAINT ? faint : coloured;
+}
+
+template <int BY> __device__ u64 widened(u64 bits) {
+    u64 wide = bits;
+#pragma unroll
+    for (int step = 1; step <= BY; step++) wide |= bits << step | bits >> step;
+    return wide;
+}
+
+// One thread for each word of samples.
+extern "C" __global__ void marks_widen(const Job job) {
+    const int x = thread_x(), y = thread_y();
+    if (x >= job.words() || y >= job.height) return;
+    u64 strokes = 0, colours = 0;
+#pragma unroll
+    for (int dy = -STROKE_MARGIN; dy <= STROKE_MARGIN; dy++) {
+        u64 sure = 0;
+#pragma unroll
+        for (int near = -REACH; near <= REACH; near++) sure |= job.window(ABOVE_SURE, x, y + dy + near);
+        strokes |= widened<REACH>(sure) & job.window(ABOVE_FAINT, x, y + dy);
+    }
+#pragma unroll
+    for (int dy = -COLOUR_MARGIN; dy <= COLOUR_MARGIN; dy++) colours |= job.window(COLOURED, x, y + dy);
+    job.word(MARKS, x, y) = (widened<STROKE_MARGIN>(strokes) | widened<COLOUR_MARGIN>(colours)) >> 16;
 }
 
 // One thread for each quad, up to the end of each row's last word.
@@ -69,27 +119,10 @@ extern "C" __global__ void marks_cut(const Job job) {
     if (y >= job.plane.height) return;
     u32 inside = job.plane.inside(quad, y);
     if (inside) {
-        // Bit i is for the sample that is i - COLOUR_MARGIN to the right of the quad's first.
-        const int first = 4 * quad >> job.shift, row = y >> job.shift;
-        u32 strokes = 0, colours = 0;
+        const int first = 4 * quad >> job.shift;
+        const u32 marks = job.word(MARKS, first / 32, y >> job.shift) >> first % 32;
 #pragma unroll
-        for (int dy = -COLOUR_MARGIN; dy <= COLOUR_MARGIN; dy++) {
-#pragma unroll
-            for (int i = 0; i < 4 + 2 * COLOUR_MARGIN; i++) {
-                // The nearest sample stands in for one beyond the grid, and is no further away.
-                const int sx = min(max(first + i - COLOUR_MARGIN, 0), job.width - 1);
-                const int sy = min(max(row + dy, 0), job.height - 1);
-                if (job.chroma.u) colours |= job.coloured[sy * 2 * job.cells_x + sx] << i;
-                if (abs(dy) > STROKE_MARGIN) continue;
-                strokes |= (job.odds[((sy % 2 * 2 + sx % 2) * job.cells_y + sy / 2) * job.cells_x + sx / 2] > 0) << i;
-            }
-        }
-        const auto near = [](u32 bits, int margin) { return bits >> (COLOUR_MARGIN - margin) & ((2 << 2 * margin) - 1); };
-#pragma unroll
-        for (int i = 0; i < 4; i++) {
-            const int sample = i >> job.shift;
-            if (near(strokes >> sample, STROKE_MARGIN) | near(colours >> sample, COLOUR_MARGIN)) inside &= ~(1 << i);
-        }
+        for (int i = 0; i < 4; i++) inside &= ~((marks >> (i >> job.shift) & 1) << i);
     }
     if (quad < job.plane.quads()) job.mask[y * job.plane.quads() + quad] = inside * 0x00204081u & 0x01010101u;
     u32 word = inside << quad % 8 * 4;

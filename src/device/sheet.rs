@@ -25,9 +25,19 @@ struct Shape {
     channels: usize,
     /// Rows of zeros above and below. At the sides, it is rounded up to whole vectors.
     margin: usize,
+    /// Whether the zeros between the lines are left for each [`Row`] to make.
+    is_recast: bool,
 }
 
 impl Shape {
+    fn recast([width, height]: [usize; 2], channels: usize) -> Self {
+        Self { width, height, channels, margin: 2, is_recast: true }
+    }
+
+    fn len(self) -> usize {
+        self.start((self.height + self.margin) as isize, 0)
+    }
+
     #[inline(always)]
     fn span(self) -> usize {
         self.width.next_multiple_of(WIDEST)
@@ -62,11 +72,36 @@ impl Sheet {
         channels: usize,
         margin: usize,
     ) -> &mut Self {
-        let shape = Shape { width, height, channels, margin: margin.max(1) };
+        let shape = Shape { width, height, channels, margin: margin.max(1), is_recast: false };
         if std::mem::replace(&mut self.shape, shape) != shape {
-            self.floats.reset(shape.start((height + shape.margin) as isize, 0), 0.0);
+            self.floats.reset(shape.len(), 0.0);
         }
         self
+    }
+
+    /// A new shape, for a sheet whose every row is about to be written in full. Only the zeros all round
+    /// are made, which takes far less time than [`Sheet::reshape`].
+    pub fn recast(&mut self, size: [usize; 2], channels: usize) -> &mut Self {
+        let shape = Shape::recast(size, channels);
+        let end = shape.len();
+        if self.floats.len() < end {
+            self.floats.reset(end, 0.0);
+        } else if self.shape != shape {
+            self.floats[..shape.start(0, 0)].fill(0.0);
+            self.floats[shape.start(shape.height as isize, 0)..end].fill(0.0);
+        }
+        self.shape = shape;
+        self
+    }
+
+    /// The capacity that [`Sheet::recast`] needs.
+    pub fn room_for(size: [usize; 2], channels: usize) -> usize {
+        Shape::recast(size, channels).len()
+    }
+
+    /// The floats that it has room for.
+    pub fn capacity(&self) -> usize {
+        self.floats.len()
     }
 
     #[inline(always)]
@@ -167,9 +202,11 @@ impl Row<'_> {
 
 impl Drop for Row<'_> {
     fn drop(&mut self) {
-        if self.shape.width < self.shape.span() {
+        let (Shape { width, is_recast, .. }, span) = (self.shape, self.shape.span());
+        if width < span || is_recast {
             for line in self.floats.chunks_exact_mut(self.shape.pitch()) {
-                line[self.shape.width..][..WIDEST].fill(0.0);
+                line[width..][..WIDEST].fill(0.0);
+                line[span..][..WIDEST].fill(0.0);
             }
         }
     }

@@ -63,10 +63,13 @@ impl Bitmap {
 
     /// The inverse of [`Bitmap::pack`], from column `left` on, which is a multiple of 8.
     pub fn unpack(&self, left: usize, y: usize, flags: &mut [u8]) {
-        let mut bytes = self.row(y).iter().flat_map(|word| word.to_le_bytes()).skip(left / 8).map(spread);
+        const { assert!(cfg!(target_endian = "little")) };
+        let bytes = &bytemuck::cast_slice::<_, u8>(self.row(y))[left / 8..];
         let (eights, rest) = flags.as_chunks_mut::<8>();
-        eights.iter_mut().zip(&mut bytes).for_each(|(eight, flags)| *eight = flags.to_le_bytes());
-        rest.copy_from_slice(&bytes.next().unwrap_or(0).to_le_bytes()[..rest.len()]);
+        eights.iter_mut().zip(bytes).for_each(|(eight, &bits)| *eight = spread(bits).to_le_bytes());
+        rest.copy_from_slice(
+            &spread(bytes.get(eights.len()).copied().unwrap_or(0)).to_le_bytes()[..rest.len()],
+        );
     }
 
     /// Calls `visit` with the column of each bit that is set in row `y`.

@@ -44,27 +44,34 @@ struct Layer {
     source: Source,
     /// The least that an output can be.
     floor: f32,
-    /// By output, input, row and column, as PyTorch has them.
-    weights: Vec<f32>,
+    /// By output, input, row and column, as PyTorch has them. They stay in the file.
+    weights: &'static [[u8; 4]],
     biases: Vec<f32>,
     /// The weights as the CPU's convolution takes them.
     transformed: OnceLock<Vec<[f32; GROUP]>>,
 }
 
 impl Network {
-    fn embedded(file: &[u8]) -> Self {
+    fn embedded(file: &'static [u8]) -> Self {
         Self::parse(file).expect("the tests read every embedded file")
     }
 
     /// The file has `N.weight` and `N.bias` for layer N, and lists the layers' `levels` in its metadata.
-    fn parse(file: &[u8]) -> Option<Self> {
+    fn parse(file: &'static [u8]) -> Option<Self> {
         let (tensors, header) =
             (SafeTensors::deserialize(file).ok()?, SafeTensors::read_metadata(file).ok()?.1);
         let levels = header.metadata().as_ref()?.get("levels")?.split(',').map(|level| level.parse().ok());
         let levels: Vec<usize> = levels.collect::<Option<_>>()?;
-        let floats = |name: String| -> Option<Vec<f32>> {
-            let tensor = tensors.tensor(&name).ok().filter(|tensor| tensor.dtype() == Dtype::F32)?;
-            Some(tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
+        let floats = |name: String| {
+            Some(
+                tensors
+                    .tensor(&name)
+                    .ok()
+                    .filter(|tensor| tensor.dtype() == Dtype::F32)?
+                    .data()
+                    .as_chunks()
+                    .0,
+            )
         };
         let layer = |(index, &level): (usize, &usize)| {
             let (weights, biases) = (floats(format!("{index}.weight"))?, floats(format!("{index}.bias"))?);
@@ -74,6 +81,7 @@ impl Network {
                 Some(skip) => Source::Doubled(skip),
             };
             let (inputs, outputs) = (weights.len() / (9 * biases.len()), biases.len());
+            let biases = biases.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
             let floor = if index + 1 < levels.len() { 0.0 } else { f32::MIN };
             Some(Layer {
                 level,
@@ -108,8 +116,8 @@ impl Layer {
     }
 
     #[inline(always)]
-    fn kernel(&self, output: usize, input: usize) -> &[f32; 9] {
-        &self.weights.as_chunks().0[output * self.inputs + input]
+    fn kernel(&self, output: usize, input: usize) -> [f32; 9] {
+        self.weights.as_chunks().0[output * self.inputs + input].map(f32::from_le_bytes)
     }
 }
 
@@ -125,7 +133,8 @@ mod tests {
             assert!(layers.windows(2).all(|pair| pair[0].outputs == pair[1].inputs));
             for layer in layers {
                 assert!(layer.outputs.is_multiple_of(GROUP) && layer.inputs <= MOST_INPUTS);
-                assert!(layer.weights.iter().chain(&layer.biases).all(|weight| weight.abs() < 100.0));
+                let weights = layer.weights.iter().map(|&bytes| f32::from_le_bytes(bytes));
+                assert!(weights.chain(layer.biases.clone()).all(|weight| weight.abs() < 100.0));
                 if let Source::Doubled(skip) = layer.source {
                     assert_eq!(layers[skip].outputs, layer.inputs);
                 }

@@ -82,8 +82,11 @@ pub(super) fn marks(lanes: &Lanes, large: &[Size]) -> Result<String> {
             let (expected, found) = (reference::unmarked(&input, area, tint), filtered.to_bitmap());
             let differing = expected.clone().less(&found).count() + found.clone().less(&expected).count();
             let own = area.to_bitmap().count() - expected.count();
-            // Log odds that are all but 0 may fall either way.
-            ensure!(50 * differing <= own, "{case:?}: {differing} pixels differ, and {own} are marks");
+            // Log odds that are all but 0 may fall either way, and the CPU sees less round a band's edge.
+            ensure!(
+                differing <= (own + 100) / if lanes.has_cpu() { 20 } else { 100 },
+                "{case:?}: {differing} pixels differ, and {own} are marks"
+            );
             (marked, wrong) = (marked + own, wrong + differing);
             let [before, after] = [input.input(), output.input()];
             let [before, after] = [&before, &after].map(|plane| plane.part(area.rect, area.row_step));

@@ -25,7 +25,7 @@ def blur(picture: Array, across: float, down: float | None = None) -> Array:
 
 
 def to_bytes(levels: Array) -> Array:
-    return (np.clip(levels, 0, 255) + 0.5).astype(np.uint8)
+    return np.asarray(np.clip(levels, 0, 255) + 0.5, np.uint8)
 
 
 class Dice:
@@ -79,4 +79,4 @@ class Dice:
         level = self.between(12, 110) if self.chance(0.8) else self.between(110, 250)
         blue = np.array([self.between(0.1, 0.9), self.between(0.5, 1), 1.3])
         hue = self.pick([np.ones(3), np.ones(3), blue, 0.5 + self.colour() / 400])
-        return np.clip(level * hue, 0, 255).astype(np.float32)
+        return np.asarray(np.clip(level * hue, 0, 255), np.float32)

@@ -9,9 +9,9 @@ from . import layouts
 from .canvas import AREA, CONTRAST, INK, LENIENT
 from .dice import Array, Dice, blur, to_bytes
 
-# These mirror src/screen/area/thumbnail.rs and src/screen/marks/tint.rs.
+# These mirror src/scene/screen/thumbnail.rs and src/scene/marks.
 WIDTH, HEIGHT = 320, 256
-LIT, STRONGEST_TINT, TINT_SLACK = 32, 48, 7
+LIT, STRONGEST_TINT, TINT_SLACK, MIDDLE, HALO = 32, 48, 7, 64, 16
 
 PATCH, PATCHES = 96, 8
 
@@ -57,12 +57,22 @@ def degrade(dice: Dice, rgb: Array, truth: Array) -> tuple[Array, Array]:
         rgb = blur(rgb, *spread)
         truth[..., INK : CONTRAST + 1] = blur(truth[..., INK : CONTRAST + 1].copy(), *spread)
     if dice.chance(0.08):
+        # Analogue video, which carries colour coarsely.
+        luma, *chroma = cv2.split(cv2.cvtColor(blur(rgb, 0.9, 0.6), cv2.COLOR_RGB2YCrCb))
+        spread = dice.between(1.5, 4), dice.between(0.7, 1.5)
+        rgb = cv2.cvtColor(cv2.merge([luma, *(blur(part, *spread) for part in chroma)]), cv2.COLOR_YCrCb2RGB)
+        truth[..., INK : CONTRAST + 1] = blur(truth[..., INK : CONTRAST + 1].copy(), 0.9, 0.6)
+    if dice.chance(0.08):
         rgb = cv2.addWeighted(rgb, 1.7, blur(rgb, 1.5), -0.7, 0)
     if dice.chance(0.5):
         black = dice.pick([0, 4, 16, dice.between(-10, 30)])
         rgb = cv2.LUT(rgb, to_bytes(black + np.arange(256) * dice.between(0.72, 1.08)))
     if dice.chance(0.3):
-        grain = dice.noise(width, height) if dice.chance(0.7) else dice.clouds(width, height, dice.between(1, 4), 1)
+        grain = (
+            dice.noise(width, height)
+            if dice.chance(0.7)
+            else dice.clouds(width, height, dice.between(1, 4), 1)
+        )
         noise = (grain * dice.between(0.7, 5)).round().astype(np.int16)
         rgb = cv2.add(rgb, cv2.merge([noise] * 3), dtype=cv2.CV_8U)
     if dice.chance(0.55):
@@ -104,31 +114,48 @@ def off_tint(luma: Array, chroma: Array, inside: Array) -> Array:
             slack = np.clip(third - first - abs(cast) // 2, 0, TINT_SLACK)
             low, high = -(5 * np.maximum(-cast, 0) // 2) - slack, 5 * np.maximum(cast, 0) // 2 + slack
     beyond = [np.maximum(low[c] + 128 - np.arange(256), np.arange(256) - 128 - high[c]) for c in (0, 1)]
-    return np.asarray(cv2.max(*(cv2.LUT(part, to_bytes(table)) for part, table in zip(cv2.split(chroma), beyond, strict=True))))
+    return np.asarray(
+        cv2.max(
+            *(cv2.LUT(part, to_bytes(table)) for part, table in zip(cv2.split(chroma), beyond, strict=True))
+        )
+    )
 
 
 def patches(dice: Dice, luma: Array, chroma: Array, truth: Array, is_picture: bool) -> Array:
-    area, ink, contrast, lenient = (np.ascontiguousarray(truth[..., c]) for c in (AREA, INK, CONTRAST, LENIENT))
+    area, ink, contrast, lenient = (
+        np.ascontiguousarray(truth[..., c]) for c in (AREA, INK, CONTRAST, LENIENT)
+    )
     inside = (area > 127) | is_picture
     core = (ink > 8) & (ink > cv2.dilate(ink, np.ones((5, 5))) // 3)
     marked = cv2.dilate(core.view(np.uint8), np.ones((3, 3)))
     near = cv2.dilate(inside.view(np.uint8), np.ones((9, 9)))
-    weight = cv2.LUT(near, to_bytes(np.r_[40, np.full(255, 60 if is_picture else 255)]))
+    weight: Array = cv2.LUT(near, to_bytes(np.r_[40, np.full(255, 60 if is_picture else 255)]))
     weight[(lenient > 0) & (marked == 0)] //= 6
     weight[(lenient > 150) & (marked == 0)] = 0
     # Nobody could see these; and either answer will do just beside a mark.
     weight[(marked == 1) & (cv2.dilate(contrast, np.ones((7, 7))) < 20)] = 0
     weight[cv2.dilate(marked, np.ones((3, 3))) > marked] //= 8
     whole = cv2.merge([luma, off_tint(luma, chroma, inside), marked, weight])
-    whole = np.pad(whole, [(0, max(0, PATCH - side)) for side in luma.shape] + [(0, 0)])
+    border = max(HALO, (PATCH - min(luma.shape) + 1) // 2)
+    whole = cv2.copyMakeBorder(
+        whole, border, border, border, border, cv2.BORDER_CONSTANT, value=(MIDDLE, 0, 0, 0)
+    )
 
     # Round marks on the tissue, round its sharpest echoes, and anywhere.
-    peaks = cv2.morphologyEx(luma, cv2.MORPH_TOPHAT, np.ones((5, 5)))[::2, ::2] * (inside & (weight == 255) & (marked == 0))[::2, ::2]
-    wanted = [(core & inside)[::2, ::2], peaks > 0.6 * peaks.max(), inside[::2, ::2], np.ones(peaks.shape, bool)]
+    peaks = (
+        cv2.morphologyEx(luma, cv2.MORPH_TOPHAT, np.ones((5, 5)))[::2, ::2]
+        * (inside & (weight == 255) & (marked == 0))[::2, ::2]
+    )
+    wanted = [
+        (core & inside)[::2, ::2],
+        peaks > 0.6 * peaks.max(),
+        inside[::2, ::2],
+        np.ones(peaks.shape, bool),
+    ]
     places, found = [np.flatnonzero(where) for where in wanted], []
     for kind in 0, 0, 0, 1, 1, 2, 2, 3:
         choices = next(place for place in places[kind:] if len(place))
-        centre = 2 * np.array(divmod(choices[dice.count(0, len(choices) - 1)], peaks.shape[1]))
+        centre = border + 2 * np.array(divmod(choices[dice.count(0, len(choices) - 1)], peaks.shape[1]))
         y, x = np.clip(centre - dice.random.integers(8, PATCH - 8, 2), 0, np.subtract(whole.shape[:2], PATCH))
         found.append(whole[y : y + PATCH, x : x + PATCH])
     return np.stack(found)

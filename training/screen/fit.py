@@ -60,11 +60,14 @@ def area_loss(network: Network, supply: Supply) -> Tensor:
     means.copy_(means.flip(4))
     gain = 0.85 + 0.22 * torch.rand_like(is_picture)[:, None, None, None]
     inside, picture = run(network, area_cells(thumbnail * gain)).unbind(1)
-    outline = functional.binary_cross_entropy_with_logits(inside, area, reduction="none").mean((1, 2))
+    # Few pixels are near an edge or in the gap between two panes, so they count for more.
+    near = functional.avg_pool2d(area, 7, 1, 3, count_include_pad=False)
+    counts = 1 + 12 * near * (1 - near)
+    outline = functional.binary_cross_entropy_with_logits(inside, area, counts, reduction="none").mean((1, 2))
     # A small scan matters as much as a large one.
     weight = (1 - is_picture) * (area.mean((1, 2)) + 0.1).rsqrt()
     kind = functional.binary_cross_entropy_with_logits(picture.mean((1, 2)), 0.002 + 0.996 * is_picture)
-    return (outline * weight).mean() + 0.15 * kind
+    return (outline * weight).mean() + 0.4 * kind
 
 
 def marks_loss(network: Network, supply: Supply) -> Tensor:
@@ -72,14 +75,16 @@ def marks_loss(network: Network, supply: Supply) -> Tensor:
     luma, colour, marked, weight = patches.permute(0, 3, 1, 2).float().split(1, 1)
     gain = 0.85 + 0.3 * torch.rand_like(luma[:, :, :1, :1])
     logits = run(network, marks_cells((luma * gain).clamp(max=255), colour))
-    return functional.binary_cross_entropy_with_logits(logits, marked, weight / 255 * (1 + (MISS - 1) * marked))
+    return functional.binary_cross_entropy_with_logits(
+        logits, marked, weight / 255 * (1 + (MISS - 1) * marked)
+    )
 
 
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("pictures", type=Path, help="the folder that has the pictures of tissue.tsv")
     cli.add_argument("output", type=Path, help="the folder for area.safetensors and marks.safetensors")
-    cli.add_argument("--seconds", type=float, default=540)
+    cli.add_argument("--seconds", type=float, default=550)
     cli.add_argument("--held", type=int, default=100_000, help="examples in the GPU's memory, at 520 kB each")
     args = cli.parse_args()
     tissue.load_real(args.pictures)

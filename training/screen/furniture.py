@@ -21,7 +21,9 @@ def panel(canvas: Canvas, box: Box, face: Typeface) -> None:
     rows = max(1, min(12, int(box.height / face.line_height / dice.between(1, 3))))
     button, filled = dice.shade() if dice.chance(0.45) else None, dice.between(0, 1)
     for index in range(rows * columns):
-        cell = box.part((index % columns + 0.05) / columns, (index // columns + 0.08) / rows, 0.9 / columns, 0.84 / rows)
+        cell = box.part(
+            (index % columns + 0.05) / columns, (index // columns + 0.08) / rows, 0.9 / columns, 0.84 / rows
+        )
         if button is not None and dice.chance(0.8):
             canvas.fill(cell, button, dice.pick([1, 0.6]))
         if dice.chance(filled):
@@ -37,7 +39,9 @@ def form(canvas: Canvas, box: Box, face: Typeface) -> None:
     field, columns = dice.pick([np.full(3, 255, np.float32), dice.shade(), None]), dice.count(1, 3)
     rows = max(1, min(14, int(box.height / face.line_height / dice.between(1.3, 4))))
     for index in range(rows * columns):
-        cell = box.part((index % columns + 0.04) / columns, (index // columns + 0.2) / rows, 0.9 / columns, 0.7 / rows)
+        cell = box.part(
+            (index % columns + 0.04) / columns, (index // columns + 0.2) / rows, 0.9 / columns, 0.7 / rows
+        )
         if field is not None and dice.chance(0.8):
             canvas.fill(cell.part(0.4, 0, dice.between(0.3, 0.6), 1), field)
         if dice.chance(0.85):
@@ -49,7 +53,9 @@ def form(canvas: Canvas, box: Box, face: Typeface) -> None:
 def bar(canvas: Canvas, box: Box) -> None:
     """The grey map, or the colours of flow."""
     dice = canvas.dice
-    ramp = np.linspace(255, 0, int(box.height) + 2)[:: dice.pick([1, 1, 1, -1]), None].repeat(int(box.width) + 1, 1)
+    ramp = np.linspace(255, 0, int(box.height) + 2)[:: dice.pick([1, 1, 1, -1]), None].repeat(
+        int(box.width) + 1, 1
+    )
     if dice.chance(0.2):
         ramp = ramp // 16 * 16
     flow = cv2.applyColorMap(to_bytes(ramp), dice.pick([cv2.COLORMAP_JET, cv2.COLORMAP_HOT]))[..., ::-1]
@@ -95,11 +101,18 @@ def surround(canvas: Canvas, stage: Box, face: Typeface) -> None:
     """Fills the margins round the `stage`, where the scan is. Some of it strays onto the scan."""
     dice, whole = canvas.dice, canvas.box
     right, bottom = stage.point(1, 1)
-    reach = [dice.pick([1, 1.02, dice.between(0.5, 1), dice.between(0.5, 1)]) for _ in range(4)]
+    reach = [
+        dice.pick([1, dice.between(1, 1.5), dice.between(0.5, 1), dice.between(0.5, 1)]) for _ in range(4)
+    ]
     under, beside = (whole.height - bottom) * reach[2], (whole.width - right) * reach[3]
     margins = [
-        (0.5, Box(0, 0, whole.width, stage.y * reach[0]).part(*dice.pick([(0, 0, 1, 1)] * 3 + [(0.15, 0, 0.85, 1)]))),
-        (0.15, Box(0, stage.y, stage.x * reach[1], stage.height)),
+        (
+            0.5,
+            Box(0, 0, whole.width, stage.y * reach[0]).part(
+                *dice.pick([(0, 0, 1, 1)] * 3 + [(0.15, 0, 0.85, 1)])
+            ),
+        ),
+        (0.15, Box(0, stage.y, stage.x * min(reach[1], 1.02), stage.height)),
         (0.28, Box(0, whole.height - under, whole.width, under)),
         (0.15, Box(whole.width - beside, stage.y, beside, stage.height)),
     ]
@@ -108,19 +121,55 @@ def surround(canvas: Canvas, stage: Box, face: Typeface) -> None:
             panel(canvas, box, face)
         if index and dice.chance(0.07):
             thumbnails(canvas, box)
+    for row in range(dice.count(1, 2) if dice.chance(0.15) else 0):
+        # Shaded strips of settings, which may lie on the scan.
+        tall, left = 1.3 * face.line_height, dice.between(0, 0.4)
+        strip = Box(
+            left * whole.width,
+            max(0, stage.y - (row + 0.9) * tall),
+            whole.width * dice.between(0.3, 1 - left),
+            tall,
+        )
+        canvas.fill(strip, np.full(3, dice.between(40, 130), np.float32), dice.between(0.3, 1))
+        for x in np.arange(strip.x + 5, strip.x + strip.width - 70, dice.between(90, 200)):
+            face.write(x, strip.y, 9, np.full(3, 240, np.float32))
     for _ in range(dice.pick([0, 1, 1, 1, 2])):
         x = dice.pick([dice.between(0, stage.x + 10), dice.between(right - 20, whole.width - 10)])
-        bar(canvas, Box(x, whole.height * dice.between(0.08, 0.5), dice.between(5, 22), whole.height * dice.between(0.1, 0.45)))
+        bar(
+            canvas,
+            Box(
+                x,
+                whole.height * dice.between(0.08, 0.5),
+                dice.between(5, 22),
+                whole.height * dice.between(0.1, 0.45),
+            ),
+        )
     paint = dice.paint()
     for _ in range(dice.count(0, 5)):
         face.write(*whole.point(dice.between(0, 0.85), dice.between(0, 0.02)), 24, paint, dice.count(1, 2))
     for _ in range(dice.count(0, 4)):
-        x = dice.pick([dice.between(0, 15), right + dice.between(-40, 20), whole.width * dice.between(0.8, 0.92)])
-        face.write(x, whole.height * dice.between(0.07, 0.7), 10, dice.pick([paint, dice.paint()]), int(dice.scale(1, 18)))
+        x = dice.pick(
+            [dice.between(0, 15), right + dice.between(-40, 20), whole.width * dice.between(0.8, 0.92)]
+        )
+        face.write(
+            x,
+            whole.height * dice.between(0.07, 0.7),
+            10,
+            dice.pick([paint, dice.paint()]),
+            int(dice.scale(1, 18)),
+        )
     for _ in range(dice.count(0, 2)):
         face.write(*whole.point(dice.between(0, 0.8), dice.between(0.85, 0.97)), 28, paint, dice.count(1, 2))
     if dice.chance(0.25):
-        ecg(canvas, whole.part(dice.between(0.02, 0.2), dice.between(0.7, 0.9), dice.between(0.3, 0.8), dice.between(0.03, 0.1)))
+        ecg(
+            canvas,
+            whole.part(
+                dice.between(0.02, 0.2),
+                dice.between(0.7, 0.9),
+                dice.between(0.3, 0.8),
+                dice.between(0.03, 0.1),
+            ),
+        )
     if dice.chance(0.2):
         marks.body_mark(canvas, whole.part(dice.pick([0.03, 0.85]), dice.between(0.5, 0.82), 0.1, 0.14))
     if dice.chance(0.25):

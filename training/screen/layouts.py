@@ -18,12 +18,16 @@ def background(dice: Dice, width: int, height: int) -> Canvas:
     canvas = Canvas(dice, np.empty((height, width, 3), np.uint8))
     canvas.fill(canvas.box, colour, dice.pick([1] * 7 + [0.4]))
     canvas.truth.fill(0)
+    if dice.chance(0.12):
+        # What a codec leaves, or the painting out of a name.
+        stains = dice.clouds(width, height, dice.scale(20, 150), dice.scale(20, 150)) > dice.between(0, 1.5)
+        canvas.rgb += stains.view(np.uint8)[..., None] * np.uint8(dice.count(1, 4) * (colour.max() < 250))
     return canvas
 
 
 def arrange(dice: Dice, stage: Box, whole: Box) -> tuple[list[Box], list[Box]]:
     """The places of the panes, and of the traces."""
-    kind, gap = dice.between(0, 1), dice.pick([0, dice.between(0, 0.03)])
+    kind, gap = dice.between(0, 1), dice.pick([0, dice.between(0, 0.03), dice.between(0.003, 0.015)])
     if kind < 0.2:
         tall, wide = dice.between(0.25, 0.62), dice.between(0.22, 0.7)
         pane = stage.part((1 - wide) * dice.pick([0.5, 0.5, dice.between(0, 1)]), 0, wide, tall)
@@ -33,13 +37,14 @@ def arrange(dice: Dice, stage: Box, whole: Box) -> tuple[list[Box], list[Box]]:
     if kind < 0.23:
         wide = dice.between(0.3, 0.5)
         return [stage.part(0, 0.1, wide, dice.between(0.5, 0.8))], [stage.part(wide + gap, 0, 1 - wide, 1)]
-    if kind < 0.33:
-        tall = dice.between(0.6, 1)
+    if kind < 0.35:
+        wide, tall = dice.pick([1, dice.between(0.5, 1)]), dice.between(0.6, 1)
+        stage = stage.part((1 - wide) / 2, 0, wide, 1)
         return [stage.part(x, 0, 0.5 - gap, tall) for x in (0, 0.5 + gap)], []
-    if kind < 0.355:
+    if kind < 0.375:
         rows, columns = (0, 0.5 + gap), dice.pick([(0, 0.5 + gap), (0.25,)])
         return [stage.part(x, y, 0.5 - gap, 0.5 - gap) for x in columns for y in rows], []
-    if kind < 0.405:
+    if kind < 0.435:
         return [], [stage] * dice.chance(0.2)
     wide, tall = (dice.pick([1, 1, 1, 1, dice.between(0.6, 1), dice.between(0.25, 1)]) for _ in range(2))
     return [stage.part((1 - wide) / 2, (1 - tall) * dice.pick([0, 0, 0.5]), wide, tall)], []
@@ -49,11 +54,15 @@ def screen(dice: Dice, width: int, height: int) -> Canvas:
     canvas = background(dice, width, height)
     whole, face = canvas.box, Typeface(canvas, dice.scale(8, 20) * max(1, width / 900))
     left, top = dice.between(0, dice.pick([0.12, 0.25])), dice.between(0.02, 0.2)
-    stage = whole.part(left, top, 1 - dice.between(0, dice.pick([0.14, 0.25])) - left, dice.between(0.8, 1.02) - top)
+    stage = whole.part(
+        left, top, 1 - dice.between(0, dice.pick([0.14, 0.25])) - left, dice.between(0.8, 1.02) - top
+    )
     if dice.chance(0.1):
         canvas.fill(stage, np.zeros(3, np.float32))
     boxes, traces = arrange(dice, stage, whole)
     colours, shape, shape_seed = panes.grey_map(dice), dice.pick(SHAPES), dice.count(0, 1 << 30)
+    if len(boxes) > 1 and dice.chance(0.3):
+        shape = "whole"
     if dice.chance(0.6) and canvas.rgb[0, 0].max() < 36:
         # The field's black is the background's, so that its dark parts have no outline.
         colours = np.maximum(colours, canvas.rgb[0, 0])
@@ -81,7 +90,9 @@ def screen(dice: Dice, width: int, height: int) -> Canvas:
         wide, tall = (dice.between(0.25, 0.5 if shown else 1.2) for _ in range(2))
         furniture.form(canvas, whole.part((1 - wide) * dice.between(0, 1), (1 - tall) / 2, wide, tall), face)
     if not shown:
-        face.write(*whole.point(dice.between(0, 0.6), dice.between(0, 0.6)), 24, dice.paint(), dice.count(1, 6))
+        face.write(
+            *whole.point(dice.between(0, 0.6), dice.between(0, 0.6)), 24, dice.paint(), dice.count(1, 6)
+        )
     if shown and dice.chance(0.015):
         camera = pictures.photograph(dice, width // 5, height // 5)
         canvas.paste(*whole.point(dice.pick([0, 0.8]), dice.pick([0.1, 0.8])), camera)
@@ -122,9 +133,10 @@ def draw(dice: Dice) -> tuple[Canvas, bool]:
     width = int(dice.scale(440, 900) if dice.chance(0.9) else dice.between(900, 1400))
     height = int(width / (dice.between(1.15, 1.85) if dice.chance(0.85) else dice.between(0.65, 1.15)))
     kind = dice.between(0, 1)
-    if kind < 0.15:
-        return pictures.picture(dice, min(width, 720), min(height, 600)), True
-    if kind < 0.33:
+    if kind < 0.22:
+        zoom = dice.pick([1, 1, dice.between(0.4, 1)])
+        return pictures.picture(dice, int(min(width, 720) * zoom), int(min(height, 600) * zoom)), True
+    if kind < 0.38:
         side = dice.scale(240, 700)
         canvas = bare(dice, int(side * dice.scale(0.8, 1.5)), int(side))
     else:

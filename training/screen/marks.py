@@ -9,14 +9,15 @@ from .dice import Array, Dice
 from .panes import Pane
 from .text import Typeface
 
-# Strokes, from -1 to 1.
-PLUS = [[(-1, 0), (1, 0)], [(0, -1), (0, 1)]]
-CROSS = [[(-1, -1), (1, 1)], [(-1, 1), (1, -1)]]
-OPEN_PLUS = [[(0.35 * x, 0.35 * y), (x, y)] for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1))]
-DIAMOND = [[(0, -1), (1, 0), (0, 1), (-1, 0), (0, -1)]]
-SQUARE = [[(-0.6, -0.6), (0.6, -0.6), (0.6, 0.6), (-0.6, 0.6), (-0.6, -0.6)]]
-TRIANGLE = [[(-0.7, -0.7), (0.7, 0), (-0.7, 0.7), (-0.7, -0.7)]]
-ARROW = [[(0, 0), (1, -0.7), (1, -0.25), (2.5, -0.25), (2.5, 0.25), (1, 0.25), (1, 0.7), (0, 0)]]
+# Paths of points, from -1 to 1.
+Strokes = list[list[tuple[float, float]]]
+PLUS: Strokes = [[(-1, 0), (1, 0)], [(0, -1), (0, 1)]]
+CROSS: Strokes = [[(-1, -1), (1, 1)], [(-1, 1), (1, -1)]]
+OPEN_PLUS: Strokes = [[(0.35 * x, 0.35 * y), (x, y)] for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1))]
+DIAMOND: Strokes = [[(0, -1), (1, 0), (0, 1), (-1, 0), (0, -1)]]
+SQUARE: Strokes = [[(-0.6, -0.6), (0.6, -0.6), (0.6, 0.6), (-0.6, 0.6), (-0.6, -0.6)]]
+TRIANGLE: Strokes = [[(-0.7, -0.7), (0.7, 0), (-0.7, 0.7), (-0.7, -0.7)]]
+ARROW: Strokes = [[(0, 0), (1, -0.7), (1, -0.25), (2.5, -0.25), (2.5, 0.25), (1, 0.25), (1, 0.7), (0, 0)]]
 
 
 def turned(points: Array, angle: float) -> Array:
@@ -38,7 +39,10 @@ def dotted(canvas: Canvas, path: Array, paint: Array, pen: int) -> None:
     gap = dice.scale(4, 20) + pen
     starts = np.arange(0, run[-1] + 1e-3, gap)
     dash = dice.pick([0, 0, 1, 1, gap / 2])
-    ends = [np.c_[np.interp(at, run, path[:, 0]), np.interp(at, run, path[:, 1])] for at in (starts, starts + dash)]
+    ends = [
+        np.c_[np.interp(at, run, path[:, 0]), np.interp(at, run, path[:, 1])]
+        for at in (starts, starts + dash)
+    ]
     if dash > 1:
         return canvas.lines(list(np.stack(ends, 1)), paint, pen)
     square = (pen - 1 + dash) * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
@@ -48,7 +52,11 @@ def dotted(canvas: Canvas, path: Array, paint: Array, pen: int) -> None:
 def symbol(canvas: Canvas, at: Array, size: float, paint: Array) -> None:
     """A focus marker, an arrow, or the dot that shows which way the probe is held."""
     dice = canvas.dice
-    shape = np.array(dice.pick([TRIANGLE, ARROW, DIAMOND, SQUARE])[0]) if dice.chance(0.7) else ring(dice, (0.8, 0.8))
+    shape = (
+        np.array(dice.pick([TRIANGLE, ARROW, DIAMOND, SQUARE])[0])
+        if dice.chance(0.7)
+        else ring(dice, (0.8, 0.8))
+    )
     angle = dice.between(0, 7) if dice.chance(0.4) else dice.count(0, 3) * math.pi / 2
     canvas.lines([at + size * turned(shape, angle)], paint, solid=dice.chance(0.6))
 
@@ -96,7 +104,9 @@ def cursor(pane: Pane, pen: int) -> None:
     way = (gate - top) / (np.hypot(*(gate - top)) + 1e-3)
     dotted(canvas, np.array([top, top + way * pane.box.height * 0.95]), paint, pen)
     bar = turned(way, math.pi / 2) * dice.between(3, 12)
-    canvas.lines([gate + way * along + np.array([-bar, bar]) for along in (0, dice.between(4, 20))], paint, pen + 1)
+    canvas.lines(
+        [gate + way * along + np.array([-bar, bar]) for along in (0, dice.between(4, 20))], paint, pen + 1
+    )
 
 
 def annotate(pane: Pane, face: Typeface) -> None:

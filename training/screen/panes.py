@@ -77,16 +77,18 @@ class Pane:
     def __init__(self, canvas: Canvas, box: Box, colours: Array, shape: str, shape_seed: int) -> None:
         """Panes with one `shape_seed` are the same shape."""
         dice, shape_dice = canvas.dice, Dice(shape_seed)
-        turns = 0 if shape_dice.chance(0.87) else shape_dice.pick([2, 2, 2, 1, 3])
+        turns = 0 if shape_dice.chance(0.85) else shape_dice.pick([2, 2, 2, 2, 1, 3])
         width, height = max(16, int(box.width)), max(16, int(box.height))
         if turns % 2:
             width, height = height, width
-        x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) + 0.5 for side in (width, height)), sparse=True)
+        x, y = np.meshgrid(
+            *(np.arange(side, dtype=np.float32) + 0.5 for side in (width, height)), sparse=True
+        )
         shapes = {"linear": linear, "fan": fan, "radial": radial, "panorama": panorama}
         beams = shapes[shape](shape_dice, x, y, width, height) if shape in shapes else (x / width, y / height)
         across, depth = (part.astype(np.float32, "C") for part in np.broadcast_arrays(*beams))
         inside = (across >= 0) & (across <= 1) & (depth >= 0) & (depth <= 1)
-        if shape == "fan" and dice.chance(0.12):
+        if shape == "fan" and dice.chance(0.15):
             grey = tissue(dice, width, height)
         else:
             beam_count = int(width * (1 if shape in ("linear", "whole") else dice.between(0.55, 1.1))) + 8
@@ -133,33 +135,46 @@ class Pane:
             at = box
             hues = cv2.applyColorMap(to_bytes(128 + 70 * flow), cv2.COLORMAP_JET)[at] * 0.5 + rgb[at] * 0.5
         rgb[at] = to_bytes(hues)
-        canvas.truth[self.place][..., LENIENT] |= 100 * cv2.dilate(at.view(np.uint8), np.ones((5, 5)))
+        canvas.truth[self.place][..., LENIENT] |= to_bytes(
+            cv2.dilate(at.view(np.uint8), np.ones((5, 5))) * 100
+        )
         side = dice.pick([3, 3, 5])
         rim = box & ~cv2.erode(box.view(np.uint8), np.ones((side, side)), borderValue=0).view(bool)
         if dice.chance(0.15):
             rim &= np.add.outer(np.arange(height), np.arange(width)) % 9 < 5
-        cover = rim.view(np.uint8) * np.uint8(255 if dice.chance(0.7) else dice.between(70, 200))
+        cover = rim.view(np.uint8) * np.uint8(255 if dice.chance(0.6) else dice.between(70, 200))
         canvas.stamp(self.box.x, self.box.y, cover, dice.paint())
 
 
 def spectrum(dice: Dice, width: int, height: int, beat: Array) -> Array:
     up, base = np.linspace(1, 0, height, dtype=np.float32)[:, None], dice.between(0.1, 0.9)
-    pulse = np.exp(-(((beat % 1 - 0.3) / dice.between(0.04, 0.2)) ** 2)) + dice.between(0, 0.4) * dice.count(0, 1)
+    pulse = np.exp(-(((beat % 1 - 0.3) / dice.between(0.04, 0.2)) ** 2)) + dice.between(0, 0.4) * dice.count(
+        0, 1
+    )
     pulse += dice.between(-0.7, 0.8) * np.exp(-(((beat % 1 - 0.65) / dice.between(0.05, 0.15)) ** 2))
     if dice.chance(0.3):
-        pulse = np.minimum(10 * (beat % 1), np.exp(-dice.between(1, 6) * (beat % 1 - 0.1))) + dice.between(0, 0.4)
+        pulse = np.minimum(10 * (beat % 1), np.exp(-dice.between(1, 6) * (beat % 1 - 0.1))) + dice.between(
+            0, 0.4
+        )
     peak = (0.9 - base if base < 0.55 else 0.1 - base) * dice.between(0.4, 1)
     share = (up - base) / (pulse * peak + dice.between(0, 0.03) * dice.noise(width, 1) + 1e-4)
     grey = ((share > 0) & (share < 1)) * np.clip(share + dice.between(0, 1.5), 0, 1) * dice.between(70, 230)
-    grey = grey + dice.between(0, 200) * dice.count(0, 1) * np.exp(-(((up - base) * dice.between(8, 30)) ** 2))
+    grey = grey + dice.between(0, 200) * dice.count(0, 1) * np.exp(
+        -(((up - base) * dice.between(8, 30)) ** 2)
+    )
     grey = blur(grey.astype(np.float32), dice.scale(0.3, 2)) + dice.scale(1, 45) * dice.count(0, 1)
-    return np.asarray(grey * (1 + dice.between(0.1, 0.5) * dice.clouds(width, height, dice.scale(1, 4), dice.scale(1, 5))))
+    return np.asarray(
+        grey * (1 + dice.between(0.1, 0.5) * dice.clouds(width, height, dice.scale(1, 4), dice.scale(1, 5)))
+    )
 
 
 def m_mode(dice: Dice, width: int, height: int, beat: Array) -> Array:
     """One beam through time. What it meets moves with the heart, and drifts across it."""
     wave = np.sin(2 * np.pi * beat) + dice.between(0, 0.6) * np.sin(4 * np.pi * beat + dice.between(0, 6))
-    down = np.arange(height)[:, None] + wave * dice.clouds(1, height, 1, height / 4) * dice.between(0, 0.07) * height
+    down = (
+        np.arange(height)[:, None]
+        + wave * dice.clouds(1, height, 1, height / 4) * dice.between(0, 0.07) * height
+    )
     across = 24 + dice.scale(0.3, 8) * (wave + dice.clouds(width, 1, dice.scale(2, 30), 1)) + 0 * down
     places = across.astype(np.float32), down.astype(np.float32)
     grey = cv2.remap(tissue(dice, 48, height), *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

@@ -6,38 +6,78 @@ from importlib.resources import files
 import cv2
 import numpy as np
 
-from .canvas import Canvas
+from .canvas import LENIENT, Canvas
 from .dice import Array, Dice, blur, to_bytes
 from .marks import ring
 from .text import Typeface
 
-# From scikit-image, which gives each as CC0 or in the public domain. Its astronaut and its camera are
-# left out, to be scored on.
-PHOTOGRAPHS = [
-    "brick.png", "cell.png", "chelsea.png", "clock_motion.png", "coffee.png", "coins.png", "grass.png",
-    "gravel.png", "hubble_deep_field.jpg", "ihc.png", "retina.jpg", "rocket.jpg", "text.png",
-] + ["chelsea.png", "coffee.png", "rocket.jpg"] * 3  # fmt: skip
+# Those of scikit-image are CC0 or in the public domain. Its astronaut and its camera are left out, to be
+# scored on. docs/training.md credits the others.
+TEXTURES = ["brick.png", "cell.png", "clock_motion.png", "coins.png", "grass.png", "gravel.png", "text.png"]
+TEXTURES += ["hubble_deep_field.jpg", "ihc.png", "retina.jpg"]
+SCENES = [("skimage", f"data/{name}") for name in ("chelsea.png", "coffee.png", "rocket.jpg")]
+SCENES += [("sklearn", f"datasets/images/{name}") for name in ("china.jpg", "flower.jpg")]
+SCENES += [("matplotlib", "mpl-data/sample_data/grace_hopper.jpg")]
+PHOTOGRAPHS = [("skimage", f"data/{name}") for name in TEXTURES] + 3 * SCENES
 
 
 @cache
-def load(name: str) -> Array:
-    return np.asarray(cv2.imread(str(files("skimage") / "data" / name), cv2.IMREAD_COLOR_RGB))
+def load(package: str, path: str) -> Array:
+    return np.asarray(cv2.imread(str(files(package) / path), cv2.IMREAD_COLOR_RGB))
 
 
 def photograph(dice: Dice, width: int, height: int) -> Array:
-    whole = np.rot90(load(dice.pick(PHOTOGRAPHS)), dice.pick([0, 0, 0, 1, 2, 3]))[:, :: dice.sign()]
-    zoom = dice.between(0.35, 1)
+    whole = np.rot90(load(*dice.pick(PHOTOGRAPHS)), dice.pick([0, 0, 0, 1, 2, 3]))[:, :: dice.sign()]
+    zoom = dice.between(dice.pick([0.15, 0.5]), 1)
     rows, columns = (int(side * zoom * dice.between(0.8, 1)) for side in whole.shape[:2])
     top, left = dice.count(0, whole.shape[0] - rows), dice.count(0, whole.shape[1] - columns)
     part = whole[top : top + rows, left : left + columns]
+    rgb = cv2.resize(np.ascontiguousarray(part), (width, height), interpolation=cv2.INTER_CUBIC)
     if dice.chance(0.5):
-        part = part[..., dice.random.permutation(3)]
-    return cv2.resize(np.ascontiguousarray(part), (width, height), interpolation=cv2.INTER_CUBIC)
+        rgb = rgb[..., dice.random.permutation(3)].copy()
+    # So few photographs would be learnt by heart if they were not bent and recoloured.
+    if dice.chance(0.6):
+        grain = dice.scale(0.04, 0.5) * width
+        steps = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in (width, height)), sparse=True)
+        across, down = (
+            at + dice.clouds(width, height, grain, grain) * grain * dice.between(0, 0.3) for at in steps
+        )
+        rgb = cv2.remap(rgb, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    if dice.chance(0.5):
+        knots = dice.random.uniform(-30, 285, (dice.count(2, 5), 1)) + dice.noise(3, 1) * dice.between(0, 50)
+        knots = knots + dice.noise(3, len(knots)) * dice.between(0, 40)
+        curves = [np.interp(np.linspace(0, len(knots) - 1, 256), range(len(knots)), knot) for knot in knots.T]
+        rgb = cv2.LUT(rgb, to_bytes(np.dstack(curves)))
+    return rgb
+
+
+def still_life(dice: Dice, width: int, height: int) -> Array:
+    """A few shaded things, with their shadows, on a plain ground."""
+    plain = np.full(3, dice.pick([0, 255, dice.between(0, 255)])) if dice.chance(0.6) else dice.colour()
+    rgb = to_bytes((1 + dice.between(0, 0.15) * dice.clouds(width, height, 200, 200))[..., None] * plain)
+    skins = [dice.pick([photograph, landscape])(dice, width, height) for _ in range(2)]
+    count = int(dice.scale(1, 16))
+    for _ in range(count):
+        radius = dice.between(0.2, 0.5) * height / count**0.5
+        shape = ring(dice, (radius, radius * dice.pick([1, dice.scale(0.2, 1.6)])), dice.between(0, 0.12))
+        shape = shape[:: dice.pick([1, 1, 12])] + dice.random.uniform(0.2, 0.8, 2) * (width, height)
+        mask = cv2.fillPoly(np.zeros((height, width), np.uint8), [shape.astype(np.int32)], 255)
+        shade = cv2.blur(np.roll(mask, int(radius / 5) * dice.sign(), (0, 1)), (int(radius / 2) + 1,) * 2)
+        cv2.subtract(rgb, cv2.multiply(rgb, cv2.merge([shade] * 3), scale=dice.between(0, 0.5) / 255), rgb)
+        texture = dice.between(0, 1)
+        skin = cv2.add(
+            cv2.convertScaleAbs(dice.pick(skins), alpha=texture),
+            (*((1 - texture) * dice.colour()).tolist(), 0),
+        )
+        cv2.copyTo(cv2.multiply(skin, cv2.merge([shade // 2 + 127] * 3), scale=1 / 255), mask, rgb)
+    return rgb
 
 
 def blob(dice: Dice, width: int, height: int, radius: float) -> Array:
     """A polygon or a rounded shape, somewhere."""
-    path = ring(dice, (radius, radius * dice.scale(0.1, 1)), dice.between(0, 0.3))[:: dice.pick([1, 1, 12, 16])]
+    path = ring(dice, (radius, radius * dice.scale(0.1, 1)), dice.between(0, 0.3))[
+        :: dice.pick([1, 1, 12, 16])
+    ]
     return (path + (dice.between(0, width), dice.between(0, height))).astype(np.int32)
 
 
@@ -55,6 +95,60 @@ def collage(dice: Dice, width: int, height: int) -> Array:
     light = 1 + dice.between(0, 0.3) * dice.clouds(width, height, 150, 150)
     light += dice.between(0, 0.15) * dice.clouds(width, height, *[dice.scale(2, 20)] * 2)
     return to_bytes(rgb * light[..., None])
+
+
+def surface(dice: Dice) -> Array:
+    """A wall, a floor or a sky: plain, with rows of windows or boards, or with a texture."""
+    hue = 1 + (dice.colour() / 255 - 0.5) * dice.scale(0.1, 1.5)
+    grey = np.full((96, 96), dice.scale(25, 230), np.float32)
+    grey *= 1 + dice.between(0, 0.25) * dice.clouds(96, 96, dice.scale(2, 90), dice.scale(2, 90))
+    if dice.chance(0.55):
+        across, down = (np.arange(96) / dice.scale(4, 60) % 1 < dice.between(0.4, 1.1) for _ in range(2))
+        grey[np.outer(down, across)] *= dice.scale(0.2, 4)
+    return photograph(dice, 96, 96) if dice.chance(0.2) else to_bytes(grey[..., None] * hue)
+
+
+def room(dice: Dice, width: int, height: int) -> Array:
+    """Surfaces seen in perspective, as indoors or in a street, and their lamps."""
+    rgb = cv2.resize(surface(dice), (width, height), interpolation=cv2.INTER_LINEAR)
+    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+    for index in range(int(dice.scale(3, 40))):
+        size = [int(side * dice.scale(0.15, 2) / (1 + index) ** 0.4) + 8 for side in (width, height)]
+        slant = dice.random.uniform(0, dice.pick([0.01, 0.35]), (4, 2)) * dice.pick([(0, 1), (1, 0)])
+        quad = (abs(corners - slant) * size).astype(np.float32)
+        left, top = (
+            dice.count(-side // 2, whole - side // 2)
+            for side, whole in zip(size, (width, height), strict=True)
+        )
+        view = rgb[max(top, 0) : top + size[1], max(left, 0) : left + size[0]]
+        warp = cv2.getPerspectiveTransform(
+            corners * 95, quad + np.array([min(left, 0), min(top, 0)], np.float32)
+        )
+        if view.size:
+            cv2.warpPerspective(
+                surface(dice), warp, view.shape[1::-1], view, borderMode=cv2.BORDER_TRANSPARENT
+            )
+    for _ in range(dice.count(0, 12) * dice.count(0, 1)):
+        cv2.fillPoly(rgb, [blob(dice, width, height, dice.scale(2, 25))], dice.paint().tolist(), cv2.LINE_AA)
+    light = np.exp(dice.between(0, 0.7) * dice.clouds(width, height, 220, 160))
+    return to_bytes(rgb * light[..., None])
+
+
+def landscape(dice: Dice, width: int, height: int) -> Array:
+    """Bands of sky, hills, water and leaves, each with detail at every scale."""
+    w, h = width // 2, height // 2
+    rgb, rows, vivid = np.zeros((h, w, 3), np.float32), np.arange(h)[:, None], dice.scale(0.1, 1)
+    for band in range(dice.count(1, 5)):
+        slope, stretch = dice.between(0.1, 1), dice.pick([1, 1, dice.scale(0.3, 4)])
+        detail = sum(
+            dice.clouds(w, h, grain * stretch, grain) * (grain / 64) ** slope for grain in (1, 3, 8, 22, 64)
+        )
+        detail = np.tanh(detail * dice.scale(0.2, 3))[..., None]
+        first, second = (vivid * dice.colour() + (1 - vivid) * dice.between(0, 255) for _ in range(2))
+        ridge = sum(dice.clouds(w, 1, grain, 1) * grain for grain in (3, 12, 50)) * dice.between(0, 0.6)
+        below = rows + ridge > (dice.between(0.1, 0.9) * h if band else -1e6)
+        np.copyto(rgb, first + (second - first) * (0.5 + 0.5 * detail), where=below[..., None])
+    return cv2.resize(to_bytes(rgb), (width, height), interpolation=cv2.INTER_CUBIC)
 
 
 def radiograph(dice: Dice, width: int, height: int) -> Array:
@@ -84,22 +178,37 @@ def radiograph(dice: Dice, width: int, height: int) -> Array:
 
 def section(dice: Dice, width: int, height: int) -> Array:
     """A slice of CT or MRI: organs of even level within a skin or a skull."""
-    grey = np.full((height, width), dice.between(50, 150), np.float32)
+    grey: Array = np.full((height, width), dice.between(50, 150), np.float32)
     if dice.chance(0.5):
         grain = dice.scale(8, 40)
         grey += np.clip(dice.clouds(width, height, grain, grain) * 3, -1, 1) * dice.between(10, 45)
     for _ in range(dice.count(3, 25)):
-        shape, level = blob(dice, width, height, width * dice.scale(0.02, 0.25)), dice.between(0, 230)
+        shape, level = blob(dice, width, height, width * dice.scale(0.02, 0.4)), dice.between(0, 230)
         cv2.fillPoly(grey, [shape], level)
         cv2.polylines(grey, [shape], True, dice.pick([level, level, 40, 255]), dice.count(1, 7))
-    size = dice.between(0.3, 0.48) if dice.chance(0.75) else dice.between(0.5, 1)
+    size = dice.between(0.3, 0.48) if dice.chance(0.65) else dice.between(0.5, 1)
     radius = size * min(width, height)
-    skin = (ring(dice, (radius, radius * dice.between(0.7, 1)), 0.04) + (width / 2, height / 2)).astype(np.int32)
+    skin = (ring(dice, (radius, radius * dice.between(0.7, 1)), 0.04) + (width / 2, height / 2)).astype(
+        np.int32
+    )
     grain = dice.scale(1, 4)
+    if dice.chance(0.7):
+        # Organs have no corners.
+        steps, bend = np.mgrid[:height, :width][::-1].astype(np.float32), dice.scale(25, 120)
+        across, down = (at + dice.clouds(width, height, bend, bend) * bend * 0.2 for at in steps)
+        grey = cv2.remap(grey, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        grey = grey + dice.between(0, 14) * dice.clouds(width, height, bend / 3, bend / 3)
     grey += dice.scale(1, 10) * dice.clouds(width, height, grain, grain)
     grey *= cv2.fillPoly(np.zeros_like(grey), [skin], 1)
     cv2.polylines(grey, [skin], True, dice.between(60, 255), dice.count(1, 14))
-    return np.dstack([to_bytes(blur(grey, dice.scale(0.6, 3)))] * 3)
+    # A slice has few samples, and is often enlarged.
+    shrink = dice.pick([1, dice.between(0.2, 0.6)])
+    grey = cv2.resize(
+        blur(grey, dice.scale(0.6, 3)), None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA
+    )
+    grey = grey + dice.between(0, 5) * dice.noise(*grey.shape[::-1]) * (grey > 5)
+    grey = cv2.resize(grey, (width, height), interpolation=dice.pick([cv2.INTER_NEAREST, cv2.INTER_LINEAR]))
+    return np.dstack([to_bytes(grey)] * 3)
 
 
 def drawing(dice: Dice, width: int, height: int) -> Array:
@@ -118,25 +227,58 @@ def drawing(dice: Dice, width: int, height: int) -> Array:
 
 
 def picture(dice: Dice, width: int, height: int) -> Canvas:
-    kind = dice.pick([photograph] * 4 + [collage] * 4 + [radiograph] * 3 + [section, section, drawing])
+    by_camera = [photograph] * 5 + [collage] * 2 + [room] * 3 + [landscape] * 2 + [still_life] * 2
+    kind = dice.pick(by_camera + [radiograph] * 3 + [section] * 4 + [drawing])
     rgb = kind(dice, width, height)
+    has_signs = kind in by_camera and dice.chance(0.25)
+    if has_signs:
+        # Signs and print, seen at a slant.
+        sign = Canvas(dice, np.ascontiguousarray(rgb))
+        for _ in range(dice.count(1, 6)):
+            place = sign.box.point(dice.between(0, 0.7), dice.between(0, 0.8))
+            Typeface(sign, dice.scale(10, 60)).write(
+                *place, 20, dice.pick([dice.shade(), dice.paint()]), dice.count(1, 4)
+            )
+        turn = cv2.getRotationMatrix2D((width / 2, height / 2), dice.sign() * dice.scale(4, 100), 1.15)
+        rgb = cv2.warpAffine(sign.rgb, turn, (width, height), borderMode=cv2.BORDER_REFLECT)
+    if dice.chance(0.3):
+        sharpness = dice.scale(0.4, 3)
+        rgb = cv2.addWeighted(rgb, 1 + sharpness, blur(rgb, dice.scale(0.8, 4)), -sharpness, 0)
     if dice.chance(0.3):
         rgb = np.dstack([cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)] * 3)
-    gain = dice.between(0.08, 0.4) if kind in (photograph, collage) and dice.chance(0.2) else dice.between(0.8, 1.2)
+    gain = dice.scale(0.06, 0.5) if kind in by_camera and dice.chance(0.24) else dice.between(0.8, 1.2)
     rgb = cv2.LUT(rgb, to_bytes(255 * gain * np.linspace(0, 1, 256) ** dice.scale(0.6, 1.8)))
     if dice.chance(0.4):
         noise = dice.noise(width, height)[..., None]
-        if kind in (photograph, collage) and dice.chance(0.5):
+        if kind in by_camera and dice.chance(0.5):
             noise = np.dstack([dice.noise(width, height) for _ in range(3)])
         rgb = to_bytes(rgb + noise * dice.scale(2, 30) * min(gain, 1))
+    if kind in by_camera and dice.chance(0.1):
+        # Through an endoscope or a microscope.
+        radius = dice.between(0.45, 0.65) * height
+        field = ring(dice, (radius, radius))[:: dice.pick([1, 1, 6])] + (
+            width * dice.between(0.45, 0.6),
+            height / 2,
+        )
+        rgb = rgb * cv2.fillPoly(np.zeros((height, width), np.uint8), [field.astype(np.int32)], 1)[..., None]
     canvas = Canvas(dice, rgb)
+    canvas.truth[..., LENIENT] = 255 * has_signs
     if dice.chance(0.35):
         bars, black = dice.between(0.04, 0.25), np.zeros(3, np.float32)
         for start in 0, 1 - bars:
             lying = width < 1.5 * height or bars < 0.16
-            canvas.fill(canvas.box.part(0, start, 1, bars + 0.002) if lying else canvas.box.part(start, 0, bars + 0.002, 1), black)
+            canvas.fill(
+                canvas.box.part(0, start, 1, bars + 0.002)
+                if lying
+                else canvas.box.part(start, 0, bars + 0.002, 1),
+                black,
+            )
+    if dice.chance(0.1):
+        rim, mount = dice.between(0.01, 0.15), np.full(3, dice.pick([0, 0, 255]), np.float32)
+        for x, y, wide, tall in (0, 0, 1, rim), (0, 1 - rim, 1, 1), (0, 0, rim, 1), (1 - rim, 0, 1, 1):
+            canvas.fill(canvas.box.part(x, y, wide, tall), mount)
     face = Typeface(canvas, dice.scale(10, 32))
-    for _ in range(dice.count(1, 3) if dice.chance(0.3) else 0):
+    for _ in range(dice.count(1, 4) if dice.chance(0.3) else 0):
         x, y = canvas.box.point(dice.between(0, 0.8), dice.pick([0.02, 0.88, dice.between(0, 1)]))
         face.write(x, y, int(dice.scale(1, 30)), dice.paint(), dice.count(1, 2))
     return canvas

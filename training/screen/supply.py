@@ -41,7 +41,9 @@ class Supply:
         for slot in range(4 * workers):
             self.ask(slot)
         self.capacity = capacity // CHUNK * CHUNK
-        self.parts = [torch.zeros(self.capacity, *part.shape, dtype=torch.uint8, device=device) for part in parts]
+        self.parts = [
+            torch.zeros(self.capacity, *part.shape, dtype=torch.uint8, device=device) for part in parts
+        ]
         self.held = torch.zeros((), device=device)
 
     def ask(self, slot: int) -> None:

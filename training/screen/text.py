@@ -4,6 +4,7 @@ import string
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,7 +20,15 @@ ALPHABETS = [
     string.digits * 2 + ".:/-%+cm  ",
     string.ascii_letters + string.digits * 2 + " " * 14 + "./:%=#<>()",
 ]
-SEGMENTS = [np.s_[0, :5], np.s_[4, :5], np.s_[8, :5], np.s_[:5, 0], np.s_[4:, 0], np.s_[:5, 4], np.s_[4:, 4]]
+SEGMENTS: list[Any] = [
+    np.s_[0, :5],
+    np.s_[4, :5],
+    np.s_[8, :5],
+    np.s_[:5, 0],
+    np.s_[4:, 0],
+    np.s_[:5, 4],
+    np.s_[4:, 4],
+]
 
 
 @cache

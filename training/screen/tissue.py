@@ -107,6 +107,18 @@ def simulated(dice: Dice, width: int, height: int) -> Array:
     return np.asarray(grey)
 
 
+def raw(dice: Dice, width: int, height: int) -> Array:
+    """Speckle as a research scanner or a simulator gives it: one look, and no smoothing."""
+    db = np.full((height, width), dice.between(-34, -14), np.float32)
+    organs(dice, db)
+    axial = dice.scale(0.45, 1.4)
+    lateral = axial * dice.between(1.2, 2.6)
+    amplitude = cv2.exp(db / 8.686) * math.sqrt(2 * math.pi * axial * lateral)
+    power = sum(blur(amplitude * dice.noise(width, height), lateral, axial) ** 2 for _ in range(2))
+    grey = np.maximum(1 + np.log(power + 1e-9) * (4.343 / dice.between(48, 66)), 0)
+    return np.asarray(grey)
+
+
 def shading(dice: Dice, width: int, height: int) -> Array:
     """The gain at each place: cavities, shadows, B-lines, lost contact, and the fading with depth."""
     w, h = width // 4 + 2, height // 4 + 2
@@ -120,6 +132,10 @@ def shading(dice: Dice, width: int, height: int) -> Array:
     if dice.chance(0.25):
         sideways = np.abs(np.linspace(-1, 1, w, dtype=np.float32) + dice.between(-0.4, 0.4))
         gain *= np.clip((dice.between(0.7, 1.3) - sideways) * dice.scale(1.5, 8), dice.between(0, 0.15), 1)
+    if dice.chance(0.12):
+        # A sonographer may turn the near field off, and fluid or lost contact can do so too.
+        edge = dice.between(0.1, 0.5) + 0.12 * dice.clouds(w, 1, w / 3, 1)
+        gain *= np.clip((depth - edge) * dice.scale(4, 25) + 0.25 * dice.clouds(w, h, 12, 5), 0, 1)
     if dice.chance(0.5):
         gain *= np.exp(-dice.between(0, 4) * depth ** dice.between(1, 3))
     if dice.chance(0.15):
@@ -132,15 +148,23 @@ def shading(dice: Dice, width: int, height: int) -> Array:
 
 def tissue(dice: Dice, width: int, height: int) -> Array:
     """Levels from 0 to 255."""
+    if dice.chance(0.09):
+        # The engine halves a large screen, which makes its speckle finer still.
+        zoom = 2 if dice.chance(0.3) and max(width, height) < 600 else 1
+        grey = cv2.resize(
+            raw(dice, zoom * width, zoom * height), (width, height), interpolation=cv2.INTER_AREA
+        )
+        return np.clip(grey * 255, 0, 255).astype(np.float32)
     grey = real(dice, width, height) if dice.chance(0.55) else simulated(dice, width, height)
     if dice.chance(0.25):
         sharpness = dice.between(0.3, 1.5)
         grey = cv2.addWeighted(grey, 1 + sharpness, blur(grey, dice.between(0.8, 2.5)), -sharpness, 0)
     if dice.chance(0.8):
         grey = grey * shading(dice, width, height)
+    if dice.chance(0.4):
+        # Weak echoes are cut off, so the dark parts of the field are as black as what is round it.
+        grey = (grey - dice.between(0.1, 0.7) * float(grey[::4, ::4].mean())) * dice.between(1, 1.9)
     if dice.chance(0.25):
-        grey = (grey - dice.between(0, 0.4) * float(grey[::4, ::4].mean())) * dice.between(1, 1.8)
-    if dice.chance(0.3):
         floor = dice.clouds(width, height, dice.between(2, 6), dice.between(1, 2)) + 1.2
         grey = grey + dice.scale(0.003, 0.05) * floor * depths(height) ** dice.between(0, 2)
     return np.clip(grey * 255, 0, 255).astype(np.float32)

@@ -14,41 +14,58 @@ use crate::device::simd::{WIDEST, load, store};
 /// The memory that a network runs in.
 #[derive(Default)]
 pub(crate) struct Layers {
-    /// For each layer, its input if that is halved, and its result.
-    sheets: Vec<[Sheet; 2]>,
+    result: Sheet,
+    /// A layer's memory goes on to a later one, since fresh pages cost more than a small network does.
+    spare: Vec<Sheet>,
 }
 
 impl Layers {
     /// Returns the last layer's result. Call it inside a pool; the number of threads changes no bit.
     pub fn run(&mut self, level: Level, network: &Network, features: &Sheet) -> &Sheet {
-        self.sheets.resize_with(network.layers.len(), Default::default);
-        for (index, layer) in network.layers.iter().enumerate() {
-            let (earlier, rest) = self.sheets.split_at_mut(index);
-            let ([halved, output], size) = (&mut rest[0], layer.size(features.size()));
-            let (last, earlier) = match earlier.split_last_mut() {
-                Some(([_, last], earlier)) => (&*last, earlier),
-                None => (features, &mut [][..]),
-            };
-            let input = match layer.source {
+        let (mut last, mut skips) = (None::<Sheet>, Vec::new());
+        self.spare.extend(Some(std::mem::take(&mut self.result)).filter(|sheet| sheet.capacity() > 0));
+        for layer in &network.layers {
+            let size = layer.size(features.size());
+            let input = last.map(|last| match layer.source {
                 Source::Same => last,
                 Source::Halved => {
-                    (halved.reshape(size, layer.inputs).par_rows()).for_each(
-                        |mut row| dispatch!(level, simd => halve(simd, last, layer.inputs, &mut row)),
+                    let mut halved = self.take(size, layer.inputs);
+                    (halved.par_rows()).for_each(
+                        |mut row| dispatch!(level, simd => halve(simd, &last, layer.inputs, &mut row)),
                     );
+                    skips.push(last);
                     halved
                 }
-                Source::Doubled(skip) => {
-                    earlier[skip][1].par_rows().for_each(|mut row| {
+                Source::Doubled(_) => {
+                    let mut skip = skips.pop().expect("the way up mirrors the way down");
+                    skip.par_rows().for_each(|mut row| {
                         with_scratch(size[0] / 2 + 2 * WIDEST, |[line]| {
-                            dispatch!(level, simd => add_doubled(simd, last, layer.inputs, line, &mut row));
+                            dispatch!(level, simd => add_doubled(simd, &last, layer.inputs, line, &mut row));
                         });
                     });
-                    &earlier[skip][1]
+                    self.spare.push(last);
+                    skip
                 }
-            };
-            convolve(level, layer, input, output.reshape(size, layer.outputs));
+            });
+            let mut output = self.take(size, layer.outputs);
+            convolve(level, layer, input.as_ref().unwrap_or(features), &mut output);
+            self.spare.extend(input);
+            last = Some(output);
         }
-        &self.sheets[network.layers.len() - 1][1]
+        self.result = last.unwrap_or_default();
+        &self.result
+    }
+
+    /// The smallest spare sheet that is large enough, or else the largest.
+    fn take(&mut self, size: [usize; 2], channels: usize) -> Sheet {
+        self.spare.sort_by_key(Sheet::capacity);
+        let too_small =
+            self.spare.partition_point(|sheet| sheet.capacity() < Sheet::room_for(size, channels));
+        let found =
+            if too_small < self.spare.len() { Some(self.spare.remove(too_small)) } else { self.spare.pop() };
+        let mut sheet = found.unwrap_or_default();
+        sheet.recast(size, channels);
+        sheet
     }
 }
 

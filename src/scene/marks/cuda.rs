@@ -23,6 +23,7 @@ struct Job {
     features: u64,
     odds: u64,
     coloured: u64,
+    bitmaps: u64,
     mask: u64,
     bits: u64,
     samples: [u32; 2],
@@ -33,10 +34,13 @@ struct Job {
 
 pub(crate) struct Finder {
     describe: CudaFunction,
+    decide: CudaFunction,
+    widen: CudaFunction,
     cut: CudaFunction,
     layers: Layers,
     features: Buffer,
     coloured: Buffer,
+    bitmaps: Buffer,
     mask: Buffer,
     bits: Buffer,
     unmarked: Readback,
@@ -46,10 +50,13 @@ impl Finder {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Ok(Self {
             describe: gpu.function(&KERNELS, "marks_features")?,
+            decide: gpu.function(&KERNELS, "marks_decide")?,
+            widen: gpu.function(&KERNELS, "marks_widen")?,
             cut: gpu.function(&KERNELS, "marks_cut")?,
             layers: Layers::new(gpu, &MARKS)?,
             features: Buffer::default(),
             coloured: Buffer::default(),
+            bitmaps: Buffer::default(),
             mask: Buffer::default(),
             bits: Buffer::default(),
             unmarked: Readback::default(),
@@ -65,15 +72,17 @@ impl Finder {
         (area, frame): (&Area, Format),
         tint: Tint,
     ) -> Result<()> {
-        let Grid { scale, size } = Grid::new(area.rect, frame);
-        let (cells, words) = (MARKS.cells(size), area.rect.width.div_ceil(64));
+        let grid @ Grid { scale, size } = Grid::new(area.rect, frame);
+        let (cells, words) = (grid.cells(), area.rect.width.div_ceil(64));
         let (count, height) = (cells[0] * cells[1], area.rect.height);
+        let bitmap = [size[0].div_ceil(32), size[1]];
         let mut job = Job {
             plane: *plane,
             chroma,
             features: self.features.reserve(stream, MARKS.inputs() * count * size_of::<f32>())?,
             odds: 0,
-            coloured: self.coloured.reserve(stream, 4 * count)?,
+            coloured: self.coloured.reserve(stream, size[0] * size[1])?,
+            bitmaps: self.bitmaps.reserve(stream, 4 * bitmap[0] * bitmap[1] * size_of::<u32>())?,
             mask: self.mask.reserve(stream, area.mask_pitch() * height)?,
             bits: self.bits.reserve(stream, 8 * words * height)?,
             samples: size.map(|side| side as u32),
@@ -86,6 +95,8 @@ impl Finder {
         unsafe {
             Launch::over(cells).queue(stream, &self.describe, job)?;
             job.odds = self.layers.queue(stream, cells, job.features)?;
+            Launch::over(size).queue(stream, &self.decide, job)?;
+            Launch::over(bitmap).queue(stream, &self.widen, job)?;
             Launch::over([16 * words, height]).queue(stream, &self.cut, job)?;
             self.unmarked.queue(stream, job.bits, 8 * words * height)?;
         }

@@ -14,6 +14,7 @@ use std::str::FromStr;
 pub(crate) use self::tint::Tint;
 use crate::error::{Error, Result};
 use crate::frame::{Format, Rect};
+use crate::network::MARKS;
 
 // These mirror `kernels/marks.cu`.
 /// Chroma within this of the tint is compression's doing.
@@ -22,6 +23,12 @@ const SLACK: u8 = 7;
 const VIVID: u8 = 32;
 /// The level that the network is given as 0.
 const MIDDLE: u8 = 64;
+/// The network is shown this many samples round those that it judges. Beyond an area they are `MIDDLE`.
+const HALO: usize = 16;
+/// The log odds above which a sample is a stroke: anywhere, and within `REACH` samples of such a one.
+/// A stroke is hard to see where it crosses tissue that is as bright as itself.
+const ODDS: [f32; 2] = [0.5, -3.0];
+const REACH: usize = 6;
 /// The samples that are kept round a stroke, beyond the one that the network adds; and round colour.
 const STROKE_MARGIN: usize = 1;
 const COLOUR_MARGIN: usize = 2;
@@ -67,5 +74,10 @@ impl Grid {
         const LONGEST: usize = 1400;
         let scale = frame.width.max(frame.height).div_ceil(LONGEST).next_power_of_two();
         Self { scale, size: [rect.width, rect.height].map(|side| side.div_ceil(scale)) }
+    }
+
+    /// The network's cells, with the halo.
+    fn cells(self) -> [usize; 2] {
+        MARKS.cells(self.size.map(|side| side + 2 * HALO))
     }
 }

@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 
-use super::{COLOUR_MARGIN, Grid, MIDDLE, SLACK, STROKE_MARGIN, Tint, VIVID};
+use super::{COLOUR_MARGIN, Grid, HALO, MIDDLE, ODDS, REACH, SLACK, STROKE_MARGIN, Tint, VIVID};
 use crate::frame::{Bitmap, Picture};
 use crate::network::{MARKS, reference};
 use crate::scene::Area;
@@ -10,7 +10,7 @@ use crate::scene::Area;
 /// The pixels of `area` that are no mark, in a bitmap the size of its rectangle.
 pub(crate) fn unmarked(picture: &Picture<'_>, area: &Area, tint: Tint) -> Bitmap {
     let (rect, plane) = (area.rect, picture.input());
-    let Grid { scale, size } = Grid::new(rect, plane.format());
+    let grid @ Grid { scale, size } = Grid::new(rect, plane.format());
     // The last column and row stand in for those beyond.
     let pixels = |x: usize, y: usize| {
         iproduct!(x * scale..(x + 1) * scale, y * scale..(y + 1) * scale)
@@ -30,19 +30,26 @@ pub(crate) fn unmarked(picture: &Picture<'_>, area: &Area, tint: Tint) -> Bitmap
         ((sum + scale * scale / 2) / (scale * scale), pixels(x, y).filter_map(off_tint).max().unwrap_or(0))
     };
 
-    let cells @ [width, height] = MARKS.cells(size);
+    let cells @ [width, height] = grid.cells();
     let features = iproduct!(0..5, 0..height, 0..width).map(|(channel, y, x)| {
-        let corner = |corner: usize| sample(2 * x + corner % 2, 2 * y + corner / 2);
+        let corner = |corner: usize| {
+            sample((2 * x + corner % 2).wrapping_sub(HALO), (2 * y + corner / 2).wrapping_sub(HALO))
+        };
         match channel {
             0..4 => corner(channel).0 as f32 / f32::from(MIDDLE) - 1.0,
             _ => (0..4).map(|at| f32::from(corner(at).1.min(VIVID)) / 64.0).sum(),
         }
     });
     let odds = reference::run(&MARKS, cells, features.collect());
+    let odds = |(x, y): (usize, usize)| {
+        odds[((y % 2 * 2 + x % 2) * height + (y + HALO) / 2) * width + (x + HALO) / 2]
+    };
 
     let mut marks = Bitmap::new([rect.width, rect.height]);
     for (x, y) in iproduct!(0..size[0], 0..size[1]) {
-        let is_stroke = odds[((y % 2 * 2 + x % 2) * height + y / 2) * width + x / 2] > 0.0;
+        let around = |at: usize, side: usize| at.saturating_sub(REACH)..size[side].min(at + REACH + 1);
+        let is_stroke =
+            odds((x, y)) > ODDS[1] && iproduct!(around(x, 0), around(y, 1)).any(|near| odds(near) > ODDS[0]);
         let margins = [is_stroke.then_some(STROKE_MARGIN), (sample(x, y).1 > SLACK).then_some(COLOUR_MARGIN)];
         for margin in margins.into_iter().flatten() {
             let near =

@@ -23,8 +23,8 @@ const ROUTINE_GAP: u32 = 256;
 const DRIFT_GAPS: [u32; 2] = [4, 32];
 /// The log odds that it takes to turn a screen into a picture, or back.
 const STEADFAST: f32 = 1.5;
-/// In places of the thumbnail: this many that show something and are on the wrong side move the outline.
-const EVIDENCE: u64 = 30;
+/// In places of the thumbnail: this many that show something and are left out make the area grow.
+const EVIDENCE: u64 = 40;
 
 /// What a frame shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -110,10 +110,12 @@ impl ScreenTracker {
             return None;
         }
         self.since_survey = self.since_survey.saturating_add(1);
+        let is_rested = self.since_survey >= self.drift_gap;
         match self.sentinels.watch(plane) {
             _ if self.outline.is_none() => Some(Reason::Alarm),
             Verdict::Alarm => Some(Reason::Alarm),
-            Verdict::Drift if self.since_survey >= self.drift_gap => Some(Reason::Drift),
+            Verdict::Strays if is_rested => Some(Reason::Drift),
+            Verdict::Moved if is_rested && self.view == View::Picture => Some(Reason::Drift),
             _ => (self.since_survey >= ROUTINE_GAP).then_some(Reason::Routine),
         }
     }
@@ -164,9 +166,11 @@ fn compare(held: &Bitmap, survey: &Survey, reason: Reason) -> Change {
     let size = survey.places(held, |_, _, was| was).count();
     let lost = survey.places(held, |odds, is, was| was && !is && odds < -SURE);
     let gained = survey.places(held, |odds, is, was| is && !was && odds > SURE);
-    // Where the field is black, only a sudden change is believed, and only a large one.
-    let in_the_dark = reason == Reason::Alarm && survey.outline.count() > 0 && 12 * lost.count() > size;
-    if lost.and(&survey.lit.dilated(2)).count() >= EVIDENCE || in_the_dark || 8 * gained.count() > size {
+    // An area shrinks all at once or not at all, so without an alarm the network may only be wavering.
+    let is_sudden = reason == Reason::Alarm;
+    let in_the_dark = is_sudden && survey.outline.count() > 0 && 12 * lost.count() > size;
+    let in_the_light = lost.and(&survey.lit.dilated(2)).count() > size / if is_sudden { 300 } else { 20 };
+    if in_the_light || in_the_dark || 8 * gained.count() > size {
         Change::Layout
     } else if 30 * gained.count() > size || gained.and(&survey.lit).count() >= EVIDENCE {
         Change::Grown

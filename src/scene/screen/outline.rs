@@ -2,7 +2,7 @@
 //!
 //! Near the rough outline, the pixels that differ from a flat surround are tissue. Each pane is the
 //! convex hull of those and of its inside, which carries straight sides through the dark. A hollow, as
-//! under a curved probe, stays only if the network is sure of it.
+//! under a curved probe, stays where the network is sure of it, and from there up to any crisp edge.
 
 use super::survey::SURE;
 use super::thumbnail::{SIZE, Snapshot};
@@ -10,6 +10,8 @@ use crate::frame::{Bitmap, link};
 
 /// A surround is flat if three quarters of it are within this many levels of its median.
 const FLAT: u8 = 5;
+/// Tissue that differs from its surround by this many levels more than the noise does has a crisp edge.
+const CRISP: u8 = 12;
 /// Fewer pixels than this tell nothing of a surround.
 const LEAST_SAMPLES: usize = 12;
 
@@ -26,7 +28,8 @@ pub(super) fn trace(snapshot: &Snapshot, odds: &[f32], seeds: &[[usize; 2]]) -> 
         return Bitmap::new(size);
     }
     let [rough, possible] = enlarge(odds, size, [0.0, -SURE]);
-    let core = snap(snapshot, &rough, reach).eroded(1).dilated(1);
+    let [core, crisp] = snap(snapshot, &rough, reach);
+    let core = core.eroded(1).dilated(1);
     let mut hulls = Bitmap::new(size);
     for &[x, y] in seeds.iter().filter(|&&seed| core.get(seed)) {
         let mut pane = Bitmap::new(size);
@@ -36,7 +39,7 @@ pub(super) fn trace(snapshot: &Snapshot, odds: &[f32], seeds: &[[usize; 2]]) -> 
     }
     let gaps = hulls.clone().less(&core);
     let mut hollows = gaps.clone().less(&possible);
-    link(&gaps, &mut hollows, pending);
+    link(&gaps.and(&crisp.and(&core).dilated(reach)).or(&hollows), &mut hollows, pending);
     hulls.less(&hollows)
 }
 
@@ -66,7 +69,8 @@ fn enlarge(odds: &[f32], size: [usize; 2], thresholds: [f32; 2]) -> [Bitmap; 2] 
 }
 
 /// `rough`, with the pixels within `reach` of its outline decided by the picture wherever the surround is flat.
-fn snap(snapshot: &Snapshot, rough: &Bitmap, reach: usize) -> Bitmap {
+/// Also returns those of them that stand out crisply.
+fn snap(snapshot: &Snapshot, rough: &Bitmap, reach: usize) -> [Bitmap; 2] {
     let ([width, height], side) = (snapshot.size, (4 * reach).max(16));
     let (mut core, outer) = (rough.eroded(reach), rough.dilated(reach));
     let (ring, band) = (outer.dilated(reach).less(&outer), outer.less(&core));
@@ -75,26 +79,26 @@ fn snap(snapshot: &Snapshot, rough: &Bitmap, reach: usize) -> Bitmap {
     for (y, levels) in snapshot.levels.chunks(width).enumerate() {
         ring.visit(y, |x| samples[y / side * columns + x / side].push(levels[x]));
     }
+    let overall = Surround::of(&mut samples.concat());
     let own = Vec::from_iter(samples.iter_mut().map(|samples| Surround::of(samples)));
-    // The ring can miss a block that the band crosses.
+    // The ring can miss a block that the band crosses, and all of a narrow gap between two panes.
     let of_block = |block: usize| {
         let (x, y) = (block % columns, block / columns);
         let near = itertools::iproduct!([y, y.wrapping_sub(1), y + 1], [x, x.wrapping_sub(1), x + 1]);
-        near.filter(|&(y, x)| x < columns && y < rows).find_map(|(y, x)| own[y * columns + x])
+        near.filter(|&(y, x)| x < columns && y < rows).find_map(|(y, x)| own[y * columns + x]).or(overall)
     };
     let surrounds = Vec::from_iter((0..own.len()).map(of_block));
+    let mut crisp = Bitmap::new(snapshot.size);
     for (y, levels) in snapshot.levels.chunks(width).enumerate() {
         band.visit(y, |x| {
-            let is_inside = match surrounds[y / side * columns + x / side] {
-                Some(Surround { level, spread }) if spread <= FLAT => {
-                    levels[x].abs_diff(level) > 1 + 5 * spread / 2
-                }
-                _ => rough.get([x, y]),
-            };
-            core.set_run(x, y, is_inside.into());
+            let flat = surrounds[y / side * columns + x / side].filter(|surround| surround.spread <= FLAT);
+            let excess =
+                flat.map(|flat| levels[x].abs_diff(flat.level).saturating_sub(1 + 5 * flat.spread / 2));
+            core.set_run(x, y, excess.map_or(rough.get([x, y]), |excess| excess > 0).into());
+            crisp.set_run(x, y, (excess > Some(CRISP)).into());
         });
     }
-    core
+    [core, crisp]
 }
 
 #[derive(Clone, Copy)]

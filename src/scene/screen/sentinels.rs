@@ -50,8 +50,10 @@ struct Sentinel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     Calm,
-    /// The picture has come to differ from the one that was surveyed.
-    Drift,
+    /// Since the last survey, much has changed inside the outline.
+    Moved,
+    /// Since the last survey, something has appeared outside it.
+    Strays,
     Alarm,
 }
 
@@ -134,7 +136,8 @@ impl Sentinels {
         }
         match () {
             () if is_alarmed => Verdict::Alarm,
-            () if strays >= 3 || 3 * moved > inside => Verdict::Drift,
+            () if strays >= 3 => Verdict::Strays,
+            () if 2 * moved > inside => Verdict::Moved,
             () => Verdict::Calm,
         }
     }

@@ -1,7 +1,7 @@
 //! Marks on the CPU, where the network costs several times what the stages do.
 //!
 //! It runs on all of the first frame. After that it runs on the tiles that have something new, on
-//! their neighbours for as long as the marks change, and on one row of tiles after another in turn.
+//! their neighbours for as long as the marks change, and on one band of tiles after another in turn.
 
 mod novelty;
 mod samples;
@@ -9,12 +9,12 @@ mod samples;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 
 use self::novelty::Novelty;
 use self::samples::Samples;
-use super::{COLOUR_MARGIN, Grid, MIDDLE, STROKE_MARGIN, Tint, VIVID};
+use super::{COLOUR_MARGIN, Grid, HALO, MIDDLE, ODDS, REACH, STROKE_MARGIN, Tint, VIVID};
 use crate::device::cpu::Cpu;
 use crate::device::sheet::{Row, Sheet};
 use crate::frame::{Bitmap, Format, Picture};
@@ -22,13 +22,16 @@ use crate::network::MARKS;
 use crate::network::cpu::Layers;
 use crate::scene::Area;
 
-/// Samples on the side of a tile, and those round it that the network is shown with it.
+/// Samples on the side of a tile.
 const TILE: usize = 32;
-const HALO: usize = 16;
-/// Every tile has its turn once in this many frames.
+/// Rows of tiles that the network is shown at once, when it looks at all. More would outgrow the cache.
+const BAND: usize = 4;
+/// Every band has its turn once in this many frames.
 const ROUND: usize = 64;
-/// A tile whose strokes differ in this many samples has a mark that came or went.
-const CHANGED: u32 = 10;
+/// A mark has come or gone where the network changes its mind about this many samples, whose levels
+/// have jumped by this much. About a faint mark it wavers all the time.
+const CHANGED: usize = 4;
+const JUMP: u8 = 40;
 
 /// Follows the marks in one area through a video.
 pub(crate) struct Finder {
@@ -37,20 +40,25 @@ pub(crate) struct Finder {
     /// Across and down, and whether each has any of the area.
     tiles: [usize; 2],
     in_use: Vec<bool>,
+    /// Together they hold all the tiles that are in use.
+    bands: Vec<Patch>,
     samples: Samples,
     /// The last frame's levels.
     before: Vec<u8>,
     novelty: Novelty,
-    /// What the network last said of each sample.
+    /// The samples that the network last put above each of [`ODDS`].
+    above: [Bitmap; 2],
+    /// The strokes that those make, with their margin.
     strokes: Bitmap,
     frames: usize,
     features: Sheet,
     layers: Layers,
 }
 
-/// Tiles side by side in one row.
-struct Run {
-    row: usize,
+/// A rectangle of tiles.
+#[derive(Clone)]
+struct Patch {
+    rows: Range<usize>,
     columns: Range<usize>,
 }
 
@@ -65,8 +73,10 @@ impl Finder {
         let samples = Samples::new(grid);
         Self {
             area: area.clone(),
+            bands: bands(&in_use, tiles[0]),
             before: samples.levels.clone(),
-            novelty: Novelty::default(),
+            novelty: Novelty::new(in_use.len()),
+            above: ODDS.map(|_| Bitmap::new(grid.size)),
             strokes: Bitmap::new(grid.size),
             frames: 0,
             features: Sheet::default(),
@@ -89,32 +99,46 @@ impl Finder {
             }
             picture.chroma_shift().map(#[inline(always)] |_| self.samples.coloured(simd))
         });
-        let [columns, rows] = self.tiles;
-        let turn = |frame: usize| frame % ROUND * rows / ROUND * columns;
-        let turns = if self.frames == 0 { 0..due.len() } else { turn(self.frames)..turn(self.frames + 1) };
-        let end = if turns.end < turns.start { due.len() } else { turns.end };
-        due[turns.start..end].fill(true);
         due.iter_mut().zip(&self.in_use).for_each(|(due, in_use)| *due &= in_use);
-        if due.contains(&true) {
-            cpu.run(|level| self.look(level, due));
+        let (count, phase) = (self.bands.len(), self.frames % ROUND);
+        let turns =
+            if self.frames == 0 { 0..count } else { phase * count / ROUND..(phase + 1) * count / ROUND };
+        if due.contains(&true) || !turns.is_empty() {
+            cpu.run(|level| self.look(level, due, turns));
+            self.strokes = self.above[0].dilated(REACH).and(&self.above[1]).dilated(STROKE_MARGIN);
         }
         self.frames += 1;
 
-        let marks = self.strokes.dilated(STROKE_MARGIN);
-        let marks = coloured.iter().fold(marks, |marks, coloured| marks.or(&coloured.dilated(COLOUR_MARGIN)));
+        let marks = coloured.map_or_else(
+            || self.strokes.clone(),
+            |coloured| coloured.dilated(COLOUR_MARGIN).or(&self.strokes),
+        );
         self.inside.clone().less(&enlarged(marks, self.samples.grid.scale, self.inside.size()))
     }
 
-    fn look(&mut self, level: Level, mut due: Vec<bool>) {
+    /// Looks at the tiles that are `due`, and at the bands whose `turns` it is.
+    fn look(&mut self, level: Level, mut due: Vec<bool>, mut turns: Range<usize>) {
         let ([columns, rows], mut unseen) = (self.tiles, self.in_use.clone());
-        while due.contains(&true) {
-            let runs = runs(&due, columns);
-            let cost: usize = runs.iter().map(|run| run.width() * (TILE + 2 * HALO)).sum();
-            if self.frames == 0 || cost >= self.samples.grid.size.iter().product::<usize>() {
-                return self.look_at_all(level);
+        let cost = |patches: &[Patch]| patches.iter().map(Patch::samples).sum::<usize>();
+        while due.contains(&true) || !turns.is_empty() {
+            if cost(&runs(&due, columns)) >= cost(&self.bands) {
+                turns = 0..self.bands.len();
             }
-            unseen.iter_mut().zip(&mut due).for_each(|(unseen, due)| *unseen &= !std::mem::take(due));
-            for [x, y] in self.look_at(level, &runs) {
+            let mut changed = Vec::new();
+            for turn in std::mem::take(&mut turns) {
+                let band = self.bands[turn].clone();
+                iproduct!(band.rows.clone(), band.columns.clone())
+                    .for_each(|(y, x)| unseen[y * columns + x] = false);
+                changed.extend(self.look_at(level, &[band]));
+            }
+            for (due, unseen) in due.iter_mut().zip(&mut unseen) {
+                (*due, *unseen) = (*due && *unseen, *unseen && !*due);
+            }
+            if due.contains(&true) {
+                changed.extend(self.look_at(level, &runs(&due, columns)));
+                due.fill(false);
+            }
+            for [x, y] in changed {
                 self.novelty.forget(y * columns + x);
                 for (x, y) in
                     iproduct!(x.saturating_sub(1)..columns.min(x + 2), y.saturating_sub(1)..rows.min(y + 2))
@@ -125,58 +149,75 @@ impl Finder {
         }
     }
 
-    fn look_at_all(&mut self, level: Level) {
-        let (samples, cells) = (&self.samples, MARKS.cells(self.samples.grid.size));
-        self.features.reshape(cells, MARKS.inputs()).par_rows().for_each(|mut row| {
-            dispatch!(level, _simd => describe(samples, samples.index(0, 2 * row.y), &mut row, 0..cells[0]));
-        });
-        let odds = self.layers.run(level, &MARKS, &self.features);
-        for (x, y) in iproduct!(0..self.tiles[0], 0..self.tiles[1]) {
-            take_tile(&mut self.strokes, [x, y], odds, [x * TILE / 2, y * TILE / 2]);
-        }
-    }
-
-    /// Shows the network all the runs side by side. Returns the tiles whose marks have changed.
-    fn look_at(&mut self, level: Level, runs: &[Run]) -> Vec<[usize; 2]> {
-        let (samples, mut width) = (&self.samples, 0);
-        let places = Vec::from_iter(runs.iter().map(|run| {
-            width += run.width() / 2;
-            width - run.width() / 2..width
+    /// Shows the network patches of one height side by side. Returns the tiles whose marks have changed.
+    fn look_at(&mut self, level: Level, patches: &[Patch]) -> Vec<[usize; 2]> {
+        let (samples, mut width, height) = (&self.samples, 0, patches[0].cells()[1]);
+        let places = Vec::from_iter(patches.iter().map(|patch| {
+            width += patch.cells()[0];
+            width - patch.cells()[0]..width
         }));
-        self.features.reshape([width, TILE / 2 + HALO], MARKS.inputs()).par_rows().for_each(|mut row| {
-            for (run, cells) in runs.iter().zip(&places) {
-                let start = (run.row * TILE + 2 * row.y) * samples.pitch + run.columns.start * TILE;
+        self.features.recast([width, height], MARKS.inputs()).par_rows().for_each(|mut row| {
+            for (patch, cells) in patches.iter().zip(&places) {
+                let start =
+                    (patch.rows.start * TILE + 2 * row.y) * samples.pitch + patch.columns.start * TILE;
                 dispatch!(level, _simd => describe(samples, start, &mut row, cells.clone()));
             }
         });
         let (odds, mut changed) = (self.layers.run(level, &MARKS, &self.features), Vec::new());
-        for (run, cells) in runs.iter().zip(places) {
-            for (x, left) in run.columns.clone().zip((cells.start + HALO / 2..).step_by(TILE / 2)) {
-                if take_tile(&mut self.strokes, [x, run.row], odds, [left, HALO / 2]) >= CHANGED {
-                    changed.push([x, run.row]);
-                }
+        for (patch, cells) in patches.iter().zip(places) {
+            let lefts = patch.columns.clone().zip((cells.start + HALO / 2..).step_by(TILE / 2));
+            for ((x, left), (y, top)) in
+                iproduct!(lefts, patch.rows.clone().zip((HALO / 2..).step_by(TILE / 2)))
+            {
+                let mut jumps = 0;
+                take_tile(&mut self.above[1], [x, y], (odds, ODDS[1]), [left, top], |_, _| ());
+                take_tile(&mut self.above[0], [x, y], (odds, ODDS[0]), [left, top], |x, y| {
+                    let at = samples.index(x, y);
+                    jumps += usize::from(samples.levels[at].abs_diff(self.before[at]) >= JUMP);
+                });
+                changed.extend((jumps >= CHANGED).then_some([x, y]));
             }
         }
         changed
     }
 }
 
-impl Run {
-    /// In samples, with the halo.
-    fn width(&self) -> usize {
-        self.columns.len() * TILE + 2 * HALO
+impl Patch {
+    /// Across and down, with the halo.
+    fn cells(&self) -> [usize; 2] {
+        [&self.columns, &self.rows].map(|tiles| tiles.len() * TILE / 2 + HALO)
+    }
+
+    fn samples(&self) -> usize {
+        4 * self.cells().iter().product::<usize>()
     }
 }
 
-fn runs(due: &[bool], columns: usize) -> Vec<Run> {
-    let mut runs: Vec<Run> = Vec::new();
-    for (row, x) in (0..due.len()).filter(|&tile| due[tile]).map(|tile| (tile / columns, tile % columns)) {
+/// Each run of chosen tiles in a row, of `columns` tiles.
+fn runs(chosen: &[bool], columns: usize) -> Vec<Patch> {
+    let mut runs: Vec<Patch> = Vec::new();
+    for (y, x) in chosen.iter().positions(|&chosen| chosen).map(|tile| (tile / columns, tile % columns)) {
         match runs.last_mut() {
-            Some(run) if (run.row, run.columns.end) == (row, x) => run.columns.end += 1,
-            _ => runs.push(Run { row, columns: x..x + 1 }),
+            Some(run) if (run.rows.start, run.columns.end) == (y, x) => run.columns.end += 1,
+            _ => runs.push(Patch { rows: y..y + 1, columns: x..x + 1 }),
         }
     }
     runs
+}
+
+/// Bands that hold all the chosen tiles.
+fn bands(chosen: &[bool], columns: usize) -> Vec<Patch> {
+    let mut bands: Vec<Patch> = Vec::new();
+    for run in runs(chosen, columns) {
+        match bands.last_mut() {
+            Some(Patch { rows, columns }) if run.rows.end <= rows.start + BAND => {
+                *columns = columns.start.min(run.columns.start)..columns.end.max(run.columns.end);
+                rows.end = run.rows.end;
+            }
+            _ => bands.push(run),
+        }
+    }
+    bands
 }
 
 /// Fills some `cells` of a row of features from the samples at `start` and below.
@@ -197,22 +238,29 @@ fn describe(samples: &Samples, start: usize, row: &mut Row<'_>, cells: Range<usi
     }
 }
 
-/// Puts the network's answer for one tile, whose first cell is given, into `strokes`. Returns how many
-/// samples have changed.
-fn take_tile(strokes: &mut Bitmap, tile: [usize; 2], odds: &Sheet, [left, top]: [usize; 2]) -> u32 {
+/// Notes which samples of one tile, whose first cell is given, have `odds` above `least`. `flipped` is told
+/// of each sample that this changes.
+fn take_tile(
+    strokes: &mut Bitmap,
+    tile: [usize; 2],
+    (odds, least): (&Sheet, f32),
+    [left, top]: [usize; 2],
+    mut flipped: impl FnMut(usize, usize),
+) {
     let ([x, y], [width, height], pitch) = (tile.map(|tile| tile * TILE), strokes.size(), strokes.pitch());
-    let (held, mut changed) = (u64::MAX >> (64 - TILE.min(width - x)), 0);
+    let held = u64::MAX >> (64 - TILE.min(width - x));
     for down in 0..TILE.min(height - y) {
         let [even, odd] =
             [0, 1].map(|right| &odds.line(top + down / 2, down % 2 * 2 + right)[left..][..TILE / 2]);
         let pairs =
-            even.iter().zip(odd).map(|(&even, &odd)| u64::from(even > 0.0) | u64::from(odd > 0.0) << 1);
+            even.iter().zip(odd).map(|(&even, &odd)| u64::from(even > least) | u64::from(odd > least) << 1);
         let word = &mut strokes.words[(y + down) * pitch + x / 64];
         let flips = (pairs.rfold(0, |bits, pair| bits << 2 | pair) ^ *word >> (x % 64)) & held;
         *word ^= flips << (x % 64);
-        changed += flips.count_ones();
+        if flips != 0 {
+            (0..TILE).filter(|bit| flips >> bit & 1 == 1).for_each(|bit| flipped(x + bit, y + down));
+        }
     }
-    changed
 }
 
 /// From samples to pixels.

@@ -17,17 +17,22 @@ const MEMORY: f32 = 0.985;
 const FLANK: usize = 3;
 const DIM: u8 = 96;
 
-#[derive(Default)]
 pub(super) struct Novelty {
     /// For each tile, the largest of late of each kind of change.
     usual: Vec<[f32; 2]>,
+    /// The same before this frame.
+    earlier: Vec<[f32; 2]>,
 }
 
 impl Novelty {
+    pub fn new(tiles: usize) -> Self {
+        Self { usual: vec![[0.0; 2]; tiles], earlier: vec![[0.0; 2]; tiles] }
+    }
+
     /// Sets `news` for each tile, of `columns` to a row, that has any. `before` has the last frame's levels.
     #[inline(always)]
     pub fn find(&mut self, samples: &Samples, before: &[u8], columns: usize, news: &mut [bool]) {
-        self.usual.resize(news.len(), [0.0; 2]);
+        self.earlier.clone_from(&self.usual);
         let len = columns * TILE;
         let (mut edges, mut ridges) = (vec![0_u8; len], vec![0_u8; len]);
         for (row, (usual, news)) in self.usual.chunks_mut(columns).zip(news.chunks_mut(columns)).enumerate() {
@@ -61,6 +66,6 @@ impl Novelty {
 
     /// A change of marks says nothing of the tissue, and must not hide the next one.
     pub fn forget(&mut self, tile: usize) {
-        self.usual[tile] = [0.0; 2];
+        self.usual[tile] = self.earlier[tile];
     }
 }
