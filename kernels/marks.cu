@@ -2,11 +2,14 @@
 #include "plane.cuh"
 
 // These mirror src/scene/marks/mod.rs.
-constexpr int SLACK = 7, VIVID = 32, MIDDLE = 64, HALO = 16, REACH = 6, STROKE_MARGIN = 1, COLOUR_MARGIN = 2;
-constexpr float SURE = .5f, FAINT = -3.f;
+constexpr int SLACK = 7, VIVID = 32, MIDDLE = 64, HALO = 16;
+constexpr int STEPS = 4, STRIDE = 8, REACH = 4, STROKE_MARGIN = 1, COLOUR_MARGIN = 2;
 
 // The bitmaps of the samples, each in rows of whole words.
-enum Bitmap { ABOVE_SURE, ABOVE_FAINT, COLOURED, MARKS };
+// The first four have the samples above each of the least odds. In each step of their growth, the
+// strokes pass from the first to SPARE, or back.
+enum Bitmap { STROKES, LIKELY, POSSIBLE, FAINT, COLOURED, SPARE };
+static_assert(STEPS % 2 == 0, "the marks must end in STROKES");
 
 // Mirrors `DeviceChroma` in src/device/cuda/chroma.rs.
 struct Chroma {
@@ -36,6 +39,8 @@ struct Job {
     int cells_x, cells_y;  // with the halo
     int shift;  // from a pixel's place to its sample's
     int tint[2][2];
+    float least_odds[4];
+    int step;
 
     __device__ int words() const { return (width + 31) / 32; }
     __device__ u32& word(Bitmap bitmap, int x, int y) const { return bitmaps[(bitmap * height + y) * words() + x]; }
@@ -82,35 +87,35 @@ extern "C" __global__ void marks_decide(const Job job) {
     const int x = thread_x(), y = thread_y();
     if (y >= job.height) return;
     const bool held = x < job.width;
-    const float odds = held ? job.odds[((y % 2 * 2 + x % 2) * job.cells_y + (y + HALO) / 2) * job.cells_x + (x + HALO) / 2] : FAINT;
-    const u32 sure = __ballot_sync(WHOLE_WARP, odds > SURE), faint = __ballot_sync(WHOLE_WARP, odds > FAINT);
-    const u32 coloured = __ballot_sync(WHOLE_WARP, held && job.coloured[y * job.width + x]);
-    if (threadIdx.x <= COLOURED)
-        job.word((Bitmap)threadIdx.x, x / 32, y) = threadIdx.x == ABOVE_SURE ? sure : threadIdx.x == ABOVE_FAINT ? faint : coloured;
+    const float odds = held ? job.odds[((y % 2 * 2 + x % 2) * job.cells_y + (y + HALO) / 2) * job.cells_x + (x + HALO) / 2] : 0;
+#pragma unroll
+    for (int bitmap = 0; bitmap <= COLOURED; bitmap++) {
+        const bool is_set = held && (bitmap == COLOURED ? job.coloured[y * job.width + x] : odds > job.least_odds[bitmap % 4]);
+        const u32 word = __ballot_sync(WHOLE_WARP, is_set);
+        if (threadIdx.x == 0) job.word((Bitmap)bitmap, x / 32, y) = word;
+    }
 }
 
-template <int BY> __device__ u64 widened(u64 bits) {
-    u64 wide = bits;
+// A word of a bitmap, with every bit set that is within BY of a set one.
+template <int BY> __device__ u32 dilated(const Job& job, Bitmap bitmap, int x, int y) {
+    u64 bits = 0, wide = 0;
 #pragma unroll
-    for (int step = 1; step <= BY; step++) wide |= bits << step | bits >> step;
+    for (int dy = -BY; dy <= BY; dy++) bits |= job.window(bitmap, x, y + dy);
+#pragma unroll
+    for (int dx = -BY; dx <= BY; dx++) wide |= bits >> (16 + dx);
     return wide;
 }
 
-// One thread for each word of samples.
-extern "C" __global__ void marks_widen(const Job job) {
+// One thread for each word of samples. It runs STEPS + 2 times.
+extern "C" __global__ void marks_grow(const Job job) {
     const int x = thread_x(), y = thread_y();
     if (x >= job.words() || y >= job.height) return;
-    u64 strokes = 0, colours = 0;
-#pragma unroll
-    for (int dy = -STROKE_MARGIN; dy <= STROKE_MARGIN; dy++) {
-        u64 sure = 0;
-#pragma unroll
-        for (int near = -REACH; near <= REACH; near++) sure |= job.window(ABOVE_SURE, x, y + dy + near);
-        strokes |= widened<REACH>(sure) & job.window(ABOVE_FAINT, x, y + dy);
-    }
-#pragma unroll
-    for (int dy = -COLOUR_MARGIN; dy <= COLOUR_MARGIN; dy++) colours |= job.window(COLOURED, x, y + dy);
-    job.word(MARKS, x, y) = (widened<STROKE_MARGIN>(strokes) | widened<COLOUR_MARGIN>(colours)) >> 16;
+    const Bitmap from = job.step % 2 ? SPARE : STROKES, to = job.step % 2 ? STROKES : SPARE;
+    u32& word = job.word(to, x, y);
+    if (job.step < STEPS) word = dilated<STRIDE>(job, from, x, y) & job.word(POSSIBLE, x, y);
+    if (job.step == STEPS - 1) word |= job.word(LIKELY, x, y);
+    if (job.step == STEPS) word = dilated<REACH>(job, from, x, y) & job.word(FAINT, x, y);
+    if (job.step > STEPS) word = dilated<STROKE_MARGIN>(job, from, x, y) | dilated<COLOUR_MARGIN>(job, COLOURED, x, y);
 }
 
 // One thread for each quad, up to the end of each row's last word.
@@ -120,7 +125,7 @@ extern "C" __global__ void marks_cut(const Job job) {
     u32 inside = job.plane.inside(quad, y);
     if (inside) {
         const int first = 4 * quad >> job.shift;
-        const u32 marks = job.word(MARKS, first / 32, y >> job.shift) >> first % 32;
+        const u32 marks = job.word(STROKES, first / 32, y >> job.shift) >> first % 32;
 #pragma unroll
         for (int i = 0; i < 4; i++) inside &= ~((marks >> (i >> job.shift) & 1) << i);
     }

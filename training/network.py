@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
 
@@ -52,6 +52,13 @@ class Network:
             if index + 1 < len(self.layers):
                 cells = cells.relu()
         return functional.pixel_shuffle(cells, 2)
+
+    def load(self, path: Path) -> None:
+        tensors = load_file(path)
+        with torch.no_grad():
+            for index, (_, inputs, outputs) in enumerate(self.layers):
+                self.weights[index, :outputs, : 9 * inputs] = tensors[f"{index}.weight"].flatten(1)
+                self.biases[index, :outputs] = tensors[f"{index}.bias"]
 
     def save(self, path: Path) -> None:
         tensors = {}

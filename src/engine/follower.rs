@@ -9,7 +9,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::frame::{Bitmap, Format, Picture, Rect};
 use crate::scene::marks::{Tint, cpu};
-use crate::scene::{Area, Change, Marks, Region, ScreenTracker, View};
+use crate::scene::{Area, Change, Marks, Region, ScreenTracker, View, has_room_for_a_screen};
 
 /// Frames between measurements of the tissue's tint.
 const TINT_GAP: u64 = 10;
@@ -99,7 +99,8 @@ impl Follower {
         }
         let is_taken_whole = settings.region.is_auto() && self.selection.region.view == View::Picture;
         let has_use_for_marks = !settings.chain.0.is_empty() || settings.draw_region;
-        let marking = if keeps_marks && has_use_for_marks && !is_taken_whole {
+        let marking = if keeps_marks && has_use_for_marks && !is_taken_whole && has_room_for_a_screen(format)
+        {
             self.mark(picture)
         } else {
             self.finders.clear();

@@ -12,7 +12,7 @@ pub use marks::Marks;
 pub(crate) use noise::Noise;
 pub use region::Region;
 pub use screen::View;
-pub(crate) use screen::{Change, Reason, ScreenTracker, Snapshot, Survey, Surveyor};
+pub(crate) use screen::{Change, Reason, ScreenTracker, Snapshot, Survey, Surveyor, has_room_for_a_screen};
 pub(crate) use tracker::NoiseTracker;
 
 /// The estimates that go with one frame.

@@ -56,7 +56,7 @@ pub(super) fn marks(lanes: &Lanes, large: &[Size]) -> Result<String> {
     }
     // Frames this long have samples of 2x2 pixels, and of 4x4.
     cases.extend([((1500, 70), Nv12, "601,3,303,61", false), ((2900, 90), Rgb, "1301,0,402,90", true)]);
-    cases.extend([(1, 1), (3, 70), (65, 2)].map(|size| (size, I420, "full", false)));
+    cases.extend(["9,9,1,1", "31,0,3,70", "0,33,65,2"].map(|region| ((65, 70), I420, region, false)));
     cases.extend(large.iter().map(|&size| (size, I420, "auto", false)));
 
     let (mut marked, mut wrong) = (0, 0);

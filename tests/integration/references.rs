@@ -24,7 +24,7 @@ fn tv_matches_its_definition() {
             .save(scratch.path("mask.png"))
             .unwrap();
         let region = if masked { "mask.png" } else { "full" };
-        scratch.run(&format!("process {picture} -o out.png --overwrite --region {region} --chain tv:sigma={sigma}:iterations={iterations}"));
+        scratch.run(&format!("process {picture} -o out.png --overwrite --region {region} --marks filter --chain tv:sigma={sigma}:iterations={iterations}"));
         let code = format!(
             "from tv_reference import denoise, to_bytes\n\
              d = abs(to_bytes(denoise(load('{picture}'), {sigma}, {iterations}, load('mask.png') > 0)) - load('out.png').astype(int))\n\

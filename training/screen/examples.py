@@ -36,12 +36,15 @@ def resized(picture: Array, width: int, height: int) -> Array:
 def rescale(dice: Dice, rgb: Array, truth: Array) -> tuple[Array, Array]:
     height, width = rgb.shape[:2]
     zoom = dice.pick([dice.scale(0.4, 1), 0.5, dice.scale(1, 1.7), dice.scale(1, 1.4)])
-    if dice.chance(0.12):
-        zoom = dice.scale(64, 250) / min(width, height)
+    if dice.chance(0.22):
+        zoom = dice.scale(64, 280) / min(width, height)
     zoom = min(zoom, 1400 / max(width, height))
     size = max(48, int(width * zoom * dice.pick([1, 1, dice.scale(0.7, 1.4)]))), max(48, int(height * zoom))
     kind = dice.pick([cv2.INTER_CUBIC, cv2.INTER_LINEAR, cv2.INTER_AREA]) if zoom > 0.6 else cv2.INTER_AREA
     truth = cv2.resize(truth, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR)
+    if zoom < 0.45:
+        # Marks this small are mere specks, which tissue has too.
+        truth[..., CONTRAST] = truth[..., CONTRAST] // 4
     return cv2.resize(rgb, size, interpolation=kind), truth
 
 

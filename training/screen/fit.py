@@ -86,17 +86,22 @@ def main() -> None:
     cli.add_argument("output", type=Path, help="the folder for area.safetensors and marks.safetensors")
     cli.add_argument("--seconds", type=float, default=550)
     cli.add_argument("--held", type=int, default=100_000, help="examples in the GPU's memory, at 520 kB each")
+    cli.add_argument("--start", type=Path, help="go on from the weights in this folder, with other screens")
     args = cli.parse_args()
     tissue.load_real(args.pictures)
-    supply = Supply(args.held, "cuda")
+    supply = Supply(args.held, "cuda", first_chunk=10**6 if args.start else 0)
     torch.manual_seed(2026)
     torch.backends.cudnn.benchmark = True
     with torch.device("cuda"):
         area, marks = Network(AREA, gain=1.3), Network(MARKS, gain=1.3)
-    supply.collect(at_least=500)
-    optimisers = [Optimiser(area, lambda: area_loss(area, supply), RATE)]
+    if args.start:
+        area.load(args.start / "area.safetensors")
+        marks.load(args.start / "marks.safetensors")
+    rate = RATE / 4 if args.start else RATE
+    supply.collect(at_least=3000 if args.start else 500)
+    optimisers = [Optimiser(area, lambda: area_loss(area, supply), rate)]
     supply.collect()
-    optimisers.append(Optimiser(marks, lambda: marks_loss(marks, supply), RATE))
+    optimisers.append(Optimiser(marks, lambda: marks_loss(marks, supply), rate))
     start, steps = time.monotonic(), 0
     while (progress := (time.monotonic() - start) / args.seconds) < 1:
         for optimiser in optimisers * 4:

@@ -122,9 +122,12 @@ def cut(canvas: Canvas) -> None:
 def mount(canvas: Canvas) -> None:
     """Adds margins, as a grabber or a page does."""
     dice, (height, width) = canvas.dice, canvas.rgb.shape[:2]
-    rows, columns = (int(side * dice.between(0, 0.25)) * dice.count(0, 1) for side in (height, width))
+    sides = dice.pick([(1, 0), (0, 1), (0, 1), (1, 1)])
+    rows, columns = (
+        int(side * dice.between(0.02, 0.45)) * has for side, has in zip((height, width), sides, strict=True)
+    )
     margins = ((rows, rows), (columns, columns), (0, 0))
-    canvas.rgb = np.pad(canvas.rgb, margins, constant_values=dice.pick([0, 0, 0, 255, dice.count(0, 255)]))
+    canvas.rgb = np.pad(canvas.rgb, margins, constant_values=dice.pick([0] * 6 + [255, dice.count(0, 255)]))
     canvas.truth = np.pad(canvas.truth, margins)
 
 
@@ -137,12 +140,13 @@ def draw(dice: Dice) -> tuple[Canvas, bool]:
         zoom = dice.pick([1, 1, dice.between(0.4, 1)])
         return pictures.picture(dice, int(min(width, 720) * zoom), int(min(height, 600) * zoom)), True
     if kind < 0.38:
-        side = dice.scale(240, 700)
+        side = dice.scale(200, 640)
         canvas = bare(dice, int(side * dice.scale(0.8, 1.5)), int(side))
     else:
         canvas = screen(dice, width, height)
     if dice.chance(0.17):
         cut(canvas)
-    if dice.chance(0.08):
+    # Bars beside a picture must say nothing of its kind.
+    if dice.chance(0.4 if kind < 0.38 else 0.14):
         mount(canvas)
     return canvas, False

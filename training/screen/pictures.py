@@ -263,7 +263,7 @@ def picture(dice: Dice, width: int, height: int) -> Canvas:
         rgb = rgb * cv2.fillPoly(np.zeros((height, width), np.uint8), [field.astype(np.int32)], 1)[..., None]
     canvas = Canvas(dice, rgb)
     canvas.truth[..., LENIENT] = 255 * has_signs
-    if dice.chance(0.35):
+    if dice.chance(0.27):
         bars, black = dice.between(0.04, 0.25), np.zeros(3, np.float32)
         for start in 0, 1 - bars:
             lying = width < 1.5 * height or bars < 0.16

@@ -29,14 +29,14 @@ def draw_chunk(slot: int, number: int) -> int:
 class Supply:
     """Holds the newest `capacity` examples. Make it before CUDA starts, since its workers are forked."""
 
-    def __init__(self, capacity: int, device: str) -> None:
+    def __init__(self, capacity: int, device: str, first_chunk: int) -> None:
         cv2.setNumThreads(0)
         noise_bank()
         workers, parts = max(1, len(os.sched_getaffinity(0)) - 1), example(0)
         for part in parts:
             memory = mmap.mmap(-1, 4 * workers * CHUNK * part.size)
             SLOTS.append(np.frombuffer(memory, np.uint8).reshape(4 * workers, CHUNK, *part.shape))
-        self.pool, self.asked, self.drawn = multiprocessing.get_context("fork").Pool(workers), 0, 0
+        self.pool, self.asked, self.drawn = multiprocessing.get_context("fork").Pool(workers), first_chunk, 0
         self.pending: deque[AsyncResult[int]] = deque()
         for slot in range(4 * workers):
             self.ask(slot)

@@ -164,6 +164,9 @@ def tissue(dice: Dice, width: int, height: int) -> Array:
     if dice.chance(0.4):
         # Weak echoes are cut off, so the dark parts of the field are as black as what is round it.
         grey = (grey - dice.between(0.1, 0.7) * float(grey[::4, ::4].mean())) * dice.between(1, 1.9)
+    if dice.chance(0.08):
+        # Too much gain.
+        grey = grey * dice.between(1.5, 3)
     if dice.chance(0.25):
         floor = dice.clouds(width, height, dice.between(2, 6), dice.between(1, 2)) + 1.2
         grey = grey + dice.scale(0.003, 0.05) * floor * depths(height) ** dice.between(0, 2)

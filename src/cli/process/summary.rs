@@ -65,8 +65,12 @@ impl Tally {
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.doubts.iter().map(|&(warning, count)| {
-            let (all, advice) =
-                (self.frames(), "--draw-region shows what is filtered, and --region overrules it");
+            let advice = if self.black > 0 {
+                "--region can say what to keep"
+            } else {
+                "--draw-region shows what is filtered, and --region full takes all of it"
+            };
+            let all = self.frames();
             let frames = if all == 1 { String::new() } else { format!("in {count} of {all} frames, ") };
             format!("{frames}{warning}; {advice}")
         })

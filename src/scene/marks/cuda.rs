@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaFunction, CudaStream};
 
-use super::{Grid, Tint};
+use super::{Grid, ODDS, STEPS, Tint};
 use crate::device::cuda::{Buffer, DeviceChroma, DevicePlane, Gpu, Kernels, Launch, Readback};
 use crate::error::Result;
 use crate::frame::{Bitmap, Format};
@@ -13,6 +13,9 @@ use crate::network::cuda::Layers;
 use crate::scene::Area;
 
 static KERNELS: Kernels = Kernels { name: "marks", ptx: include_str!("../../../kernels/ptx/marks.ptx") };
+
+/// As many as `Bitmap` in `kernels/marks.cu` names.
+const BITMAPS: usize = 6;
 
 /// Mirrors `Job` in `kernels/marks.cu`.
 #[derive(Clone, Copy)]
@@ -30,12 +33,14 @@ struct Job {
     cells: [u32; 2],
     shift: u32,
     tint: [[u32; 2]; 2],
+    least_odds: [f32; 4],
+    step: u32,
 }
 
 pub(crate) struct Finder {
     describe: CudaFunction,
     decide: CudaFunction,
-    widen: CudaFunction,
+    grow: CudaFunction,
     cut: CudaFunction,
     layers: Layers,
     features: Buffer,
@@ -51,7 +56,7 @@ impl Finder {
         Ok(Self {
             describe: gpu.function(&KERNELS, "marks_features")?,
             decide: gpu.function(&KERNELS, "marks_decide")?,
-            widen: gpu.function(&KERNELS, "marks_widen")?,
+            grow: gpu.function(&KERNELS, "marks_grow")?,
             cut: gpu.function(&KERNELS, "marks_cut")?,
             layers: Layers::new(gpu, &MARKS)?,
             features: Buffer::default(),
@@ -82,13 +87,15 @@ impl Finder {
             features: self.features.reserve(stream, MARKS.inputs() * count * size_of::<f32>())?,
             odds: 0,
             coloured: self.coloured.reserve(stream, size[0] * size[1])?,
-            bitmaps: self.bitmaps.reserve(stream, 4 * bitmap[0] * bitmap[1] * size_of::<u32>())?,
+            bitmaps: self.bitmaps.reserve(stream, BITMAPS * bitmap[0] * bitmap[1] * size_of::<u32>())?,
             mask: self.mask.reserve(stream, area.mask_pitch() * height)?,
             bits: self.bits.reserve(stream, 8 * words * height)?,
             samples: size.map(|side| side as u32),
             cells: cells.map(|side| side as u32),
             shift: scale.ilog2(),
             tint: tint.0.map(|limits| limits.map(u32::from)),
+            least_odds: ODDS,
+            step: 0,
         };
         // SAFETY: `Job` matches the kernels' argument, and each array has room for the area. The trip
         // that this is part of waits for the stream.
@@ -96,7 +103,9 @@ impl Finder {
             Launch::over(cells).queue(stream, &self.describe, job)?;
             job.odds = self.layers.queue(stream, cells, job.features)?;
             Launch::over(size).queue(stream, &self.decide, job)?;
-            Launch::over(bitmap).queue(stream, &self.widen, job)?;
+            for step in 0..STEPS as u32 + 2 {
+                Launch::over(bitmap).queue(stream, &self.grow, Job { step, ..job })?;
+            }
             Launch::over([16 * words, height]).queue(stream, &self.cut, job)?;
             self.unmarked.queue(stream, job.bits, 8 * words * height)?;
         }

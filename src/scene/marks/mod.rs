@@ -25,13 +25,28 @@ const VIVID: u8 = 32;
 const MIDDLE: u8 = 64;
 /// The network is shown this many samples round those that it judges. Beyond an area they are `MIDDLE`.
 const HALO: usize = 16;
-/// The log odds above which a sample is a stroke: anywhere, and within `REACH` samples of such a one.
-/// A stroke is hard to see where it crosses tissue that is as bright as itself.
-const ODDS: [f32; 2] = [0.5, -3.0];
-const REACH: usize = 6;
+/// A faint box may show clearly only at its corners. So from the samples that are `Certain`, strokes
+/// grow through those that are `Possible`, this many times and this far each time.
+const STEPS: usize = 4;
+const STRIDE: usize = 8;
+/// A stroke is hard to see where it crosses tissue that is as bright as itself. So those strokes, and
+/// the samples that are `Likely`, take in the `Faint` ones this near.
+const REACH: usize = 4;
 /// The samples that are kept round a stroke, beyond the one that the network adds; and round colour.
 const STROKE_MARGIN: usize = 1;
 const COLOUR_MARGIN: usize = 2;
+
+/// How sure the network is that a sample is part of a stroke.
+#[derive(Clone, Copy)]
+enum Belief {
+    Certain,
+    Likely,
+    Possible,
+    Faint,
+}
+
+/// For each [`Belief`], the log odds that a sample must be above.
+const ODDS: [f32; 4] = [2.0, 0.5, -2.0, -3.0];
 
 /// What happens to text, calipers and colour Doppler inside the region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,12 @@
 //! The definition of the marks in one frame, with no thought for speed.
 
+use std::collections::HashSet;
+
 use itertools::iproduct;
 
-use super::{COLOUR_MARGIN, Grid, HALO, MIDDLE, ODDS, REACH, SLACK, STROKE_MARGIN, Tint, VIVID};
+use super::{
+    Belief, COLOUR_MARGIN, Grid, HALO, MIDDLE, ODDS, REACH, SLACK, STEPS, STRIDE, STROKE_MARGIN, Tint, VIVID,
+};
 use crate::frame::{Bitmap, Picture};
 use crate::network::{MARKS, reference};
 use crate::scene::Area;
@@ -45,11 +49,20 @@ pub(crate) fn unmarked(picture: &Picture<'_>, area: &Area, tint: Tint) -> Bitmap
         odds[((y % 2 * 2 + x % 2) * height + (y + HALO) / 2) * width + (x + HALO) / 2]
     };
 
+    let places = || iproduct!(0..size[0], 0..size[1]);
+    let is = |belief: Belief| move |&place: &(usize, usize)| odds(place) > ODDS[belief as usize];
+    let grown = |strokes: HashSet<(usize, usize)>, reach: usize, through: Belief| {
+        let around = |at: usize, side: usize| at.saturating_sub(reach)..size[side].min(at + reach + 1);
+        strokes.iter().flat_map(|&(x, y)| iproduct!(around(x, 0), around(y, 1))).filter(is(through)).collect()
+    };
+    let certain = places().filter(is(Belief::Certain)).collect();
+    let mut strokes = (0..STEPS).fold(certain, |strokes, _| grown(strokes, STRIDE, Belief::Possible));
+    strokes.extend(places().filter(is(Belief::Likely)));
+    let strokes = grown(strokes, REACH, Belief::Faint);
+
     let mut marks = Bitmap::new([rect.width, rect.height]);
-    for (x, y) in iproduct!(0..size[0], 0..size[1]) {
-        let around = |at: usize, side: usize| at.saturating_sub(REACH)..size[side].min(at + REACH + 1);
-        let is_stroke =
-            odds((x, y)) > ODDS[1] && iproduct!(around(x, 0), around(y, 1)).any(|near| odds(near) > ODDS[0]);
+    for (x, y) in places() {
+        let is_stroke = strokes.contains(&(x, y));
         let margins = [is_stroke.then_some(STROKE_MARGIN), (sample(x, y).1 > SLACK).then_some(COLOUR_MARGIN)];
         for margin in margins.into_iter().flatten() {
             let near =

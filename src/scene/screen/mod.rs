@@ -15,8 +15,6 @@ pub(crate) use self::thumbnail::Snapshot;
 use super::Area;
 use crate::frame::{Bitmap, Format, PlaneRef, Rect};
 
-/// A picture narrower or lower than this has no room for a screen.
-const LEAST_SIDE: usize = 48;
 /// Frames between surveys when nothing calls for one.
 const ROUTINE_GAP: u32 = 256;
 /// The frames that a drift waits after the last survey. They double while surveys find nothing new.
@@ -25,6 +23,10 @@ const DRIFT_GAPS: [u32; 2] = [4, 32];
 const STEADFAST: f32 = 1.5;
 /// In places of the thumbnail: this many that show something and are left out make the area grow.
 const EVIDENCE: u64 = 40;
+
+pub(crate) fn has_room_for_a_screen(frame: Format) -> bool {
+    frame.width.min(frame.height) >= 48
+}
 
 /// What a frame shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -106,7 +108,7 @@ impl ScreenTracker {
 
     /// Call it for every frame, and [`ScreenTracker::note_survey`] if the frame is then surveyed.
     pub fn watch(&mut self, plane: PlaneRef<'_>) -> Option<Reason> {
-        if plane.width().min(plane.height()) < LEAST_SIDE {
+        if !has_room_for_a_screen(plane.format()) {
             return None;
         }
         self.since_survey = self.since_survey.saturating_add(1);

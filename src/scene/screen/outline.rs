@@ -40,7 +40,15 @@ pub(super) fn trace(snapshot: &Snapshot, odds: &[f32], seeds: &[[usize; 2]]) -> 
     let gaps = hulls.clone().less(&core);
     let mut hollows = gaps.clone().less(&possible);
     link(&gaps.and(&crisp.and(&core).dilated(reach)).or(&hollows), &mut hollows, pending);
-    hulls.less(&hollows)
+    with_small_holes_filled(hulls.clone().less(&hollows), hulls.inverted())
+}
+
+/// A dialog over the scan is a hole in it. A patch of flow or a label's plate is only a mark.
+fn with_small_holes_filled(area: Bitmap, outside: Bitmap) -> Bitmap {
+    let ([width, height], gaps) = (area.size(), area.inverted());
+    let mut open = gaps.eroded((width.min(height) / 24).min(63)).or(&outside);
+    link(&gaps, &mut open, &mut Vec::new());
+    open.inverted()
 }
 
 /// For each threshold, the pixels at which the interpolated `odds` are above it.
@@ -88,12 +96,18 @@ fn snap(snapshot: &Snapshot, rough: &Bitmap, reach: usize) -> [Bitmap; 2] {
         near.filter(|&(y, x)| x < columns && y < rows).find_map(|(y, x)| own[y * columns + x]).or(overall)
     };
     let surrounds = Vec::from_iter((0..own.len()).map(of_block));
+    let level = |x: usize, y: usize| snapshot.levels[y.min(height - 1) * width + x.min(width - 1)];
     let mut crisp = Bitmap::new(snapshot.size);
-    for (y, levels) in snapshot.levels.chunks(width).enumerate() {
+    for y in 0..height {
         band.visit(y, |x| {
             let flat = surrounds[y / side * columns + x / side].filter(|surround| surround.spread <= FLAT);
-            let excess =
-                flat.map(|flat| levels[x].abs_diff(flat.level).saturating_sub(1 + 5 * flat.spread / 2));
+            let excess = flat.map(|flat| {
+                // A codec smears a bright edge into the surround.
+                let near = [(x.saturating_sub(2), y), (x + 2, y), (x, y.saturating_sub(2)), (x, y + 2)];
+                let smear =
+                    near.into_iter().fold(0, |most, (x, y)| level(x, y).abs_diff(flat.level).max(most)) / 5;
+                level(x, y).abs_diff(flat.level).saturating_sub(smear.max(1 + 5 * flat.spread / 2))
+            });
             core.set_run(x, y, excess.map_or(rough.get([x, y]), |excess| excess > 0).into());
             crisp.set_run(x, y, (excess > Some(CRISP)).into());
         });

@@ -14,7 +14,9 @@ use rayon::prelude::*;
 
 use self::novelty::Novelty;
 use self::samples::Samples;
-use super::{COLOUR_MARGIN, Grid, HALO, MIDDLE, ODDS, REACH, STROKE_MARGIN, Tint, VIVID};
+use super::{
+    Belief, COLOUR_MARGIN, Grid, HALO, MIDDLE, ODDS, REACH, STEPS, STRIDE, STROKE_MARGIN, Tint, VIVID,
+};
 use crate::device::cpu::Cpu;
 use crate::device::sheet::{Row, Sheet};
 use crate::frame::{Bitmap, Format, Picture};
@@ -47,7 +49,7 @@ pub(crate) struct Finder {
     before: Vec<u8>,
     novelty: Novelty,
     /// The samples that the network last put above each of [`ODDS`].
-    above: [Bitmap; 2],
+    above: [Bitmap; ODDS.len()],
     /// The strokes that those make, with their margin.
     strokes: Bitmap,
     frames: usize,
@@ -105,7 +107,9 @@ impl Finder {
             if self.frames == 0 { 0..count } else { phase * count / ROUND..(phase + 1) * count / ROUND };
         if due.contains(&true) || !turns.is_empty() {
             cpu.run(|level| self.look(level, due, turns));
-            self.strokes = self.above[0].dilated(REACH).and(&self.above[1]).dilated(STROKE_MARGIN);
+            let [certain, likely, possible, faint] = &self.above;
+            let grown = (0..STEPS).fold(certain.clone(), |strokes, _| strokes.dilated(STRIDE).and(possible));
+            self.strokes = grown.or(likely).dilated(REACH).and(faint).dilated(STROKE_MARGIN);
         }
         self.frames += 1;
 
@@ -170,11 +174,13 @@ impl Finder {
                 iproduct!(lefts, patch.rows.clone().zip((HALO / 2..).step_by(TILE / 2)))
             {
                 let mut jumps = 0;
-                take_tile(&mut self.above[1], [x, y], (odds, ODDS[1]), [left, top], |_, _| ());
-                take_tile(&mut self.above[0], [x, y], (odds, ODDS[0]), [left, top], |x, y| {
-                    let at = samples.index(x, y);
-                    jumps += usize::from(samples.levels[at].abs_diff(self.before[at]) >= JUMP);
-                });
+                for (belief, (above, least)) in self.above.iter_mut().zip(ODDS).enumerate() {
+                    dispatch!(level, _simd => take_tile(above, [x, y], (odds, least), [left, top], |x, y| {
+                        let at = samples.index(x, y);
+                        let has_jumped = samples.levels[at].abs_diff(self.before[at]) >= JUMP;
+                        jumps += usize::from(has_jumped && belief == Belief::Likely as usize);
+                    }));
+                }
                 changed.extend((jumps >= CHANGED).then_some([x, y]));
             }
         }
@@ -240,6 +246,7 @@ fn describe(samples: &Samples, start: usize, row: &mut Row<'_>, cells: Range<usi
 
 /// Notes which samples of one tile, whose first cell is given, have `odds` above `least`. `flipped` is told
 /// of each sample that this changes.
+#[inline(always)]
 fn take_tile(
     strokes: &mut Bitmap,
     tile: [usize; 2],
@@ -250,12 +257,14 @@ fn take_tile(
     let ([x, y], [width, height], pitch) = (tile.map(|tile| tile * TILE), strokes.size(), strokes.pitch());
     let held = u64::MAX >> (64 - TILE.min(width - x));
     for down in 0..TILE.min(height - y) {
-        let [even, odd] =
-            [0, 1].map(|right| &odds.line(top + down / 2, down % 2 * 2 + right)[left..][..TILE / 2]);
-        let pairs =
-            even.iter().zip(odd).map(|(&even, &odd)| u64::from(even > least) | u64::from(odd > least) << 1);
+        let [even, odd] = [0, 1].map(|right| {
+            let line = &odds.line(top + down / 2, down % 2 * 2 + right)[left..][..TILE / 2];
+            line.iter()
+                .zip(0..)
+                .fold(0, |bits, (&odds, cell): (_, u32)| bits | u32::from(odds > least) << (2 * cell))
+        });
         let word = &mut strokes.words[(y + down) * pitch + x / 64];
-        let flips = (pairs.rfold(0, |bits, pair| bits << 2 | pair) ^ *word >> (x % 64)) & held;
+        let flips = (u64::from(even | odd << 1) ^ *word >> (x % 64)) & held;
         *word ^= flips << (x % 64);
         if flips != 0 {
             (0..TILE).filter(|bit| flips >> bit & 1 == 1).for_each(|bit| flipped(x + bit, y + down));
