@@ -197,6 +197,19 @@ fn the_region_can_be_drawn_and_its_outside_blanked_while_playing() {
 }
 
 #[test]
+fn blanking_makes_a_frame_black_if_it_is_bypassed_or_shows_no_scan() {
+    let mut rig = Rig::new("blank-outside=true");
+    rig.caps("format=GRAY8,width=40,height=32");
+    for bypass in [false, true] {
+        rig.element.set_property("bypass", bypass);
+        let output = bytes(&rig.harness.push_and_pull(rig.frame(0)).unwrap());
+        assert!(output.iter().all(|&level| level == output[0] && level <= 16), "{bypass}");
+    }
+    assert_eq!(rig.element.property::<gst::Structure>("stats").get("blanked"), Ok(2_u64));
+    assert_eq!(rig.bus.iter_filtered(&[gst::MessageType::Warning]).count(), 1);
+}
+
+#[test]
 fn properties_apply_from_the_next_frame_and_lose_none() {
     let steps = [
         ("chain", "tv:sigma=1", "tv:sigma=1", "full"),
@@ -269,8 +282,12 @@ fn findings_are_posted_with_their_frames_timestamp() {
     rig.push(2..4);
     rig.harness.push_event(gst::event::Eos::new());
     let messages: Vec<_> = rig.bus.iter_filtered(&[gst::MessageType::Element]).collect();
-    assert_eq!(messages.len(), 2);
-    for (index, message) in (2..).zip(&messages) {
+    // The first tells of the region alone.
+    assert_eq!(messages.len(), 3);
+    let region =
+        |message: &gst::Message| message.structure().unwrap().get::<gst::Structure>("region").unwrap();
+    assert!(messages.iter().all(|message| region(message).get("share") == Ok(1.0)));
+    for (index, message) in (2..).zip(&messages[1..]) {
         let found = message.structure().unwrap();
         assert_eq!((found.get("frame"), found.get("timestamp")), (Ok(index), Ok(PERIOD * index)));
         assert_eq!(found.get("running-time"), Ok(PERIOD * index));

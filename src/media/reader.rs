@@ -32,6 +32,8 @@ pub(crate) struct Facts {
     pub other_video_streams: usize,
     /// Where the file itself says that tissue is shown.
     pub scan_areas: Vec<Rect>,
+    /// Whether the file itself says that it is of another kind, such as an X-ray.
+    pub is_no_ultrasound: bool,
     /// If the frames are slices, how many make a volume.
     pub volume_slices: Option<usize>,
     pub origin: Origin,

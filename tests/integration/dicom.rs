@@ -16,6 +16,8 @@ judged!("dicom.reading":
 judged!("dicom.writing":
     the_output_is_derived_and_keeps_its_source_s_tags,
     a_series_stays_together_across_runs,
+    a_crop_moves_the_ultrasound_regions,
+    another_modality_is_taken_whole,
     filtered_grey_keeps_its_scale_and_sign,
     real_files_keep_their_pixels_and_gain_no_errors("data/dicom"),
 );

@@ -88,6 +88,7 @@ fn inspecting_explains_every_property() {
         "preset",
         "device",
         "region",
+        "marks",
         "draw-region",
         "blank-outside",
         "bypass",
@@ -133,7 +134,8 @@ fn python_changes_it_while_it_plays_and_reads_its_results() {
     let mut command = at_home(&Scratch::new(), "/usr/bin/python3", "");
     let output = succeed(command.current_dir(ROOT).arg("tests/integration/element.py"));
     let seen: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    let results = seen["results"].as_array().unwrap();
+    let (first, results) = seen["results"].as_array().unwrap().split_first().unwrap();
+    assert_eq!((&first["ms"], &first["region"]["box"]), (&0.into(), &serde_json::json!([0, 0, 160, 120])));
     assert_eq!(
         Vec::from_iter(results.iter().map(|result| result["ms"].as_u64().unwrap())),
         [400, 500, 600, 1000, 1100]

@@ -158,7 +158,10 @@ fn blank_frames_find_nothing_and_a_frame_of_edges_overflows_nothing() {
     for level in [0, 128] {
         GrayImage::from_pixel(320, 240, Luma([level])).save(scratch.path("in.png")).unwrap();
         scratch.run("process in.png -o out.png --results out.jsonl --overwrite --chain canny,lines:votes=1,circles:share=0.05");
-        let expected = r#"{"version":1,"frame":0,"time":0.0,"canny":{"pixels":0},"lines":[],"circles":[]}"#;
+        let expected = concat!(
+            r#"{"version":1,"frame":0,"time":0.0,"region":{"view":"picture","box":[0,0,320,240],"share":1.0},"#,
+            r#""canny":{"pixels":0},"lines":[],"circles":[]}"#
+        );
         assert_eq!(crate::support::text(&scratch.read("out.jsonl")), expected);
     }
     GrayImage::from_fn(900, 700, |x, _| Luma([if x % 6 < 3 { 0 } else { 255 }]))

@@ -124,7 +124,8 @@ def mount(canvas: Canvas) -> None:
     dice, (height, width) = canvas.dice, canvas.rgb.shape[:2]
     sides = dice.pick([(1, 0), (0, 1), (0, 1), (1, 1)])
     rows, columns = (
-        int(side * dice.between(0.02, 0.45)) * has for side, has in zip((height, width), sides, strict=True)
+        int(min(side, 700) * dice.between(0.02, 0.45)) * has
+        for side, has in zip((height, width), sides, strict=True)
     )
     margins = ((rows, rows), (columns, columns), (0, 0))
     canvas.rgb = np.pad(canvas.rgb, margins, constant_values=dice.pick([0] * 6 + [255, dice.count(0, 255)]))

@@ -16,15 +16,13 @@ pub(super) enum Filter {
 
 /// `settings`, as they apply to one input.
 pub(super) fn settings_for(settings: &Settings, facts: &Facts) -> Settings {
-    match facts.volume_slices {
-        // A slice is no scanner's screen, however much it may look like one. Blanking takes nothing on trust.
-        Some(_) if !(settings.region.is_auto() && settings.blank_outside) => Settings {
-            region: if settings.region.is_auto() { Region::full() } else { settings.region.clone() },
-            marks: settings.marks.or(Some(Marks::Filter)),
-            ..settings.clone()
-        },
-        _ => Settings { region: settings.region.guided_by(&facts.scan_areas), ..settings.clone() },
+    // A slice is no scanner's screen, however much it may look like one. Blanking takes nothing on trust.
+    let is_no_screen = facts.volume_slices.is_some() || facts.is_no_ultrasound;
+    if !is_no_screen || settings.region.is_auto() && settings.blank_outside {
+        return Settings { region: settings.region.guided_by(&facts.scan_areas), ..settings.clone() };
     }
+    let region = if settings.region.is_auto() { Region::full() } else { settings.region.clone() };
+    Settings { region, marks: settings.marks.or(Some(Marks::Filter)), ..settings.clone() }
 }
 
 impl Filter {

@@ -1,4 +1,4 @@
-//! What the tags say of time and place. Any of them may be missing or absurd, and is then ignored.
+//! What the tags say of time, place and kind. Any of them may be missing or absurd, and is then ignored.
 
 use dicom_dictionary_std::tags;
 use gst::ClockTime;
@@ -83,6 +83,12 @@ pub(super) fn pixel_aspect(data: &DataSet) -> gst::Fraction {
     };
     let stated = [tags::PIXEL_ASPECT_RATIO, tags::PIXEL_SPACING, tags::IMAGER_PIXEL_SPACING];
     stated.into_iter().find_map(ratio).map_or(1.into(), fraction)
+}
+
+/// A capture of a scanner's screen may have any vague modality, so only these count.
+pub(super) fn is_no_ultrasound(data: &DataSet) -> bool {
+    const OTHERS: [&str; 12] = ["CR", "CT", "DX", "ES", "MG", "MR", "NM", "OP", "OPT", "PT", "RF", "XA"];
+    data.text(tags::MODALITY).is_some_and(|modality| OTHERS.contains(&modality))
 }
 
 /// The rectangles that show tissue. There are none unless all of them fit the picture, since a

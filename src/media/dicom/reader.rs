@@ -142,6 +142,7 @@ impl Source for Reader {
         Facts {
             duration: self.timing.as_ref().map(|timing| timing.start(self.frames)).or(video.duration),
             scan_areas: calibration::scan_areas(&self.origin.data, &self.origin.layout),
+            is_no_ultrasound: calibration::is_no_ultrasound(&self.origin.data),
             origin: media::Origin::Dicom(self.origin.clone()),
             warnings: self.warnings.iter().cloned().chain(audio).collect(),
             ..Facts::default()

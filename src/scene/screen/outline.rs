@@ -105,7 +105,7 @@ fn snap(snapshot: &Snapshot, rough: &Bitmap, reach: usize) -> [Bitmap; 2] {
                 // A codec smears a bright edge into the surround.
                 let near = [(x.saturating_sub(2), y), (x + 2, y), (x, y.saturating_sub(2)), (x, y + 2)];
                 let smear =
-                    near.into_iter().fold(0, |most, (x, y)| level(x, y).abs_diff(flat.level).max(most)) / 5;
+                    near.into_iter().fold(0, |most, (x, y)| level(x, y).abs_diff(flat.level).max(most)) / 3;
                 level(x, y).abs_diff(flat.level).saturating_sub(smear.max(1 + 5 * flat.spread / 2))
             });
             core.set_run(x, y, excess.map_or(rough.get([x, y]), |excess| excess > 0).into());

@@ -16,6 +16,8 @@ use crate::network::{self, AREA};
 
 /// Log odds beyond this leave no doubt.
 pub(super) const SURE: f32 = 2.5;
+/// The network was fitted to over three screens for each other picture, which leans its log odds this far.
+const PRIOR: f32 = 1.0;
 /// A patch is a pane if it has this share of the frame, and this share of the largest patch.
 const LEAST_PANE: [f32; 2] = [0.004, 0.08];
 const MOST_PANES: usize = 8;
@@ -55,7 +57,7 @@ impl Surveyor {
     pub fn survey(&mut self, device: &Device, snapshot: &Snapshot) -> Result<Survey> {
         let result = self.infer(device, &snapshot.features())?;
         let cells = CELLS[0] * CELLS[1];
-        let picture = result[4 * cells..].iter().sum::<f32>() / (4 * cells) as f32;
+        let picture = result[4 * cells..].iter().sum::<f32>() / (4 * cells) as f32 + PRIOR;
         let at_place =
             |(y, x): (usize, usize)| result[(y % 2 * 2 + x % 2) * cells + y / 2 * CELLS[0] + x / 2];
         let mut odds = Vec::from_iter(places().map(at_place));

@@ -79,6 +79,38 @@ fn the_region_is_drawn_and_its_outside_blanked_without_any_stage() {
 }
 
 #[test]
+fn blanking_leaves_the_outside_to_unfiltered_sinks_alone() {
+    let scratch = Scratch::new();
+    scratch.run("simulate --screen --seed 2 --frames 4 -o screen.mkv");
+    let config = "[[stream]]\nname = 'main'\nsource = 'screen.mkv'\nblank_outside = true\n\
+        sinks = [{ uri = 'gst:pngenc ! multifilesink location=whole%d.png', unfiltered = true }]\n\
+        [[stream]]\nname = 'misfit'\nsource = 'screen.mkv'\nblank_outside = true\nregion = '900,0,9,9'";
+    let daemon = Daemon::with_config(&scratch, config);
+    daemon.wait_for_more("main", "frames_out", 3);
+    let brightest = |picture: &image::GrayImage, rows| {
+        *picture.rows().take(rows).flatten().map(|pixel| &pixel[0]).max().unwrap()
+    };
+    let shown = |name: &str| {
+        let preview = image::load_from_memory(&daemon.get(&format!("/api/streams/{name}/preview.jpg")).1);
+        [daemon.snapshot(name, ""), daemon.snapshot(name, "?unfiltered"), preview.unwrap().into_luma8()]
+    };
+    // The banner is in the first 30 rows.
+    assert!(shown("main").iter().all(|picture| brightest(picture, 32) < 4 && brightest(picture, 480) > 200));
+    let status = daemon.stream("main");
+    assert_eq!((&status["region"]["view"], &status["blanked"]), (&"scan".into(), &0.into()));
+    crate::support::wait_until("the sink has written", || scratch.path("whole1.png").exists());
+    assert!(brightest(&image::open(scratch.path("whole0.png")).unwrap().into_luma8(), 32) > 200);
+
+    assert_eq!(daemon.request("PATCH /api/streams/main", "", r#"{"bypass": true}"#).0, 200);
+    for name in ["main", "misfit"] {
+        daemon.wait_for_more(name, "blanked", 2);
+        assert!(shown(name).iter().all(|picture| brightest(picture, 480) < 4), "{name}");
+    }
+    assert!(daemon.stream("misfit")["error"].to_string().contains("frames are made black"));
+    assert!(crate::support::text(&daemon.get("/metrics").1).contains("despeckle_frames_blanked_total"));
+}
+
+#[test]
 fn a_source_that_ends_or_sends_short_buffers_is_retried() {
     let scratch = Scratch::new();
     let config = "[[stream]]\nname = 'ends'\nsource = 'gst:videotestsrc num-buffers=3'\n\

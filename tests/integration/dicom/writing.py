@@ -18,6 +18,7 @@ from dicom.common import (
     save,
     tool,
 )
+from PIL import Image
 
 
 def errors(name):
@@ -88,6 +89,34 @@ def filtered_grey_keeps_its_scale_and_sign():
     out = pydicom.dcmread("out.dcm")
     assert (out.BitsStored, out.PixelRepresentation, out.RescaleIntercept) == (12, 1, -5)
     assert np.std(out.pixel_array - clean) < 20 and abs(np.mean(out.pixel_array - clean)) < 3
+
+
+def a_crop_moves_the_ultrasound_regions():
+    def placed(left, top, right, bottom):
+        item = pydicom.Dataset()
+        item.RegionLocationMinX0, item.RegionLocationMinY0 = left, top
+        item.RegionLocationMaxX1, item.RegionLocationMaxY1 = right, bottom
+        item.ReferencePixelX0, item.ReferencePixelY0, item.PhysicalDeltaX = 25, 0, 0.01
+        return item
+
+    frames = np.random.default_rng(5).integers(0, 256, (2, 60, 80)).astype("u1")
+    regions = [placed(10, 20, 70, 50), placed(0, 52, 79, 59)]
+    crop = ["--crop", "--region", "16,12,40,30", "--chain", "none"]
+    process(save(image(frames, SequenceOfUltrasoundRegions=regions), "in.dcm"), "-o", "out.dcm", *crop)
+    out = pydicom.dcmread("out.dcm")
+    assert np.array_equal(out.pixel_array, frames[:, 12:42, 16:56])
+    [moved] = out.SequenceOfUltrasoundRegions
+    assert [element.value for element in moved] == [0, 8, 39, 29, 19, 0, 0.01], moved
+    refuses(save(image(frames, ImagePositionPatient=[1, 2, 3]), "placed.dcm"), "position", *crop)
+
+
+def another_modality_is_taken_whole():
+    tool("despeckle", "simulate", "--screen", "-o", "screen.png")
+    frames = np.asarray(Image.open("screen.png"))[None]
+    for modality, is_whole in ("US", False), ("CT", True):
+        name = save(image(frames, Modality=modality), "in.dcm")
+        process(name, "-o", "out.dcm", "--chain", "levels:black=255:white=0")
+        assert np.array_equal(pydicom.dcmread("out.dcm").pixel_array, 255 - frames[0]) == is_whole
 
 
 def real_files_keep_their_pixels_and_gain_no_errors(folder):

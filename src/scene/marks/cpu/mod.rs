@@ -50,8 +50,8 @@ pub(crate) struct Finder {
     novelty: Novelty,
     /// The samples that the network last put above each of [`ODDS`].
     above: [Bitmap; ODDS.len()],
-    /// The strokes that those make, with their margin.
-    strokes: Bitmap,
+    /// The strokes that those make, and the same with their margin.
+    strokes: [Bitmap; 2],
     frames: usize,
     features: Sheet,
     layers: Layers,
@@ -79,7 +79,7 @@ impl Finder {
             before: samples.levels.clone(),
             novelty: Novelty::new(in_use.len()),
             above: ODDS.map(|_| Bitmap::new(grid.size)),
-            strokes: Bitmap::new(grid.size),
+            strokes: [(); 2].map(|()| Bitmap::new(grid.size)),
             frames: 0,
             features: Sheet::default(),
             layers: Layers::default(),
@@ -109,13 +109,16 @@ impl Finder {
             cpu.run(|level| self.look(level, due, turns));
             let [certain, likely, possible, faint] = &self.above;
             let grown = (0..STEPS).fold(certain.clone(), |strokes, _| strokes.dilated(STRIDE).and(possible));
-            self.strokes = grown.or(likely).dilated(REACH).and(faint).dilated(STROKE_MARGIN);
+            // Marks stand still, so one that has been seen lasts for as long as there is a trace of it.
+            let strokes = grown.or(likely).dilated(REACH).or(&self.strokes[0]).and(faint);
+            self.strokes[1] = strokes.dilated(STROKE_MARGIN);
+            self.strokes[0] = strokes;
         }
         self.frames += 1;
 
         let marks = coloured.map_or_else(
-            || self.strokes.clone(),
-            |coloured| coloured.dilated(COLOUR_MARGIN).or(&self.strokes),
+            || self.strokes[1].clone(),
+            |coloured| coloured.dilated(COLOUR_MARGIN).or(&self.strokes[1]),
         );
         self.inside.clone().less(&enlarged(marks, self.samples.grid.scale, self.inside.size()))
     }

@@ -1,5 +1,10 @@
 //! The region `auto`, on simulated screens and on real ones.
 
+mod blanking;
+mod marks;
+mod outputs;
+mod real;
+
 use std::ops::Range;
 
 use despeckle::{Engine, Format, Lanes, Layout, Picture, Settings};
@@ -29,6 +34,13 @@ fn changes(scratch: &Scratch, input: &str, read: impl Fn(&Scratch, &str) -> Vec<
     let (before, after) = (read(scratch, input), read(scratch, output));
     assert_eq!(before.len(), after.len());
     izip!(before, after).map(|(before, after)| before != after).collect()
+}
+
+/// For each pixel of each frame, whether it is filtered. On mid-grey that does not show.
+fn changed_by(scratch: &Scratch, input: &str, options: &str) -> Vec<bool> {
+    scratch
+        .run(&format!("process {input} -o out.y4m --chain levels:black=255:white=0 --overwrite {options}"));
+    izip!(luma(scratch, input), luma(scratch, "out.y4m")).map(|(before, after)| before != after).collect()
 }
 
 /// No pixel but tissue changed, and most of the tissue did.
@@ -197,7 +209,12 @@ fn a_picture_that_is_no_screen_is_taken_whole() {
     scratch.run("simulate -o tissue.png");
     scratch
         .ffmpeg("-f lavfi -i color=black:size=320x240,drawbox=90:60:120:100:white:fill -frames:v 1 box.png");
-    let real = ["clean/astronaut_rgb.png", "clean/camera_gray.png", "xray/pelvis_ap_adult_normal.jpg"];
+    let real = [
+        "clean/astronaut_rgb.png",
+        "clean/camera_gray.png",
+        "xray/pelvis_ap_adult_normal.jpg",
+        "xray/hip_ap_adult_normal.jpg",
+    ];
     let real = real.iter().map_while(|name| shared(&format!("data/{name}")));
     for input in ["tissue.png".to_owned(), "box.png".to_owned()].into_iter().chain(real) {
         let [auto, full] = ["auto", "full"].map(|region| {
@@ -232,71 +249,27 @@ fn scraps_of_a_screen_of_any_size_are_survived() {
 }
 
 #[test]
+fn a_slightly_narrower_scan_is_followed_within_half_a_second() {
+    let scratch = Scratch::new();
+    screen(&scratch, "wide", "--seed 7 --frames 32");
+    let result = scratch.json("process wide.mkv -o out.mkv --chain none");
+    let [x, y, width, height] = [0, 1, 2, 3].map(|at| result["region"]["box"][at].as_u64().unwrap());
+    let background = luma(&scratch, "wide.mkv")[PIXELS - 1];
+    let narrowed = format!(
+        "if(gte(N\\,16)*between(X\\,{x}\\,{x}+7)*between(Y\\,{y}\\,{y}+{height})\\,{background}\\,p(X\\,Y))"
+    );
+    scratch.ffmpeg(&format!("-i wide.mkv -vf geq=lum={narrowed}:i=n -c:v ffv1 in.mkv"));
+    scratch.run("process in.mkv -o out.mkv --chain none --overwrite --results out.jsonl");
+    let boxes = Vec::from_iter(outputs::regions(&scratch).into_iter().map(|region| region["box"].clone()));
+    assert!(boxes[..16].iter().all(|found| *found == result["region"]["box"]), "{boxes:?}");
+    assert!(
+        boxes[28..].iter().all(|found| *found == serde_json::json!([x + 8, y, width - 8, height])),
+        "{boxes:?}"
+    );
+}
+
+#[test]
 fn the_benchmark_checks_its_output_on_a_screen() {
     let result = Scratch::new().json("bench --size 640x480 --seconds 0 --screen --region auto");
     assert_eq!(result["region"], "auto");
-}
-
-/// Left, top, right and bottom.
-type Patch = [usize; 4];
-
-#[test]
-fn real_screens_keep_their_text_calipers_and_flow_in_every_frame() {
-    let clips: [(&str, [usize; 2], Patch, &[Patch]); 5] = [
-        (
-            "brachial_colour_doppler_ge_audio.mov",
-            [640, 480],
-            [280, 70, 440, 170],
-            &[
-                [0, 0, 640, 42],
-                [513, 0, 640, 480],
-                [0, 394, 640, 480],
-                [28, 105, 37, 215],
-                [190, 130, 280, 133],
-            ],
-        ),
-        (
-            "eye_phantom_butterfly_vfr.mp4",
-            [776, 1080],
-            [200, 620, 600, 800],
-            &[[0, 0, 776, 196], [710, 0, 776, 1080], [0, 895, 776, 1080]],
-        ),
-        (
-            "eye_sonosite_frozen_ui_calipers.mp4",
-            [960, 720],
-            [420, 430, 680, 560],
-            &[
-                [0, 0, 380, 720],
-                [730, 0, 960, 720],
-                [0, 645, 960, 720],
-                [529, 330, 532, 341],
-                [525, 335, 536, 336],
-            ],
-        ),
-        (
-            "tongue_philips_1080p60_speech_audio.mp4",
-            [1920, 1080],
-            [600, 350, 1000, 450],
-            &[[0, 0, 1920, 240], [0, 0, 335, 1080], [1420, 0, 1920, 1080], [0, 880, 1920, 1080]],
-        ),
-        ("tongue_ultrasonix_fullrange.avi", [680, 480], [300, 250, 450, 380], &[[0, 0, 40, 480]]),
-    ];
-    let scratch = Scratch::new();
-    for (name, [width, height], tissue, kept) in clips {
-        let Some(clip) = shared(&format!("data/video/{name}")) else { return };
-        let frames = 300 * PIXELS / (width * height) / 2;
-        scratch
-            .ffmpeg(&format!("-i {clip} -an -frames:v {frames} -vf setpts=N/25/TB -r 25 -c:v ffv1 in.mkv"));
-        for (index, changed) in changes(&scratch, "in.mkv", luma).chunks(width * height).enumerate() {
-            let share = |[left, top, right, bottom]: Patch| {
-                let count =
-                    iproduct!(top..bottom, left..right).filter(|(y, x)| changed[y * width + x]).count();
-                count as f64 / ((right - left) * (bottom - top)) as f64
-            };
-            assert!(share(tissue) > 0.4, "{name}, frame {index}: {}", share(tissue));
-            for &patch in kept {
-                assert_eq!(share(patch), 0.0, "{name}, frame {index}: {patch:?}");
-            }
-        }
-    }
 }
