@@ -27,17 +27,9 @@ impl Orientation {
         (!self.mirrored).then_some(self.quarter_turns)
     }
 
-    /// Where a rectangle of `pixels` is displayed.
-    pub(crate) fn place(self, rect: Rect, pixels: &Pixels) -> Rect {
-        let size = [pixels.width() as usize, pixels.height() as usize];
-        let rect = if self.mirrored { Rect { x: size[0] - rect.right(), ..rect } } else { rect };
-        let turn = |(rect, [width, height]): (Rect, [usize; 2]), _| {
-            (
-                Rect { x: height - rect.bottom(), y: rect.x, width: rect.height, height: rect.width },
-                [height, width],
-            )
-        };
-        (0..self.quarter_turns).fold((rect, size), turn).0
+    /// What undoes it.
+    pub(crate) fn inverse(self) -> Self {
+        if self.mirrored { self } else { Self { quarter_turns: (4 - self.quarter_turns) % 4, ..self } }
     }
 
     /// The frame as it is displayed.

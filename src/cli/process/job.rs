@@ -63,7 +63,8 @@ impl<'a> Worker<'a> {
             ..Summary::default()
         };
 
-        // Regions, findings and a comparison are meant as the viewer sees them, so upright.
+        // Frames are filtered upright, as a screen is meant to be read. They are turned back only if
+        // nothing else speaks of places in them.
         let stored = reader.facts.orientation;
         let as_stored = destination.can_record(stored)
             && !args.compare
@@ -72,8 +73,7 @@ impl<'a> Worker<'a> {
             && review.is_none()
             && !settings.chain.0.iter().any(Step::uses_edges)
             && !settings.region.is_placed();
-        let (recorded, turn) =
-            if as_stored { (stored, Orientation::default()) } else { (Orientation::default(), stored) };
+        let recorded = if as_stored { stored } else { Orientation::default() };
         let options = WriteOptions {
             comment: format!("despeckle {} {}", env!("CARGO_PKG_VERSION"), args.recipe(settings)),
             orientation: recorded,
@@ -99,7 +99,7 @@ impl<'a> Worker<'a> {
         };
         let mut filter = Filter::new(args, settings, &lanes, &reader.facts, self.filter.take());
         while let Some(shot) = reader.next()? {
-            job.push(&mut filter, Shot { pixels: turn.apply(shot.pixels)?, ..shot })?;
+            job.push(&mut filter, Shot { pixels: stored.apply(shot.pixels)?, ..shot })?;
         }
         while let Some(finished) = filter.pop(true) {
             job.write(finished)?;
@@ -170,9 +170,7 @@ impl Job<'_> {
 
     fn write(&mut self, finished: Result<(Shot, Report), Error>) -> Result<()> {
         let summary = &mut self.summary;
-        let (shot, mut report) = finished.with_context(|| summary.input.display().to_string())?;
-        let upright = report.region.rect().map(|rect| self.recorded.place(rect, &shot.pixels));
-        report.region = report.region.with_rect(upright);
+        let (shot, report) = finished.with_context(|| summary.input.display().to_string())?;
         if let Some(results) = &mut self.results {
             let (frame, time, region) = (summary.frames, shot.time.seconds_f64(), report.region.to_json());
             let mut line = json!({ "version": 1, "frame": frame, "time": time, "region": region });
@@ -183,6 +181,7 @@ impl Job<'_> {
             mask.add(&shot, report.areas())?;
         }
         let mut shot = shot.cropped(summary.crop)?;
+        shot.pixels = self.recorded.inverse().apply(shot.pixels)?;
         summary.frames += 1;
         summary.size = (shot.pixels.width(), shot.pixels.height());
         summary.tally.add(&report);

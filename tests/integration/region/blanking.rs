@@ -41,11 +41,13 @@ fn a_form_or_a_picture_is_black_from_its_first_frame_on_both_sides_of_a_comparis
 }
 
 #[test]
-fn a_tight_crop_is_kept_whole() {
+fn a_tight_crop_is_kept_and_filtered_whole() {
     let scratch = Scratch::new();
     scratch.run("simulate -o in.png --size 300x260");
     scratch.run("process in.png -o out.png --blank-outside --chain none");
     assert!(scratch.pixels("in.png", "gray") == scratch.pixels("out.png", "gray"));
+    let region = scratch.json("process in.png -o out.png --overwrite")["region"].take();
+    assert!(region["view"] == "scan" && region["share"].as_f64() > Some(0.995), "{region}");
 }
 
 #[test]

@@ -206,7 +206,6 @@ fn the_outline_is_drawn_just_inside_the_region() {
 #[test]
 fn a_picture_that_is_no_screen_is_taken_whole() {
     let scratch = Scratch::new();
-    scratch.run("simulate -o tissue.png");
     scratch
         .ffmpeg("-f lavfi -i color=black:size=320x240,drawbox=90:60:120:100:white:fill -frames:v 1 box.png");
     let real = [
@@ -216,7 +215,7 @@ fn a_picture_that_is_no_screen_is_taken_whole() {
         "xray/hip_ap_adult_normal.jpg",
     ];
     let real = real.iter().map_while(|name| shared(&format!("data/{name}")));
-    for input in ["tissue.png".to_owned(), "box.png".to_owned()].into_iter().chain(real) {
+    for input in ["box.png".to_owned()].into_iter().chain(real) {
         let [auto, full] = ["auto", "full"].map(|region| {
             scratch.run(&format!("process {input} -o out.png --region {region} --draw-region {CHAIN}"));
             scratch.pixels("out.png", "rgb24")

@@ -5,6 +5,7 @@
 
 mod novelty;
 mod samples;
+mod strokes;
 
 use std::ops::Range;
 
@@ -14,9 +15,8 @@ use rayon::prelude::*;
 
 use self::novelty::Novelty;
 use self::samples::Samples;
-use super::{
-    Belief, COLOUR_MARGIN, Grid, HALO, MIDDLE, ODDS, REACH, STEPS, STRIDE, STROKE_MARGIN, Tint, VIVID,
-};
+use self::strokes::{Answer, Strokes};
+use super::{COLOUR_MARGIN, Grid, HALO, MIDDLE, Tint, VIVID};
 use crate::device::cpu::Cpu;
 use crate::device::sheet::{Row, Sheet};
 use crate::frame::{Bitmap, Format, Picture};
@@ -29,9 +29,9 @@ const TILE: usize = 32;
 /// Rows of tiles that the network is shown at once, when it looks at all. More would outgrow the cache.
 const BAND: usize = 4;
 /// Every band has its turn once in this many frames.
-const ROUND: usize = 64;
+const ROUND: usize = 100;
 /// A mark has come or gone where the network changes its mind about this many samples, whose levels
-/// have jumped by this much. About a faint mark it wavers all the time.
+/// have jumped by this much.
 const CHANGED: usize = 4;
 const JUMP: u8 = 40;
 
@@ -48,10 +48,7 @@ pub(crate) struct Finder {
     /// The last frame's levels.
     before: Vec<u8>,
     novelty: Novelty,
-    /// The samples that the network last put above each of [`ODDS`].
-    above: [Bitmap; ODDS.len()],
-    /// The strokes that those make, and the same with their margin.
-    strokes: [Bitmap; 2],
+    strokes: Strokes,
     frames: usize,
     features: Sheet,
     layers: Layers,
@@ -78,8 +75,7 @@ impl Finder {
             bands: bands(&in_use, tiles[0]),
             before: samples.levels.clone(),
             novelty: Novelty::new(in_use.len()),
-            above: ODDS.map(|_| Bitmap::new(grid.size)),
-            strokes: [(); 2].map(|()| Bitmap::new(grid.size)),
+            strokes: Strokes::new(grid.size),
             frames: 0,
             features: Sheet::default(),
             layers: Layers::default(),
@@ -101,26 +97,34 @@ impl Finder {
             }
             picture.chroma_shift().map(#[inline(always)] |_| self.samples.coloured(simd))
         });
+        self.find_vanished(&mut due);
         due.iter_mut().zip(&self.in_use).for_each(|(due, in_use)| *due &= in_use);
         let (count, phase) = (self.bands.len(), self.frames % ROUND);
         let turns =
             if self.frames == 0 { 0..count } else { phase * count / ROUND..(phase + 1) * count / ROUND };
         if due.contains(&true) || !turns.is_empty() {
             cpu.run(|level| self.look(level, due, turns));
-            let [certain, likely, possible, faint] = &self.above;
-            let grown = (0..STEPS).fold(certain.clone(), |strokes, _| strokes.dilated(STRIDE).and(possible));
-            // Marks stand still, so one that has been seen lasts for as long as there is a trace of it.
-            let strokes = grown.or(likely).dilated(REACH).or(&self.strokes[0]).and(faint);
-            self.strokes[1] = strokes.dilated(STROKE_MARGIN);
-            self.strokes[0] = strokes;
         }
         self.frames += 1;
 
-        let marks = coloured.map_or_else(
-            || self.strokes[1].clone(),
-            |coloured| coloured.dilated(COLOUR_MARGIN).or(&self.strokes[1]),
-        );
+        let mut marks = self.strokes.with_margin().clone();
+        if let Some(coloured) = coloured.filter(|coloured| coloured.words.iter().any(|&word| word != 0)) {
+            marks = marks.or(&coloured.dilated(COLOUR_MARGIN));
+        }
         self.inside.clone().less(&enlarged(marks, self.samples.grid.scale, self.inside.size()))
+    }
+
+    /// Adds to `due` the tiles in which a stroke has gone dark.
+    fn find_vanished(&self, due: &mut [bool]) {
+        let mut fallen = vec![0; due.len()];
+        for y in 0..self.samples.grid.size[1] {
+            self.strokes.likely().visit(y, |x| {
+                let at = self.samples.index(x, y);
+                let fall = self.before[at].saturating_sub(self.samples.levels[at]);
+                fallen[y / TILE * self.tiles[0] + x / TILE] += usize::from(fall >= 2 * JUMP);
+            });
+        }
+        due.iter_mut().zip(fallen).for_each(|(due, fallen)| *due |= fallen >= CHANGED);
     }
 
     /// Looks at the tiles that are `due`, and at the bands whose `turns` it is.
@@ -136,13 +140,13 @@ impl Finder {
                 let band = self.bands[turn].clone();
                 iproduct!(band.rows.clone(), band.columns.clone())
                     .for_each(|(y, x)| unseen[y * columns + x] = false);
-                changed.extend(self.look_at(level, &[band]));
+                changed.extend(self.look_at(level, &[band], &due));
             }
             for (due, unseen) in due.iter_mut().zip(&mut unseen) {
                 (*due, *unseen) = (*due && *unseen, *unseen && !*due);
             }
             if due.contains(&true) {
-                changed.extend(self.look_at(level, &runs(&due, columns)));
+                changed.extend(self.look_at(level, &runs(&due, columns), &due));
                 due.fill(false);
             }
             for [x, y] in changed {
@@ -157,7 +161,7 @@ impl Finder {
     }
 
     /// Shows the network patches of one height side by side. Returns the tiles whose marks have changed.
-    fn look_at(&mut self, level: Level, patches: &[Patch]) -> Vec<[usize; 2]> {
+    fn look_at(&mut self, level: Level, patches: &[Patch], due: &[bool]) -> Vec<[usize; 2]> {
         let (samples, mut width, height) = (&self.samples, 0, patches[0].cells()[1]);
         let places = Vec::from_iter(patches.iter().map(|patch| {
             width += patch.cells()[0];
@@ -176,14 +180,17 @@ impl Finder {
             for ((x, left), (y, top)) in
                 iproduct!(lefts, patch.rows.clone().zip((HALO / 2..).step_by(TILE / 2)))
             {
-                let mut jumps = 0;
-                for (belief, (above, least)) in self.above.iter_mut().zip(ODDS).enumerate() {
-                    dispatch!(level, _simd => take_tile(above, [x, y], (odds, least), [left, top], |x, y| {
-                        let at = samples.index(x, y);
-                        let has_jumped = samples.levels[at].abs_diff(self.before[at]) >= JUMP;
-                        jumps += usize::from(has_jumped && belief == Belief::Likely as usize);
-                    }));
+                let answer = dispatch!(level, _simd => Answer::read(odds, [left, top]));
+                // About a faint mark the network wavers all the time, and the tissue beside it would flicker.
+                if self.frames > 0 && !due[y * self.tiles[0] + x] && self.strokes.agrees_with([x, y], &answer)
+                {
+                    continue;
                 }
+                let mut jumps = 0;
+                self.strokes.take([x, y], &answer, |x, y| {
+                    let at = samples.index(x, y);
+                    jumps += usize::from(samples.levels[at].abs_diff(self.before[at]) >= JUMP);
+                });
                 changed.extend((jumps >= CHANGED).then_some([x, y]));
             }
         }
@@ -243,34 +250,6 @@ fn describe(samples: &Samples, start: usize, row: &mut Row<'_>, cells: Range<usi
         {
             (*left, *right) = (feature(l), feature(r));
             *colour += f32::from(p.min(VIVID) + q.min(VIVID)) / 64.0;
-        }
-    }
-}
-
-/// Notes which samples of one tile, whose first cell is given, have `odds` above `least`. `flipped` is told
-/// of each sample that this changes.
-#[inline(always)]
-fn take_tile(
-    strokes: &mut Bitmap,
-    tile: [usize; 2],
-    (odds, least): (&Sheet, f32),
-    [left, top]: [usize; 2],
-    mut flipped: impl FnMut(usize, usize),
-) {
-    let ([x, y], [width, height], pitch) = (tile.map(|tile| tile * TILE), strokes.size(), strokes.pitch());
-    let held = u64::MAX >> (64 - TILE.min(width - x));
-    for down in 0..TILE.min(height - y) {
-        let [even, odd] = [0, 1].map(|right| {
-            let line = &odds.line(top + down / 2, down % 2 * 2 + right)[left..][..TILE / 2];
-            line.iter()
-                .zip(0..)
-                .fold(0, |bits, (&odds, cell): (_, u32)| bits | u32::from(odds > least) << (2 * cell))
-        });
-        let word = &mut strokes.words[(y + down) * pitch + x / 64];
-        let flips = (u64::from(even | odd << 1) ^ *word >> (x % 64)) & held;
-        *word ^= flips << (x % 64);
-        if flips != 0 {
-            (0..TILE).filter(|bit| flips >> bit & 1 == 1).for_each(|bit| flipped(x + bit, y + down));
         }
     }
 }

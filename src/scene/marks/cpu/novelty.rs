@@ -12,7 +12,7 @@ use crate::scene::marks::SLACK;
 /// A smaller change is never news.
 const LEAST: f32 = 24.0;
 /// The share of what was learnt that lasts to the next frame.
-const MEMORY: f32 = 0.985;
+const MEMORY: f32 = 0.993;
 /// A ridge is brighter than the samples this far to either side, and counts by how far it is above `DIM`.
 const FLANK: usize = 3;
 const DIM: u8 = 96;
@@ -57,7 +57,7 @@ impl Novelty {
             for (usual, news, edges, ridges) in izip!(usual, news, edges.chunks(TILE), ridges.chunks(TILE)) {
                 for (usual, changes) in usual.iter_mut().zip([edges, ridges]) {
                     let largest = f32::from(changes.iter().copied().fold(0, u8::max));
-                    *news |= largest > LEAST.max(1.15 * *usual + 4.0);
+                    *news |= largest > LEAST.max(1.2 * *usual + 5.0);
                     *usual = largest.max(MEMORY * *usual).max(1.0);
                 }
             }

@@ -1,0 +1,89 @@
+//! What the network last said of each tile, and the strokes that this makes.
+
+use super::TILE;
+use crate::device::sheet::Sheet;
+use crate::frame::Bitmap;
+use crate::scene::marks::{Belief, ODDS, REACH, STEPS, STRIDE, STROKE_MARGIN};
+
+/// For each [`Belief`] and each row of a tile, the samples that are above its odds.
+pub(super) struct Answer([[u32; TILE]; ODDS.len()]);
+
+impl Answer {
+    /// From the network's result, in which the tile's first cell is given.
+    #[inline(always)]
+    pub fn read(odds: &Sheet, [left, top]: [usize; 2]) -> Self {
+        let mut above = [[0; TILE]; ODDS.len()];
+        for (y, right) in itertools::iproduct!(0..TILE, 0..2) {
+            let line = &odds.line(top + y / 2, y % 2 * 2 + right)[left..][..TILE / 2];
+            for (rows, least) in above.iter_mut().zip(ODDS) {
+                rows[y] |= (0..TILE / 2)
+                    .fold(0, |bits, cell| bits | u32::from(line[cell] > least) << (2 * cell))
+                    << right;
+            }
+        }
+        Self(above)
+    }
+}
+
+pub(super) struct Strokes {
+    above: [Bitmap; ODDS.len()],
+    strokes: Bitmap,
+    /// `None` when `above` has changed since the strokes were made.
+    with_margin: Option<Bitmap>,
+}
+
+impl Strokes {
+    pub fn new(size: [usize; 2]) -> Self {
+        Self { above: ODDS.map(|_| Bitmap::new(size)), strokes: Bitmap::new(size), with_margin: None }
+    }
+
+    pub fn likely(&self) -> &Bitmap {
+        &self.above[Belief::Likely as usize]
+    }
+
+    pub fn with_margin(&mut self) -> &Bitmap {
+        self.with_margin.get_or_insert_with(|| {
+            let [certain, likely, possible, faint] = &self.above;
+            let grown = (0..STEPS).fold(certain.clone(), |strokes, _| strokes.dilated(STRIDE).and(possible));
+            // Marks stand still, so one that has been seen lasts for as long as there is a trace of it.
+            self.strokes = grown.or(likely).dilated(REACH).or(&self.strokes).and(faint);
+            self.strokes.dilated(STROKE_MARGIN)
+        })
+    }
+
+    /// Whether all that is likely in `answer` is a stroke already, and all that was is still possible.
+    pub fn agrees_with(&self, tile: [usize; 2], answer: &Answer) -> bool {
+        let (rows, shift, held) = self.place(tile);
+        rows.enumerate().all(|(y, word)| {
+            let [strokes, was] =
+                [&self.strokes, self.likely()].map(|bitmap| (bitmap.words[word] >> shift) as u32);
+            let [likely, possible] =
+                [Belief::Likely, Belief::Possible].map(|belief| answer.0[belief as usize][y]);
+            (likely & !strokes | was & !possible) & held == 0
+        })
+    }
+
+    /// `flipped` is told of each sample that becomes likely, or stops being so.
+    pub fn take(&mut self, tile: [usize; 2], answer: &Answer, mut flipped: impl FnMut(usize, usize)) {
+        let (rows, shift, held) = self.place(tile);
+        for ((y, word), belief) in itertools::iproduct!(rows.enumerate(), 0..ODDS.len()) {
+            let word = &mut self.above[belief].words[word];
+            let flips = (answer.0[belief][y] ^ (*word >> shift) as u32) & held;
+            *word ^= u64::from(flips) << shift;
+            self.with_margin.take_if(|_| flips != 0);
+            if flips != 0 && belief == Belief::Likely as usize {
+                (0..TILE)
+                    .filter(|x| flips >> x & 1 == 1)
+                    .for_each(|x| flipped(tile[0] * TILE + x, tile[1] * TILE + y));
+            }
+        }
+    }
+
+    /// The words that hold a tile's rows, the first bit that is the tile's, and its bits that are samples.
+    fn place(&self, tile: [usize; 2]) -> (impl Iterator<Item = usize> + use<>, usize, u32) {
+        let ([x, y], [width, height], pitch) =
+            (tile.map(|tile| tile * TILE), self.strokes.size(), self.strokes.pitch());
+        let rows = (y..height.min(y + TILE)).map(move |y| y * pitch + x / 64);
+        (rows, x % 64, u32::MAX >> (TILE - TILE.min(width - x)))
+    }
+}
