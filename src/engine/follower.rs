@@ -74,6 +74,11 @@ impl Follower {
         &self.selection.areas
     }
 
+    /// Whether the last frame, if it came again and again, would keep its area.
+    pub fn is_settled(&self) -> bool {
+        !self.tracker.is_drifting() && !self.surveys.is_following_drift()
+    }
+
     /// What the stages lay their grids on.
     pub fn rect(&self) -> Option<Rect> {
         self.areas().first().map(|area| area.rect)
@@ -89,7 +94,7 @@ impl Follower {
         // In a region that was given, the view still decides whether colour can be Doppler.
         let mut change = Change::None;
         if settings.region.is_auto() || keeps_marks {
-            change = self.surveys.advance(&mut self.tracker, picture, settings.live)?;
+            change = self.surveys.advance(&mut self.tracker, picture, settings)?;
         }
         let wanted = Some((format.interlaced, settings.blank_outside));
         if change != Change::None || self.made_for != wanted {

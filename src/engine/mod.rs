@@ -90,6 +90,12 @@ impl<F: Frame> Engine<F> {
         self.planner.forget();
     }
 
+    /// Whether the last frame's result may stand in for that of a repeat. It may not while a survey is
+    /// due, since only frames bring that on.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.planner.is_settled()
+    }
+
     /// Filters a picture on the next lane, and waits for it.
     pub fn process(&mut self, mut picture: Picture<'_>) -> Result<Report> {
         let order = self.planner.plan(&mut picture)?;

@@ -99,6 +99,10 @@ impl Planner {
         self.history = None;
     }
 
+    pub fn is_settled(&self) -> bool {
+        self.history.as_ref().is_none_or(|history| history.follower.is_settled())
+    }
+
     /// After an error, nothing is remembered.
     pub fn plan(&mut self, picture: &mut Picture<'_>) -> Result<Order> {
         let (settings, format) = (&self.settings, picture.input().format());

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use super::Settings;
 use super::lanes::Lane;
 use super::slot::stopped;
 use crate::device::Device;
@@ -42,9 +43,9 @@ impl Surveys {
         &mut self,
         tracker: &mut ScreenTracker,
         picture: &Picture<'_>,
-        live: bool,
+        settings: &Settings,
     ) -> Result<Change> {
-        let (plane, reason) = (picture.input(), tracker.watch(picture.input()));
+        let (plane, reason) = (picture.input(), tracker.watch(picture.input(), settings.blank_outside));
         if reason == Some(Reason::Alarm) {
             self.collect().transpose()?;
             tracker.note_survey();
@@ -60,11 +61,16 @@ impl Surveys {
         };
         let is_in_the_way = reason == Some(Reason::Drift) && pending.reason == Reason::Routine;
         pending.frames_left = if is_in_the_way { 0 } else { pending.frames_left.saturating_sub(1) };
-        if pending.frames_left > 0 || live && !pending.thread.is_finished() {
+        if pending.frames_left > 0 || settings.live && !pending.thread.is_finished() {
             return Ok(Change::None);
         }
         let reason = pending.reason;
         Ok(self.collect().transpose()?.map_or(Change::None, |survey| tracker.accept(survey, reason, plane)))
+    }
+
+    /// Whether the survey that a drift called for has yet to take effect.
+    pub fn is_following_drift(&self) -> bool {
+        self.pending.as_ref().is_some_and(|pending| pending.reason == Reason::Drift)
     }
 
     fn start(&mut self, snapshot: Snapshot, reason: Reason) -> Result<()> {

@@ -149,14 +149,17 @@ impl<'a> Filter<'a> {
             self.engine.set(Settings { chain: capped, region, ..settings.clone() });
             (self.chain, self.last) = (Some((chain, iterations)), None);
         }
-        let (mut buffer, blanking) =
-            match self.last.take().filter(|last| last.unfiltered.has_pixels_of(frame)) {
-                Some(last) => {
-                    self.stream.effort.lock().reused += 1;
-                    (last.filtered.buffer, last.blanking)
-                }
-                None => self.compute(frame)?,
-            };
+        let (mut buffer, blanking) = match self
+            .last
+            .take()
+            .filter(|last| self.engine.is_settled() && last.unfiltered.has_pixels_of(frame))
+        {
+            Some(last) => {
+                self.stream.effort.lock().reused += 1;
+                (last.filtered.buffer, last.blanking)
+            }
+            None => self.compute(frame)?,
+        };
         if buffer.flags() != frame.buffer.flags() {
             buffer.make_mut().unset_flags(gst::BufferFlags::all());
             buffer.make_mut().set_flags(frame.buffer.flags());

@@ -19,6 +19,9 @@ use crate::frame::{Bitmap, Format, PlaneRef, Rect};
 const ROUTINE_GAP: u32 = 256;
 /// The frames that a drift waits after the last survey. They double while surveys find nothing new.
 const DRIFT_GAPS: [u32; 2] = [4, 32];
+/// A fade surprises no sentinel. So it is a drift when this share of the inside has changed: of a scan,
+/// whose tissue moves; of a picture, which may be the black before a screen; and of either when wary.
+const MOVED: [f32; 3] = [0.3, 0.08, 0.03];
 /// The log odds that it takes to turn a screen into a picture, or back.
 const STEADFAST: f32 = 1.5;
 /// In places of the thumbnail: this many that show something and are left out make the area grow.
@@ -76,6 +79,8 @@ pub(crate) struct ScreenTracker {
     outline: Option<Bitmap>,
     is_doubtful: bool,
     sentinels: Sentinels,
+    /// Whether a drift is waiting for its survey to begin.
+    is_drifting: bool,
     since_survey: u32,
     drift_gap: u32,
 }
@@ -106,24 +111,34 @@ impl ScreenTracker {
         self.is_doubtful
     }
 
-    /// Call it for every frame, and [`ScreenTracker::note_survey`] if the frame is then surveyed.
-    pub fn watch(&mut self, plane: PlaneRef<'_>) -> Option<Reason> {
+    pub fn is_drifting(&self) -> bool {
+        self.is_drifting
+    }
+
+    /// Call it for every frame, and [`ScreenTracker::note_survey`] if the frame is then surveyed. A
+    /// `wary` tracker spends more surveys on being sure.
+    pub fn watch(&mut self, plane: PlaneRef<'_>, wary: bool) -> Option<Reason> {
         if !has_room_for_a_screen(plane.format()) {
             return None;
         }
         self.since_survey = self.since_survey.saturating_add(1);
-        let is_rested = self.since_survey >= self.drift_gap;
-        match self.sentinels.watch(plane) {
-            _ if self.outline.is_none() => Some(Reason::Alarm),
-            Verdict::Alarm => Some(Reason::Alarm),
-            Verdict::Strays if is_rested => Some(Reason::Drift),
-            Verdict::Moved if is_rested && self.view == View::Picture => Some(Reason::Drift),
-            _ => (self.since_survey >= ROUTINE_GAP).then_some(Reason::Routine),
+        self.is_drifting = match self.sentinels.watch(plane) {
+            _ if self.outline.is_none() => return Some(Reason::Alarm),
+            Verdict::Alarm => return Some(Reason::Alarm),
+            Verdict::Strays => true,
+            Verdict::Moved(share) => {
+                share > MOVED[if wary { 2 } else { usize::from(self.view == View::Picture) }]
+            }
+        };
+        if self.is_drifting && self.since_survey >= if wary { DRIFT_GAPS[0] } else { self.drift_gap } {
+            return Some(Reason::Drift);
         }
+        (self.since_survey >= ROUTINE_GAP).then_some(Reason::Routine)
     }
 
     pub fn note_survey(&mut self) {
         self.sentinels.note_survey();
+        self.is_drifting = false;
         (self.since_survey, self.drift_gap) = (0, (2 * self.drift_gap).min(DRIFT_GAPS[1]));
     }
 

@@ -47,11 +47,10 @@ struct Sentinel {
 }
 
 /// What the sentinels make of a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Verdict {
-    Calm,
-    /// Since the last survey, much has changed inside the outline.
-    Moved,
+    /// Since the last survey, this share of what is inside the outline has changed.
+    Moved(f32),
     /// Since the last survey, something has appeared outside it.
     Strays,
     Alarm,
@@ -125,7 +124,7 @@ impl Sentinels {
             let since_survey = now.abs_diff(sentinel.surveyed);
             inside += usize::from(sentinel.is_inside);
             jumped += usize::from(sentinel.is_inside && now.abs_diff(sentinel.last) > 40);
-            moved += usize::from(sentinel.is_inside && since_survey > 30);
+            moved += usize::from(sentinel.is_inside && since_survey > 16 + sentinel.surveyed / 4);
             strays += usize::from(!sentinel.is_inside && !sentinel.is_excused && since_survey > 2 * SAME);
             surprises[sentinel.post as usize] += f32::from(sentinel.is_surprised_by(now));
         }
@@ -137,8 +136,7 @@ impl Sentinels {
         match () {
             () if is_alarmed => Verdict::Alarm,
             () if strays >= 3 => Verdict::Strays,
-            () if 2 * moved > inside => Verdict::Moved,
-            () => Verdict::Calm,
+            () => Verdict::Moved(moved as f32 / inside.max(1) as f32),
         }
     }
 

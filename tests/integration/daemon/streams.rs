@@ -111,6 +111,20 @@ fn blanking_leaves_the_outside_to_unfiltered_sinks_alone() {
 }
 
 #[test]
+fn a_screen_that_fades_in_and_then_stands_still_is_surveyed() {
+    let scratch = Scratch::new();
+    scratch.run("simulate --screen --seed 2 --size 320x240 -o screen.png");
+    scratch.ffmpeg("-loop 1 -i screen.png -frames:v 3000 -vf format=yuv420p,fade=in:0:10 -qp 0 -preset ultrafast still.mkv");
+    let daemon = Daemon::start(&scratch, "--source still.mkv --blank-outside");
+    daemon.wait_for_more("main", "reused", 3);
+    let status = daemon.stream("main");
+    assert!(
+        status["region"]["view"] == "scan" && status["region"]["box"][2].as_u64() < Some(200),
+        "{status}"
+    );
+}
+
+#[test]
 fn a_source_that_ends_or_sends_short_buffers_is_retried() {
     let scratch = Scratch::new();
     let config = "[[stream]]\nname = 'ends'\nsource = 'gst:videotestsrc num-buffers=3'\n\

@@ -41,6 +41,24 @@ fn a_form_or_a_picture_is_black_from_its_first_frame_on_both_sides_of_a_comparis
 }
 
 #[test]
+fn a_fade_is_followed_within_half_a_second() {
+    let scratch = Scratch::new();
+    screen(&scratch, "screen", "--seed 2 --frames 60");
+    // In from black, and out to white.
+    scratch.ffmpeg(
+        "-i screen.mkv -vf format=yuv420p,fade=in:0:12,fade=out:32:16:color=white,format=yuv420p in.y4m",
+    );
+    scratch.run("process in.y4m -o out.y4m --chain none --results out.jsonl");
+    assert!(super::outputs::regions(&scratch)[24..32].iter().all(|region| region["view"] == "scan"));
+    scratch.run("process in.y4m -o out.y4m --chain none --overwrite --blank-outside");
+    let (input, output) = (luma(&scratch, "in.y4m"), luma(&scratch, "out.y4m"));
+    let middle = 24 * PIXELS + 100 * WIDTH + 200..24 * PIXELS + 100 * WIDTH + 400;
+    assert!(
+        input[middle.clone()] == output[middle] && output[59 * PIXELS..].iter().all(|&level| level == 16)
+    );
+}
+
+#[test]
 fn a_tight_crop_is_kept_and_filtered_whole() {
     let scratch = Scratch::new();
     scratch.run("simulate -o in.png --size 300x260");
