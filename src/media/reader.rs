@@ -20,6 +20,10 @@ pub(super) trait Source {
     fn next(&mut self) -> Result<Option<Shot>>;
     /// Valid once the first frame has been read.
     fn facts(&self) -> Facts;
+    /// What was lost or doubtful on the way. It is asked for once, after the last frame.
+    fn warnings(&mut self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// What is known of a clip besides its frames.
@@ -183,7 +187,9 @@ impl Reader {
             }
             _ => shot.with_context(|| self.path.display().to_string())?,
         };
-        self.ended = shot.is_none();
+        if shot.is_none() && !std::mem::replace(&mut self.ended, true) {
+            self.warnings.extend(self.source.warnings());
+        }
         Ok(shot.map(|shot| Shot { range: self.range, ..shot }))
     }
 }
