@@ -82,7 +82,7 @@ pub(super) fn marks(lanes: &Lanes, large: &[Size]) -> Result<String> {
             let (expected, found) = (reference::unmarked(&input, area, tint), filtered.to_bitmap());
             let differing = expected.clone().less(&found).count() + found.clone().less(&expected).count();
             let own = area.to_bitmap().count() - expected.count();
-            // Log odds that are all but 0 may fall either way, and the CPU sees less round a band's edge.
+            // Log odds that are all but 0 may fall either way, and the CPU sees less between two bands.
             ensure!(
                 differing <= (own + 100) / if lanes.has_cpu() { 20 } else { 100 },
                 "{case:?}: {differing} pixels differ, and {own} are marks"

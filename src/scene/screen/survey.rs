@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
-use itertools::iproduct;
+use itertools::{iproduct, izip};
 
 use super::outline;
 use super::thumbnail::{CELLS, SIZE, Snapshot, pixel_at};
@@ -23,6 +23,10 @@ const LEAST_PANE: [f32; 2] = [0.004, 0.08];
 const MOST_PANES: usize = 8;
 /// A pixel shows something if it is this many levels above the frame's black.
 const LIT: u8 = 10;
+/// A white form has no black of its own.
+const LIGHTEST_BLACK: u8 = 48;
+/// A frame that shows something, with fewer grainy places than this, has neither speckle nor text.
+const LEAST_GRAIN: usize = 8;
 /// In the network's result: the area's log odds at each corner of a cell, and then those of no screen.
 const OUTPUTS: usize = 8;
 
@@ -57,15 +61,20 @@ impl Surveyor {
     pub fn survey(&mut self, device: &Device, snapshot: &Snapshot) -> Result<Survey> {
         let result = self.infer(device, &snapshot.features())?;
         let cells = CELLS[0] * CELLS[1];
-        let picture = result[4 * cells..].iter().sum::<f32>() / (4 * cells) as f32 + PRIOR;
+        let mut picture = result[4 * cells..].iter().sum::<f32>() / (4 * cells) as f32 + PRIOR;
         let at_place =
             |(y, x): (usize, usize)| result[(y % 2 * 2 + x % 2) * cells + y / 2 * CELLS[0] + x / 2];
         let mut odds = Vec::from_iter(places().map(at_place));
 
         let mut levels = Vec::from_iter(places().map(|(y, x)| snapshot.level_at([x, y])));
         let shown = levels.clone();
-        let black = *levels.select_nth_unstable(shown.len() / 20).1;
+        let black = LIGHTEST_BLACK.min(*levels.select_nth_unstable(shown.len() / 20).1);
         let lit = where_in(&shown, |&level| level > black.saturating_add(LIT));
+        let is_grainy = |(&level, &right, &below): (&u8, &u8, &u8)| level != right && level != below;
+        let grainy = izip!(&shown, &shown[1..], &shown[SIZE[0]..]).filter(|&place| is_grainy(place));
+        if lit.count() > 0 && grainy.take(LEAST_GRAIN).count() < LEAST_GRAIN {
+            picture = picture.max(SURE);
+        }
         let panes = if picture < SURE { keep_panes(&mut odds, &lit) } else { Vec::new() };
         let seeds = Vec::from_iter(panes.into_iter().map(|place| pixel_at(place, snapshot.size)));
         Ok(Survey { picture, outline: outline::trace(snapshot, &odds, &seeds), odds, lit })

@@ -44,7 +44,7 @@ fn a_form_or_a_picture_is_black_from_its_first_frame_on_both_sides_of_a_comparis
 fn a_fade_is_followed_within_half_a_second() {
     let scratch = Scratch::new();
     screen(&scratch, "screen", "--seed 2 --frames 60");
-    // In from black, and out to white.
+    // In from black, and out to white, as for a form.
     scratch.ffmpeg(
         "-i screen.mkv -vf format=yuv420p,fade=in:0:12,fade=out:32:16:color=white,format=yuv420p in.y4m",
     );

@@ -162,10 +162,16 @@ impl Finder {
 
     /// Shows the network patches of one height side by side. Returns the tiles whose marks have changed.
     fn look_at(&mut self, level: Level, patches: &[Patch], due: &[bool]) -> Vec<[usize; 2]> {
-        let (samples, mut width, height) = (&self.samples, 0, patches[0].cells()[1]);
+        // A band ends where the reference's cells do, since the network can see that far.
+        let (samples, all) = (&self.samples, self.samples.grid.cells());
+        let size = |patch: &Patch| match patches {
+            [_] => patch.cells_within(all),
+            _ => patch.cells(),
+        };
+        let (mut width, height) = (0, size(&patches[0])[1]);
         let places = Vec::from_iter(patches.iter().map(|patch| {
-            width += patch.cells()[0];
-            width - patch.cells()[0]..width
+            width += size(patch)[0];
+            width - size(patch)[0]..width
         }));
         self.features.recast([width, height], MARKS.inputs()).par_rows().for_each(|mut row| {
             for (patch, cells) in patches.iter().zip(&places) {
@@ -202,6 +208,12 @@ impl Patch {
     /// Across and down, with the halo.
     fn cells(&self) -> [usize; 2] {
         [&self.columns, &self.rows].map(|tiles| tiles.len() * TILE / 2 + HALO)
+    }
+
+    /// The same, less those beyond the cells of the whole area.
+    fn cells_within(&self, all: [usize; 2]) -> [usize; 2] {
+        let (own, starts) = (self.cells(), [self.columns.start, self.rows.start]);
+        [0, 1].map(|side| own[side].min(all[side] - starts[side] * TILE / 2))
     }
 
     fn samples(&self) -> usize {

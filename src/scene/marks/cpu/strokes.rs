@@ -9,12 +9,12 @@ use crate::scene::marks::{Belief, ODDS, REACH, STEPS, STRIDE, STROKE_MARGIN};
 pub(super) struct Answer([[u32; TILE]; ODDS.len()]);
 
 impl Answer {
-    /// From the network's result, in which the tile's first cell is given.
+    /// From the network's result, in which the tile's first cell is given. It may end inside the tile.
     #[inline(always)]
     pub fn read(odds: &Sheet, [left, top]: [usize; 2]) -> Self {
         let mut above = [[0; TILE]; ODDS.len()];
-        for (y, right) in itertools::iproduct!(0..TILE, 0..2) {
-            let line = &odds.line(top + y / 2, y % 2 * 2 + right)[left..][..TILE / 2];
+        for (y, right) in itertools::iproduct!(0..TILE.min(2 * (odds.size()[1] - top)), 0..2) {
+            let line = &odds.onward(top + y / 2, y % 2 * 2 + right, [0, 0])[left..][..TILE / 2];
             for (rows, least) in above.iter_mut().zip(ODDS) {
                 rows[y] |= (0..TILE / 2)
                     .fold(0, |bits, cell| bits | u32::from(line[cell] > least) << (2 * cell))
