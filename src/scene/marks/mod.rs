@@ -46,7 +46,7 @@ enum Belief {
 }
 
 /// For each [`Belief`], the log odds that a sample must be above.
-const ODDS: [f32; 4] = [2.5, 1.5, -2.0, -3.0];
+const ODDS: [f32; 4] = [2.0, 1.5, -2.0, -3.0];
 
 /// What happens to text, calipers and colour Doppler inside the region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

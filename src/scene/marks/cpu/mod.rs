@@ -114,8 +114,9 @@ impl Finder {
         self.inside.clone().less(&enlarged(marks, self.samples.grid.scale, self.inside.size()))
     }
 
-    /// Adds to `due` the tiles in which a stroke has gone dark.
-    fn find_vanished(&self, due: &mut [bool]) {
+    /// Adds to `due` the tiles in which a stroke has gone dark. The network takes some tissue for the
+    /// continuation of a stroke, so what it once saw near one is let go with it.
+    fn find_vanished(&mut self, due: &mut [bool]) {
         let mut fallen = vec![0; due.len()];
         for y in 0..self.samples.grid.size[1] {
             self.strokes.likely().visit(y, |x| {
@@ -124,12 +125,23 @@ impl Finder {
                 fallen[y / TILE * self.tiles[0] + x / TILE] += usize::from(fall >= 2 * JUMP);
             });
         }
-        due.iter_mut().zip(fallen).for_each(|(due, fallen)| *due |= fallen >= CHANGED);
+        for tile in fallen.into_iter().positions(|fallen| fallen >= CHANGED) {
+            for (x, y) in self.around([tile % self.tiles[0], tile / self.tiles[0]]) {
+                due[y * self.tiles[0] + x] = true;
+                self.strokes.forget([x, y]);
+            }
+        }
+    }
+
+    /// A tile and its neighbours.
+    fn around(&self, [x, y]: [usize; 2]) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let [columns, rows] = self.tiles;
+        iproduct!(x.saturating_sub(1)..columns.min(x + 2), y.saturating_sub(1)..rows.min(y + 2))
     }
 
     /// Looks at the tiles that are `due`, and at the bands whose `turns` it is.
     fn look(&mut self, level: Level, mut due: Vec<bool>, mut turns: Range<usize>) {
-        let ([columns, rows], mut unseen) = (self.tiles, self.in_use.clone());
+        let (columns, mut unseen) = (self.tiles[0], self.in_use.clone());
         let cost = |patches: &[Patch]| patches.iter().map(Patch::samples).sum::<usize>();
         while due.contains(&true) || !turns.is_empty() {
             if cost(&runs(&due, columns)) >= cost(&self.bands) {
@@ -151,9 +163,7 @@ impl Finder {
             }
             for [x, y] in changed {
                 self.novelty.forget(y * columns + x);
-                for (x, y) in
-                    iproduct!(x.saturating_sub(1)..columns.min(x + 2), y.saturating_sub(1)..rows.min(y + 2))
-                {
+                for (x, y) in self.around([x, y]) {
                     due[y * columns + x] = unseen[y * columns + x];
                 }
             }

@@ -51,6 +51,13 @@ impl Strokes {
         })
     }
 
+    /// Leaves a tile only the strokes that its odds make by themselves.
+    pub fn forget(&mut self, tile: [usize; 2]) {
+        let (rows, shift, held) = self.place(tile);
+        rows.for_each(|word| self.strokes.words[word] &= !(u64::from(held) << shift));
+        self.with_margin = None;
+    }
+
     /// Whether all that is likely in `answer` is a stroke already, and all that was is still possible.
     pub fn agrees_with(&self, tile: [usize; 2], answer: &Answer) -> bool {
         let (rows, shift, held) = self.place(tile);
