@@ -16,6 +16,7 @@ mod serve;
 mod simulate;
 mod stages;
 mod stopwatch;
+mod supervisor;
 mod surface;
 mod voxels;
 
@@ -65,7 +66,10 @@ enum Command {
 
 /// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
-    let Err(error) = run(Command::parse()) else { return ExitCode::SUCCESS };
+    let error = match supervise(Command::parse()) {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
     if error
         .downcast_ref::<std::io::Error>()
         .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
@@ -80,20 +84,40 @@ pub fn main() -> ExitCode {
     ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Setting(_))) { 2 } else { 1 })
 }
 
-fn run(command: Command) -> Result<()> {
+impl Command {
+    fn works_on_files(&self) -> bool {
+        use Command::{Grow, Hip, Metrics, Phantom, Process, Simulate, Surface};
+        matches!(self, Process(_) | Metrics(_) | Simulate(_) | Hip(_) | Grow(_) | Surface(_) | Phantom(_))
+    }
+}
+
+/// Runs the command, in a child process if it works on files, and lets signals stop it.
+fn supervise(command: Command) -> Result<ExitCode> {
+    // SAFETY: ignoring a signal has no preconditions.
+    let ignore = |signal| unsafe { libc::signal(signal, libc::SIG_IGN) };
+    // A write beyond the limit on file size then fails like any other, and is cleaned up.
+    ignore(libc::SIGXFSZ);
     // The daemon has its own use for the signals.
     if !matches!(command, Command::Serve(_)) {
-        ctrlc::set_handler(|| {
-            // A second Ctrl-C does not wait for the clean-up.
-            if interrupt::check().is_err() {
+        let (is_under_nohup, is_supervised) =
+            (ignore(libc::SIGHUP) == libc::SIG_IGN, command.works_on_files());
+        let stops = &[libc::SIGHUP, libc::SIGINT, libc::SIGTERM][is_under_nohup.into()..];
+        if is_supervised && let Some(code) = supervisor::fork(stops)? {
+            return Ok(code);
+        }
+        ctrlc::set_handler(move || {
+            // A second Ctrl-C does not wait. A child may get the first twice, so its supervisor counts.
+            if interrupt::check().is_err() && !is_supervised {
                 std::process::exit(130);
             }
             interrupt::request();
         })?;
+        is_under_nohup.then(|| ignore(libc::SIGHUP));
     }
-    // SAFETY: ignoring a signal has no preconditions. A write beyond the limit on file size then
-    // fails like any other, and is cleaned up.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    run(command).map(|()| ExitCode::SUCCESS)
+}
+
+fn run(command: Command) -> Result<()> {
     match command {
         Command::Process(args) => process::run(&args),
         Command::Serve(args) => serve::run(args),

@@ -1,19 +1,21 @@
 //! Decodes a clip with GStreamer, into an appsink.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use gst::ClockTime;
 use gst::prelude::*;
 use parking_lot::Mutex;
 
+use super::dropouts::{self, Dropouts};
 use super::pipeline::{self, Pipeline, element, media_type};
 use super::reader::{DEFAULT_FPS, Facts, Source};
 use super::truncation::Damaged;
-use super::{NoPicture, Orientation, Shot, as_f64, interrupt, quirks, range};
+use super::{NoPicture, Orientation, Shot, as_f64, interrupt, quirks, range, time_of};
 use crate::frame::{check_size, native_formats, video_info};
 
 /// A decoder that gives no frame for this long has hung.
@@ -25,6 +27,9 @@ const MOST_THREADS: usize = 4;
 struct Streams {
     video: usize,
     audio: usize,
+    subtitles: usize,
+    /// The id of the one that is read.
+    chosen: String,
 }
 
 pub(super) struct Decoder {
@@ -33,6 +38,11 @@ pub(super) struct Decoder {
     streams: Arc<Mutex<Streams>>,
     /// Go on past damaged frames.
     salvage: bool,
+    dropouts: Dropouts,
+    /// In a file that has a hole, the spans of time that have no frame.
+    gaps: Option<Vec<Range<ClockTime>>>,
+    /// What was passed over first.
+    first_fault: Option<String>,
     frames: u64,
     fps: Option<gst::Fraction>,
     /// The time of the last frame, and of its end.
@@ -41,6 +51,15 @@ pub(super) struct Decoder {
 
 impl Decoder {
     pub fn open(path: &Path, salvage: bool) -> Result<Self> {
+        Self::start(path, salvage, false)
+    }
+
+    /// Salvages a file that is known to have a hole.
+    pub fn across_hole(path: &Path) -> Result<Self> {
+        Self::start(path, true, true)
+    }
+
+    fn start(path: &Path, salvage: bool, has_hole: bool) -> Result<Self> {
         quirks::prefer_full_chroma();
         let decodebin = element("decodebin", &[("force-sw-decoders", "true")])?;
         // It converts only the formats that the engine does not take as they are.
@@ -56,7 +75,8 @@ impl Decoder {
         pipeline.add_row(&[&quirks::file_source(path)?, &decodebin])?;
         pipeline.add_row(&[&convert, sink.upcast_ref()])?;
 
-        guard(&decodebin);
+        let dropouts = Dropouts::default();
+        guard(&decodebin, dropouts.clone(), has_hole);
         let range_in_movie = range::of_movie(&File::open(path)?);
         let streams = Arc::<Mutex<Streams>>::default();
         let video_pad = convert.static_pad("sink").context("videoconvert has no input")?;
@@ -66,7 +86,9 @@ impl Decoder {
                 let mut streams = streams.lock();
                 streams.audio += usize::from(kind.starts_with("audio/"));
                 streams.video += usize::from(kind == "video/x-raw");
+                streams.subtitles += usize::from(is_subtitles(kind));
                 if kind == "video/x-raw" && streams.video == 1 {
+                    streams.chosen = pad.stream_id().unwrap_or_default().into();
                     quirks::check_palette(pad)?;
                     range::settle(pad, range_in_movie);
                     return Ok(pad.link(&video_pad).map(drop)?);
@@ -83,10 +105,35 @@ impl Decoder {
             }
         });
         pipeline.play()?;
-        Ok(Self { pipeline, sink, streams, salvage, frames: 0, fps: None, last: None })
+        let (gaps, first_fault) = (has_hole.then(Vec::new), None);
+        Ok(Self {
+            pipeline,
+            sink,
+            streams,
+            salvage,
+            dropouts,
+            gaps,
+            first_fault,
+            frames: 0,
+            fps: None,
+            last: None,
+        })
     }
 
-    fn check_bus(&self) -> Result<()> {
+    /// Refuses a fault, or when salvaging notes it.
+    fn tolerate(&mut self, fault: String) -> Result<()> {
+        ensure!(self.salvage, Damaged(fault));
+        self.first_fault.get_or_insert(fault);
+        Ok(())
+    }
+
+    /// The frames that the container has and the decoder did not give, in words.
+    fn lost(&self) -> Option<String> {
+        let period = time_of(1, self.fps.unwrap_or(DEFAULT_FPS.into()));
+        dropouts::describe(&self.dropouts.lost(&self.streams.lock().chosen), period)
+    }
+
+    fn check_bus(&mut self) -> Result<()> {
         while let Some(message) = self.pipeline.bus.pop() {
             match message.view() {
                 gst::MessageView::Error(error) if self.frames > 0 => {
@@ -97,10 +144,8 @@ impl Decoder {
                     )));
                 }
                 gst::MessageView::Error(error) => return Err(pipeline::explain(error)),
-                gst::MessageView::Warning(warning)
-                    if !self.salvage && warning.error().matches(gst::StreamError::Decode) =>
-                {
-                    bail!(Damaged(format!("a frame near number {} cannot be decoded", self.frames)));
+                gst::MessageView::Warning(warning) if warning.error().matches(gst::StreamError::Decode) => {
+                    self.tolerate(format!("a frame near number {} cannot be decoded", self.frames))?;
                 }
                 _ => {}
             }
@@ -111,8 +156,8 @@ impl Decoder {
     fn shot(&mut self, sample: gst::Sample) -> Result<Shot> {
         let mut caps = sample.caps_owned().context("a frame has no format")?;
         let buffer = sample.buffer_owned().context("a frame has no pixels")?;
-        if buffer.flags().contains(gst::BufferFlags::CORRUPTED) && !self.salvage {
-            bail!(Damaged(format!("frame {} is damaged", self.frames)));
+        if buffer.flags().contains(gst::BufferFlags::CORRUPTED) {
+            self.tolerate(format!("frame {} is damaged", self.frames))?;
         }
         let segment = sample.segment().and_then(|segment| segment.downcast_ref::<ClockTime>());
         let stated = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
@@ -121,12 +166,16 @@ impl Decoder {
         caps.make_mut().set("framerate", fps);
         quirks::mend_aspect(caps.make_mut());
         let info = video_info(&caps)?;
-        let duration = duration.or(ClockTime::SECOND.mul_div_round(fps.denom() as u64, fps.numer() as u64));
+        let duration = duration.or(Some(time_of(1, fps)));
         // Some containers give no times, or give them out of order.
         let time = match self.last {
             Some((time, end)) => stated.filter(|&stated| stated > time).unwrap_or(end),
             None => stated.unwrap_or_default(),
         };
+        self.dropouts.arrive(&self.streams.lock().chosen, stated, info.is_interlaced());
+        if let Some((gaps, (last, end))) = self.gaps.as_mut().zip(self.last) {
+            gaps.extend((time > end + (end - last) / 2).then_some(end..time));
+        }
         self.last = Some((time, time + duration.unwrap_or(ClockTime::MSECOND)));
         self.frames += 1;
         drop(sample);
@@ -138,6 +187,20 @@ impl Decoder {
             range: None,
         })
     }
+}
+
+fn is_subtitles(kind: &str) -> bool {
+    [
+        "text/",
+        "subtitle/",
+        "subpicture/",
+        "closedcaption/",
+        "application/x-ass",
+        "application/x-ssa",
+        "application/x-subtitle",
+    ]
+    .iter()
+    .any(|start| kind.starts_with(start))
 }
 
 fn no_video() -> anyhow::Error {
@@ -157,8 +220,8 @@ fn nominal_rate(caps: &gst::Caps, first: Option<ClockTime>) -> gst::Fraction {
 }
 
 /// Has `decodebin` decode video alone, refuse huge frames before it allocates them, heed the
-/// bitstream's range, and say which decoder is missing.
-fn guard(decodebin: &gst::Element) {
+/// bitstream's range, count its packets, and say which decoder is missing.
+fn guard(decodebin: &gst::Element, dropouts: Dropouts, has_hole: bool) {
     let is_video =
         |caps: &gst::Caps| ["video/", "image/"].iter().any(|kind| media_type(caps).starts_with(kind));
     let weak = decodebin.downgrade();
@@ -181,7 +244,8 @@ fn guard(decodebin: &gst::Element) {
         None
     });
     if let Some(bin) = decodebin.downcast_ref::<gst::Bin>() {
-        bin.connect_element_added(|_, element| {
+        bin.connect_element_added(move |_, element| {
+            dropouts.watch(element, has_hole);
             range::doubt_demuxer(element);
             if element.has_property_with_type("max-threads", i32::static_type()) {
                 element
@@ -202,7 +266,8 @@ impl Source for Decoder {
             let ended = self.sink.is_eos();
             self.check_bus()?;
             if ended {
-                return Ok(None);
+                let lost = self.lost().filter(|_| !self.salvage && self.frames > 0);
+                return lost.map_or(Ok(None), |lost| bail!(Damaged(lost)));
             }
             if start.elapsed() > PATIENCE {
                 bail!("the decoder gave no frame for {} seconds", PATIENCE.as_secs());
@@ -226,7 +291,15 @@ impl Source for Decoder {
             orientation,
             audio_streams: streams.audio,
             other_video_streams: streams.video.saturating_sub(1),
+            subtitle_streams: streams.subtitles,
             ..Facts::default()
         }
+    }
+
+    fn warnings(&mut self) -> Vec<String> {
+        let gaps = dropouts::describe_spans(self.gaps.take().unwrap_or_default());
+        let lost = self.lost().or(gaps.map(|gaps| format!("it has no frames {gaps}")));
+        let lost = lost.map(|lost| lost + "; those that follow may be spoilt, up to the next key frame");
+        lost.or(self.first_fault.take()).into_iter().collect()
     }
 }

@@ -36,6 +36,8 @@ impl Encoder {
         let muxer = container.muxer()?;
         if let Some(samples) = path.with_extension("samples").to_str().filter(|_| container == Container::Mp4)
         {
+            // The muxer would deadlock if it could not make the file itself.
+            std::fs::File::create(samples)?;
             muxer.set_property("faststart-file", samples);
         }
         let tags = muxer.dynamic_cast_ref::<gst::TagSetter>().context("the muxer takes no tags")?;

@@ -1,15 +1,21 @@
 //! Reading and writing clips and stills.
 
+mod access;
 mod audio;
+mod avi;
 pub(crate) mod container;
 mod content;
 pub(crate) mod convert;
 mod decode;
 mod dicom;
+mod dropouts;
 mod encode;
 mod geometry;
+mod holes;
 pub(crate) mod igtl;
 pub(crate) mod interrupt;
+pub(crate) mod journal;
+mod losses;
 pub(crate) mod mesh;
 mod output;
 pub(crate) mod pattern;
@@ -31,6 +37,7 @@ use gst_video::prelude::*;
 use gst_video::video_frame::Writable;
 use gst_video::{VideoFormat, VideoFrame, VideoInfo};
 
+pub(crate) use access::Access;
 pub(crate) use content::{Content, shows_pictures};
 pub(crate) use geometry::{Orientation, side_by_side};
 pub(crate) use output::{Guard, OutputFile, Staging, identity};
@@ -58,11 +65,7 @@ impl Shot {
     /// Frame `index` of a clip at the constant rate that `pixels` states.
     pub fn regular(pixels: Pixels, index: u64) -> Self {
         let fps = pixels.info().fps();
-        let time = |index| {
-            gst::ClockTime::SECOND
-                .mul_div_round(index * fps.denom() as u64, fps.numer().max(1) as u64)
-                .unwrap_or_default()
-        };
+        let time = |index| time_of(index, fps);
         Self {
             pixels,
             time: time(index),
@@ -104,6 +107,13 @@ impl Frame for Shot {
         }
         Ok(picture)
     }
+}
+
+/// When frame `index` is shown, at a constant rate.
+fn time_of(index: u64, fps: gst::Fraction) -> gst::ClockTime {
+    gst::ClockTime::SECOND
+        .mul_div_round(index * fps.denom() as u64, fps.numer().max(1) as u64)
+        .unwrap_or_default()
 }
 
 pub(crate) fn as_f64(fraction: gst::Fraction) -> f64 {

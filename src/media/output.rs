@@ -2,22 +2,25 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use tempfile::{TempDir, TempPath};
 
+use super::journal::{self, Entry};
 use super::pattern::{existing_folder_of, folder_of};
+use super::{Access, interrupt};
 
-/// Which files an output may replace.
+/// Which files an output may replace, and who may use it.
 #[derive(Clone)]
 pub(crate) struct Guard {
     overwrite: bool,
     inputs: Arc<HashSet<(u64, u64)>>,
+    access: Access,
     /// Where to keep unfinished files, if not beside their places.
     workshop: Option<PathBuf>,
 }
@@ -29,8 +32,17 @@ pub(crate) fn identity(path: &Path) -> Option<(u64, u64)> {
 
 impl Guard {
     pub fn new(overwrite: bool, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        let inputs = inputs.into_iter().filter_map(|input| identity(input.as_ref())).collect();
-        Self { overwrite, inputs: Arc::new(inputs), workshop: None }
+        let (mut files, mut access) = (HashSet::new(), Access::ANYONE);
+        for input in inputs {
+            files.extend(identity(input.as_ref()));
+            access = access.and(Access::to_contents(input.as_ref()));
+        }
+        Self { overwrite, inputs: Arc::new(files), access, workshop: None }
+    }
+
+    /// For outputs that are made from only some of the inputs.
+    pub fn with_access(&self, access: Access) -> Self {
+        Self { access, ..self.clone() }
     }
 
     pub fn overwriting(&self) -> Self {
@@ -57,13 +69,16 @@ impl Guard {
     }
 }
 
-/// A hidden folder in which files are written before they move, on the same disk, to their place.
+/// A hidden, private folder in which files are written before they move, on the same disk, to their place.
 /// Dropping it removes all that is in it. Its errors name the output.
 pub(crate) struct Staging {
     hidden: TempDir,
     output: PathBuf,
     overwrite: bool,
+    access: Access,
     names: Vec<OsString>,
+    /// Files that go once the new ones are in place.
+    obsolete: Vec<PathBuf>,
 }
 
 impl Staging {
@@ -73,17 +88,34 @@ impl Staging {
         let disk = |folder| identity(folder).map(|folder| folder.0);
         let nearest =
             guard.workshop.as_deref().filter(|&workshop| disk(workshop) == disk(nearest)).unwrap_or(nearest);
-        let hidden = tempfile::Builder::new().prefix(".despeckle-").tempdir_in(nearest);
+        let hidden = tempfile::Builder::new()
+            .prefix(".despeckle-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(nearest);
         let hidden = hidden.map_err(|error| std::io::Error::from(error.kind()));
         let hidden =
             hidden.with_context(|| format!("{}: cannot write in {}", output.display(), nearest.display()))?;
-        Ok(Self { hidden, output: output.to_owned(), overwrite: guard.overwrite, names: Vec::new() })
+        journal::add(&Entry::WorkFolder(hidden.path().into()));
+        let Guard { overwrite, access, .. } = *guard;
+        Ok(Self {
+            hidden,
+            output: output.to_owned(),
+            overwrite,
+            access,
+            names: Vec::new(),
+            obsolete: Vec::new(),
+        })
     }
 
     /// Where to write the file that is to be called `name`. Files move in the order of these calls.
     pub(super) fn add(&mut self, name: impl Into<OsString>) -> PathBuf {
         self.names.push(name.into());
         self.staged(self.names.len() - 1)
+    }
+
+    /// Has `files`, which the guard allows to be replaced, removed at the commit.
+    pub(super) fn supersede(&mut self, files: Vec<PathBuf>) {
+        self.obsolete = files;
     }
 
     fn staged(&self, index: usize) -> PathBuf {
@@ -102,13 +134,17 @@ impl Staging {
         let commit = || {
             // Some disks report that they are full only now.
             self.moves().try_for_each(|(staged, _)| File::open(staged)?.sync_all())?;
-            std::fs::create_dir_all(folder_of(&self.output))?;
+            // The new files may outnumber the old, so each is held to what all of those allow.
+            let access = self.moves().fold(self.access, |access, (_, old)| access.and(Access::of(&old)));
+            self.moves().try_for_each(|(staged, _)| access.restrict(&staged))?;
+            interrupt::check()?;
+            access.for_folder().make_folder(folder_of(&self.output))?;
             for (staged, target) in self.moves() {
                 let staged = TempPath::try_from_path(staged)?;
                 if self.overwrite { staged.persist(target) } else { staged.persist_noclobber(target) }
                     .map_err(|failure| failure.error)?;
             }
-            anyhow::Ok(())
+            anyhow::Ok(self.obsolete.iter().try_for_each(std::fs::remove_file)?)
         };
         commit().with_context(|| self.output.display().to_string())
     }

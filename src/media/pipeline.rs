@@ -43,10 +43,24 @@ fn package(name: &str) -> &'static str {
     }
 }
 
+/// How to get what `name` needs, unless its package is there already.
+fn advice(name: &str) -> String {
+    let package = package(name);
+    let one_of_its_plugins = match package.rsplit('-').next() {
+        Some("base") => "audioconvert",
+        Some("good") => "autodetect",
+        Some("bad") => "videoparsersbad",
+        Some("ugly") => "asf",
+        _ => "libav",
+    };
+    let is_installed = gst::Registry::get().find_plugin(one_of_its_plugins).is_some();
+    if is_installed { String::new() } else { format!("; install the package {package}") }
+}
+
 /// Makes an element. Properties are given as text.
 pub(crate) fn element(name: &str, properties: &[(&str, &str)]) -> Result<gst::Element> {
     if gst::ElementFactory::find(name).is_none() {
-        bail!("GStreamer has no {name} element; install the package {}", package(name));
+        bail!("GStreamer has no {name} element{}", advice(name));
     }
     let element = gst::ElementFactory::make(name).build()?;
     for (key, text) in properties {
@@ -81,7 +95,19 @@ pub(crate) fn missing_decoder(caps: &gst::CapsRef) -> anyhow::Error {
     {
         return anyhow!("it is not a video or a picture ({name})");
     }
-    anyhow!("GStreamer has no decoder for {name}; install the package {}", package(name))
+    // A demuxer that does not know the codec passes on what the file calls it.
+    let fields = caps.structure(0);
+    let fourcc = fields.and_then(|fields| fields.get::<i32>("fourcc").ok()).map(i32::to_le_bytes);
+    let unknown = fourcc
+        .map(|fourcc| fourcc.escape_ascii().to_string())
+        .or_else(|| fields?.get::<String>("codec-id").ok())
+        .or_else(|| Some(name.split_once("/x-gst-fourcc-")?.1.to_owned()));
+    match unknown {
+        Some(codec) => {
+            anyhow!("GStreamer cannot decode its codec, {codec}; convert it first, as with ffmpeg -c:v ffv1")
+        }
+        None => anyhow!("GStreamer has no decoder for {name}{}", advice(name)),
+    }
 }
 
 /// The element inside `decodebin` that one of its pads comes from.
@@ -155,6 +181,12 @@ pub(crate) fn discard(bin: &gst::Bin, pad: &gst::Pad) -> Result<()> {
     attach(bin, pad, &[element("fakesink", &[("sync", "false"), ("async", "false")])?], None)
 }
 
+fn has_given_no_format(object: &gst::Object) -> bool {
+    let output =
+        object.downcast_ref::<gst_video::VideoDecoder>().and_then(|decoder| decoder.static_pad("src"));
+    output.is_some_and(|pad| !pad.has_current_caps())
+}
+
 /// An error message from the bus, in plain words.
 pub(crate) fn explain(message: &gst::message::Error) -> anyhow::Error {
     let error = message.error();
@@ -164,6 +196,12 @@ pub(crate) fn explain(message: &gst::message::Error) -> anyhow::Error {
     match detail {
         _ if error.matches(gst::StreamError::TypeNotFound) || error.matches(gst::StreamError::WrongType) => {
             anyhow!("it is not a video or a picture")
+        }
+        // This is how FFmpeg's decoders fail on a format that GStreamer has no name for.
+        _ if error.matches(gst::ResourceError::Failed) && message.src().is_some_and(has_given_no_format) => {
+            anyhow!(
+                "GStreamer cannot decode its pixel format; convert it first, as with ffmpeg -c:v ffv1 -pix_fmt gray16le"
+            )
         }
         _ if error.matches(NO_PICTURE) => NoPicture(error.message().to_owned()).into(),
         _ if error.matches(gst::ResourceError::NoSpaceLeft) => anyhow!("no space is left on the disk"),

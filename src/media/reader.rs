@@ -8,9 +8,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::content::Content;
 use super::decode::Decoder;
+use super::journal::{self, Entry};
 use super::pattern::Pattern;
-use super::truncation::{Damaged, has_hole, is_cut_short};
-use super::{Orientation, Shot, dicom, interrupt, stack, still, y4m};
+use super::truncation::{Damaged, head_at, is_cut_short};
+use super::{Orientation, Shot, avi, dicom, holes, interrupt, stack, still, y4m};
 use crate::frame::{Frame, Range, Rect};
 
 /// For stills, and for clips that state no rate.
@@ -34,6 +35,7 @@ pub(crate) struct Facts {
     pub orientation: Orientation,
     pub audio_streams: usize,
     pub other_video_streams: usize,
+    pub subtitle_streams: usize,
     /// Where the file itself says that tissue is shown.
     pub scan_areas: Vec<Rect>,
     /// Whether the file itself says that it is of another kind, such as an X-ray.
@@ -94,7 +96,8 @@ impl Input {
         }
     }
 
-    fn open(&self, options: ReadOptions, warnings: &mut Vec<String>) -> Result<Box<dyn Source>> {
+    /// `damage` gets what is wrong with the file, if it is salvaged.
+    fn open(&self, options: ReadOptions, damage: &mut Vec<String>) -> Result<Box<dyn Source>> {
         let stills =
             || Box::new(still::Reader::new(self.files.clone(), options.fps.unwrap_or(DEFAULT_FPS.into())));
         if self.files[0].1 != self.path {
@@ -111,15 +114,22 @@ impl Input {
             Content::Still => return Ok(stills()),
             Content::Other => {}
         }
-        let faults = [
-            (is_cut_short(&file)?, "the file is truncated"),
-            (has_hole(&file)?, "part of the file is damaged"),
-        ];
-        if let Some((_, fault)) = faults.into_iter().find(|fault| fault.0) {
-            ensure!(options.salvage, Damaged(fault.into()));
-            warnings.push(fault.into());
+        let hole = holes::first(&file)?.map(|at| format!("part of the file is damaged, near byte {at}"));
+        let has_hole = hole.is_some();
+        for fault in hole.into_iter().chain(is_cut_short(&file)?.then(|| "the file is truncated".into())) {
+            ensure!(options.salvage, Damaged(fault));
+            damage.push(fault);
         }
-        Ok(Box::new(Decoder::open(&self.path, options.salvage)?))
+        if avi::recognises(&head_at(&file, 0, file.metadata()?.len())?)
+            && let Some(bitmaps) = avi::Reader::open(file)?
+        {
+            return Ok(Box::new(bitmaps));
+        }
+        Ok(Box::new(if has_hole {
+            Decoder::across_hole(&self.path)
+        } else {
+            Decoder::open(&self.path, options.salvage)
+        }?))
     }
 }
 
@@ -139,14 +149,19 @@ pub(crate) struct Reader {
     first: Option<Shot>,
     salvage: bool,
     ended: bool,
+    /// How many frames have been read, and when the last ends.
+    progress: (u64, gst::ClockTime),
     /// For 16-bit data, the values that the whole clip uses.
     pub range: Option<Range>,
     pub facts: Facts,
     pub warnings: Vec<String>,
+    /// Whether some of the clip could not be read.
+    pub is_salvaged: bool,
 }
 
 impl Reader {
     pub fn open(input: &Input, options: ReadOptions) -> Result<Self> {
+        journal::add(&Entry::Reading(input.path.clone().into()));
         let mut reader = Self::start(input, options).with_context(|| input.path.display().to_string())?;
         let first = reader.first.as_mut().map(Frame::picture).transpose()?;
         if first.is_some_and(|picture| picture.plane.format().range == Range::Used) {
@@ -166,12 +181,32 @@ impl Reader {
         let Some(mut first) = source.next()? else { bail!("it holds no frame that can be decoded") };
         first.picture()?;
         let mut facts = source.facts();
+        let is_salvaged = !warnings.is_empty();
         warnings.append(&mut facts.warnings);
         if facts.other_video_streams > 0 {
             warnings.push("only its first video stream is read".into());
         }
+        if facts.subtitle_streams > 0 {
+            warnings.push("its subtitles are not carried over".into());
+        }
         let (path, salvage) = (input.path.clone(), options.salvage);
-        Ok(Self { path, source, first: Some(first), salvage, ended: false, range: None, facts, warnings })
+        Ok(Self {
+            path,
+            source,
+            first: Some(first),
+            salvage,
+            ended: false,
+            progress: Default::default(),
+            range: None,
+            facts,
+            warnings,
+            is_salvaged,
+        })
+    }
+
+    /// The first frame's format, until that frame is taken.
+    pub fn first_info(&self) -> Option<&gst_video::VideoInfo> {
+        self.first.as_ref().map(Shot::info)
     }
 
     pub fn next(&mut self) -> Result<Option<Shot>> {
@@ -183,12 +218,22 @@ impl Reader {
         let shot = match shot.as_ref().err().and_then(|error| error.downcast_ref::<Damaged>()) {
             Some(damage) if self.salvage => {
                 self.warnings.push(damage.0.clone());
+                self.is_salvaged = true;
                 None
             }
             _ => shot.with_context(|| self.path.display().to_string())?,
         };
         if shot.is_none() && !std::mem::replace(&mut self.ended, true) {
-            self.warnings.extend(self.source.warnings());
+            let losses = self.source.warnings();
+            self.is_salvaged |= self.salvage && !losses.is_empty();
+            let (frames, end) = (self.progress.0, self.progress.1.seconds_f64());
+            let kept = self
+                .is_salvaged
+                .then(|| format!("the frames that could be read are {frames}, up to {end:.2} s"));
+            self.warnings.extend(losses.into_iter().chain(kept));
+        }
+        if let Some(shot) = &shot {
+            self.progress = (self.progress.0 + 1, shot.time + shot.duration.unwrap_or_default());
         }
         Ok(shot.map(|shot| Shot { range: self.range, ..shot }))
     }

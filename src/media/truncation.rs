@@ -15,26 +15,64 @@ type Head = [u8; 27 + 255];
 
 /// The length of the element that starts with `head`, or of its header if its children are to be
 /// walked. `None` ends the walk.
-type Measure = fn(head: &Head) -> Option<u64>;
+pub(super) type Measure = fn(head: &Head) -> Option<u64>;
+
+/// How a container's bytes are divided.
+pub(super) enum Layout {
+    Riff,
+    Matroska,
+    Flv,
+    Asf,
+    /// H.264, HEVC or MPEG video with no container.
+    Bare,
+    /// Packets of one size, which has room for a time before each in some.
+    Transport {
+        size: u64,
+    },
+    /// Frames of one size for NTSC, and another for PAL.
+    Dv {
+        size: u64,
+    },
+    /// Elements that state their own lengths. `start` is at or near the start of many.
+    Elements {
+        measure: Measure,
+        start: &'static [u8],
+    },
+}
+
+impl Layout {
+    pub fn of(head: &Head) -> Self {
+        let elements = |measure, start| Self::Elements { measure, start };
+        match *head {
+            [b'R', b'I', b'F', b'F', ..] => Self::Riff,
+            [0x1A, 0x45, 0xDF, 0xA3, ..] => Self::Matroska,
+            [b'F', b'L', b'V', ..] => Self::Flv,
+            [b'O', b'g', b'g', b'S', ..] => elements(ogg_page, b"OggS\0"),
+            [0x30, 0x26, 0xB2, 0x75, ..] => Self::Asf,
+            [0x06, 0x0E, 0x2B, 0x34, ..] => elements(mxf_triplet, &[0x06, 0x0E, 0x2B, 0x34]),
+            [0, 0, 1, 0xBA, ..] => elements(program_stream_packet, &[0, 0, 1, 0xBA]),
+            [0x1F, 0x07, 0x00, system, ..] => {
+                Self::Dv { size: if system < 0x80 { 120_000 } else { 144_000 } }
+            }
+            [0x47, ..] if head[188] == 0x47 => Self::Transport { size: 188 },
+            [_, _, _, _, 0x47, ..] if head[196] == 0x47 => Self::Transport { size: 192 },
+            [0, 0, 1, ..] | [0, 0, 0, 1, ..] if iso_box(head).is_none() => Self::Bare,
+            _ => elements(iso_box, b"\x10mfhd"),
+        }
+    }
+}
 
 /// Whether the file ends inside something that it declares.
 pub(super) fn is_cut_short(file: &File) -> io::Result<bool> {
     let len = file.metadata()?.len();
-    let head = head_at(file, 0, len)?;
-    let measure: Measure = match head {
-        [b'R', b'I', b'F', b'F', ..] => riff_chunk,
-        [0x1A, 0x45, 0xDF, 0xA3, ..] => ebml_element,
-        [b'F', b'L', b'V', ..] => flv_tag,
-        [b'O', b'g', b'g', b'S', ..] => ogg_page,
-        [0x30, 0x26, 0xB2, 0x75, ..] => asf_object,
-        [0x06, 0x0E, 0x2B, 0x34, ..] => mxf_triplet,
-        [0, 0, 1, 0xBA, ..] => program_stream_packet,
-        // DV has frames of one size for NTSC, and another for PAL.
-        [0x1F, 0x07, 0x00, system, ..] => return Ok(len % if system < 0x80 { 120_000 } else { 144_000 } != 0),
-        // Transport streams, plain and with a time before each packet.
-        [0x47, ..] if head[188] == 0x47 => return Ok(len % 188 != 0),
-        [_, _, _, _, 0x47, ..] if head[196] == 0x47 => return Ok(len % 192 != 0),
-        _ => iso_box,
+    let measure = match Layout::of(&head_at(file, 0, len)?) {
+        Layout::Riff => riff_chunk,
+        Layout::Matroska => ebml_element,
+        Layout::Flv => flv_tag,
+        Layout::Asf => asf_object,
+        Layout::Bare => return Ok(false),
+        Layout::Transport { size } | Layout::Dv { size } => return Ok(len % size != 0),
+        Layout::Elements { measure, .. } => measure,
     };
     let mut at = 0_u64;
     while at < len {
@@ -44,33 +82,14 @@ pub(super) fn is_cut_short(file: &File) -> io::Result<bool> {
     Ok(at > len)
 }
 
-/// Whether a Matroska file stops making sense before the end that it declares. The demuxer would
-/// skip to the next cluster, and say nothing.
-pub(super) fn has_hole(file: &File) -> io::Result<bool> {
-    const SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
-    const CLUSTER: [u8; 4] = [0x1F, 0x43, 0xB6, 0x75];
-    let (len, mut at, mut declared_end) = (file.metadata()?.len(), 0, 0);
-    if !head_at(file, 0, len)?.starts_with(&[0x1A, 0x45, 0xDF, 0xA3]) {
-        return Ok(false);
-    }
-    while at < len {
-        let head = head_at(file, at, len)?;
-        let Some(size) = ebml_element(&head) else { return Ok(at < declared_end) };
-        declared_end = if head.starts_with(&SEGMENT) { at + size } else { declared_end };
-        let entered = head.starts_with(&SEGMENT) || head.starts_with(&CLUSTER);
-        at += if entered { 4 + u64::from(head[4].leading_zeros()) + 1 } else { size };
-    }
-    Ok(false)
-}
-
-fn head_at(file: &File, at: u64, len: u64) -> io::Result<Head> {
+pub(super) fn head_at(file: &File, at: u64, len: u64) -> io::Result<Head> {
     let mut head: Head = [0; _];
     let available = len.saturating_sub(at).min(head.len() as u64) as usize;
     file.read_exact_at(&mut head[..available], at).map(|()| head)
 }
 
 /// Flash video, with the size that follows each tag and the file's header.
-fn flv_tag(head: &Head) -> Option<u64> {
+pub(super) fn flv_tag(head: &Head) -> Option<u64> {
     match *head {
         [b'F', b'L', b'V', ..] => Some(9 + 4),
         [8 | 9 | 18, a, b, c, ..] => Some(11 + u64::from(u32::from_be_bytes([0, a, b, c])) + 4),
@@ -103,7 +122,7 @@ fn ogg_page(head: &Head) -> Option<u64> {
 }
 
 /// Windows Media's header and data.
-fn asf_object(head: &Head) -> Option<u64> {
+pub(super) fn asf_object(head: &Head) -> Option<u64> {
     let size = u64::from_le_bytes(*head[16..].first_chunk()?);
     (head[1..4] == [0x26, 0xB2, 0x75] && size >= 24).then_some(size)
 }
@@ -128,7 +147,7 @@ fn riff_chunk(head: &Head) -> Option<u64> {
 }
 
 /// Matroska and WebM. An element of unknown size, as live writers leave, is entered.
-fn ebml_element(head: &Head) -> Option<u64> {
+pub(super) fn ebml_element(head: &Head) -> Option<u64> {
     let id_len = Some(head[0].leading_zeros() as usize + 1).filter(|&len| len <= 4)?;
     let size_len = Some(head[id_len].leading_zeros() as usize + 1).filter(|&len| len <= 8)?;
     let all_ones = (1 << (7 * size_len)) - 1;
@@ -140,12 +159,13 @@ fn ebml_element(head: &Head) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::media::holes;
     use crate::mutants;
 
     fn verdicts(bytes: &[u8]) -> (bool, bool) {
         let file = tempfile::tempfile().unwrap();
         file.write_all_at(bytes, 0).unwrap();
-        (is_cut_short(&file).unwrap(), has_hole(&file).unwrap())
+        (is_cut_short(&file).unwrap(), holes::first(&file).unwrap().is_some())
     }
 
     #[test]

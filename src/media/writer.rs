@@ -1,5 +1,6 @@
 //! Writes frames in the format that the output's name asks for.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +10,7 @@ use image::ImageFormat;
 use super::container::Container;
 use super::convert;
 use super::encode::Encoder;
+use super::losses::Losses;
 use super::output::{Guard, Staging};
 use super::pattern::Pattern;
 use super::{Input, Orientation, Origin, Shot, dicom, geometry, interrupt, stack, still, y4m};
@@ -113,6 +115,17 @@ impl Destination {
         if matches!(self.kind, Kind::Encoded(Container::Mp4 | Container::Webm)) { 2 } else { 1 }
     }
 
+    /// About how much memory its encoder works in.
+    pub fn bytes_per_pixel(&self) -> usize {
+        match self.kind {
+            Kind::Encoded(Container::Mp4) => 12,
+            Kind::Encoded(Container::Webm) => 70,
+            // FFmpeg makes room for the worst case of FFV1.
+            Kind::Encoded(Container::Mkv) => 160,
+            _ => 0,
+        }
+    }
+
     /// Whether the format can say how to turn the frames, so that they need not be turned.
     pub fn can_record(&self, orientation: Orientation) -> bool {
         self.kind == Kind::Encoded(Container::Mp4) && orientation.as_rotation().is_some()
@@ -161,21 +174,40 @@ pub(crate) struct Writer {
     destination: Destination,
     options: WriteOptions,
     frames: u64,
-    warnings: Vec<String>,
+    /// The numbers of the stills that were written.
+    numbers: BTreeSet<u64>,
+    losses: Losses,
 }
 
 impl Writer {
     pub fn create(destination: Destination, options: WriteOptions) -> Result<Self> {
         let staging = Staging::new(&destination.path, &destination.guard)?;
-        let mut warnings = Vec::new();
+        let mut losses = Losses::default();
         if options.audio.is_some() && !matches!(destination.kind, Kind::Encoded(_)) {
-            warnings.push("this format holds no audio; .mkv, .mp4 and .webm do".to_owned());
+            losses.add("this format holds no audio; .mkv, .mp4 and .webm do");
         }
-        Ok(Self { video: None, dicom: None, stack: None, staging, destination, options, frames: 0, warnings })
+        let numbers = BTreeSet::new();
+        Ok(Self {
+            video: None,
+            dicom: None,
+            stack: None,
+            staging,
+            destination,
+            options,
+            frames: 0,
+            numbers,
+            losses,
+        })
     }
 
     pub fn write(&mut self, shot: Shot) -> Result<()> {
         interrupt::check()?;
+        if matches!(
+            self.destination.kind,
+            Kind::Still(ImageFormat::Jpeg) | Kind::Encoded(Container::Mp4 | Container::Webm)
+        ) {
+            self.losses.check_samples(&shot.pixels);
+        }
         let written = match self.destination.kind {
             Kind::Still(format) => self.write_still(shot, format),
             Kind::Encoded(container) => self.write_video(shot, Some(container)),
@@ -199,7 +231,8 @@ impl Writer {
             Some(Sink::Encoder(encoder)) => encoder.finish(),
             Some(Sink::Y4m(writer)) => writer.finish().map(|uneven| {
                 if uneven {
-                    self.warn("Y4M has one frame rate, so the uneven timestamps are lost; .mkv keeps them");
+                    self.losses
+                        .add("Y4M has one frame rate, so the uneven timestamps are lost; .mkv keeps them");
                 }
             }),
             None => {
@@ -208,18 +241,33 @@ impl Writer {
                     .take()
                     .map(dicom::Writer::finish)
                     .or(self.stack.take().map(stack::Writer::finish));
-                losses.transpose().map(|losses| self.warnings.extend(losses.unwrap_or_default()))
+                losses.transpose().map(|losses| self.losses.warnings.extend(losses.unwrap_or_default()))
             }
         };
         interrupt::check()?;
         finished.with_context(|| self.destination.path.display().to_string())?;
-        Ok((self.staging, self.warnings))
+        self.supersede_older_stills()?;
+        Ok((self.staging, self.losses.warnings))
     }
 
-    fn warn(&mut self, warning: &str) {
-        if !self.warnings.iter().any(|known| known == warning) {
-            self.warnings.push(warning.to_owned());
+    /// Has the rest of the clip that the new stills replace removed: the numbers that run on unbroken
+    /// from a replaced one. Other files may be anyone's.
+    fn supersede_older_stills(&mut self) -> Result<()> {
+        let Some(pattern) = &self.destination.pattern else { return Ok(()) };
+        let (mut tail, mut next) = (Vec::new(), None);
+        for (number, path) in pattern.existing().unwrap_or_default() {
+            if self.numbers.contains(&number) {
+                next = number.checked_add(1);
+            } else if next == Some(number) {
+                self.destination.guard.check(&path)?;
+                tail.push(path);
+                next = number.checked_add(1);
+            } else {
+                self.losses.add("other files match the pattern, and would be read as part of the clip");
+            }
         }
+        self.staging.supersede(tail);
+        Ok(())
     }
 
     fn stage_file(&mut self) -> PathBuf {
@@ -232,9 +280,8 @@ impl Writer {
             None if self.frames == 0 => self.stage_file(),
             None => bail!("a still holds one frame, and there are more; number them, as in out/%04d.png"),
         };
-        if (super::as_f64(shot.info().par()) - 1.0).abs() > 0.01 {
-            self.warn("the pixels are not square, which a still does not record");
-        }
+        self.numbers.insert(shot.number);
+        self.losses.check_time_and_aspect(&shot);
         still::write(shot, &path, format)
     }
 
@@ -306,7 +353,7 @@ impl Writer {
         let offered = container.map_or_else(|| Ok(y4m::formats()), Container::pixel_formats)?;
         let (format, lossless) = convert::nearest(source.format(), &offered)?;
         if !lossless && matches!(container, None | Some(Container::Mkv)) {
-            self.warn(&format!(
+            self.losses.add(&format!(
                 "this format cannot hold {} exactly, so it is stored as {format}",
                 source.format()
             ));
@@ -314,7 +361,7 @@ impl Writer {
         if let Some((width, height)) =
             container.map(|c| c.frame_size(source)).filter(|&size| size != (source.width(), source.height()))
         {
-            self.warn(&format!(
+            self.losses.add(&format!(
                 "this format cannot hold the size, so the frames are padded to {width}x{height}; .mkv can"
             ));
         }

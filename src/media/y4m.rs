@@ -11,6 +11,7 @@ use gst_video::{
 };
 
 use super::convert::with_range;
+use super::losses::is_off_beat;
 use super::reader::{DEFAULT_FPS, Facts, Source};
 use super::truncation::Damaged;
 use super::{Shot, as_f64};
@@ -161,8 +162,7 @@ impl Writer {
     }
 
     pub fn write(&mut self, shot: &Shot) -> Result<()> {
-        let ticks = shot.time.saturating_sub(self.span.start).seconds_f64() * as_f64(self.info.fps());
-        self.uneven |= (ticks - f64::from(self.frames)).abs() > 0.25;
+        self.uneven |= is_off_beat(shot.time.saturating_sub(self.span.start), self.frames, self.info.fps());
         self.span.end = shot.time + shot.duration.unwrap_or_default();
         self.frames += 1;
         self.file.write_all(b"FRAME\n")?;

@@ -41,6 +41,11 @@ impl Region {
         Self(Shape::Full)
     }
 
+    /// The rectangle, if it is one.
+    pub(crate) fn rect(&self) -> Option<Rect> {
+        if let Shape::Rect(rect) = self.0 { Some(rect) } else { None }
+    }
+
     pub(crate) fn is_auto(&self) -> bool {
         matches!(self.0, Shape::Auto | Shape::Guided(_))
     }

@@ -37,6 +37,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Together,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 4,
     reference: || filter_reference(reference),
     trials: &[":spatial=1.4", "", ":spatial=0.1:range=1000", ":spatial=2:range=0.1"],
     cpu: || Box::<Cpu>::default(),

@@ -31,6 +31,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Finder(None),
     slices: Slices::Apart,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 2,
     reference: || {
         Box::new(|call, work| {
             work.edges = Some(reference::Edges::find(Settings::of(call), call.area, &work.grey));

@@ -81,6 +81,12 @@ impl Chain {
         self.values("temporal").any(|share| share > 0.0)
     }
 
+    /// About how much memory it works in on the CPU. Several stages share a plane of floats.
+    pub(crate) fn bytes_per_pixel(&self) -> usize {
+        let own: usize = self.0.iter().map(|step| (step.stage.bytes_per_pixel)(&step.values)).sum();
+        own + if self.0.len() > 1 { size_of::<f32>() } else { 0 }
+    }
+
     pub(crate) fn needs_noise(&self) -> bool {
         self.0.iter().any(|step| (step.stage.needs_noise)(&step.values))
     }

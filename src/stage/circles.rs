@@ -49,6 +49,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Finder(Some(draw)),
     slices: Slices::Apart,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 4,
     reference: hough::reference::<Circles>,
     trials: &[
         ":radius=8..40:share=0.2:max=4",

@@ -34,6 +34,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Together,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 4,
     reference: || filter_reference(reference),
     trials: &[":iterations=3", "", ":iterations=0", ":iterations=1:k=0.1", ":iterations=2:k=1000"],
     cpu: || Box::<Cpu>::default(),

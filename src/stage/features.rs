@@ -13,6 +13,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Measure,
     slices: Slices::Pooled,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 0,
     reference: || Box::new(|call, work| features(&histogram::reference(call.area, &work.grey))),
     trials: &[""],
     cpu: || Box::new(Cpu([0; 256])),

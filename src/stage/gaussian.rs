@@ -30,6 +30,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Together,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 0,
     reference: || filter_reference(reference),
     trials: &[":sigma=0.7", "", ":sigma=0", ":sigma=2.2"],
     cpu: || Box::<Cpu>::default(),

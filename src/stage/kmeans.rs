@@ -30,6 +30,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Sorter,
     slices: Slices::Pooled,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 0,
     reference: || {
         Box::new(|call, work| {
             let classes = Classes::of(call, &histogram::reference(call.area, &work.grey));

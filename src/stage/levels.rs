@@ -29,6 +29,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Together,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 0,
     reference: || {
         pixelwise::reference(|call, level| {
             let [black, gain, power] = numbers(call);

@@ -33,6 +33,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Finder(Some(draw)),
     slices: Slices::Apart,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 2,
     reference: hough::reference::<Lines>,
     trials: &[
         ":votes=20",

@@ -78,6 +78,8 @@ pub(crate) struct Stage {
     pub slices: Slices,
     /// Whether these values need [`Scene::noise`].
     pub needs_noise: fn(&[Value]) -> bool,
+    /// About how much memory it works in on the CPU, as measured on fine speckle.
+    pub bytes_per_pixel: fn(&[Value]) -> usize,
     /// The tuned paths are tested against this.
     pub reference: fn() -> Reference,
     /// Settings for the self-test to try, as they would follow the name in a chain. The first

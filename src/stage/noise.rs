@@ -10,6 +10,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Measure,
     slices: Slices::Apart,
     needs_noise: |_| true,
+    bytes_per_pixel: |_| 0,
     reference: || Box::new(|call, _| Noise.finding(call)),
     trials: &[""],
     cpu: || Box::new(Noise),

@@ -20,6 +20,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Together,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 4,
     reference: || filter_reference(reference),
     trials: &[""],
     cpu: || Box::<Cpu>::default(),

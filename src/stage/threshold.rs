@@ -12,6 +12,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Sorter,
     slices: Slices::Together,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 0,
     reference: || pixelwise::reference(|call, level| Threshold::of(call).sort(level)),
     trials: &["", ":level=0", ":level=77", ":level=255"],
     cpu: || Box::new(Threshold(0.0)),

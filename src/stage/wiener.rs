@@ -31,6 +31,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Together,
     needs_noise: |_| false,
+    bytes_per_pixel: |_| 20,
     reference: || filter_reference(reference),
     trials: &[":size=3", "", ":size=1", ":size=11"],
     cpu: || Box::<Cpu>::default(),

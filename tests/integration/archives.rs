@@ -1,14 +1,14 @@
 //! Folders: mirroring, going on after a kill, and shards.
 
 use std::collections::BTreeMap;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{BINARY, ROOT, Scratch, succeed, text, wait_until};
 
 /// The exit status, and each input's line of JSON.
-fn run(scratch: &Scratch, line: &str) -> (i32, BTreeMap<String, Value>) {
+pub fn run(scratch: &Scratch, line: &str) -> (i32, BTreeMap<String, Value>) {
     let output = scratch.command(BINARY, &format!("process --json {line}")).output().unwrap();
     let lines: Vec<Value> = text(&output.stdout).lines().map(|line| line.parse().unwrap()).collect();
     let by_input: BTreeMap<_, _> =
@@ -17,13 +17,13 @@ fn run(scratch: &Scratch, line: &str) -> (i32, BTreeMap<String, Value>) {
     (output.status.code().unwrap(), by_input)
 }
 
-fn count(lines: &BTreeMap<String, Value>, status: &str) -> usize {
+pub fn count(lines: &BTreeMap<String, Value>, status: &str) -> usize {
     lines.values().filter(|line| line["status"] == status).count()
 }
 
-/// All that is under `folder` but the ledger's records.
-fn files(scratch: &Scratch, folder: &str) -> Vec<String> {
-    let line = format!("{folder} -type f -not -path */.despeckle/*.json -printf %P\\n");
+/// All that is under `folder` but the ledger's records and its lock.
+pub fn files(scratch: &Scratch, folder: &str) -> Vec<String> {
+    let line = format!("{folder} -type f -not -path */.despeckle/*.json -not -name lock -printf %P\\n");
     let mut files: Vec<_> =
         text(&succeed(&mut scratch.command("find", &line)).stdout).lines().map(String::from).collect();
     files.sort();
@@ -122,20 +122,77 @@ fn changes_are_noticed_and_nothing_is_replaced_unasked() {
 }
 
 #[test]
+fn two_runs_on_one_folder_share_the_work() {
+    let scratch = archive(9, "160x120");
+    let line =
+        "in -o out --chain tv:iterations=300:sigma=2 --region full --device cpu --review out/index.html";
+    let runs = std::thread::scope(|scope| {
+        [(); 3].map(|()| scope.spawn(|| run(&scratch, line))).map(|thread| thread.join().unwrap())
+    });
+    assert!(runs.iter().all(|(exit, lines)| *exit == 0 && lines.len() == 9), "{runs:#?}");
+    assert_eq!(runs.iter().map(|(_, lines)| count(lines, "done")).sum::<usize>(), 9);
+    assert_eq!(count(&run(&scratch, line).1, "up-to-date"), 9);
+}
+
+#[test]
+fn a_later_run_repeats_the_warnings_and_knows_what_was_salvaged() {
+    let scratch = archive(2, "32x24");
+    let whole = scratch.read("in/1/1.y4m");
+    scratch.write("in/1/1.y4m", &whole[..whole.len() - 10]);
+    scratch.clip("33x25", 2, "-c:v mjpeg in/odd.avi");
+    let (_, first) = run(&scratch, "in -o out --salvage");
+    let (exit, again) = run(&scratch, "in -o out --salvage");
+    assert!(first["in/odd.avi"]["warnings"].to_string().contains("padded"), "{first:#?}");
+    assert!(first.iter().all(|(name, line)| line["warnings"] == again[name]["warnings"]), "{again:#?}");
+    assert_eq!(
+        (exit, count(&again, "up-to-date"), &again["in/1/1.y4m"]["status"]),
+        (0, 2, &"salvaged".into())
+    );
+    let (exit, strict) = run(&scratch, "in -o out");
+    assert!(
+        exit == 1 && strict["in/1/1.y4m"]["error"].as_str().unwrap().contains("--salvage"),
+        "{strict:#?}"
+    );
+}
+
+#[test]
+fn a_record_of_the_first_release_still_counts() {
+    let scratch = archive(1, "32x24");
+    run(&scratch, "in -o out --chain tv:iterations=5 --region full");
+    let mut records = scratch.path("out/.despeckle").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let path = records.find(|path| path.extension().is_some()).unwrap();
+    let new: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    let settings = "chain=tv:iterations=5:sigma=auto:grain=1:texture=0 region=full";
+    let old =
+        json!({ "version": 1, "settings": settings, "inputs": new["inputs"], "outputs": new["outputs"] });
+    std::fs::write(path, old.to_string()).unwrap();
+    assert_eq!(count(&run(&scratch, "in -o out --chain tv:iterations=5 --region full").1, "up-to-date"), 1);
+}
+
+/// One task of the Slurm array `tasks`.
+fn slurm_task(scratch: &Scratch, task: u32, tasks: &[u32]) -> Command {
+    let mut command = scratch.command("bash", &format!("{ROOT}/samples/archive.sbatch in out --chain none"));
+    let numbers =
+        [("ID", task), ("MIN", tasks[0]), ("MAX", tasks[tasks.len() - 1]), ("COUNT", tasks.len() as u32)];
+    command.envs(numbers.map(|(name, number)| (format!("SLURM_ARRAY_TASK_{name}"), number.to_string())));
+    command.env("DESPECKLE", BINARY);
+    command
+}
+
+#[test]
 fn the_slurm_script_covers_every_file_once() {
     let scratch = archive(12, "32x24");
-    let mut done = 0;
-    for task in ["5", "6", "7"] {
-        let mut command =
-            scratch.command("bash", &format!("{ROOT}/samples/archive.sbatch in out --chain none"));
-        command.env("DESPECKLE", BINARY).env("SLURM_ARRAY_TASK_ID", task);
-        let output = succeed(command.env("SLURM_ARRAY_TASK_MIN", "5").env("SLURM_ARRAY_TASK_MAX", "7"));
-        assert!(
-            text(&output.stdout)
-                .lines()
-                .inspect(|_| done += 1)
-                .all(|line| line.contains(r#""status":"done""#))
-        );
-    }
-    assert_eq!((done, files(&scratch, "out")), (12, files(&scratch, "in")));
+    let lines = [5, 6, 7].map(|task| text(&succeed(&mut slurm_task(&scratch, task, &[5, 6, 7])).stdout));
+    let lines = Vec::from_iter(lines.iter().flat_map(|lines| lines.lines()));
+    assert!(lines.iter().all(|line| line.contains(r#""status":"done""#)));
+    assert_eq!((lines.len(), files(&scratch, "out")), (12, files(&scratch, "in")));
+}
+
+#[test]
+fn a_sparse_slurm_array_needs_the_number_of_shards() {
+    let scratch = archive(12, "32x24");
+    scratch.refuses_command(&mut slurm_task(&scratch, 3, &[1, 3]), 2, &["DESPECKLE_SHARDS"]);
+    succeed(slurm_task(&scratch, 3, &[1, 3]).env("DESPECKLE_SHARDS", "4"));
+    run(&scratch, "in -o expected --chain none --shard 3/4");
+    assert!(files(&scratch, "out") == files(&scratch, "expected") && !files(&scratch, "out").is_empty());
 }

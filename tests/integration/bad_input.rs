@@ -165,16 +165,19 @@ fn random_damage_ends_in_success_or_an_error_and_never_in_a_crash() {
 }
 
 #[test]
-fn a_hole_in_a_clip_and_an_unreadable_palette_are_refused() {
+fn a_codec_that_cannot_be_had_is_named_and_no_package_is_advised() {
     let scratch = Scratch::new();
-    scratch.clip("96x64", 40, "-c:v ffv1 -g 1 -cluster_size_limit 1 in.mkv");
-    let mut bytes = scratch.read("in.mkv");
-    let hole = bytes.len() * 6 / 10..bytes.len() * 8 / 10;
-    bytes[hole].fill(0);
-    scratch.write("in.mkv", bytes);
-    scratch.refuses("process in.mkv -o out.mkv", 1, &["in.mkv", "--salvage"]);
-    scratch.clip("96x64", 2, "-c:v rawvideo -pix_fmt pal8 in.avi");
-    scratch.refuses("process in.avi -o out.mkv", 1, &["palette"]);
+    for (options, name, codec) in
+        [("-c:v ljpeg -pix_fmt bgr24", "in.avi", "LJPG"), ("-c:v avrp", "in.mov", "AVrp")]
+    {
+        scratch.clip("64x48", 2, &format!("{options} {name}"));
+        let output = scratch.command(BINARY, &format!("process {name} -o out.y4m")).output().unwrap();
+        let said = text(&output.stderr);
+        assert!(
+            output.status.code() == Some(1) && said.contains(codec) && !said.contains("install"),
+            "{said}"
+        );
+    }
 }
 
 #[test]

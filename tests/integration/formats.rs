@@ -45,6 +45,83 @@ fn uncompressed_and_motion_jpeg_avi_keep_their_pixels_and_aspect() {
 }
 
 #[test]
+fn bitmaps_in_avi_are_read_either_way_up_at_any_depth() {
+    let scratch = Scratch::new();
+    for (format, flipped) in
+        itertools::iproduct!(["pal8", "rgb555le", "rgb565le", "bgr24", "bgra", "monow"], 0..2)
+    {
+        let options =
+            format!("-c:v rawvideo -pix_fmt {format} -flipped_raw_rgb {flipped} -aspect 2:1 in.avi");
+        scratch.clip("67x49", 3, &options);
+        scratch.run("process in.avi -o out.mkv --chain none --region full --overwrite");
+        let [expected, found] = ["in.avi", "out.mkv"].map(|name| scratch.pixels(name, "rgb24"));
+        // FFmpeg widens 5 bits to 8 by another rule.
+        let slack = u8::from(format.starts_with("rgb5"));
+        assert!(expected.iter().zip_eq(found).all(|(a, b)| a.abs_diff(b) <= slack), "{options}");
+        assert_eq!(scratch.probe("out.mkv", "v", "stream=display_aspect_ratio"), ["2:1"], "{options}");
+    }
+}
+
+#[test]
+fn an_avi_whose_rows_lack_their_padding_is_the_right_way_up() {
+    let scratch = Scratch::new();
+    scratch.clip("68x48", 2, "-c:v rawvideo -pix_fmt bgr24 -flipped_raw_rgb 1 in.avi");
+    // The same bytes, as rows of 34 pixels.
+    let mut bytes = scratch.read("in.avi");
+    let size = bytes.windows(4).position(|id| id == b"strf").unwrap() + 12;
+    (bytes[size], bytes[size + 4]) = (34, 96);
+    scratch.write("in.avi", bytes);
+    scratch.run("process in.avi -o out.mkv --chain none --region full");
+    assert!(scratch.pixels("in.avi", "rgb24") == scratch.pixels("out.mkv", "rgb24"));
+}
+
+#[test]
+fn what_a_format_cannot_keep_gets_a_warning_and_nothing_else_does() {
+    let scratch = Scratch::new();
+    scratch.clip("32x24", 1, "-pix_fmt gray16be deep.png");
+    scratch.clip("32x24", 1, "-pix_fmt rgba opaque.png");
+    scratch.clip("32x24", 1, "-vf format=rgba,colorchannelmixer=aa=0.5 sheer.png");
+    scratch.clip("32x24", 4, "-pix_fmt yuv420p10le -c:v ffv1 even.mkv");
+    scratch.clip("32x24", 4, "-vf setpts=N*N -fps_mode passthrough uneven.mkv");
+    scratch.write("words.srt", "1\n00:00:00,000 --> 00:00:00,100\nleft kidney\n");
+    scratch.ffmpeg("-i even.mkv -i words.srt -c:v copy words.mkv -pix_fmt yuv420p -c:s mov_text words.mp4");
+    for (input, outputs, warning) in [
+        ("deep.png", "o.mp4 o.jpg o.webm", "depth"),
+        ("even.mkv", "o.mp4 a%d.jpg", "depth"),
+        ("sheer.png", "o.mp4 o.jpg o.webm", "alpha"),
+        ("sheer.png", "o.y4m", "cannot hold RGBA"),
+        ("uneven.mkv", "b%d.png", "uneven timestamps"),
+        ("words.mkv", "o.mkv", "subtitles"),
+        ("words.mp4", "o.mkv", "subtitles"),
+        ("deep.png", "o.png o.mkv", ""),
+        ("sheer.png", "o.png o.mkv", ""),
+        ("opaque.png", "o.mp4 o.jpg", ""),
+        ("even.mkv", "o.mkv c%d.png", ""),
+    ] {
+        for output in outputs.split(' ') {
+            let summary =
+                scratch.json(&format!("process {input} -o {output} --chain none --region full --overwrite"));
+            let said = summary["warnings"].as_array().unwrap().iter().join(" ");
+            assert!(
+                said.contains(warning) && said.is_empty() == warning.is_empty(),
+                "{input} to {output}: {said}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_shorter_clip_replaces_all_of_a_longer_one_and_no_other_file() {
+    let scratch = Scratch::new();
+    scratch.clip("32x24", 6, "long.y4m");
+    scratch.clip("32x24", 2, "short.y4m");
+    scratch.run("process long.y4m -o %d.png");
+    scratch.write("20240317.png", "someone's own picture");
+    assert!(scratch.run("process short.y4m -o %d.png --overwrite").contains("other files match"));
+    assert_eq!(scratch.names().join(" "), "0.png 1.png 20240317.png long.y4m short.y4m");
+}
+
+#[test]
 fn a_large_odd_frame_keeps_its_last_chroma() {
     let scratch = Scratch::new();
     scratch.clip("1283x727", 1, "-pix_fmt yuv420p in.y4m");

@@ -9,23 +9,17 @@ use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::Args;
+use super::crashes::{self, History, Past};
 use super::job::{Outputs, Worker};
-use super::ledger::{Account, Stamp, State};
+use super::ledger::{Account, Remarks, Stamp, State};
 use super::listing::{self, Item, Standing};
-use super::summary::Summary;
-use crate::cli::{explain, note, print, progress};
+use super::outcome::Outcome;
+use crate::cli::{explain, note, progress};
 use crate::device::cpu::Cpu;
 use crate::media::interrupt::{self, Interrupted};
-use crate::media::{Destination, Guard, Input, NoPicture, Staging, shows_pictures};
+use crate::media::{Access, Destination, Guard, Input, NoPicture, Staging, shows_pictures};
 use crate::review::{self, Entry};
 use crate::{Lanes, Settings};
-
-enum Outcome {
-    Done,
-    UpToDate,
-    Skipped(String),
-    Failed(String),
-}
 
 struct Batch<'a> {
     args: &'a Args,
@@ -48,24 +42,18 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
     let bar =
         progress::bar(&args.output, Some(items.len() as u64)).with_message(format!("{} files", items.len()));
     let batch = Batch { args, settings, recipe: recipe(args, settings), guard, bar };
-    let index = args.review.as_deref().map(|path| batch.claim_index(path)).transpose()?;
+    let index = args.review.as_deref().map(|path| batch.place_index(path)).transpose()?;
+    if let [folder] = &args.inputs[..]
+        && folder.is_dir()
+    {
+        listing::mirror_folder(folder, &args.output)?;
+    }
 
     let outcomes = batch.work_through(&items, &lanes)?;
     batch.bar.finish_and_clear();
-    let count = |is: fn(&Outcome) -> bool| outcomes.iter().filter(|outcome| is(outcome)).count();
-    let failed = count(|outcome| matches!(outcome, Outcome::Failed(_)));
-    note(format_args!(
-        "{} done, {} up to date, {} skipped, {failed} failed",
-        count(|outcome| matches!(outcome, Outcome::Done)),
-        count(|outcome| matches!(outcome, Outcome::UpToDate)),
-        count(|outcome| matches!(outcome, Outcome::Skipped(_))),
-    ));
-    if let Some((path, claim)) = index {
-        let entries: Vec<_> =
-            items.iter().zip(outcomes).map(|(item, outcome)| batch.entry(item, outcome)).collect();
-        let staging = review::index(&path, &claim.guard, &entries)?;
-        claim.commit(vec![staging])?;
-    }
+    note(Outcome::count(&outcomes));
+    let failed = outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Failed(_))).count();
+    index.map_or(Ok(()), |path| batch.write_index(&path, &items, outcomes))?;
     ensure!(failed == 0, "{failed} of {} inputs failed", items.len());
     Ok(())
 }
@@ -83,9 +71,14 @@ struct Claim {
 }
 
 impl Claim {
-    fn commit(mut self, stagings: Vec<Staging>) -> Result<()> {
+    /// `account` holds its lock, and has shown that the files may be replaced.
+    fn new(guard: &Guard, account: Account) -> Result<Self> {
+        Ok(Self { guard: guard.overwriting().working_in(account.workshop()?), account: Some(account) })
+    }
+
+    fn commit(mut self, stagings: Vec<Staging>, remarks: Remarks) -> Result<()> {
         if let Some(account) = &mut self.account {
-            account.enter(&stagings, &self.guard)?;
+            account.enter(&stagings, remarks, &self.guard)?;
         }
         stagings.into_iter().try_for_each(Staging::commit)
     }
@@ -94,68 +87,71 @@ impl Claim {
 impl Batch<'_> {
     /// The outcomes, in the order of `items`. An error is one that ends the whole batch.
     fn work_through(&self, items: &[Item], lanes: &Lanes) -> Result<Vec<Outcome>> {
+        let (history, mut outcomes, mut fresh) = (History::read()?, Vec::new(), Vec::new());
+        let worker = || Worker::new(self.args, self.settings, Some(lanes));
+        for (index, item) in items.iter().enumerate() {
+            let outcome = match history.of(item) {
+                Past::Untried => {
+                    fresh.push((index, item));
+                    continue;
+                }
+                Past::Ended(outcome) => Some(outcome),
+                Past::Suspect => self.attend(item, || self.process(item, &mut worker(), true))?,
+                Past::Fatal(cause) => self.attend(item, || self.give_up(item, cause))?,
+            };
+            outcomes.extend(outcome.map(|outcome| (index, outcome)));
+        }
+        self.bar.set_position(outcomes.len() as u64);
+
         let next = AtomicUsize::new(0);
         let work = || {
-            let (mut worker, mut outcomes) = (Worker::new(self.args, self.settings, Some(lanes)), Vec::new());
-            loop {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some(item) = items.get(index) else { return Ok(outcomes) };
-                outcomes.push((index, self.attend(item, &mut worker)?));
-                self.bar.inc(1);
+            let (mut worker, mut outcomes, mut put_off) = (worker(), Vec::new(), Vec::new());
+            while let Some(&(index, item)) = fresh.get(next.fetch_add(1, Ordering::Relaxed)) {
+                match self.attend(item, || self.process(item, &mut worker, false))? {
+                    Some(outcome) => outcomes.push((index, outcome)),
+                    None => put_off.push((index, item)),
+                }
             }
+            for (index, item) in put_off {
+                let outcome = self.attend(item, || self.process(item, &mut worker, true))?;
+                outcomes.extend(outcome.map(|outcome| (index, outcome)));
+            }
+            Ok(outcomes)
         };
         let jobs = self.args.jobs.map_or((Cpu::cores() / 2).clamp(2, 8), |jobs| jobs.get().into());
         let shares: Result<Vec<_>> = std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..jobs.min(items.len())).map(|_| scope.spawn(work)).collect();
+            let threads: Vec<_> = (0..jobs.min(fresh.len())).map(|_| scope.spawn(work)).collect();
             threads.into_iter().map(|thread| thread.join().unwrap_or_else(|_| Err(internal()))).collect()
         });
-        let mut outcomes: Vec<_> = shares?.into_iter().flatten().collect();
+        outcomes.extend(shares?.into_iter().flatten());
         outcomes.sort_by_key(|outcome| outcome.0);
         Ok(outcomes.into_iter().map(|outcome| outcome.1).collect())
     }
 
-    /// Does one file, and says how it went.
-    fn attend(&self, item: &Item, worker: &mut Worker<'_>) -> Result<Outcome> {
+    /// Does the `work` on one file, and says how it went.
+    fn attend(&self, item: &Item, work: impl FnOnce() -> Result<Option<Outcome>>) -> Result<Option<Outcome>> {
         interrupt::check()?;
-        let attempt = catch_unwind(AssertUnwindSafe(|| self.process(item, worker)));
+        crashes::begin(item);
+        let attempt = catch_unwind(AssertUnwindSafe(work));
         let outcome =
             match attempt.unwrap_or_else(|_| Err(internal().context(item.input.display().to_string()))) {
-                Ok(Some(summary)) => {
-                    return self.bar.suspend(|| summary.announce(self.args.json)).map(|()| Outcome::Done);
-                }
-                Ok(None) => Outcome::UpToDate,
+                Ok(outcome) => outcome,
                 Err(error) if error.is::<Interrupted>() => return Err(error),
-                Err(error) => match error.downcast_ref() {
+                Err(error) => Some(match error.downcast_ref() {
                     Some(NoPicture(why)) if item.standing != Standing::Named => Outcome::Skipped(why.clone()),
                     _ => Outcome::Failed(explain(&error)),
-                },
+                }),
             };
-        self.bar.suspend(|| self.announce(item, &outcome)).map(|()| outcome)
+        if let Some(outcome) = &outcome {
+            self.bar.suspend(|| outcome.announce(item, self.args))?;
+            self.bar.inc(1);
+        }
+        crashes::end(item, outcome.as_ref());
+        Ok(outcome)
     }
 
-    fn announce(&self, item: &Item, outcome: &Outcome) -> Result<()> {
-        let (status, key, value) = match outcome {
-            Outcome::Done | Outcome::UpToDate => (
-                "up-to-date",
-                "output",
-                self.args.output.join(item.output_name(self.args)).display().to_string(),
-            ),
-            Outcome::Skipped(why) => {
-                note(format_args!("skipped {}: {why}", item.input.display()));
-                ("skipped", "reason", why.clone())
-            }
-            Outcome::Failed(error) => {
-                note(format_args!("error: {error}"));
-                ("failed", "error", error.clone())
-            }
-        };
-        let line =
-            json!({ "version": 1, "status": status, "input": item.input.to_string_lossy(), key: value });
-        if self.args.json { print(line) } else { Ok(()) }
-    }
-
-    /// `None` when its outputs are up to date.
-    fn process(&self, item: &Item, worker: &mut Worker<'_>) -> Result<Option<Summary>> {
+    /// `None` if another run is at work on the file, unless we are to `wait` for that.
+    fn process(&self, item: &Item, worker: &mut Worker<'_>, wait: bool) -> Result<Option<Outcome>> {
         let about = || item.input.display().to_string();
         match &item.standing {
             Standing::Skipped(why) => bail!(NoPicture((*why).into())),
@@ -166,45 +162,81 @@ impl Batch<'_> {
             Standing::Found | Standing::Named => {}
         }
         let (input, name, page) = (Input::find(&item.input)?, item.output_name(self.args), self.page(item));
-        let output = self.args.output.join(&name);
-        let mut claim = Claim { guard: self.guard.clone(), account: None };
+        let (output, sources) = (self.args.output.join(&name), input.sources());
+        let mut claim =
+            Claim { guard: self.guard.with_access(item.access(self.args, &sources)), account: None };
         // Numbered stills are too many files for one record.
         if self.args.is_archive() && item.input.exists() {
-            let account = Account::new(&self.args.output, &name, &self.recipe, &input.sources());
-            match account.state(&[Destination::files(&output), Vec::from_iter(page.clone())].concat()) {
-                State::UpToDate => return Ok(None),
+            let mut account = Account::new(&self.args.output, &name, &self.recipe, &sources);
+            let files = [Destination::files(&output), Vec::from_iter(page.clone())].concat();
+            let mut state = account.state(&files);
+            if !matches!(state, State::Finished(_)) {
+                if wait {
+                    account.wait_for_lock()?;
+                } else if !account.try_lock()? {
+                    return Ok(None);
+                }
+                state = account.state(&files);
+            }
+            match state {
+                State::Finished(Remarks { salvaged: true, .. }) if !self.args.salvage => bail!(
+                    "{}: it is damaged, and {} has only what could be read; --salvage accepts that",
+                    about(),
+                    output.display()
+                ),
+                State::Finished(remarks) => return Ok(Some(Outcome::Kept(remarks))),
                 State::Stale(why) if !self.args.overwrite => {
                     bail!("{}: {why}; --overwrite replaces it", output.display())
                 }
-                State::Stale(_) | State::Missing => claim = self.claim(account)?,
+                State::Stale(_) | State::Missing => claim = Claim::new(&claim.guard, account)?,
             }
         }
         let guard = &claim.guard;
         let outputs =
             Outputs { destination: item.destination(self.args, guard)?, review: page.as_deref(), guard };
         let (stagings, summary) = worker.process(&input, outputs)?;
-        claim.commit(stagings).map(|()| Some(summary))
+        item.mirror_folders(self.args)?;
+        claim.commit(stagings, summary.remarks.clone())?;
+        Ok(Some(Outcome::Done(Some(Box::new(summary)))))
     }
 
-    fn claim(&self, account: Account) -> Result<Claim> {
-        Ok(Claim { guard: self.guard.overwriting().working_in(account.workshop()?), account: Some(account) })
+    /// Fails a file that crashed the work, and clears what that left in the ledger.
+    fn give_up(&self, item: &Item, cause: &str) -> Result<Option<Outcome>> {
+        if self.args.is_archive() {
+            Account::new(&self.args.output, &item.output_name(self.args), "", &[]).try_lock()?;
+        }
+        bail!("{}: {cause}", item.input.display())
     }
 
-    /// Each shard has an index of its own. One that an earlier run wrote may be replaced.
-    fn claim_index(&self, path: &Path) -> Result<(PathBuf, Claim)> {
+    /// Each shard has an index of its own. One that may not be replaced is refused before any work.
+    fn place_index(&self, path: &Path) -> Result<PathBuf> {
         let path = self
             .args
             .shard
             .map_or(path.to_owned(), |shard| path.with_extension(format!("{}.html", shard.index)));
-        let account =
-            Account::new(&self.args.output, Path::new(path.file_name().unwrap_or_default()), "index", &[]);
-        let is_ours = !matches!(account.state(std::slice::from_ref(&path)), State::Stale(_));
-        let claim = if self.args.is_archive() && (is_ours || self.args.overwrite) {
-            self.claim(account)?
-        } else {
-            Claim { guard: self.guard.clone(), account: None }
+        let guard = if self.index_account(&path).is_some() { &self.guard.overwriting() } else { &self.guard };
+        guard.check(&path).map(|()| path)
+    }
+
+    /// `None` unless the run keeps a ledger, and an index that is there is ours or may be replaced.
+    fn index_account(&self, path: &Path) -> Option<Account> {
+        let name = Path::new(path.file_name().unwrap_or_default());
+        let account = Account::new(&self.args.output, name, "index", &[]);
+        let is_ours = !matches!(account.state(&[path.to_owned()]), State::Stale(_));
+        (self.args.is_archive() && (is_ours || self.args.overwrite)).then_some(account)
+    }
+
+    fn write_index(&self, path: &Path, items: &[Item], outcomes: Vec<Outcome>) -> Result<()> {
+        let access = |item: &Item| item.access(self.args, std::slice::from_ref(&item.input));
+        let guard = self.guard.with_access(items.iter().map(access).fold(Access::ANYONE, Access::and));
+        let claim = match self.index_account(path) {
+            Some(mut account) => account.wait_for_lock().and_then(|()| Claim::new(&guard, account))?,
+            None => Claim { guard, account: None },
         };
-        claim.guard.check(&path).map(|()| (path, claim))
+        let entries: Vec<_> =
+            items.iter().zip(outcomes).map(|(item, outcome)| self.entry(item, outcome)).collect();
+        let staging = review::index(path, &claim.guard, &entries)?;
+        claim.commit(vec![staging], Remarks::default())
     }
 
     /// For the index `review.html`, the pages are in `review-pages`.
@@ -216,7 +248,7 @@ impl Batch<'_> {
 
     fn entry(&self, item: &Item, outcome: Outcome) -> (String, Entry) {
         let entry = match outcome {
-            Outcome::Done | Outcome::UpToDate => Entry::Reviewed(self.page(item).unwrap_or_default()),
+            Outcome::Done(_) | Outcome::Kept(_) => Entry::Reviewed(self.page(item).unwrap_or_default()),
             Outcome::Skipped(why) => Entry::Skipped(why),
             Outcome::Failed(error) => Entry::Failed(error),
         };

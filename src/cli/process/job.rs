@@ -12,6 +12,7 @@ use serde_json::json;
 use super::Args;
 use super::filter::Filter;
 use super::mask::MaskOutput;
+use super::memory::Reservation;
 use super::summary::{Summary, Tally};
 use crate::cli::progress;
 use crate::frame::Rect;
@@ -51,6 +52,8 @@ impl<'a> Worker<'a> {
         let mask = args.mask_out.as_deref().map(|path| Destination::new(path, guard)).transpose()?;
         let mut reader = self.open(input)?;
         let lanes = self.shared.cloned().map_or_else(|| args.device.open(), Ok)?;
+        let memory =
+            self.reserve(&reader, &lanes, &destination).with_context(|| input.path.display().to_string())?;
         let start = Instant::now();
         let crop = if args.crop { self.find_crop(input, &lanes, &destination)? } else { None };
         let summary = Summary {
@@ -104,7 +107,8 @@ impl<'a> Worker<'a> {
         while let Some(finished) = filter.pop(true) {
             job.write(finished)?;
         }
-        self.filter = Some(filter);
+        self.filter = Some(filter).filter(|_| memory.is_small());
+        job.summary.remarks.salvaged = reader.is_salvaged;
         let (stagings, summary) = job.close(reader.warnings)?;
         Ok((stagings, Summary { seconds: start.elapsed().as_secs_f64(), ..summary }))
     }
@@ -112,6 +116,22 @@ impl<'a> Worker<'a> {
     fn open(&self, input: &Input) -> Result<Reader> {
         let Args { fps, salvage, volume, .. } = *self.args;
         Reader::open(input, ReadOptions { fps, salvage, as_volume: volume })
+    }
+
+    /// The estimate errs on the low side. What then runs out of memory still costs only itself.
+    fn reserve(&self, reader: &Reader, lanes: &Lanes, destination: &Destination) -> Result<Reservation> {
+        const FRAMES_HELD: usize = 2;
+        let info = reader.first_info().context("it holds no frame")?;
+        let pixels = info.width() as usize * info.height() as usize;
+        let chain = if lanes.has_cpu() { self.settings.chain.bytes_per_pixel() } else { 0 };
+        let filtered = self
+            .settings
+            .region
+            .rect()
+            .map_or(pixels, |rect| pixels.min(rect.width.saturating_mul(rect.height)));
+        Reservation::new(
+            (FRAMES_HELD * info.size() + filtered * chain + pixels * destination.bytes_per_pixel()) as u64,
+        )
     }
 
     /// Reads the whole input once, for a box that holds the region of every frame that has one.
@@ -212,7 +232,10 @@ impl Job<'_> {
         for (path, warnings) in
             [(&summary.input, doubts), (&summary.output, losses)].into_iter().chain(of_mask)
         {
-            summary.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
+            summary
+                .remarks
+                .warnings
+                .extend(warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
         }
         let others = self.results.map(OutputFile::close).into_iter().chain(self.review.map(Page::close));
         Ok(([output].into_iter().chain(mask).map(Ok).chain(others).collect::<Result<_>>()?, summary))

@@ -1,15 +1,20 @@
 //! Records of what an archive's outputs were made from, so that a second run does only what is missing.
 //!
-//! Each output has a record of its own, so shards on several machines need no lock. It is written
-//! before the output moves into place, so a kill at any moment leaves no output without one.
+//! Each output has a record and a lock of its own, so runs side by side share the work. The record is
+//! written before the output moves into place, so a kill at any moment leaves no output without one.
 
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::listing::digest;
-use crate::media::{Guard, OutputFile, Staging};
+use crate::media::pattern::folder_of;
+use crate::media::{Access, Guard, OutputFile, Staging, interrupt};
 
 /// A file's length, and the seconds and nanoseconds of its last change. Moving it keeps them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,32 +33,50 @@ struct Record {
     settings: String,
     inputs: Vec<Stamp>,
     outputs: Vec<Stamp>,
+    #[serde(flatten)]
+    remarks: Remarks,
+}
+
+/// What a user must still be told of an output, on every later run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Remarks {
+    pub warnings: Vec<String>,
+    /// Whether the input is damaged, so that the output has only part of it.
+    pub salvaged: bool,
 }
 
 pub(super) enum State {
     /// Whatever exists of the outputs is ours, but they are not all there.
     Missing,
-    UpToDate,
+    Finished(Remarks),
     /// Some output exists that only `--overwrite` may replace, for this reason.
     Stale(String),
 }
 
-/// One output's place in the ledger. Dropping it removes its unfinished files.
+/// One output's place in the ledger.
 pub(super) struct Account {
     path: PathBuf,
+    key: u64,
     record: Record,
+    /// While it is held, no other run works on this output. Dropping it removes the unfinished files.
+    lock: Option<File>,
 }
 
 impl Account {
     /// For the output called `name` in `folder`.
     pub fn new(folder: &Path, name: &Path, settings: &str, inputs: &[PathBuf]) -> Self {
-        let inputs = inputs.iter().filter_map(|input| Stamp::of(input)).collect();
+        let (key, inputs) = (digest(name), inputs.iter().filter_map(|input| Stamp::of(input)).collect());
+        let (settings, outputs, remarks) = (settings.to_owned(), Vec::new(), Remarks::default());
         Self {
-            path: folder.join(".despeckle").join(format!("{:016x}.json", digest(name))),
-            record: Record { version: 1, settings: settings.to_owned(), inputs, outputs: Vec::new() },
+            path: folder.join(".despeckle").join(format!("{key:016x}.json")),
+            key,
+            record: Record { version: 1, settings, inputs, outputs, remarks },
+            lock: None,
         }
     }
 
+    /// Without the lock, only [`State::Finished`] is sure to last.
     pub fn state(&self, outputs: &[PathBuf]) -> State {
         let present: Vec<_> = outputs.iter().filter_map(|output| Stamp::of(output)).collect();
         let old =
@@ -66,27 +89,67 @@ impl Account {
             }
             Some(old) if old.inputs != self.record.inputs => State::Stale("its input has changed".into()),
             Some(_) if present.len() < outputs.len() => State::Missing,
-            Some(_) => State::UpToDate,
+            Some(old) => State::Finished(old.remarks),
         }
     }
 
-    /// A folder for the unfinished files, cleared of what a killed run left there.
+    /// Takes the lock, unless another run has it. Each output has one byte of one file for its lock.
+    pub fn try_lock(&mut self) -> Result<bool> {
+        let path = self.path.with_file_name("lock");
+        let take = || {
+            std::fs::create_dir_all(folder_of(&path))?;
+            let file = File::options().create(true).append(true).open(&path)?;
+            let byte = libc::flock {
+                l_type: libc::F_WRLCK as _,
+                l_whence: libc::SEEK_SET as _,
+                l_start: (self.key >> 2) as _,
+                l_len: 1,
+                l_pid: 0,
+            };
+            // SAFETY: the descriptor is open, and the command takes a pointer to a `flock`.
+            if unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &byte) } == 0 {
+                return Ok(Some(file));
+            }
+            let error = io::Error::last_os_error();
+            match error.raw_os_error() {
+                Some(libc::EAGAIN | libc::EACCES) => Ok(None),
+                // Some clusters' disks have no locks, and shards need none.
+                Some(libc::ENOSYS | libc::ENOLCK | libc::EOPNOTSUPP) => Ok(Some(file)),
+                _ => Err(error),
+            }
+        };
+        self.lock = take().with_context(|| path.display().to_string())?;
+        Ok(self.lock.is_some())
+    }
+
+    pub fn wait_for_lock(&mut self) -> Result<()> {
+        while !self.try_lock()? {
+            interrupt::check()?;
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Ok(())
+    }
+
+    /// A folder for the unfinished files, cleared of what a killed run left there. It needs the lock.
     pub fn workshop(&self) -> Result<PathBuf> {
         let workshop = self.path.with_extension("work");
         self.clear();
-        std::fs::create_dir_all(&workshop).with_context(|| workshop.display().to_string())?;
+        Access::OWNER.make_folder(&workshop).with_context(|| workshop.display().to_string())?;
         Ok(workshop)
     }
 
     fn clear(&self) {
-        // What cannot be removed only takes up room.
-        let _ = std::fs::remove_dir_all(self.path.with_extension("work"));
+        if self.lock.is_some() {
+            // What cannot be removed only takes up room.
+            let _ = std::fs::remove_dir_all(self.path.with_extension("work"));
+        }
     }
 
     /// Writes the record of outputs that are about to be committed.
-    pub fn enter(&mut self, stagings: &[Staging], guard: &Guard) -> Result<()> {
+    pub fn enter(&mut self, stagings: &[Staging], remarks: Remarks, guard: &Guard) -> Result<()> {
         let staged = stagings.iter().flat_map(Staging::moves);
         self.record.outputs = staged.filter_map(|(file, _)| Stamp::of(&file)).collect();
+        self.record.remarks = remarks;
         let mut file = OutputFile::create(&self.path, &guard.overwriting())?;
         file.write(serde_json::to_string(&self.record)?)?;
         file.close()?.commit()

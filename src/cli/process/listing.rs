@@ -5,11 +5,12 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Args;
 use crate::Error;
-use crate::media::{Content, Destination, Guard, identity, shows_pictures};
+use crate::media::pattern::folder_of;
+use crate::media::{Access, Content, Destination, Guard, identity, shows_pictures};
 
 /// A number that stands for a path, and is the same on every machine and in every release.
 pub(super) fn digest(path: &Path) -> u64 {
@@ -94,6 +95,32 @@ impl Item {
         if self.stays_dicom(args) { self.name.clone() } else { self.renamed(args) }
     }
 
+    /// The input's folders that are mirrored, from the outermost in, each with its place in the output.
+    fn folders(&self, args: &Args) -> Vec<(&Path, PathBuf)> {
+        let is_mirrored = |place: &Path| {
+            !place.as_os_str().is_empty() || self.standing != Standing::Named && args.inputs.len() == 1
+        };
+        let pairs = self.input.ancestors().zip(self.name.ancestors()).skip(1);
+        let mut folders: Vec<_> = pairs
+            .filter(|(_, place)| is_mirrored(place))
+            .map(|(folder, place)| (folder, args.output.join(place)))
+            .collect();
+        folders.reverse();
+        folders
+    }
+
+    /// Who may read the input, whose files are `sources`, through the folders that lead to it.
+    pub fn access(&self, args: &Args, sources: &[PathBuf]) -> Access {
+        let folders = self.folders(args);
+        let paths = folders.iter().map(|folder| folder.0).chain(sources.iter().map(PathBuf::as_path));
+        paths.map(Access::to_contents).fold(Access::ANYONE, Access::and)
+    }
+
+    /// Makes the folders that its output goes in, no more open than the input's own.
+    pub fn mirror_folders(&self, args: &Args) -> Result<()> {
+        self.folders(args).iter().try_for_each(|(folder, mirror)| mirror_folder(folder, mirror))
+    }
+
     pub fn destination(&self, args: &Args, guard: &Guard) -> Result<Destination> {
         let path = args.output.join(self.output_name(args));
         if self.input.exists() {
@@ -102,6 +129,12 @@ impl Item {
             Destination::new(&path, guard)
         }
     }
+}
+
+pub(super) fn mirror_folder(folder: &Path, mirror: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder_of(mirror))
+        .and_then(|()| Access::of(folder).make_folder(mirror))
+        .with_context(|| mirror.display().to_string())
 }
 
 /// Every file of every shard. One folder is mirrored as it is; several go under their own names.

@@ -1,11 +1,14 @@
 //! `despeckle process`.
 
 mod batch;
+mod crashes;
 mod filter;
 mod job;
 mod ledger;
 mod listing;
 mod mask;
+mod memory;
+mod outcome;
 mod summary;
 
 use std::num::NonZero;
@@ -119,7 +122,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     }
 
     let input = Input::find(&args.inputs[0])?;
-    let guard = args.guard(input.sources());
+    let guard = args.guard(input.sources().into_iter().chain([input.path.clone()]));
     let destination = if into_folder {
         listing::list(args)?[0].destination(args, &guard)?
     } else {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
+use super::ledger::Remarks;
 use crate::cli::{note, print};
 use crate::frame::Rect;
 use crate::review::About;
@@ -22,7 +23,7 @@ pub(super) struct Summary {
     pub size: (u32, u32),
     pub crop: Option<Rect>,
     pub seconds: f64,
-    pub warnings: Vec<String>,
+    pub remarks: Remarks,
     pub tally: Tally,
 }
 
@@ -99,7 +100,8 @@ impl Summary {
     }
 
     pub fn announce(&self, as_json: bool) -> Result<()> {
-        let Self { frames, size: (width, height), seconds, device, warnings, tally, .. } = self;
+        let Self { frames, size: (width, height), seconds, device, remarks, tally, .. } = self;
+        let Remarks { warnings, salvaged } = remarks;
         warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         let (fps, sigma) = (*frames as f64 / seconds, tally.sigmas.map(|sum| sum / *frames as f64));
         let region = tally.region().with_rect(self.crop.or(tally.bounds));
@@ -110,7 +112,7 @@ impl Summary {
                 "frames": frames, "width": width, "height": height, "seconds": seconds, "fps": fps,
                 "device": device, "chain": self.chain, "region": region.to_json(),
                 "crop": self.crop.map(|_| region.bounds), "idle": tally.views[View::Idle as usize],
-                "blanked": tally.black, "sigma": sigma, "warnings": warnings,
+                "blanked": tally.black, "sigma": sigma, "salvaged": salvaged, "warnings": warnings,
             }));
         }
         let noise = sigma.map(|sigma| format!(", sigma {sigma:.2}")).unwrap_or_default();

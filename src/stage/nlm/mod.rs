@@ -38,6 +38,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Together,
     needs_noise: |values| values[0] == Value::Auto,
+    bytes_per_pixel: |_| 12,
     reference: || filter_reference(reference),
     trials: &[
         ":h=25:patch=3:search=3",

@@ -31,6 +31,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Apart,
     needs_noise: |_| true,
+    bytes_per_pixel: |_| 41,
     reference: reference::new,
     trials: &["", "!:strength=3:temporal=1", ":strength=0.4:texture=0"],
     cpu: || Box::<cpu::Speckle>::default(),

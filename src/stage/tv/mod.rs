@@ -21,6 +21,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Apart,
     needs_noise: |values| values.contains(&Value::Auto),
+    bytes_per_pixel: |values| if values[2] == Value::Number(1.0) { 12 } else { 23 },
     reference: || filter_reference(reference::run),
     trials: &[
         "",

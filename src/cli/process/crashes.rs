@@ -1,0 +1,73 @@
+//! Lets a batch go on after a crash, and find the file that caused it. Each file that was in work is
+//! tried again alone, and the one that crashes then has failed.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::listing::{Item, digest};
+use super::outcome::Outcome;
+use crate::media::journal::{self, Entry};
+
+/// How a file fared before the last crash.
+pub(super) enum Past<'a> {
+    Untried,
+    Ended(Outcome),
+    /// It was in work, perhaps beside others.
+    Suspect,
+    /// It crashed the work alone, for this reason.
+    Fatal(&'a str),
+}
+
+#[derive(Default)]
+struct Tries {
+    is_in_work: bool,
+    crashes: Vec<String>,
+    outcome: Value,
+}
+
+pub(super) struct History(HashMap<u64, Tries>);
+
+impl History {
+    pub fn read() -> Result<Self> {
+        let mut files = HashMap::<u64, Tries>::new();
+        for entry in journal::entries()? {
+            match entry {
+                Entry::Began(key) => files.entry(key).or_default().is_in_work = true,
+                Entry::Ended(key, outcome) => drop(files.insert(key, Tries { outcome, ..Tries::default() })),
+                Entry::Crashed(cause) => {
+                    for file in files.values_mut().filter(|file| file.is_in_work) {
+                        file.is_in_work = false;
+                        file.crashes.push(cause.clone());
+                    }
+                }
+                Entry::WorkFolder(_) | Entry::Reading(_) => {}
+            }
+        }
+        Ok(Self(files))
+    }
+
+    pub fn of(&self, item: &Item) -> Past<'_> {
+        let Some(tries) = self.0.get(&key(item)) else { return Past::Untried };
+        match &tries.crashes[..] {
+            [] => Outcome::deserialize(&tries.outcome).map_or(Past::Untried, Past::Ended),
+            [_] => Past::Suspect,
+            [.., cause] => Past::Fatal(cause),
+        }
+    }
+}
+
+fn key(item: &Item) -> u64 {
+    digest(&item.input.join(&item.name))
+}
+
+pub(super) fn begin(item: &Item) {
+    journal::add(&Entry::Began(key(item)));
+}
+
+/// Without an outcome, the file was put off.
+pub(super) fn end(item: &Item, outcome: Option<&Outcome>) {
+    journal::add(&Entry::Ended(key(item), json!(outcome)));
+}

@@ -1,0 +1,131 @@
+//! Notices frames that a demuxer gave and no decoder returned. Parsers and decoders pass over what
+//! they cannot read, and say nothing.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+use gst::ClockTime;
+use gst::prelude::*;
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::pipeline::media_type;
+
+/// Times that differ by less are the same.
+const SLACK: ClockTime = ClockTime::MSECOND;
+/// An interlaced frame's second field may have a packet of its own, at most this much later.
+const FIELD: ClockTime = ClockTime::from_mseconds(21);
+/// A packet this short may hold no picture: the end of a sequence, or MPEG-4's frame that is not coded.
+const SHORTEST_FRAME: usize = 24;
+/// Fewer zeros may be a codec's way to say that nothing has changed.
+const SHORTEST_BLANK: usize = 8;
+/// The kinds of stream in which zeros are a picture.
+const UNCOMPRESSED: [&str; 2] = ["video/x-raw", "video/x-bayer"];
+/// How many places a message names.
+const MOST_NAMED: usize = 5;
+
+#[derive(Default)]
+struct Stream {
+    /// What is shown before the first key frame needs frames that a cut has left behind.
+    first_key: Option<ClockTime>,
+    /// The times of the packets whose frames have not come, and whether they must.
+    waiting: BTreeMap<ClockTime, bool>,
+    /// Frames that came at no packet's time.
+    unmatched: usize,
+}
+
+/// The packets of each video stream, by the stream's id.
+#[derive(Clone, Default)]
+pub(super) struct Dropouts(Arc<Mutex<HashMap<String, Stream>>>);
+
+impl Dropouts {
+    /// Counts the packets of `element`, if it is a demuxer. Those that are all zeros go no further, but
+    /// for uncompressed video, which may well be black unless the file `has_hole`.
+    pub fn watch(&self, element: &gst::Element, has_hole: bool) {
+        if !element.factory().is_some_and(|factory| factory.klass().contains("Demux")) {
+            return;
+        }
+        let dropouts = self.clone();
+        element.connect_pad_added(move |_, pad| {
+            let dropouts = dropouts.clone();
+            pad.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
+                let is_blank = probe.buffer().and_then(|packet| dropouts.inspect(pad, packet, has_hole));
+                if is_blank == Some(true) { gst::PadProbeReturn::Drop } else { gst::PadProbeReturn::Ok }
+            });
+        });
+    }
+
+    /// Notes a packet of video, and says whether it has been blanked.
+    fn inspect(&self, pad: &gst::Pad, packet: &gst::Buffer, has_hole: bool) -> Option<bool> {
+        let (caps, bytes) = (pad.current_caps()?, packet.map_readable().ok()?);
+        let kind = Some(media_type(&caps))
+            .filter(|kind| kind.starts_with("video/") || kind.starts_with("image/"))?;
+        let is_blank = (has_hole || !UNCOMPRESSED.contains(&kind))
+            && bytes.len() >= SHORTEST_BLANK
+            && bytes.iter().all(|&byte| byte == 0);
+        let is_shown = match kind {
+            "video/x-vp8" => bytes.first()? & 0x10 != 0,
+            "video/x-h264" | "video/x-h265" => bytes.len() >= SHORTEST_BLANK,
+            _ => bytes.len() >= SHORTEST_FRAME && !packet.flags().contains(gst::BufferFlags::DECODE_ONLY),
+        };
+        self.expect(pad, packet, is_shown || is_blank);
+        Some(is_blank)
+    }
+
+    fn expect(&self, pad: &gst::Pad, packet: &gst::Buffer, must_come: bool) -> Option<()> {
+        let event = pad.sticky_event::<gst::event::Segment>(0)?;
+        let (segment, pts) = (event.segment().downcast_ref::<ClockTime>()?, packet.pts()?);
+        let mut streams = self.0.lock();
+        let stream = streams.entry(pad.stream_id()?.into()).or_default();
+        if !packet.flags().contains(gst::BufferFlags::DELTA_UNIT) {
+            stream.first_key.get_or_insert(pts);
+        }
+        let is_due = pts >= stream.first_key? && segment.stop().is_none_or(|stop| pts + SLACK < stop);
+        stream.waiting.insert(segment.to_running_time(pts)?, must_come && is_due);
+        Some(())
+    }
+
+    /// Notes a frame of the stream `id`.
+    pub fn arrive(&self, id: &str, time: Option<ClockTime>, is_interlaced: bool) {
+        let mut streams = self.0.lock();
+        let Some(stream) = streams.get_mut(id) else { return };
+        let span =
+            time.map(|time| time.saturating_sub(SLACK)..time + if is_interlaced { FIELD } else { SLACK });
+        let packets = span.map(|span| stream.waiting.extract_if(span, |_, _| true));
+        let matched = packets.map_or(0, |packets| packets.take(1 + usize::from(is_interlaced)).count());
+        stream.unmatched += usize::from(matched == 0);
+    }
+
+    /// At the end of the stream `id`, the times of the frames that never came. Where the container's
+    /// times are not those of the frames, there are none unless the count falls short.
+    pub fn lost(&self, id: &str) -> Vec<ClockTime> {
+        let streams = self.0.lock();
+        let Some(stream) = streams.get(id) else { return Vec::new() };
+        let lost = Vec::from_iter(stream.waiting.iter().filter(|packet| *packet.1).map(|packet| *packet.0));
+        if lost.len() > stream.unmatched { lost } else { Vec::new() }
+    }
+}
+
+/// Names the frames at the times `lost`, which rise, in a clip that has a frame every `period`.
+pub(super) fn describe(lost: &[ClockTime], period: ClockTime) -> Option<String> {
+    let spans = lost.iter().map(|&time| time..time + period);
+    let spans =
+        spans.coalesce(|a, b| if b.start < a.end + period / 2 { Ok(a.start..b.end) } else { Err((a, b)) });
+    let frames = if lost.len() == 1 { "frame is" } else { "frames are" };
+    Some(format!("{} {frames} lost, {}", lost.len(), describe_spans(spans.collect())?))
+}
+
+/// Names the longest of `spans`.
+pub(super) fn describe_spans(spans: Vec<Range<ClockTime>>) -> Option<String> {
+    let rest = if spans.len() > MOST_NAMED {
+        format!(", and in {} more places", spans.len() - MOST_NAMED)
+    } else {
+        String::new()
+    };
+    let longest = spans.iter().k_largest_by_key(MOST_NAMED, |span| span.end - span.start);
+    let mut named = longest
+        .sorted_by_key(|span| span.start)
+        .map(|span| format!("from {:.2} to {:.2} s", span.start.seconds_f64(), span.end.seconds_f64()));
+    (!spans.is_empty()).then(|| named.join(", ") + &rest)
+}

@@ -1,0 +1,152 @@
+//! Notices a file whose structure breaks off in the middle. Demuxers skip to where it makes sense again,
+//! and say nothing.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+
+use super::avi;
+use super::truncation::{Layout, Measure, asf_object, ebml_element, flv_tag, head_at};
+
+/// The offset at which the first hole shows.
+pub(super) fn first(file: &File) -> io::Result<Option<u64>> {
+    let len = file.metadata()?.len();
+    let head = head_at(file, 0, len)?;
+    match Layout::of(&head) {
+        Layout::Riff if avi::recognises(&head) => avi::first_hole(file),
+        Layout::Matroska => in_matroska(file, len),
+        Layout::Transport { size } => in_transport_stream(file, size),
+        Layout::Dv { size } => {
+            let is_hole =
+                |at: &u64| head_at(file, *at, len).is_ok_and(|frame| frame[0] >> 4 != 1 || frame[1] != 7);
+            Ok((0..len).step_by(size as usize).find(is_hole))
+        }
+        Layout::Elements { measure, start } => among_elements(file, len, measure, start),
+        Layout::Flv => in_flv(file, len),
+        Layout::Asf => in_asf(file, len),
+        Layout::Bare => in_bare_stream(file),
+        Layout::Riff => Ok(None),
+    }
+}
+
+fn in_matroska(file: &File, len: u64) -> io::Result<Option<u64>> {
+    const SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
+    const CLUSTER: [u8; 4] = [0x1F, 0x43, 0xB6, 0x75];
+    let (mut at, mut declared_end) = (0, 0);
+    while at < len {
+        let head = head_at(file, at, len)?;
+        let Some(size) = ebml_element(&head) else {
+            // A live writer declares no end.
+            return Ok((at < declared_end || comes_after(file, at, &CLUSTER)?).then_some(at));
+        };
+        declared_end = if head.starts_with(&SEGMENT) { at + size } else { declared_end };
+        let entered = head.starts_with(&SEGMENT) || head.starts_with(&CLUSTER);
+        at += if entered { 4 + u64::from(head[4].leading_zeros()) + 1 } else { size };
+    }
+    Ok(None)
+}
+
+/// What is no tag is a hole, and no trailer, if the file ends in a tag. Each is followed by its size.
+fn in_flv(file: &File, len: u64) -> io::Result<Option<u64>> {
+    let mut at = 0;
+    while let Some(size) = flv_tag(&head_at(file, at, len)?) {
+        at += size;
+    }
+    let [a, b, c, d, ..] = head_at(file, len.saturating_sub(4), len)?;
+    let last = 4 + u64::from(u32::from_be_bytes([a, b, c, d]));
+    Ok((at < len && flv_tag(&head_at(file, len.saturating_sub(last), len)?) == Some(last)).then_some(at))
+}
+
+/// The data follows the header. Its packets are of one size, and begin alike.
+fn in_asf(file: &File, len: u64) -> io::Result<Option<u64>> {
+    const DATA_HEADER: u64 = 50;
+    let start = asf_object(&head_at(file, 0, len)?).unwrap_or(len);
+    let data = head_at(file, start, len)?;
+    let count = data[40..].first_chunk().map_or(0, |&count| u64::from_le_bytes(count));
+    let size = asf_object(&data).and_then(|size| size.checked_sub(DATA_HEADER)?.checked_div(count));
+    let Some(size) = size.filter(|&size| size > 0 && data[DATA_HEADER as usize] == 0x82) else {
+        return Ok(None);
+    };
+    let mut packets = (start + DATA_HEADER..len).step_by(size as usize).take(count as usize);
+    Ok(packets.find(|&at| head_at(file, at, len).is_ok_and(|packet| packet[0] != 0x82)))
+}
+
+/// These codecs have four zeros in a row only before a start code, whose next byte is 1.
+fn in_bare_stream(mut file: &File) -> io::Result<Option<u64>> {
+    let mut zeros = 0;
+    file.rewind()?;
+    let hole = BufReader::new(file).bytes().map_while(Result::ok).position(|byte| {
+        let is_hole = zeros > 3 && byte > 1;
+        zeros = if byte == 0 { zeros + 1 } else { 0_u64 };
+        is_hole
+    });
+    Ok(hole.map(|at| at as u64))
+}
+
+/// What is no element may be padding or a trailer. It is a hole if it is long, and elements follow it.
+fn among_elements(file: &File, len: u64, measure: Measure, start: &[u8]) -> io::Result<Option<u64>> {
+    const MOST_PADDING: u64 = 32;
+    let (mut at, mut last_end) = (0, 0);
+    while at < len {
+        match measure(&head_at(file, at, len)?) {
+            Some(size) => (at, last_end) = (at.saturating_add(size), at.saturating_add(size)),
+            None if at < last_end + MOST_PADDING => at += 1,
+            None => return Ok(comes_after(file, at, start)?.then_some(last_end)),
+        }
+    }
+    Ok(None)
+}
+
+/// Whether `pattern`, which has at most 8 bytes, is anywhere from `at` on.
+fn comes_after(file: &File, at: u64, pattern: &[u8]) -> io::Result<bool> {
+    let (mut rest, mut window) = (BufReader::new(file), u64::MAX);
+    rest.seek(SeekFrom::Start(at))?;
+    Ok(rest.bytes().map_while(Result::ok).any(|byte| {
+        window = window << 8 | u64::from(byte);
+        window.to_be_bytes().ends_with(pattern)
+    }))
+}
+
+/// Every packet has a sync byte, and those of each stream count on from one another.
+fn in_transport_stream(file: &File, size: u64) -> io::Result<Option<u64>> {
+    const PROGRAM_TABLE: u16 = 0;
+    let (mut packets, mut bytes) = (BufReader::with_capacity(1 << 16, file), vec![0; size as usize]);
+    packets.rewind()?;
+    // For each stream of pictures or sound, its last count and where that was.
+    let (mut counts, mut last_table, mut lost_sync) = (HashMap::<u16, (u8, u64)>::new(), 0, None);
+    for at in (0..file.metadata()?.len() / size).map(|index| index * size) {
+        packets.read_exact(&mut bytes)?;
+        let packet = &bytes[bytes.len() - 188..];
+        // Some recorders pad the end of the file.
+        if packet[0] != 0x47 {
+            lost_sync.get_or_insert(at);
+            continue;
+        }
+        if lost_sync.is_some() {
+            return Ok(lost_sync);
+        }
+        let (stream, count) = (u16::from_be_bytes([packet[1] & 0x1F, packet[2]]), packet[3] & 15);
+        let [is_unit_start, has_field, has_payload] =
+            [packet[1] & 0x40, packet[3] & 0x20, packet[3] & 0x10].map(|bit| bit != 0);
+        let payload =
+            packet.get(if has_field { 5 + usize::from(packet[4]) } else { 4 }..).unwrap_or_default();
+        last_table = if stream == PROGRAM_TABLE { at } else { last_table };
+        if has_field && packet[4] > 0 && packet[5] & 0x80 != 0 {
+            // It announces a break in the count.
+            counts.remove(&stream);
+        }
+        if !has_payload
+            || !counts.contains_key(&stream) && !(is_unit_start && payload.starts_with(&[0, 0, 1]))
+        {
+            continue;
+        }
+        if let Some((last, last_at)) = counts.insert(stream, (count, at)) {
+            // Where two recordings are joined, the second begins with its tables and a whole unit.
+            let is_join = is_unit_start && last_table > last_at;
+            if count.wrapping_sub(last) & 15 > 1 && !is_join {
+                return Ok(Some(at));
+            }
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,62 @@
+//! What an output's format cannot keep of the frames, in words for the user.
+
+use gst::ClockTime;
+use gst_video::prelude::*;
+
+use super::{Pixels, PlaneShape, Shot, as_f64};
+
+#[derive(Default)]
+pub(super) struct Losses {
+    pub warnings: Vec<String>,
+    /// The time of the first frame, and how many frames have come.
+    pace: Option<(ClockTime, u32)>,
+}
+
+impl Losses {
+    /// Says each thing once.
+    pub fn add(&mut self, warning: &str) {
+        if !self.warnings.iter().any(|known| known == warning) {
+            self.warnings.push(warning.to_owned());
+        }
+    }
+
+    /// For a format with 8 bits and no alpha.
+    pub fn check_samples(&mut self, pixels: &Pixels) {
+        if pixels.format_info().depth()[0] > 8 {
+            self.add("this format has 8 bits a sample, so the input's depth is lost; .mkv and .png keep it");
+        }
+        if is_translucent(pixels) {
+            self.add("this format has no alpha, so the input's is lost; .mkv and .png keep it");
+        }
+    }
+
+    /// For stills.
+    pub fn check_time_and_aspect(&mut self, shot: &Shot) {
+        let (start, frames) = self.pace.get_or_insert((shot.time, 0));
+        let is_uneven = is_off_beat(shot.time.saturating_sub(*start), *frames, shot.info().fps());
+        *frames += 1;
+        if is_uneven {
+            self.add("stills have no times, so the uneven timestamps are lost; --results lists them");
+        }
+        if (as_f64(shot.info().par()) - 1.0).abs() > 0.01 {
+            self.add("the pixels are not square, which a still does not record");
+        }
+    }
+}
+
+/// Whether frame `index`, which comes `elapsed` after the first, is not where the rate `fps` puts it.
+pub(super) fn is_off_beat(elapsed: ClockTime, index: u32, fps: gst::Fraction) -> bool {
+    (elapsed.seconds_f64() * as_f64(fps) - f64::from(index)).abs() > 0.25
+}
+
+fn is_translucent(pixels: &Pixels) -> bool {
+    const ALPHA: u32 = 3;
+    if !pixels.format_info().has_alpha() {
+        return false;
+    }
+    let shape = PlaneShape::all(pixels)[pixels.comp_plane(ALPHA) as usize];
+    let bytes = pixels.comp_poffset(ALPHA) as usize..;
+    let len = pixels.comp_depth(ALPHA).div_ceil(8) as usize;
+    let mut all = shape.rows(pixels).into_iter().flatten().flat_map(|row| row.chunks(shape.pixel_bytes));
+    all.any(|pixel| pixel[bytes.clone()][..len].iter().any(|&byte| byte != u8::MAX))
+}
