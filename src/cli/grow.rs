@@ -159,7 +159,7 @@ struct Grown {
     in_range: u64,
     work: Stopwatch,
     nans: u64,
-    /// `None` in a picture.
+    /// `None` in a picture or a sweep.
     voxel_mm3: Option<f64>,
 }
 
@@ -202,7 +202,8 @@ fn in_volume(args: &Args, grower: Grower) -> Result<Grown> {
     let mut search = Search::new(args, voxels.size, voxels.header().scalar, grower)?;
     let mut header = voxels.header().labels();
     header.sign(&signature(args));
-    let voxel_mm3 = (header.size.len() > 2).then(|| determinant(header.geometry.steps).abs());
+    let is_measured = header.size.len() > 2 && voxels.header().why_unmeasured().is_none();
+    let voxel_mm3 = is_measured.then(|| determinant(header.geometry.steps).abs());
     let guard = Guard::new(args.overwrite, stack::sources(&args.input));
     let mut file = VolumeFile::create(&args.output, &guard, header)?;
 
@@ -247,8 +248,12 @@ fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
 /// A size, a type, and little-endian samples.
 type Samples = ([usize; 2], Scalar, Vec<u8>);
 
-/// Grey DICOM is displayed with other values than it stores.
+/// Grey DICOM, and TIFF of floats or signed samples, are displayed with other values than they store.
 fn stored_slice(path: &Path) -> Option<Samples> {
+    if Content::of(path).ok()? == Content::Still {
+        return still::stored_picture(path)
+            .filter(|_| still::holds_several(path).is_ok_and(|several| !several));
+    }
     let mut voxels = Voxels::open(path).ok()?;
     Some(([voxels.size[0], voxels.size[1]], voxels.header().scalar, voxels.next().ok()??))
 }

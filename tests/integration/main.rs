@@ -18,6 +18,7 @@ mod references;
 mod region;
 mod review;
 mod stages;
+mod stills;
 mod support;
 mod surface;
 mod sweeps;

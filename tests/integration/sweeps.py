@@ -1,10 +1,15 @@
 """Judges tracked sweeps with SimpleITK. Each function is a test, run in a scratch folder."""
 
+import gzip
 import subprocess
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
+from dicom.common import process as warnings
+from dicom.common import refuses
+from dicom.reading import times_of
 
 
 def process(*arguments):
@@ -63,3 +68,45 @@ def every_type_and_geometry_survives():
             else:
                 assert abs(result.mean() - voxels.mean()) < 0.02 * scale, (kind, end)
                 assert result.std() < 0.9 * voxels.std(), (kind, end)
+
+
+def slicer_sequence(name, frames, is_first=True, times=(0, 0.04, 0.12)):
+    """`frames` are indexed by time, slice, row and column."""
+    order = slice(None, None, 1 if is_first else -1)
+    axes = {
+        "sizes": [str(len(frames)), " ".join(map(str, frames.shape[:0:-1]))],
+        "space directions": ["none", "(0.2,0,0) (0,0.2,0) (0,0,1)"],
+        "kinds": ["list", "domain domain domain"],
+        "labels": ['"time"', '"" "" ""'],
+    }
+    lines = ["NRRD0005", "type: short", "endian: big", "dimension: 4", "space: right-anterior-superior"]
+    lines += [f"{key}: {' '.join(parts[order])}" for key, parts in axes.items()]
+    lines += ["encoding: gzip", f"axis {0 if is_first else 3} index values:={' '.join(map(str, times))}"]
+    samples = (np.moveaxis(frames, 0, -1) if is_first else frames).astype(">i2").tobytes()
+    Path(name).write_bytes("\n".join([*lines, "", ""]).encode() + gzip.compress(samples))
+
+
+def a_slicer_sequence_is_a_clip_or_a_series_of_volumes():
+    for depth, is_first in (1, True), (1, False), (2, True):
+        frames = np.full((3, depth, 12, 17), 100) + np.arange(depth)[:, None, None]
+        frames[1] = np.random.default_rng(0).integers(-50, 250, frames.shape[1:])
+        slicer_sequence("in.seq.nrrd", frames, is_first)
+        process("in.seq.nrrd", "-o", "out.nrrd", "--chain=gaussian", "--region=full", "--overwrite")
+        image = sitk.ReadImage("out.nrrd")
+        out = np.moveaxis(sitk.GetArrayFromImage(image), -1, 0)
+        assert np.array_equal(out[::2], frames[::2]) and out[1].std() < frames[1].std() / 2
+        assert image.GetMetaData(f"axis {0 if is_first else 3} index values") == "0 0.04 0.12"
+        assert "no frame's time" in warnings("in.seq.nrrd", "-o", "out.nii", "--chain=none")
+        assert np.array_equal(nib.load("out.nii").get_fdata().T, frames)
+        if depth == 1:
+            process("in.seq.nrrd", "-o", "out.mha", "--chain=none", "--overwrite")
+            assert np.array_equal(read("out.mha")[0], frames[:, 0])
+            for name in ["in.seq.nrrd", "out.mha"]:
+                process(name, "-o", "out.mkv", "--chain=none", "--overwrite")
+                assert times_of("out.mkv") == [0, 40, 120], name
+
+    slicer_sequence("in.seq.nrrd", frames, times=[0, 0.5, 1])
+    assert "warning" not in warnings("in.seq.nrrd", "-o", "out.nii", "--chain=none")
+    assert nib.load("out.nii").header.get_zooms()[3] == 0.5
+    Path("cut.nrrd").write_bytes(Path("in.seq.nrrd").read_bytes()[:-100])
+    refuses("cut.nrrd", "truncated")

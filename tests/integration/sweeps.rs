@@ -7,6 +7,7 @@ use crate::support::{Scratch, judged, text};
 judged!("sweeps":
     real_sweeps_keep_their_tracking("data/tracked"),
     every_type_and_geometry_survives,
+    a_slicer_sequence_is_a_clip_or_a_series_of_volumes,
 );
 
 #[test]
@@ -74,5 +75,56 @@ fn the_data_file_of_an_input_is_never_replaced() {
     std::fs::rename(scratch.path("a.mhd"), scratch.path("b.mhd")).unwrap();
     for command in ["process", "hip"] {
         scratch.refuses(&format!("{command} b.mhd -o a.mhd --overwrite"), 1, &["a.zraw", "is an input"]);
+    }
+}
+
+const POSE: &str = "Seq_Frame0000_ProbeToTrackerTransform = 1 0 0 0 0 1 0 0 0 0 1 0 0 0 0 1\n";
+
+#[test]
+fn tracking_without_pictures_is_named_and_an_archive_skips_it() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("in")).unwrap();
+    scratch.write("in/a.mha", meta("0 0 1", POSE, &[]));
+    scratch.write("in/b.mha", text(&meta("0 0 1", POSE, &[])).replace("UCHAR", "OTHER"));
+    scratch.write(
+        "in/c.nrrd",
+        "NRRD0004\ntype: ???\nsizes: 0 0 1\nencoding: raw\nSeq_Frame0000_Timestamp:=1\n\n",
+    );
+    for name in ["a.mha", "b.mha", "c.nrrd"] {
+        scratch.refuses(&format!("process in/{name} -o out.mha"), 1, &["tracking data and no pictures"]);
+    }
+    scratch.write("in/d.mha", meta("8 8 1", POSE, &[9; 64]));
+    assert!(
+        scratch.run("process in -o out --chain none").contains("1 done, 0 up to date, 3 skipped, 0 failed")
+    );
+}
+
+#[test]
+fn a_sweep_is_never_measured_in_millimetres() {
+    let scratch = Scratch::new();
+    let voxels: Vec<u8> = (0..128).collect();
+    for (fields, cause) in [(POSE, "tracked sweep"), ("Seq_Frame0000_Timestamp = 1\n", "frames in time")] {
+        scratch.write("in.mha", meta("8 8 2", fields, &voxels));
+        scratch.refuses("surface in.mha --level 50 -o out.stl", 1, &["in.mha", cause]);
+        let grown = scratch.json("grow in.mha --seed 0,0,0 --range ..9 -o mask.mha --overwrite");
+        assert!(grown["voxels"] == 10 && grown["volume_mm3"].is_null(), "{grown}");
+    }
+    let header = "NRRD0004\ntype: uchar\nsizes: 8 8 2\nspacings: 1 1 2\nunits: \"cm\" \"cm\" \"cm\"\nencoding: raw\n\n";
+    scratch.write("in.nrrd", [header.as_bytes(), &voxels].concat());
+    assert_eq!(scratch.json("grow in.nrrd --seed 0,0,0 --range ..9 -o mask.nrrd")["volume_mm3"], 20_000.0);
+}
+
+#[test]
+fn what_a_stack_cannot_hold_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("in.mha", meta("8 8 1", POSE, &[9; 64]));
+    assert!(scratch.run("process in.mha -o a.nii --chain none").contains("tracking transforms"));
+    scratch.clip("32x24", 1, "-pix_fmt rgb48be deep.png");
+    assert!(scratch.run("process deep.png -o b.nrrd --chain none").contains("depth of 8 bits"));
+    scratch.clip("32x24", 1, "-pix_fmt rgb24 0.png");
+    assert!(!scratch.run("process 0.png -o c.nii --chain none").contains("warning"));
+    for format in ["rgba", "rgb48be"] {
+        scratch.clip("32x24", 1, &format!("-pix_fmt {format} 1.png"));
+        scratch.refuses("process %d.png -o d.mha --chain none", 1, &["frame 1 changes from RGB"]);
     }
 }

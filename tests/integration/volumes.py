@@ -131,10 +131,36 @@ def dicom_slices_become_a_volume():
     assert "--volume keeps" in process("slices/a", "-o", "one.nii")
     Path("slices/e").unlink()
     assert "one is missing" in process(*line)
+    filled = stored("out.nii").T
+    assert np.array_equal(filled[[0, 1, 3, 4]], voxels[[0, 1, 3, 4]])
+    assert np.abs(filled[2] - voxels[[1, 3]].mean(0)).max() <= 0.5
+    assert np.isclose(nib.load("out.nii").header.get_zooms()[2], 2.5)
     write_slice("e", 1, voxels[0])
     assert "d and e lie in the same place" in process(*line, status=1)
     write_slice("e", 2, voxels[0], series="1.2.4")
     assert "2 series" in process(*line, status=1)
+
+
+def uneven_slices_are_resampled_and_padding_is_left_alone():
+    Path("slices").mkdir()
+    for place in [0, 1, 2, 3.5, 5, 6.5]:
+        pixels = np.full((12, 17), 100 * place, "i2")
+        pixels[:, :3] = -2000
+        write_slice(place, place, pixels)
+        data = dcmread(f"slices/{place}")
+        data.add_new("PixelPaddingValue", "SS", -2000)
+        data.save_as(f"slices/{place}")
+    assert "unevenly spaced" in process("slices", "--volume", "-o", "out.nii", "--chain=gaussian")
+    out, step = stored("out.nii").T, nib.load("out.nii").header.get_zooms()[2] / 2.5
+    assert (out[..., :3] == -2000).all() and out[..., 3:].min() >= 0
+    assert np.allclose(out[:, 6, 10], 100 * step * np.arange(len(out)), atol=5) and out[-1, 6, 10] == 650
+
+    for path in Path("slices").iterdir():
+        data = dcmread(path)
+        del data.PixelSpacing
+        data.save_as(path)
+    line = ["despeckle", "surface", "slices", "--level=50", "-o", "out.stl"]
+    assert b"how far apart" in subprocess.run(line, check=False, capture_output=True).stderr
 
 
 def slices_are_filtered_apart_or_pooled():

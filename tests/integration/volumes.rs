@@ -6,6 +6,7 @@ judged!("volumes":
     real_volumes_keep_their_header_and_convert("data/mri"),
     nifti_keeps_its_type_scale_order_and_fourth_axis,
     dicom_slices_become_a_volume,
+    uneven_slices_are_resampled_and_padding_is_left_alone,
     slices_are_filtered_apart_or_pooled,
     one_dicom_slice_has_its_stored_values,
 );

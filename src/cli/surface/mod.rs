@@ -90,6 +90,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
     ensure!(!is_other, "{name}: it is not a volume: NIfTI, MetaImage, NRRD, or a folder of DICOM slices");
     let mut voxels = Voxels::open(&args.volume)?;
     ensure!(voxels.header().size.len() > 2, "{name}: it is one picture, and a surface needs a volume");
+    if let Some(why) = voxels.header().why_unmeasured() {
+        bail!("{name}: {why}");
+    }
     let space = args.space.unwrap_or(if voxels.header().is_nifti() { Space::Ras } else { Space::Lps });
 
     let guard = Guard::new(args.overwrite, stack::sources(&args.volume));

@@ -7,6 +7,7 @@ use dicom_dictionary_std::tags;
 use super::Origin;
 use super::data_set::{DataSet, Values, element, sequence, short};
 use super::layout::Layout;
+use super::originals::Surveyed;
 use crate::frame::Rect;
 
 /// For each side: a region's first pixel, its last, and its reference pixel, which counts from the first.
@@ -41,7 +42,8 @@ impl Origin {
             data.put(sequence(tags::SEQUENCE_OF_ULTRASOUND_REGIONS, regions));
         }
         let layout = Layout { width: rect.width, height: rect.height, ..self.layout };
-        Ok(Self { data, layout, lossy: self.lossy, losses: self.losses.clone() })
+        let surveyed = self.surveyed.clone().map(|whole| Surveyed { crop: Some(rect), ..whole });
+        Ok(Self { data, layout, surveyed, lossy: self.lossy.clone(), losses: self.losses.clone() })
     }
 }
 

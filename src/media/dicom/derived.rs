@@ -1,6 +1,7 @@
 //! The tags of a derived image: those of its source, less what no longer holds, and its history.
 
 use std::io::Write;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
 use dicom_core::{Tag, VR};
@@ -9,6 +10,7 @@ use dicom_object::{FileDicomObject, FileMetaTableBuilder};
 use gst::glib;
 use itertools::Itertools;
 
+use super::calibration::Timing;
 use super::data_set::{DataSet, Values, element, sequence, short};
 use super::layout::{Colours, Layout};
 use super::{Origin, palette};
@@ -17,6 +19,8 @@ use super::{Origin, palette};
 const IMPLEMENTATION: &str = "2.25.191370465882046713508127764019583642217";
 /// The most that a short text, and so the derivation description, can hold.
 const SHORT_TEXT: usize = 1024;
+/// The same for a long string, such as the series description.
+const LONG_STRING: usize = 64;
 
 /// What describes the source's bytes, and not ours.
 const STALE: [Tag; 19] = [
@@ -74,13 +78,18 @@ pub(super) fn in_file(data: DataSet) -> Result<FileDicomObject<DataSet>> {
     Ok(data.with_exact_meta(meta.build()?))
 }
 
-/// All that comes before the pixel data of `frames` frames.
-pub(super) fn describe(origin: &Origin, frames: usize, comment: &str) -> Result<FileDicomObject<DataSet>> {
+/// All that comes before the pixel data of the source's frames with these `numbers`.
+pub(super) fn describe(
+    origin: &Origin,
+    numbers: &[usize],
+    comment: &str,
+) -> Result<FileDicomObject<DataSet>> {
     let mut data = kept(origin, |tag| tag < tags::PIXEL_DATA);
     identify(&mut data, comment)?;
+    name_series(&mut data, comment)?;
     record_history(&mut data, origin, comment);
     describe_pixels(&mut data, &origin.layout);
-    count_frames(&mut data, frames);
+    list_frames(&mut data, numbers);
     in_file(data)
 }
 
@@ -106,6 +115,28 @@ fn identify(data: &mut DataSet, comment: &str) -> Result<()> {
     if uid(data, tags::SOP_CLASS_UID).is_none() {
         data.put(element(tags::SOP_CLASS_UID, VR::UI, uids::SECONDARY_CAPTURE_IMAGE_STORAGE));
     }
+    Ok(())
+}
+
+/// Viewers list series by number and description. The settings choose the thousands that are added
+/// to the source's number, so the series of one run keep their order.
+fn name_series(data: &mut DataSet, comment: &str) -> Result<()> {
+    let source = data.count(tags::SERIES_NUMBER).unwrap_or(0) % 1_000_000_000;
+    let number = source + 1000 * (10 + (named_uuid(comment)? % 990) as usize);
+    data.put(element(tags::SERIES_NUMBER, VR::IS, number.to_string()));
+
+    const OURS: &[u8] = b"Despeckled ";
+    const ESCAPE: u8 = 0x1B;
+    const TO_ASCII: &[u8] = b"\x1B(B";
+    let (theirs, room) = (data.bytes(tags::SERIES_DESCRIPTION).trim_ascii(), LONG_STRING - OURS.len());
+    let theirs = theirs.strip_prefix(TO_ASCII).unwrap_or(theirs);
+    // The character set may be any, and no character must be cut in two.
+    let kept = match str::from_utf8(theirs) {
+        _ if theirs.len() <= room => theirs.len(),
+        Ok(text) if !theirs.contains(&ESCAPE) => text.floor_char_boundary(room),
+        _ => theirs[..room].iter().take_while(|&&byte| byte.is_ascii() && byte != ESCAPE).count(),
+    };
+    data.put(element(tags::SERIES_DESCRIPTION, VR::LO, [OURS, &theirs[..kept]].concat().trim_ascii()));
     Ok(())
 }
 
@@ -146,7 +177,7 @@ fn record_history(data: &mut DataSet, origin: &Origin, comment: &str) {
     data.extend(reference.map(|item| sequence(tags::SOURCE_IMAGE_SEQUENCE, vec![item])));
 
     // From here on, the transfer syntax no longer tells.
-    if origin.lossy {
+    if origin.lossy.load(Ordering::Relaxed) {
         data.put(element(tags::LOSSY_IMAGE_COMPRESSION, VR::CS, "01"));
     }
 }
@@ -162,10 +193,14 @@ fn describe_pixels(data: &mut DataSet, layout: &Layout) {
         element(tags::PHOTOMETRIC_INTERPRETATION, VR::CS, name),
         short(tags::SAMPLES_PER_PIXEL, samples),
         short(tags::BITS_ALLOCATED, 8 * sample_bytes as u16),
-        short(tags::BITS_STORED, bits as u16),
-        short(tags::HIGH_BIT, bits as u16 - 1),
-        short(tags::PIXEL_REPRESENTATION, (layout.signed && samples == 1).into()),
     ]);
+    if !layout.is_float {
+        data.extend([
+            short(tags::BITS_STORED, bits as u16),
+            short(tags::HIGH_BIT, bits as u16 - 1),
+            short(tags::PIXEL_REPRESENTATION, (layout.signed && samples == 1).into()),
+        ]);
+    }
     if samples == 3 {
         data.put(short(tags::PLANAR_CONFIGURATION, 0));
         for tag in palette::TABLES.into_iter().flatten().chain([tags::PALETTE_COLOR_LOOKUP_TABLE_UID]) {
@@ -185,20 +220,49 @@ fn describe_pixels(data: &mut DataSet, layout: &Layout) {
 }
 
 /// A salvaged cine has fewer frames than its source's lists have entries.
-fn count_frames(data: &mut DataSet, frames: usize) {
+fn list_frames(data: &mut DataSet, numbers: &[usize]) {
+    const LISTS: [(Tag, VR); 8] = [
+        (tags::FRAME_TIME_VECTOR, VR::DS),
+        (tags::PAGE_NUMBER_VECTOR, VR::IS),
+        (tags::FRAME_LABEL_VECTOR, VR::SH),
+        (tags::FRAME_PRIMARY_ANGLE_VECTOR, VR::DS),
+        (tags::FRAME_SECONDARY_ANGLE_VECTOR, VR::DS),
+        (tags::SLICE_LOCATION_VECTOR, VR::DS),
+        (tags::DISPLAY_WINDOW_LABEL_VECTOR, VR::SH),
+        (tags::GRID_FRAME_OFFSET_VECTOR, VR::DS),
+    ];
+    let (frames, reach) = (numbers.len(), numbers.last().map_or(0, |last| last + 1));
+    let timing = Timing::read(data, reach).filter(|_| reach > frames);
     if frames > 1 || data.get(tags::NUMBER_OF_FRAMES).is_some() {
         data.put(element(tags::NUMBER_OF_FRAMES, VR::IS, frames.to_string()));
     }
-    if let Some(steps) = data.text(tags::FRAME_TIME_VECTOR) {
-        let steps = steps.split('\\').take(frames).join("\\");
+    for (tag, vr) in LISTS {
+        if let Some(entries) = data.text(tag).map(|text| text.split('\\').collect_vec()) {
+            let kept = numbers.iter().filter_map(|&number| entries.get(number)).join("\\");
+            data.put(element(tag, vr, kept));
+        }
+    }
+    // With a frame gone, only a list of steps gives the others their own times.
+    if let Some(timing) = timing {
+        let starts = numbers[..1].iter().chain(numbers).map(|&number| timing.start(number).useconds());
+        let steps = starts.tuple_windows().map(|(a, b)| (b - a) as f64 / 1e3).join("\\");
+        let Tag(group, member) = tags::FRAME_TIME_VECTOR;
+        data.remove_element(tags::FRAME_TIME);
         data.put(element(tags::FRAME_TIME_VECTOR, VR::DS, steps));
+        data.put(element(
+            tags::FRAME_INCREMENT_POINTER,
+            VR::AT,
+            [group, member].map(u16::to_le_bytes).concat(),
+        ));
     }
     let groups = data.children(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE);
     if groups.len() > frames {
-        data.put(sequence(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE, groups[..frames].to_vec()));
+        let kept = numbers.iter().filter_map(|&number| groups.get(number).cloned()).collect();
+        data.put(sequence(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE, kept));
     }
+    // These count frames from 1.
     for tag in [tags::START_TRIM, tags::STOP_TRIM, tags::REPRESENTATIVE_FRAME_NUMBER] {
-        if data.count(tag).is_some_and(|frame| frame > frames) {
+        if data.count(tag).is_some_and(|frame| frame > 0 && numbers.get(frame - 1) != Some(&(frame - 1))) {
             data.remove_element(tag);
         }
     }

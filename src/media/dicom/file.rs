@@ -1,10 +1,12 @@
 //! The outline of a file: preamble, meta group, data set, pixel data, and what follows that.
 
 use std::fs::File;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use dicom_core::dictionary::DataDictionary;
 use dicom_core::{Tag, VR};
-use dicom_dictionary_std::tags;
+use dicom_dictionary_std::{StandardDataDictionary, tags, uids};
 
 use super::Origin;
 use super::codec::Syntax;
@@ -31,7 +33,7 @@ fn after_magic(head: &[u8]) -> Option<usize> {
     at.map(|at| at + MAGIC.len())
 }
 
-/// Whether three short elements of the first groups follow each other in order.
+/// Whether three short elements that come before a picture's size follow each other in order.
 fn starts_with_elements(mut bytes: &[u8]) -> bool {
     let encoding = Encoding::guess(bytes);
     let mut next_tag = || {
@@ -45,7 +47,11 @@ fn starts_with_elements(mut bytes: &[u8]) -> bool {
         Some(Tag(encoding.u16([g0, g1]), encoding.u16([e0, e1])))
     };
     let tags = [next_tag(), next_tag(), next_tag()];
-    tags.iter().all(|tag| matches!(tag, Some(Tag(META_GROUP | 8, _)))) && tags.is_sorted_by(|a, b| a < b)
+    let is_early = |tag: Tag| match tag.0 {
+        META_GROUP | 8 => true,
+        group => (9..=tags::ROWS.0).contains(&group) && StandardDataDictionary.by_tag(tag).is_some(),
+    };
+    tags.iter().all(|tag| tag.is_some_and(is_early)) && tags.is_sorted_by(|a, b| a < b)
 }
 
 /// Reads every element, and leaves the frames to be read in order.
@@ -67,7 +73,11 @@ pub(super) fn open(file: File) -> Result<(Origin, Survey, Frames)> {
         None if stream.is_deflated() => bail!("its pixel data has no length"),
         None => Syntax::compressed(uid.context("its pixels are compressed, and it does not say how")?)?,
     };
-    let layout = Layout::read(&data, syntax, pixels.len)?;
+    let layout = Layout::read(&data, syntax, pixels)?;
+    ensure!(
+        !layout.is_float || syntax == Syntax::Native && encoding != Encoding::BigEndian,
+        "floating-point samples that are compressed or big-endian are not supported"
+    );
 
     let start = stream.position();
     let survey = Survey::make(&mut stream, syntax, &layout, pixels.len, &data)?;
@@ -93,8 +103,11 @@ pub(super) fn open(file: File) -> Result<(Origin, Survey, Frames)> {
         }
     }
     let swapped = encoding == Encoding::BigEndian && (pixels.vr == VR::OW || layout.sample_bytes == 2);
-    let frames = Frames::new(stream.rewind_to(start)?, syntax, &survey, swapped)?;
-    Ok((Origin { data, layout, lossy: syntax.is_lossy(), losses: walker.losses }, survey, frames))
+    let frames = Frames::new(stream.rewind_to(start)?, syntax, &survey, swapped);
+    // A codestream that was cut down to a rate does not show it, so only the tag can deny that.
+    let may_be_cut = uid == Some(uids::JPEG2000) && data.text(tags::LOSSY_IMAGE_COMPRESSION) != Some("00");
+    let lossy = Arc::new((syntax.is_lossy() || may_be_cut).into());
+    Ok((Origin { data, layout, lossy, surveyed: None, losses: walker.losses }, survey, frames))
 }
 
 fn read_meta(stream: &mut Stream, walker: &mut Walker) -> Result<DataSet> {
@@ -113,9 +126,7 @@ fn read_meta(stream: &mut Stream, walker: &mut Walker) -> Result<DataSet> {
 fn why_no_pixels(data: &DataSet) -> anyhow::Error {
     let has = |tag| data.get(tag).is_some();
     let is_past_rows = data.tags().any(|tag| tag.0 > tags::ROWS.0);
-    if has(tags::FLOAT_PIXEL_DATA) || has(tags::DOUBLE_FLOAT_PIXEL_DATA) {
-        anyhow!("pictures of floating-point samples are not supported")
-    } else if has(tags::DIRECTORY_RECORD_SEQUENCE) {
+    if has(tags::DIRECTORY_RECORD_SEQUENCE) {
         NoPicture("it is a DICOMDIR, which only lists other files".into()).into()
     } else if has(tags::SPECTROSCOPY_DATA) || (is_past_rows && !has(tags::ROWS) && !has(tags::BITS_ALLOCATED))
     {

@@ -1,12 +1,14 @@
 //! Counts the frames in the pixel data, and then hands out their bytes one frame at a time.
 
 use std::io::Write;
+use std::ops::Range;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use dicom_dictionary_std::tags;
 
 use super::codec::Syntax;
 use super::data_set::{DataSet, Values};
+use super::fragments::Fragments;
 use super::layout::Layout;
 use super::stream::{Cut, Stream};
 use super::walker::next_fragment;
@@ -17,13 +19,13 @@ const SLACK: usize = 16 << 20;
 
 /// What the pixel data really holds.
 pub(super) struct Survey {
-    /// Those that are whole. For video, those that the tags declare.
+    /// Those that have a place, where some may prove damaged. For video, those that the tags declare.
     pub frames: usize,
     /// Why there are fewer than there should be.
     pub damage: Option<String>,
     pub warning: Option<String>,
-    /// Those that are whole, less the offset table.
-    fragments: usize,
+    /// Of each compressed frame, in the file.
+    places: Vec<Range<u64>>,
 }
 
 impl Survey {
@@ -36,15 +38,13 @@ impl Survey {
         data: &DataSet,
     ) -> Result<Self> {
         let declared = data.count(tags::NUMBER_OF_FRAMES).filter(|&frames| frames > 0);
-        let mut survey = Self { frames: 0, damage: None, warning: None, fragments: 0 };
+        let mut survey = Self { frames: 0, damage: None, warning: None, places: Vec::new() };
+        let due = declared.unwrap_or(1);
         let passed = match len {
             Some(len) => survey.native(stream, layout, len, declared),
-            None => survey.fragments(stream, syntax),
+            None if syntax == Syntax::Video => survey.video(stream, due),
+            None => survey.fragments(stream, syntax, due),
         };
-        let due = declared.unwrap_or(1);
-        if syntax == Syntax::Video && survey.fragments > 0 {
-            survey.frames = due;
-        }
         let found = survey.frames;
         survey.damage = match passed {
             Err(error) if found == 0 || error.is::<Interrupted>() => return Err(error),
@@ -91,27 +91,33 @@ impl Survey {
         skipped
     }
 
-    /// The offset table is often empty and sometimes wrong, so frames are known by how they start.
-    fn fragments(&mut self, stream: &mut Stream, syntax: Syntax) -> Result<()> {
+    fn fragments(&mut self, stream: &mut Stream, syntax: Syntax, due: usize) -> Result<()> {
+        let mut fragments = Fragments::default();
+        let passed = fragments.scan(stream, syntax);
+        self.places = fragments.frames(due);
+        self.frames = self.places.len();
+        passed?;
+        ensure!(
+            !fragments.has_hole() || self.frames >= due,
+            "it is damaged, and only the first {} of its {due} frames can be placed",
+            self.frames
+        );
+        ensure!(!fragments.has_hole(), "part of its pixel data is damaged");
+        Ok(())
+    }
+
+    fn video(&mut self, stream: &mut Stream, due: usize) -> Result<()> {
         let Some(table) = next_fragment(stream)? else { return Ok(()) };
         stream.skip(table)?;
+        let start = stream.position();
         while let Some(len) = next_fragment(stream)? {
-            let starts = starts_frame(stream, syntax, len)? || self.fragments == 0;
-            if let Err(error) = stream.skip(len) {
-                self.frames -= usize::from(!starts && syntax != Syntax::Video);
-                // What there is of a video stream can be played.
-                self.fragments += usize::from(syntax == Syntax::Video);
-                return Err(error);
-            }
-            self.frames += usize::from(starts);
-            self.fragments += 1;
+            // What there is of a video stream can be played.
+            let skipped = stream.skip(len);
+            (self.frames, self.places) = (due, std::iter::once(start..stream.position()).collect());
+            skipped?;
         }
         Ok(())
     }
-}
-
-fn starts_frame(stream: &mut Stream, syntax: Syntax, len: u64) -> Result<bool> {
-    Ok(len > 0 && syntax.starts_frame(&stream.peek(len.min(8) as usize)?))
 }
 
 pub(super) struct Frames {
@@ -121,46 +127,35 @@ pub(super) struct Frames {
     swapped: bool,
     /// The second byte of a word that two frames share.
     carried: Option<u8>,
-    /// Fragments whose heads are still to be read.
-    fragments: usize,
-    /// The length of the fragment whose value is next in the stream.
-    pending: Option<u64>,
+    places: std::vec::IntoIter<Range<u64>>,
 }
 
 impl Frames {
     /// `stream` is at the start of the pixel data.
-    pub fn new(stream: Stream, syntax: Syntax, survey: &Survey, swapped: bool) -> Result<Self> {
-        let mut frames =
-            Self { stream, syntax, swapped, carried: None, fragments: survey.fragments, pending: None };
-        if syntax != Syntax::Native {
-            let table = next_fragment(&mut frames.stream)?.unwrap_or(0);
-            frames.stream.skip(table)?;
-            frames.advance()?;
-        }
-        Ok(frames)
+    pub fn new(stream: Stream, syntax: Syntax, survey: &Survey, swapped: bool) -> Self {
+        Self { stream, syntax, swapped, carried: None, places: survey.places.clone().into_iter() }
     }
 
-    fn advance(&mut self) -> Result<()> {
-        self.pending = if self.fragments > 0 { next_fragment(&mut self.stream)? } else { None };
-        self.fragments = self.fragments.saturating_sub(1);
-        Ok(())
-    }
-
-    /// The bytes of the next of the frames that the survey found.
+    /// The bytes of the next of the frames that the survey found. An error costs only that frame.
     pub fn next(&mut self, layout: &Layout) -> Result<Vec<u8>> {
         if self.syntax == Syntax::Native {
             return self.next_native(layout.frame_bytes());
         }
-        let (mut bytes, most) = (Vec::new(), 2 * layout.frame_bytes() + SLACK);
-        while let Some(len) = self.pending {
-            if !bytes.is_empty() && starts_frame(&mut self.stream, self.syntax, len)? {
-                break;
-            }
-            ensure!(bytes.len() + len as usize <= most, "its compressed data is far larger than its picture");
-            self.stream.copy(len, &mut bytes)?;
-            self.advance()?;
+        let mut bytes = Vec::new();
+        self.copy_next((2 * layout.frame_bytes() + SLACK) as u64, &mut bytes).map(|()| bytes)
+    }
+
+    /// Joins the fragments of the next place, which may have `most` bytes.
+    fn copy_next(&mut self, most: u64, to: &mut impl Write) -> Result<()> {
+        const MISSING: &str = "its data is missing";
+        let place = self.places.next().filter(|place| !place.is_empty()).context(MISSING)?;
+        ensure!(place.end - place.start <= most, "its compressed data is far larger than its picture");
+        self.stream.skip(place.start.checked_sub(self.stream.position()).context(MISSING)?)?;
+        while self.stream.position() < place.end {
+            let len = next_fragment(&mut self.stream).ok().flatten().context(MISSING)?;
+            self.stream.copy(len.min(place.end.saturating_sub(self.stream.position())), to)?;
         }
-        Ok(bytes)
+        Ok(())
     }
 
     fn next_native(&mut self, len: usize) -> Result<Vec<u8>> {
@@ -178,11 +173,6 @@ impl Frames {
 
     /// Joins all the fragments, as far as the file goes.
     pub fn copy_all(mut self, to: &mut impl Write) -> Result<()> {
-        while let Some(len) = self.pending {
-            let whole = self.stream.left().map_or(len, |left| left.min(len));
-            self.stream.copy(whole, to)?;
-            self.advance()?;
-        }
-        Ok(())
+        self.copy_next(u64::MAX, to)
     }
 }

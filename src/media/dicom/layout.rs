@@ -5,8 +5,10 @@ use dicom_dictionary_std::tags;
 
 use super::codec::Syntax;
 use super::data_set::{DataSet, Values};
+use super::walker::Head;
 use crate::frame::check_size;
 use crate::media::NoPicture;
+use crate::media::stack::Scalar;
 
 /// In one frame, counting three for a pixel in colour. Decoders need several bytes for each.
 const MOST_SAMPLES: usize = 1 << 26;
@@ -45,27 +47,33 @@ pub(super) struct Layout {
     pub bits: u32,
     pub shift: u32,
     pub signed: bool,
+    /// If so, `bits` is the depth of the frames that stand for the samples.
+    pub is_float: bool,
     pub colours: Colours,
     pub order: Order,
 }
 
 impl Layout {
-    /// `len` is that of uncompressed pixel data.
-    pub fn read(data: &DataSet, syntax: Syntax, len: Option<u64>) -> Result<Self> {
+    pub fn read(data: &DataSet, syntax: Syntax, Head { tag, len, .. }: Head) -> Result<Self> {
         let needed = |tag, name| data.count(tag).with_context(|| format!("its {name} tag is missing"));
         let (width, height) = (needed(tags::COLUMNS, "Columns")?, needed(tags::ROWS, "Rows")?);
         check_size(width, height)?;
-        let allocated = needed(tags::BITS_ALLOCATED, "Bits Allocated")?;
-        if !matches!(allocated, 8 | 16) {
+        let (allocated, is_float) = match tag {
+            tags::FLOAT_PIXEL_DATA => (32, true),
+            tags::DOUBLE_FLOAT_PIXEL_DATA => (64, true),
+            _ => (needed(tags::BITS_ALLOCATED, "Bits Allocated")?, false),
+        };
+        if !is_float && !matches!(allocated, 8 | 16) {
             // These lie beside the scans in an export, and are no reason for an archive to fail.
             if let Some(kind @ ("RTDOSE" | "SEG")) = data.text(tags::MODALITY) {
                 bail!(NoPicture(format!("it is a {allocated}-bit DICOM {kind}, and no scan")));
             }
-            bail!("{allocated}-bit samples are not supported, only 8 and 16");
+            bail!("{allocated}-bit samples are not supported, only 8, 16 and floats");
         }
-        let bits = data.count(tags::BITS_STORED).unwrap_or(allocated);
+        let bits = if is_float { 16 } else { data.count(tags::BITS_STORED).unwrap_or(allocated) };
         ensure!((1..=allocated).contains(&bits), "it claims to store {bits} bits in samples of {allocated}");
-        let high_bit = data.count(tags::HIGH_BIT).filter(|high| (bits..allocated).contains(high));
+        let high_bit =
+            data.count(tags::HIGH_BIT).filter(|high| !is_float && (bits..allocated).contains(high));
 
         let (name, samples) =
             (data.text(tags::PHOTOMETRIC_INTERPRETATION), data.count(tags::SAMPLES_PER_PIXEL));
@@ -74,6 +82,10 @@ impl Layout {
         let (colours, usual) = Colours::named(&name)?;
         let samples = samples.unwrap_or(usual);
         ensure!(samples == usual, "it is {name}, yet claims {samples} samples a pixel");
+        ensure!(
+            !is_float || name == "MONOCHROME2",
+            "its samples are floats, which only MONOCHROME2 may have"
+        );
         let shown = if colours == Colours::Palette { 3 } else { samples };
         ensure!(
             width * height * shown <= MOST_SAMPLES,
@@ -99,6 +111,7 @@ impl Layout {
             bits: bits as u32,
             shift: high_bit.filter(|_| syntax == Syntax::Native).map_or(0, |high| (high + 1 - bits) as u32),
             signed: samples == 1 && data.count(tags::PIXEL_REPRESENTATION) == Some(1),
+            is_float,
             colours,
             order,
         })
@@ -106,6 +119,18 @@ impl Layout {
 
     pub fn pixels(&self) -> usize {
         self.width * self.height
+    }
+
+    /// The type of a grey sample, as a derived image or a volume holds it.
+    pub fn scalar(&self) -> Scalar {
+        match (self.sample_bytes, self.signed) {
+            (1, false) => Scalar::U8,
+            (1, true) => Scalar::I8,
+            (2, false) => Scalar::U16,
+            (2, true) => Scalar::I16,
+            (4, _) => Scalar::F32,
+            _ => Scalar::F64,
+        }
     }
 
     /// Of an uncompressed frame.

@@ -6,11 +6,16 @@ mod crop;
 mod data_set;
 mod derived;
 mod file;
+mod fragments;
 mod frames;
-#[cfg(test)]
-mod fuzz;
+#[cfg(fuzzing)]
+pub(crate) mod fuzz;
 mod layout;
+#[cfg(test)]
+mod mutations;
+mod originals;
 mod palette;
+mod pictures;
 mod reader;
 mod slice;
 mod stream;
@@ -18,6 +23,10 @@ mod tone;
 mod walker;
 mod writer;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+pub(super) use codec::contained;
 pub(crate) use file::recognises;
 pub(super) use reader::Reader;
 pub(super) use slice::Slice;
@@ -28,8 +37,9 @@ pub(crate) struct Origin {
     /// Every element but the pixel data.
     data: data_set::DataSet,
     layout: layout::Layout,
-    /// Whether the transfer syntax is one that always loses detail.
-    lossy: bool,
+    /// Whether the transfer syntax, or any frame that has been read, is one that loses detail.
+    lossy: Arc<AtomicBool>,
+    surveyed: Option<originals::Surveyed>,
     /// What could not be read into `data`, as warnings for whoever writes it out.
     losses: Vec<String>,
 }

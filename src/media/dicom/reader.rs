@@ -4,13 +4,14 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use gst_video::VideoInfo;
+use anyhow::{Context, Result, ensure};
 use gst_video::prelude::*;
 
 use super::calibration::{self, Timing};
 use super::codec::{self, Syntax};
 use super::frames::Frames;
+use super::originals::Surveyed;
+use super::pictures::Pictures;
 use super::tone::Tone;
 use super::{Origin, file};
 use crate::media::decode::Decoder;
@@ -22,82 +23,76 @@ use crate::media::{self, Pixels, ReadOptions, Shot, Spool, convert};
 const UNDECODABLE_LEAD: usize = 3;
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each open file")]
-enum Pictures {
-    Frames {
-        frames: Frames,
-        tone: Tone,
-        info: VideoInfo,
-    },
+enum Content {
+    Pictures(Pictures),
     /// The decoder reads the spool.
     Video {
         decoder: Decoder,
         _spool: Spool,
+        /// How many frames it has given.
+        done: usize,
     },
 }
 
 pub(in crate::media) struct Reader {
     origin: Arc<Origin>,
-    pictures: Pictures,
+    content: Content,
     /// `None` for video that is left to its own clock.
     timing: Option<Timing>,
     frames: usize,
-    index: usize,
     warnings: Vec<String>,
 }
 
 impl Reader {
     pub fn open(path: &Path, options: ReadOptions) -> Result<Self> {
-        let (origin, survey, frames) = file::open(open_regular(path)?)?;
-        let Origin { ref data, layout, .. } = origin;
+        let (mut origin, survey, frames) = file::open(open_regular(path)?)?;
         let mut warnings = Vec::from_iter(survey.warning);
         if let Some(damage) = survey.damage {
             ensure!(options.salvage, Damaged(damage));
             warnings.push(damage);
         }
-        let mut timing = Timing::read(data, survey.frames);
-        let pictures = if frames.syntax == Syntax::Video {
-            Pictures::video(frames, options.salvage)?
+        let mut timing = Timing::read(&origin.data, survey.frames);
+        let content = if frames.syntax == Syntax::Video {
+            Content::video(frames, options.salvage)?
         } else {
+            origin.surveyed = Surveyed::make(path, &origin.data, &origin.layout, survey.frames)?;
+            warnings.extend(origin.surveyed.as_ref().and_then(|source| source.window.warning()));
             let fps = timing.get_or_insert(Timing::regular(options.fps.unwrap_or(DEFAULT_FPS.into()))).fps;
-            let tone = Tone::read(data, layout)?;
-            let info = media::begin_info(tone.format(), layout.width as u32, layout.height as u32)?;
-            let info = info.fps(fps).par(calibration::pixel_aspect(data)).build()?;
-            Pictures::Frames { frames, tone, info }
+            let tone = Tone::read(&origin)?;
+            let info =
+                media::begin_info(tone.format(), origin.layout.width as u32, origin.layout.height as u32)?;
+            let info = info.fps(fps).par(calibration::pixel_aspect(&origin.data)).build()?;
+            Content::Pictures(Pictures::new(frames, survey.frames, tone, info, options.salvage))
         };
-        Ok(Self { origin: origin.into(), pictures, timing, frames: survey.frames, index: 0, warnings })
+        Ok(Self { origin: origin.into(), content, timing, frames: survey.frames, warnings })
     }
 
+    /// Its number is its place in the file.
     fn next_untimed(&mut self) -> Result<Option<Shot>> {
-        let Self { index, frames: due, .. } = *self;
-        let layout = &self.origin.layout;
-        match &mut self.pictures {
-            Pictures::Frames { .. } if index == due => Ok(None),
-            Pictures::Frames { frames, tone, info } => {
-                match frames.next(layout).and_then(|bytes| codec::decode(frames.syntax, &bytes, layout)) {
-                    Ok(samples) => {
-                        let pixels = media::from_packed(info, &tone.display(samples)[..])?;
-                        Ok(Some(Shot { number: index as u64, ..Shot::regular(pixels, 0) }))
-                    }
-                    Err(error) if index > 0 => {
-                        bail!(Damaged(format!("frame {index} cannot be decoded: {error:#}")))
-                    }
-                    Err(error) => Err(error.context("its picture cannot be decoded")),
-                }
-            }
-            Pictures::Video { decoder, .. } => {
+        match &mut self.content {
+            Content::Pictures(pictures) => pictures.next(&self.origin),
+            Content::Video { decoder, done, .. } => {
                 let Some(shot) = decoder.next()? else {
-                    let is_short = index > 0 && index + UNDECODABLE_LEAD < due;
-                    ensure!(!is_short, Damaged(format!("it declares {due} frames, and holds {index}")));
+                    let is_short = *done > 0 && *done + UNDECODABLE_LEAD < self.frames;
+                    ensure!(
+                        !is_short,
+                        Damaged(format!("it declares {} frames, and holds {done}", self.frames))
+                    );
                     return Ok(None);
                 };
-                codec::check_sides(shot.info().width() as usize, shot.info().height() as usize, layout)?;
-                Ok(Some(shot))
+                codec::check_sides(
+                    shot.info().width() as usize,
+                    shot.info().height() as usize,
+                    &self.origin.layout,
+                )?;
+                *done += 1;
+                Ok(Some(Shot { number: *done as u64 - 1, ..shot }))
             }
         }
     }
 }
 
-impl Pictures {
+impl Content {
     fn video(frames: Frames, salvage: bool) -> Result<Self> {
         // MP4 needs seeking. A file with no name leaves no patient's pictures behind after a kill.
         let copy = || {
@@ -107,7 +102,7 @@ impl Pictures {
             anyhow::Ok((spool, path))
         };
         let (spool, path) = copy().context("its video cannot be copied to the temporary folder")?;
-        Ok(Self::Video { decoder: Decoder::open(Path::new(&path), salvage)?, _spool: spool })
+        Ok(Self::Video { decoder: Decoder::open(Path::new(&path), salvage)?, _spool: spool, done: 0 })
     }
 }
 
@@ -125,18 +120,17 @@ impl Source for Reader {
     fn next(&mut self) -> Result<Option<Shot>> {
         let Some(mut shot) = self.next_untimed()? else { return Ok(None) };
         if let Some(timing) = &self.timing {
-            let (time, end) = (timing.start(self.index), timing.start(self.index + 1));
+            let (time, end) = (timing.start(shot.number as usize), timing.start(shot.number as usize + 1));
             shot =
                 Shot { pixels: at_rate(shot.pixels, timing.fps)?, time, duration: Some(end - time), ..shot };
         }
-        self.index += 1;
         Ok(Some(shot))
     }
 
     fn facts(&self) -> Facts {
-        let video = match &self.pictures {
-            Pictures::Video { decoder, .. } => decoder.facts(),
-            Pictures::Frames { .. } => Facts::default(),
+        let video = match &self.content {
+            Content::Video { decoder, .. } => decoder.facts(),
+            Content::Pictures(_) => Facts::default(),
         };
         let audio = (video.audio_streams > 0).then(|| "the audio within a DICOM file is not read".to_owned());
         Facts {
@@ -146,6 +140,18 @@ impl Source for Reader {
             origin: media::Origin::Dicom(self.origin.clone()),
             warnings: self.warnings.iter().cloned().chain(audio).collect(),
             ..Facts::default()
+        }
+    }
+
+    fn warnings(&mut self) -> Vec<String> {
+        match &mut self.content {
+            Content::Pictures(pictures) => pictures.warnings(),
+            Content::Video { decoder, done, .. } => {
+                let is_short = (1..=UNDECODABLE_LEAD).contains(&self.frames.saturating_sub(*done));
+                let short = is_short
+                    .then(|| format!("it declares {} frames, and {done} can be decoded", self.frames));
+                decoder.warnings().into_iter().chain(short).collect()
+            }
         }
     }
 }

@@ -7,24 +7,27 @@ use dicom_dictionary_std::tags;
 
 use super::data_set::Values;
 use super::layout::Colours;
-use super::{Origin, codec, file};
+use super::originals::{self, Originals};
+use super::{Origin, file};
 use crate::media::reader::open_regular;
+use crate::media::stack::{Padding, Scalar};
 
 #[derive(Clone)]
 pub(in crate::media) struct Slice {
     pub series: String,
     pub number: f64,
     pub size: [usize; 2],
-    /// Of each sample.
-    pub bytes: usize,
-    pub signed: bool,
+    pub scalar: Scalar,
+    pub padding: Padding,
     /// The slope and intercept that turn stored values into real ones.
     pub scale: [f64; 2],
     /// Of the first pixel, in the patient's millimetres.
     pub position: Option<[f64; 3]>,
     /// From one pixel to the next, across and down.
     pub steps: [[f64; 3]; 2],
-    pub thickness: f64,
+    /// Without it, the steps are 1 long.
+    pub has_pixel_spacing: bool,
+    pub thickness: Option<f64>,
 }
 
 impl Slice {
@@ -37,15 +40,16 @@ impl Slice {
         );
         let list = |tag| data.numbers(tag).collect::<Vec<_>>();
         let positive = |tag| data.number(tag).filter(|&number| number > 0.0);
-        let [down, across] = list(tags::PIXEL_SPACING).try_into().unwrap_or([1.0; 2]);
+        let spacing = <[f64; 2]>::try_from(list(tags::PIXEL_SPACING)).ok();
+        let [down, across] = spacing.unwrap_or([1.0; 2]);
         let directions =
             list(tags::IMAGE_ORIENTATION_PATIENT).try_into().unwrap_or([1.0, 0.0, 0.0, 0.0, 1.0, 0.0]);
         Ok(Self {
             series: data.text(tags::SERIES_INSTANCE_UID).unwrap_or_default().to_owned(),
             number: data.number(tags::INSTANCE_NUMBER).unwrap_or(0.0),
             size: [layout.width, layout.height],
-            bytes: layout.sample_bytes,
-            signed: layout.signed,
+            scalar: layout.scalar(),
+            padding: originals::padding(&data, &layout),
             scale: [
                 data.number(tags::RESCALE_SLOPE).filter(|&slope| slope != 0.0).unwrap_or(1.0),
                 data.number(tags::RESCALE_INTERCEPT).unwrap_or(0.0),
@@ -53,17 +57,13 @@ impl Slice {
             position: list(tags::IMAGE_POSITION_PATIENT).try_into().ok(),
             steps: [(0, across), (3, down)]
                 .map(|(from, length)| [0, 1, 2].map(|at| directions[from + at] * length)),
-            thickness: positive(tags::SPACING_BETWEEN_SLICES)
-                .or(positive(tags::SLICE_THICKNESS))
-                .unwrap_or(1.0),
+            has_pixel_spacing: spacing.is_some(),
+            thickness: positive(tags::SPACING_BETWEEN_SLICES).or(positive(tags::SLICE_THICKNESS)),
         })
     }
 
-    /// As they are stored.
-    pub fn values(path: &Path) -> Result<Vec<i32>> {
-        let (Origin { layout, .. }, _, mut frames) = file::open(open_regular(path)?)?;
-        let samples = frames.next(&layout).and_then(|bytes| codec::decode(frames.syntax, &bytes, &layout));
-        let samples = samples.context("its picture cannot be decoded")?;
-        Ok(samples.values.iter().map(|&value| layout.value(value >> layout.shift)).collect())
+    /// As they are stored, little-endian.
+    pub fn samples(path: &Path) -> Result<Vec<u8>> {
+        Originals::open(path, None)?.frame(0).context("its picture cannot be decoded")
     }
 }

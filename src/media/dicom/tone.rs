@@ -3,25 +3,35 @@
 use anyhow::Result;
 use gst_video::VideoFormat;
 
+use super::Origin;
 use super::codec::Samples;
-use super::data_set::DataSet;
 use super::layout::{Colours, Layout};
+use super::originals::Surveyed;
 use super::palette::Palette;
+use crate::media::stack::Window;
 
 pub(super) struct Tone {
     layout: Layout,
     palette: Option<Palette>,
+    /// What tells padding, and the darkest grey of the data, which is shown in its place.
+    padding: Option<(Window, u16)>,
 }
 
 impl Tone {
-    pub fn read(data: &DataSet, layout: Layout) -> Result<Self> {
+    pub fn read(origin: &Origin) -> Result<Self> {
+        let Origin { ref data, layout, ref surveyed, .. } = *origin;
         let palette =
             (layout.colours == Colours::Palette).then(|| Palette::read(data, &layout)).transpose()?;
-        Ok(Self { layout, palette })
+        let padding = surveyed.as_ref().and_then(|Surveyed { window, .. }| {
+            let [a, b] =
+                window.stand_ins()?.map(|value| layout.displayed((value as i32 as u16) << layout.shift));
+            Some((*window, a.min(b)))
+        });
+        Ok(Self { layout, palette, padding })
     }
 
     pub fn format(&self) -> VideoFormat {
-        let is_deep = self.palette.as_ref().map_or(self.layout.sample_bytes == 2, |palette| palette.is_deep);
+        let is_deep = self.palette.as_ref().map_or(self.layout.sample_bytes > 1, |palette| palette.is_deep);
         match (self.layout.colours, is_deep) {
             (Colours::Grey { .. }, false) => VideoFormat::Gray8,
             (Colours::Grey { .. }, true) => VideoFormat::Gray16Le,
@@ -32,11 +42,16 @@ impl Tone {
     }
 
     /// Rows of [`Tone::format`], with no padding.
-    pub fn display(&self, Samples { mut values, colours }: Samples) -> Vec<u8> {
+    pub fn display(&self, Samples { mut values, colours, .. }: Samples) -> Vec<u8> {
         let layout = self.layout;
         if let Some(Palette { colours, .. }) = &self.palette {
             let colour = |&value: &u16| colours[usize::from(value >> layout.shift & layout.mask())];
             values = values.iter().map(colour).collect::<Vec<_>>().into_flattened();
+        } else if let Some((window, black)) = self.padding {
+            let is_padding = |value: u16| window.is_padding(layout.value(value >> layout.shift).into());
+            values
+                .iter_mut()
+                .for_each(|value| *value = if is_padding(*value) { black } else { layout.displayed(*value) });
         } else {
             values.iter_mut().for_each(|value| *value = layout.displayed(*value));
         }

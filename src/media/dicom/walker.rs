@@ -102,7 +102,7 @@ impl Walker {
     ) -> Result<Option<Head>> {
         while !stream.is_at_end()? {
             let head = Head::read(stream, encoding)?;
-            if head.tag == tags::PIXEL_DATA {
+            if [tags::PIXEL_DATA, tags::FLOAT_PIXEL_DATA, tags::DOUBLE_FLOAT_PIXEL_DATA].contains(&head.tag) {
                 return Ok(Some(head));
             }
             self.element(stream, encoding, head, data, 0)?;

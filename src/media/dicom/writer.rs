@@ -11,7 +11,9 @@ use gst_video::VideoFormat;
 use super::Origin;
 use super::derived::{self, Stored};
 use super::layout::Colours;
+use super::originals::Originals;
 use crate::media::pattern::folder_of;
+use crate::media::stack::Restorer;
 use crate::media::{self, Shot, Spool, convert};
 
 /// The length of the pixel data has 32 bits, and is even.
@@ -23,7 +25,9 @@ pub(in crate::media) struct Writer {
     spool: Spool,
     origin: Arc<Origin>,
     comment: String,
-    frames: usize,
+    originals: Option<(Originals, Restorer)>,
+    /// The place of each frame in the source.
+    numbers: Vec<usize>,
     len: u64,
     /// Whether a palette's colours were not all 8-bit ones, in either of the usual paddings.
     coarsened: bool,
@@ -33,7 +37,22 @@ impl Writer {
     /// `comment` has our version and the settings.
     pub fn create(path: &Path, origin: Arc<Origin>, comment: &str) -> Result<Self> {
         let (file, spool) = (File::create(path)?, Spool::new(folder_of(path))?);
-        Ok(Self { file, spool, origin, comment: comment.to_owned(), frames: 0, len: 0, coarsened: false })
+        let originals = match &origin.surveyed {
+            Some(source) => {
+                Some((Originals::open(&source.path, source.crop)?, source.window.for_output(comment)))
+            }
+            None => None,
+        };
+        Ok(Self {
+            file,
+            spool,
+            origin,
+            comment: comment.to_owned(),
+            originals,
+            numbers: Vec::new(),
+            len: 0,
+            coarsened: false,
+        })
     }
 
     pub fn write(&mut self, shot: Shot) -> Result<()> {
@@ -46,11 +65,23 @@ impl Writer {
             layout.width,
             layout.height
         );
-        let bytes = match layout.colours {
+        let number = shot.number as usize;
+        let mut bytes = match layout.colours {
+            _ if layout.is_float => packed(shot, VideoFormat::Gray16Le)?,
             Colours::Grey { .. } => self.grey(shot)?,
             _ => self.rgb(shot)?,
         };
-        (self.frames, self.len) = (self.frames + 1, self.len + bytes.len() as u64);
+        if let Some((originals, restorer)) = &mut self.originals {
+            let mut original = originals.frame(number)?;
+            ensure!(
+                original.len() == layout.pixels() * layout.sample_bytes,
+                "the input changed while it was read"
+            );
+            restorer.restore(&mut original, &bytes);
+            bytes = original;
+        }
+        self.numbers.push(number);
+        self.len += bytes.len() as u64;
         ensure!(
             self.len <= MOST_BYTES,
             "uncompressed DICOM holds at most 4 GiB of pixels; .mkv has no limit"
@@ -95,10 +126,14 @@ impl Writer {
     pub fn finish(mut self) -> Result<Vec<String>> {
         let stored = Stored::of(&self.origin.layout);
         let mut file = BufWriter::new(self.file);
-        derived::describe(&self.origin, self.frames, &self.comment)?.write_all(&mut file)?;
-        // dicom-rs writes pixel data only from memory. This is (7FE0,0010) in explicit VR.
-        file.write_all(b"\xE0\x7F\x10\x00")?;
-        file.write_all(if stored.sample_bytes == 1 { b"OB\0\0" } else { b"OW\0\0" })?;
+        derived::describe(&self.origin, &self.numbers, &self.comment)?.write_all(&mut file)?;
+        // dicom-rs writes pixel data only from memory. These are its tags in explicit VR.
+        file.write_all(match stored.sample_bytes {
+            1 => b"\xE0\x7F\x10\x00OB\0\0",
+            2 => b"\xE0\x7F\x10\x00OW\0\0",
+            4 => b"\xE0\x7F\x08\x00OF\0\0",
+            _ => b"\xE0\x7F\x09\x00OD\0\0",
+        })?;
         file.write_all(&(self.len.next_multiple_of(2) as u32).to_le_bytes())?;
         io::copy(&mut self.spool.read()?, &mut file)?;
         file.write_all(&[0][..self.len as usize % 2])?;

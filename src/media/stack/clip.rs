@@ -1,16 +1,17 @@
 //! A stack as a clip, whose frames are its slices.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use gst::ClockTime;
 use gst_video::prelude::*;
 use gst_video::{VideoFormat, VideoInfo};
 
 use super::header::{Geometry, Header};
+use super::origin::{Files, Origin, Originals};
 use super::packer::SliceWriter;
-use super::samples::{Scalar, Window};
+use super::samples::Scalar;
 use super::slices::SliceReader;
 use super::{Kind, sweep};
 use crate::media::reader::{DEFAULT_FPS, Facts, Source};
@@ -32,13 +33,6 @@ fn frame_format(header: &Header) -> VideoFormat {
         .map_or(VideoFormat::Gray8, |known| known.0)
 }
 
-/// What a stack that is made from another keeps of it.
-pub(crate) struct Origin {
-    path: PathBuf,
-    header: Header,
-    window: Option<Window>,
-}
-
 pub(in crate::media) struct Reader {
     slices: SliceReader,
     origin: Arc<Origin>,
@@ -50,38 +44,27 @@ pub(in crate::media) struct Reader {
 impl Reader {
     pub fn open(path: &Path, options: ReadOptions) -> Result<Self> {
         let slices = SliceReader::open(path)?;
-        let (header, mut window) = (slices.header.clone(), Window::empty(slices.header.scalar));
-        if let Some(window) = &mut window {
-            // A fault is reported when the frames reach it.
-            let mut survey = SliceReader::open(path)?;
-            std::iter::from_fn(|| survey.next().ok()?).for_each(|slice| window.widen(&slice));
-        }
-        let times = sweep::times(&header).filter(|times| times.len() > 1);
+        let origin = Arc::new(Origin::survey(Files::Stack(path.to_owned()), slices.header.clone())?);
+        let header = &origin.header;
+        let times = sweep::times(header).filter(|times| times.len() > 1);
         let mean_rate = times.as_ref().and_then(|times| {
             let rate = (times.len() - 1) as f64 / times.last()?.seconds_f64();
             Some(gst::Fraction::new(((rate * 1000.0).round() as i32).max(1), 1000))
         });
         let [across, down, _] = header.geometry.spacing();
         let aspect = Some(across / down).filter(|aspect| (0.01..100.0).contains(aspect)).unwrap_or(1.0);
-        let info = media::begin_info(frame_format(&header), header.size[0] as u32, header.size[1] as u32)?
+        let info = media::begin_info(frame_format(header), header.size[0] as u32, header.size[1] as u32)?
             .fps(mean_rate.or(options.fps).unwrap_or(DEFAULT_FPS.into()))
             .par(gst::Fraction::new((aspect * 1000.0).round() as i32, 1000))
             .build()?;
-        Ok(Self {
-            slices,
-            origin: Arc::new(Origin { path: path.to_owned(), header, window }),
-            info,
-            times,
-            index: 0,
-        })
+        Ok(Self { slices, origin, info, times, index: 0 })
     }
 }
 
 impl Source for Reader {
     fn next(&mut self) -> Result<Option<Shot>> {
-        let Some(mut slice) = self.slices.next()? else { return Ok(None) };
-        self.origin.header.scalar.toggle_sign(&mut slice);
-        let levels = self.origin.window.map(|window| window.levels(&slice)).unwrap_or(slice);
+        let Some(slice) = self.slices.next()? else { return Ok(None) };
+        let levels = self.origin.window.levels(slice);
         let mut shot = Shot::regular(media::from_packed(&self.info, &levels[..])?, self.index as u64);
         if let Some(times) = &self.times {
             shot.time = times[self.index];
@@ -96,17 +79,11 @@ impl Source for Reader {
         // Without a place in the world, it may well be a scanner's video.
         let is_placed = header.is_nifti() || header.geometry != Geometry::default();
         let seconds = header.slices() as f64 / as_f64(self.info.fps());
-        let unusable = self.origin.window.map(|window| window.unusable).filter(|&count| count > 0);
-        let warning = |count| {
-            format!(
-                "{count} voxels are NaN or infinite; they count as black or white, and a volume keeps them"
-            )
-        };
         Facts {
             duration: ClockTime::try_from_seconds_f64(seconds).ok(),
             origin: media::Origin::Stack(self.origin.clone()),
-            volume_slices: header.size.get(2).copied().filter(|_| is_placed && !sweep::is_one(header)),
-            warnings: unusable.map(warning).into_iter().chain(self.slices.warning.clone()).collect(),
+            volume_slices: header.size.get(2).copied().filter(|_| is_placed && !sweep::is_video(header)),
+            warnings: self.origin.window.warning().into_iter().chain(self.slices.warning.clone()).collect(),
             ..Facts::default()
         }
     }
@@ -114,10 +91,13 @@ impl Source for Reader {
 
 pub(in crate::media) struct Writer {
     slices: SliceWriter,
-    /// Whether the header is an input's, and so already describes every frame.
-    inherited: bool,
-    /// For samples wider than a frame's, the input again.
-    originals: Option<(Window, SliceReader)>,
+    kind: Kind,
+    origin: Option<Arc<Origin>>,
+    originals: Option<Originals>,
+    /// Whether the header still lacks the frames' times.
+    adds_times: bool,
+    /// Of the first frame, which decided how all are stored.
+    format: VideoFormat,
     frames: usize,
     losses: Vec<String>,
 }
@@ -131,25 +111,40 @@ impl Writer {
         options: &WriteOptions,
     ) -> Result<Self> {
         let origin = if let media::Origin::Stack(origin) = &options.origin { Some(origin) } else { None };
-        ensure!(
-            origin.is_none() || options.crop.is_none(),
-            "the source's geometry and poses would not hold for a part of it; write a crop as video or stills"
-        );
-        let (mut header, losses) =
-            origin.map_or_else(|| describe(first.info()), |origin| (origin.header.clone(), None));
+        let origin = origin.filter(|origin| !origin.is_tiff() || origin.fits(first, options));
+        let (mut header, loss) = describe(first.info());
+        let (mut losses, mut adds_times) = (Vec::from_iter(loss), true);
+        match origin {
+            Some(origin) if origin.is_tiff() => header.scalar = origin.header.scalar,
+            Some(origin) => {
+                ensure!(
+                    options.crop.is_none(),
+                    "the source's geometry and poses would not hold for a part of it; write a crop as video or stills"
+                );
+                header = origin.header.clone();
+                // MetaImage has no list of times, but the fields of a sweep.
+                adds_times = matches!(kind, Kind::Mha | Kind::Mhd)
+                    && sweep::is_flat_sequence(&header)
+                    && !sweep::is_one(&header);
+                if adds_times {
+                    sweep::forget_sequence(&mut header);
+                }
+            }
+            None => {}
+        }
         header.sign(&options.comment);
-        let from_dicom = matches!(options.origin, media::Origin::Dicom(_)).then(|| {
-            "it holds the DICOM picture as displayed, without its geometry or value scale; --volume keeps those of slices".into()
-        });
-        let reopen = |origin: &Arc<Origin>| {
-            origin.window.map(|window| anyhow::Ok((window, SliceReader::open(&origin.path)?)))
-        };
+        if matches!(options.origin, media::Origin::Dicom(_)) {
+            losses.push("it holds the DICOM picture as displayed, without its geometry or value scale; --volume keeps those of slices".into());
+        }
         Ok(Self {
             slices: SliceWriter::create(kind, output, staging, header)?,
-            inherited: origin.is_some(),
-            originals: origin.and_then(reopen).transpose()?,
+            kind,
+            origin: origin.cloned(),
+            originals: origin.map(|origin| origin.originals(options)).transpose()?,
+            adds_times,
+            format: first.info().format(),
             frames: 0,
-            losses: losses.into_iter().chain(from_dicom).collect(),
+            losses,
         })
     }
 
@@ -161,22 +156,38 @@ impl Writer {
             self.slices.header.size[0],
             self.slices.header.size[1]
         );
-        if !self.inherited {
+        let (format, stored) = (shot.info().format(), frame_format(&self.slices.header));
+        let only_gains = format == VideoFormat::Gray8 && stored != VideoFormat::Gray16Le
+            || (format, stored) == (VideoFormat::Rgb, VideoFormat::Rgba);
+        ensure!(
+            format == self.format || only_gains,
+            "frame {} changes from {} to {format}, which only numbered stills can follow",
+            self.frames,
+            self.format
+        );
+        if self.adds_times {
             sweep::add_frame(&mut self.slices.header, self.frames, shot.time);
         }
         let mut samples = Vec::new();
-        media::write_packed(
-            &convert::to_full_range(shot.pixels, frame_format(&self.slices.header))?,
-            &mut samples,
-        )?;
-        self.slices.header.scalar.toggle_sign(&mut samples);
-        if let Some((window, input)) = &mut self.originals {
-            let mut original = input.next()?.context("the input changed while it was read")?;
-            window.restore(&mut original, &samples);
-            samples = original;
+        media::write_packed(&convert::to_full_range(shot.pixels, stored)?, &mut samples)?;
+        if let Some(originals) = &mut self.originals {
+            samples = originals.restore(samples)?;
         }
         self.frames += 1;
         Ok(self.slices.write(&samples)?)
+    }
+
+    /// What NIfTI has no place for. It has one step for the times of a fourth axis.
+    fn lost_in_nifti(&self) -> Option<&'static str> {
+        let header = &self.slices.header;
+        let keeps_list = header.size.len() == 4 && sweep::period(header).is_some_and(|(_, is_even)| is_even);
+        let loses_times = sweep::is_one(header) || sweep::listed_seconds(header).is_some() && !keeps_list;
+        match self.origin.as_ref().is_some_and(|origin| origin.has_transforms()) {
+            true => Some("NIfTI holds no frame's time or tracking transforms; .mha and .nrrd do"),
+            false => {
+                (loses_times && self.frames > 1).then_some("NIfTI holds no frame's time; .mha and .nrrd do")
+            }
+        }
     }
 
     /// Returns what the file could not keep.
@@ -186,6 +197,7 @@ impl Writer {
             self.slices.header.size[2] = self.frames;
             sweep::truncate(&mut self.slices.header, self.frames);
         }
+        self.losses.extend(self.lost_in_nifti().filter(|_| self.kind.is_nifti()).map(str::to_owned));
         self.losses.extend(self.slices.finish()?);
         Ok(self.losses)
     }
@@ -202,11 +214,14 @@ fn describe(info: &VideoInfo) -> (Header, Option<String>) {
         channels,
         ..Header::new(vec![info.width() as usize, info.height() as usize, 1], scalar, geometry)
     };
-    let is_lossy = info.is_yuv() || is_deep && !info.is_gray();
-    (
-        header,
-        is_lossy.then(|| {
+    let loss = match () {
+        () if is_deep && !info.is_gray() => Some(format!(
+            "this format holds colour at a depth of 8 bits, and the frames have {}",
+            info.format_info().depth()[0]
+        )),
+        () => info.is_yuv().then(|| {
             format!("this format cannot hold {} exactly, so it is stored as {format}", info.format())
         }),
-    )
+    };
+    (header, loss)
 }

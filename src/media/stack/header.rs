@@ -8,6 +8,8 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::samples::Scalar;
+use super::sweep;
+use super::window::Padding;
 use crate::frame::check_size;
 
 /// Room for the transforms of some 100,000 tracked frames.
@@ -89,6 +91,11 @@ pub(crate) struct Header {
     /// The slope and intercept that turn stored values into real ones.
     pub scale: [f64; 2],
     pub geometry: Geometry,
+    /// Whether the file leaves a spacing unsaid, so that the geometry has 1 in its place.
+    pub(super) lacks_spacing: bool,
+    pub(super) padding: Padding,
+    /// Whether the last axis is a list of frames, which the file has as its fastest.
+    pub(super) is_interleaved: bool,
     /// What the format itself gives no meaning, such as a frame's transforms.
     pub(super) fields: Fields,
     pub(super) verbatim: Verbatim,
@@ -102,6 +109,9 @@ impl Header {
             scalar,
             scale: [1.0, 0.0],
             geometry,
+            lacks_spacing: false,
+            padding: None,
+            is_interleaved: false,
             fields: Fields::new(),
             verbatim: Verbatim::None,
         }
@@ -115,6 +125,7 @@ impl Header {
         };
         Self {
             fields: self.fields.clone(),
+            is_interleaved: self.is_interleaved,
             verbatim,
             ..Self::new(self.size.clone(), Scalar::U8, self.geometry)
         }
@@ -122,6 +133,21 @@ impl Header {
 
     pub fn is_nifti(&self) -> bool {
         matches!(self.verbatim, Verbatim::Nifti(_))
+    }
+
+    /// Why its voxels have no size in millimetres, if they have none.
+    pub fn why_unmeasured(&self) -> Option<&'static str> {
+        match () {
+            () if sweep::has_transforms(self) => Some(
+                "it is a tracked sweep, whose frames are no slices of a volume; reconstruct one from it first",
+            ),
+            () if sweep::is_video(self) => {
+                Some("it is a sweep of frames in time, which are no slices of a volume")
+            }
+            () => {
+                self.lacks_spacing.then_some("its slices do not say how far apart their pixels or they are")
+            }
+        }
     }
 
     pub fn slices(&self) -> usize {

@@ -55,6 +55,8 @@ pub(super) fn parse(file: &mut impl BufRead) -> Result<(Header, Storage)> {
         }
     }
     let data = find(&own, &["ElementDataFile"]).context("its header is truncated")?;
+    let size: Vec<usize> = numbers(require(&own, "DimSize")?)?;
+    sweep::check_pictures(&size, &fields)?;
     let is = |keys: &[&str]| find(&own, keys).map(|value| value.starts_with(['T', 't', '1']));
     ensure!(is(&["BinaryData"]) != Some(false), "samples written as text are not supported");
     let storage = Storage {
@@ -66,7 +68,6 @@ pub(super) fn parse(file: &mut impl BufRead) -> Result<(Header, Storage)> {
     let name = require(&own, "ElementType")?;
     let scalar = SCALARS.iter().find(|known| known.0 == name.trim_end_matches("_ARRAY"));
     let scalar = scalar.with_context(|| format!("samples of type {name:.40} are not supported"))?.1;
-    let size: Vec<usize> = numbers(require(&own, "DimSize")?)?;
     ensure!(number(&own, &["NDims"], size.len())? == size.len(), "its NDims and its DimSize disagree");
     check_axes(size.len())?;
     let (geometry, channels) = (geometry(&own, size.len())?, number(&own, &["ElementNumberOfChannels"], 1)?);

@@ -1,25 +1,32 @@
 //! Files that hold a stack of slices under one header: tracked sweeps and volumes.
 
 mod clip;
+#[cfg(fuzzing)]
+pub(crate) mod fuzz;
 mod header;
+mod interleaved;
 mod meta;
 mod nifti;
 mod nrrd;
+mod origin;
 mod packer;
 mod samples;
 mod series;
 mod slices;
 mod sweep;
+mod window;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-pub(crate) use clip::Origin;
 pub(super) use clip::{Reader, Writer};
 pub(crate) use header::{Geometry, Header};
+pub(crate) use origin::Origin;
+pub(super) use origin::{Files, Originals};
 pub(crate) use packer::VolumeFile;
 pub(crate) use samples::Scalar;
 pub(crate) use slices::{SliceReader, sources};
+pub(super) use window::{Padding, Restorer, Window};
 
 use super::pattern::has_extension;
 

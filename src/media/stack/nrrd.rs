@@ -22,6 +22,9 @@ const SCALARS: [(&str, Scalar); 10] = [
     ("float", Scalar::F32),
     ("double", Scalar::F64),
 ];
+/// In millimetres. The micro sign is in Latin-1, and in UTF-8 byte by byte.
+const LENGTHS: [(&str, f64); 4] =
+    [("mm", 1.0), ("m", 1e3), ("cm", 10.0), ("um,\u{B5}m,\u{C2}\u{B5}m,micron,microns", 1e-3)];
 /// An output has its own values for these, or none.
 const REWRITTEN: &str =
     "type,dimension,sizes,endian,encoding,data file,datafile,byte skip,byteskip,line skip,lineskip,min,max";
@@ -58,21 +61,32 @@ pub(super) fn parse(file: &mut impl BufRead) -> Result<(Header, Storage)> {
         }
     }
     let storage = storage(&own, ended)?;
+    let mut size: Vec<usize> = numbers(require(&own, "sizes")?)?;
+    sweep::check_pictures(&size, &fields)?;
     let name = require(&own, "type")?;
     let scalar = SCALARS.iter().find(|known| known.0.split(',').contains(&name.trim_end_matches("_t")));
     let scalar = scalar.with_context(|| format!("samples of type {name:.40} are not supported"))?.1;
-    let mut size: Vec<usize> = numbers(require(&own, "sizes")?)?;
     ensure!(number(&own, &["dimension"], size.len())? == size.len(), "its dimension and its sizes disagree");
     check_axes(size.len())?;
-    let first = |key| find(&own, &[key]).and_then(|values| values.split_whitespace().next());
-    let has_channels = first("space directions") == Some("none")
-        || first("kinds").is_some_and(|kind| !["domain", "space", "time", "???", "none"].contains(&kind));
+    let entry = |key, axis| find(&own, &[key]).and_then(|values| values.split_whitespace().nth(axis));
+    let is_other = |axis| {
+        entry("kinds", axis).is_some_and(|kind| !["domain", "space", "time", "???", "none"].contains(&kind))
+    };
+    let leads = entry("space directions", 0) == Some("none") || is_other(0);
+    ensure!(!leads || size.len() < 4 || !is_other(1), "two axes ahead of its pictures are not supported");
+    let is_interleaved =
+        leads && size[0] > 1 && size.len() > 2 && matches!(entry("kinds", 0), Some("list" | "time"));
+    size.rotate_left(is_interleaved.into());
+    let has_channels = leads && !is_interleaved;
     let channels = if has_channels { size.remove(0) } else { 1 };
-    let geometry = geometry(&own, has_channels.into())?;
+    let geometry = geometry(&own, leads.into())?;
     own.retain(|field| !REWRITTEN.split(',').contains(&field.0.as_str()));
     // The other fields have an entry for an axis of one channel, which our sizes leave out.
     let verbatim = if has_channels && channels == 1 { Verbatim::None } else { Verbatim::Nrrd(own) };
-    Ok((Header { channels, fields, verbatim, ..Header::new(size, scalar, geometry) }, storage))
+    let mut header =
+        Header { channels, fields, verbatim, is_interleaved, ..Header::new(size, scalar, geometry) };
+    header.geometry.period = sweep::period(&header).map_or(geometry.period, |(step, _)| step);
+    Ok((header, storage))
 }
 
 fn storage(own: &Fields, has_ended: bool) -> Result<Storage> {
@@ -106,6 +120,12 @@ fn geometry(own: &Fields, skipped: usize) -> Result<Geometry> {
             geometry.set_step(axis, &numbers(step)?);
         }
     }
+    let units = find(own, &["space units", "units"]).unwrap_or_default();
+    let millimetres =
+        units.split('"').find_map(|unit| LENGTHS.iter().find(|known| known.0.split(',').contains(&unit)));
+    for part in geometry.steps.as_flattened_mut().iter_mut().chain(&mut geometry.origin) {
+        *part *= millimetres.map_or(1.0, |known| known.1);
+    }
     let space = text("space").to_ascii_lowercase();
     let flips = [space.starts_with('r'), space.contains("anterior") || space.get(1..3) == Some("as")];
     for vector in geometry.steps.iter_mut().chain([&mut geometry.origin]) {
@@ -117,8 +137,9 @@ fn geometry(own: &Fields, skipped: usize) -> Result<Geometry> {
 /// For samples that follow it, compressed by gzip.
 pub(super) fn print(header: &Header) -> Vec<u8> {
     let names = SCALARS.iter().find(|known| known.1 == header.scalar).map_or("", |known| known.0);
-    let sizes =
+    let mut sizes =
         (header.channels > 1).then_some(&header.channels).into_iter().chain(&header.size).collect_vec();
+    sizes.rotate_right(header.is_interleaved.into());
     let mut own = vec![
         field("type", names.split(',').next().unwrap_or_default()),
         field("dimension", sizes.len()),

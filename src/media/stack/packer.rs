@@ -10,11 +10,12 @@ use flate2::bufread::GzDecoder;
 use flate2::write::{GzEncoder, ZlibEncoder};
 
 use super::header::{Header, Verbatim, as_text};
+use super::interleaved::Shape;
 use super::samples::Scalar;
-use super::{Kind, data_file, meta, nifti, nrrd, sweep};
+use super::{Kind, data_file, meta, nifti, nrrd};
 use crate::Error;
 use crate::media::pattern::folder_of;
-use crate::media::{Destination, Guard, Staging, interrupt};
+use crate::media::{Destination, Guard, Spool, Staging, interrupt};
 
 enum Packer {
     Raw(BufWriter<File>),
@@ -53,6 +54,8 @@ pub(super) struct SliceWriter {
     pub header: Header,
     kind: Kind,
     packer: Packer,
+    /// Frames that wait to be interleaved.
+    spool: Option<Spool>,
     /// Where the header goes.
     path: PathBuf,
     /// The name of the second file, if the samples stay in one.
@@ -74,7 +77,10 @@ impl SliceWriter {
         let begun_with = if kind.is_nifti() { nifti::print(&header)? } else { Vec::new() };
         packer.input().write_all(&begun_with)?;
         let data_name = data_name.map(|name| as_text(name.as_encoded_bytes()));
-        Ok(Self { header, kind, packer, path, data_name, begun_with })
+        let spool = (kind == Kind::Nrrd && header.is_interleaved)
+            .then(|| Spool::new(folder_of(&path)))
+            .transpose()?;
+        Ok(Self { header, kind, packer, spool, path, data_name, begun_with })
     }
 
     /// Whether the format has no place for the header's scale.
@@ -85,6 +91,9 @@ impl SliceWriter {
     /// Takes whole little-endian samples.
     pub fn write(&mut self, samples: &[u8]) -> io::Result<()> {
         let Header { scalar, scale: [slope, intercept], .. } = self.header;
+        if let Some(spool) = &mut self.spool {
+            return spool.bytes().write_all(samples);
+        }
         if self.applies_scale() {
             let real = scalar
                 .values(samples)
@@ -108,6 +117,9 @@ impl SliceWriter {
             loss =
                 Some("this format has no value scale, so it holds the real values as float32; NIfTI has one");
         }
+        if let Some(spool) = &mut self.spool {
+            Shape::of(&self.header)?.interleave(spool.read()?.get_ref(), self.packer.input())?;
+        }
         let mut data = self.packer.finish()?;
         let text = match self.kind {
             Kind::Mha | Kind::Mhd => meta::print(
@@ -121,8 +133,7 @@ impl SliceWriter {
                 if bytes != self.begun_with {
                     replace_head(self.kind, &self.path, &bytes)?;
                 }
-                let loss = "NIfTI holds no frame's time or tracking; .mha and .nrrd do";
-                return Ok(sweep::is_one(&self.header).then(|| loss.to_owned()));
+                return Ok(None);
             }
         };
         let mut file = File::create(&self.path)?;

@@ -1,4 +1,6 @@
-//! The types of a stack's samples, and their way to and from the 8 or 16 bits of a frame.
+//! The types of a stack's samples.
+
+use crate::frame::Rect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar {
@@ -51,8 +53,15 @@ impl Scalar {
         with_type!(self, T => sample.copy_from_slice(&(value as T).to_le_bytes()));
     }
 
+    /// Only that part of rows of `width` samples, if there is a `rect`.
+    pub fn crop(self, bytes: Vec<u8>, width: usize, rect: Option<Rect>) -> Vec<u8> {
+        let (Some(rect), len) = (rect, self.bytes()) else { return bytes };
+        let rows = bytes.chunks_exact(width * len).skip(rect.y).take(rect.height);
+        rows.flat_map(|row| &row[rect.x * len..rect.right() * len]).copied().collect()
+    }
+
     /// Reverses the bytes of each sample.
-    pub(super) fn swap_if(self, big_endian: bool, bytes: &mut [u8]) {
+    pub(in crate::media) fn swap_if(self, big_endian: bool, bytes: &mut [u8]) {
         if big_endian {
             bytes.chunks_exact_mut(self.bytes()).for_each(<[u8]>::reverse);
         }
@@ -62,60 +71,6 @@ impl Scalar {
     pub(super) fn toggle_sign(self, bytes: &mut [u8]) {
         if matches!(self, Self::I8 | Self::I16) {
             bytes.chunks_exact_mut(self.bytes()).filter_map(<[u8]>::last_mut).for_each(|top| *top ^= 0x80);
-        }
-    }
-}
-
-/// Spreads the values that wide samples use over 16 bits.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Window {
-    scalar: Scalar,
-    low: f64,
-    high: f64,
-    /// How many samples are NaN or infinite.
-    pub unusable: usize,
-}
-
-impl Window {
-    /// `None` for samples that fit a frame as they are.
-    pub fn empty(scalar: Scalar) -> Option<Self> {
-        (scalar.bytes() > 2).then_some(Self { scalar, low: f64::MAX, high: f64::MIN, unusable: 0 })
-    }
-
-    pub fn widen(&mut self, bytes: &[u8]) {
-        for value in self.scalar.values(bytes) {
-            if value.is_finite() {
-                (self.low, self.high) = (self.low.min(value), self.high.max(value));
-            } else {
-                self.unusable += 1;
-            }
-        }
-    }
-
-    fn step(self) -> f64 {
-        let step = self.high / 65_535.0 - self.low / 65_535.0;
-        step.max(if self.scalar.is_float() { f64::MIN_POSITIVE } else { 1.0 })
-    }
-
-    /// What is no number becomes the lowest level.
-    pub fn levels(self, bytes: &[u8]) -> Vec<u8> {
-        let (values, step) = (self.scalar.values(bytes), self.step());
-        values
-            .into_iter()
-            .flat_map(|value| (((value - self.low) / step + 0.5) as u16).to_le_bytes())
-            .collect()
-    }
-
-    /// Gives `original` the new `levels`. A sample whose level is unchanged keeps all its bits.
-    pub fn restore(self, original: &mut [u8], levels: &[u8]) {
-        let (values, before, step) = (self.scalar.values(original), self.levels(original), self.step());
-        let samples = original.chunks_exact_mut(self.scalar.bytes());
-        for (sample, value, old, &new) in
-            itertools::izip!(samples, values, before.as_chunks::<2>().0, levels.as_chunks().0)
-        {
-            if new != *old && value.is_finite() {
-                self.scalar.store(self.low + f64::from(u16::from_le_bytes(new)) * step, sample);
-            }
         }
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 
 use super::header::{Header, Storage};
+use super::interleaved::{Deinterleaver, Shape};
 use super::series::{self, Series};
 use super::{GZIP, meta, nifti, nrrd};
 use crate::media::pattern::folder_of;
@@ -17,8 +18,9 @@ use crate::media::{Content, interrupt};
 
 /// Deflate makes no more than this of one byte.
 const GREATEST_RATIO: u64 = 1032;
+const BAD_SUM: &str = "its compressed data is damaged";
 
-fn parse(file: &mut impl BufRead) -> Result<(Header, Storage)> {
+pub(super) fn parse(file: &mut impl BufRead) -> Result<(Header, Storage)> {
     let (header, storage) = match file.fill_buf()? {
         head if nrrd::recognises(head) => nrrd::parse(file),
         head if meta::recognises(head) => meta::parse(file),
@@ -36,6 +38,7 @@ pub(crate) fn sources(path: &Path) -> Vec<PathBuf> {
 
 enum Samples {
     Stream(Box<dyn Read + Send>, Storage),
+    Interleaved(PathBuf, Storage, Deinterleaver),
     Series(Series),
 }
 
@@ -59,20 +62,10 @@ impl SliceReader {
                 done: 0,
             });
         }
-        let mut file = BufReader::new(open_regular(path)?);
-        let (header, samples) = if file.fill_buf()?.starts_with(GZIP) {
-            let mut unpacked = BufReader::new(MultiGzDecoder::new(file));
-            let (header, storage) = nifti::parse(&mut unpacked)?;
-            header.check()?;
-            (header, Samples::Stream(Box::new(unpacked), Storage { compressed: true, ..storage }))
-        } else {
-            let (header, storage) = parse(&mut file)?;
-            if let Some(name) = &storage.file {
-                let data = open_regular(&folder_of(path).join(name));
-                file = BufReader::new(data.with_context(|| format!("its data file {}", name.display()))?);
-            }
-            let data = unpack(file, &header, &storage)?;
-            (header, Samples::Stream(data, storage))
+        let (header, data, storage) = stream(path)?;
+        let samples = match header.is_interleaved {
+            true => Samples::Interleaved(path.to_owned(), storage, Deinterleaver::new(Shape::of(&header)?)),
+            false => Samples::Stream(data, storage),
         };
         Ok(Self { header, warning: None, samples, done: 0 })
     }
@@ -85,22 +78,56 @@ impl SliceReader {
             return Ok(None);
         }
         self.done += 1;
-        let (data, storage) = match &mut self.samples {
+        let (mut slice, storage) = match &mut self.samples {
             Samples::Series(series) => return series.read(index, &self.header).map(Some),
-            Samples::Stream(data, storage) => (data, storage),
+            Samples::Interleaved(path, storage, frames) => {
+                if !frames.holds(index) {
+                    let mut data = stream(path)?.1;
+                    frames.pass(&mut data)?;
+                    ensure!(ends_soundly(data, storage)?, BAD_SUM);
+                }
+                (frames.slice(index), storage)
+            }
+            Samples::Stream(data, storage) => {
+                let mut slice = Vec::with_capacity(len);
+                let read = data.take(len as u64).read_to_end(&mut slice);
+                let damaged =
+                    Damaged(format!("the file is truncated or damaged at slice {index} of {slices}"));
+                ensure!(read.is_ok_and(|read| read == len), damaged);
+                if self.done == slices {
+                    ensure!(ends_soundly(data, storage)?, Damaged(BAD_SUM.into()));
+                }
+                (slice, storage)
+            }
         };
-        let mut slice = Vec::with_capacity(len);
-        let read = data.take(len as u64).read_to_end(&mut slice);
-        let damaged = Damaged(format!("the file is truncated or damaged at slice {index} of {slices}"));
-        ensure!(read.is_ok_and(|read| read == len), damaged);
-        if self.done == slices && storage.compressed {
-            // Reading on also checks the sum at the end.
-            let more = data.read(&mut [0]).map_err(|_| Damaged("its compressed data is damaged".into()))?;
-            ensure!(more == 0, "its compressed data swells past the size that its header declares");
-        }
         self.header.scalar.swap_if(storage.big_endian, &mut slice);
         Ok(Some(slice))
     }
+}
+
+/// Reads on after the last sample, which checks the sum at the end of compressed data.
+fn ends_soundly(mut data: impl Read, storage: &Storage) -> Result<bool> {
+    let more = if storage.compressed { data.read(&mut [0]).ok() } else { Some(0) };
+    ensure!(more.unwrap_or(0) == 0, "its compressed data swells past the size that its header declares");
+    Ok(more.is_some())
+}
+
+/// The header of a stack's file, and its samples as they lie.
+fn stream(path: &Path) -> Result<(Header, Box<dyn Read + Send>, Storage)> {
+    let mut file = BufReader::new(open_regular(path)?);
+    if file.fill_buf()?.starts_with(GZIP) {
+        let mut unpacked = BufReader::new(MultiGzDecoder::new(file));
+        let (header, storage) = nifti::parse(&mut unpacked)?;
+        header.check()?;
+        return Ok((header, Box::new(unpacked), Storage { compressed: true, ..storage }));
+    }
+    let (header, storage) = parse(&mut file)?;
+    if let Some(name) = &storage.file {
+        let data = open_regular(&folder_of(path).join(name));
+        file = BufReader::new(data.with_context(|| format!("its data file {}", name.display()))?);
+    }
+    let data = unpack(file, &header, &storage)?;
+    Ok((header, data, storage))
 }
 
 /// The samples in the rest of `file`.

@@ -1,5 +1,6 @@
 """Every encoding and colour model gives the pixels that it should."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,16 @@ from dicom.common import (
     noise,
     process,
     reference,
+    refuses,
     region,
     save,
     tool,
     with_fragments,
 )
+from PIL import Image
 from pydicom import uid
 from pydicom.encaps import generate_frames
+from pydicom.pixels import convert_color_space
 
 # An odd number of bytes in a frame, and enough of them for several fragments.
 GREY, COLOUR = (3, 45, 37), (3, 45, 37, 3)
@@ -155,7 +159,9 @@ def sloppy_files_are_read():
     Path("mislabelled.dcm").write_bytes(implicit.replace(b"1.2.840.10008.1.2\0", b"1.2.840.10008.1.20"))
     del data.SOPClassUID, data.SOPInstanceUID, data.SeriesInstanceUID, data.NumberOfFrames, data.file_meta
     pydicom.dcmwrite("bare.dcm", data, implicit_vr=True, little_endian=True)
-    names = ["values.dcm", "no_preamble.dcm", "junk_after.dcm", "mislabelled.dcm", "bare.dcm"]
+    del data.ImageType, data.StudyDate
+    pydicom.dcmwrite("sparse.dcm", data, implicit_vr=False, little_endian=True)
+    names = ["values.dcm", "no_preamble.dcm", "junk_after.dcm", "mislabelled.dcm", "bare.dcm", "sparse.dcm"]
     names.append(converted("sound.dcm", "dcmconv +tb -F"))
     for name, copy in zip(names, copied(names), strict=True):
         assert_near(copy.pixel_array, frames, 0, name)
@@ -185,3 +191,80 @@ def ultrasound_regions_bound_the_filter():
     assert changed(tissue, [region(318, 238, 319, 239)]).sum() <= 4
     small = changed(tissue[:, :40, :40], [region(0, 0, 19, 39)])
     assert small[:, :20].any() and not small[:, 20:].any()
+
+
+def scene():
+    """A grey ramp with a red square and a black one."""
+    ramp = np.add.outer(np.arange(48), np.arange(64))[None, :, :, None] + [[[[40] * 3]], [[[50] * 3]]]
+    ramp[:, :16, :16], ramp[:, -16:, :16] = (220, 30, 30), 0
+    return ramp.astype("u1")
+
+
+def coded(name):
+    data = pydicom.dcmread(name)
+    return list(generate_frames(data.PixelData, number_of_frames=data.NumberOfFrames))
+
+
+def jpeg(frame, **options):
+    file = io.BytesIO()
+    Image.fromarray(frame).save(file, "JPEG", quality=98, **options)
+    return file.getvalue()
+
+
+def mislabelled_colours_are_put_right():
+    frames, baseline, lossless = scene(), uid.JPEGBaseline8Bit, uid.JPEGLosslessSV1
+    ybr = convert_color_space(frames, "RGB", "YBR_FULL")
+    full = [jpeg(frame, subsampling=0) for frame in frames]
+    jfif = full[0][2:20]
+
+    def marked(frames):
+        return [
+            part[:2] + jfif + part[2:] for part in coded(converted(save(image(frames), "a.dcm"), "dcmcjpeg"))
+        ]
+
+    for tag, syntax, parts, expected, is_doubted in [
+        ("RGB", lossless, marked(ybr), frames, False),
+        ("RGB", lossless, marked(frames), frames, False),
+        ("RGB", baseline, [part.replace(jfif, b"") for part in full], frames, True),
+        ("YBR_FULL", lossless, marked(frames), frames, True),
+        ("YBR_FULL_422", baseline, [jpeg(frame[..., 1]) for frame in frames], frames[..., [1, 1, 1]], False),
+    ]:
+        save(with_fragments(image(frames, tag), syntax, parts), "in.dcm")
+        assert ("mislabelled" in process("in.dcm", "-o", "out.dcm", "--chain=none")) == is_doubted, (
+            tag,
+            syntax,
+        )
+        assert_near(pydicom.dcmread("out.dcm").pixel_array, expected, 4, (tag, syntax))
+    assert "mislabelled" in process(save(image(ybr), "in.dcm"), "-o", "out.dcm", "--chain=none")
+    refuses(
+        save(with_fragments(image(frames[..., 0]), baseline, full), "in.dcm"),
+        "in colour, and the tags say grey",
+    )
+
+
+def compressed_copies(frames):
+    source, wavelets = save(image(frames), "plain.dcm"), image(frames)
+    wavelets.compress(uid.JPEG2000Lossless)
+    lines = ["dcmcjpeg +eb", "dcmcjpeg", "dcmcjpls"]
+    return [*(converted(source, line) for line in lines), save(wavelets, "j2k.dcm")]
+
+
+def frames_with_swapped_sides_or_no_end_marker_are_read():
+    frames = noise(GREY)
+    names = compressed_copies(frames)
+    for name, whole in zip(names, copied(names), strict=True):
+        data = pydicom.dcmread(name)
+        syntax, parts = (
+            data.file_meta.TransferSyntaxUID,
+            [part[: part.rindex(b"\xff\xd9")] for part in coded(name)],
+        )
+        process(save(with_fragments(data, syntax, parts), "in.dcm"), "-o", "out.dcm", "--chain=none")
+        assert_near(pydicom.dcmread("out.dcm").pixel_array, whole.pixel_array, 0, name)
+        for end in [b"", bytes(20)]:
+            cut = with_fragments(data, syntax, [*parts[:2], parts[2][:-20] + end])
+            refuses(save(cut, "in.dcm"), "frame 2 cannot be decoded")
+
+        data = pydicom.dcmread(name)
+        data.Rows, data.Columns = data.Columns, data.Rows
+        assert "swapped" in process(save(data, "in.dcm"), "-o", "out.dcm", "--chain=none")
+        assert_near(pydicom.dcmread("out.dcm").pixel_array, whole.pixel_array.reshape(3, 37, 45), 0, name)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from dicom.common import assert_near, converted, image, noise, process, refuses, save, tool, with_fragments
+from dicom.reading import coded, times_of
 from pydicom import uid
-from pydicom.encaps import generate_frames
 
 FRAMES = noise((5, 40, 40))
 PIXEL_DATA = b"\xe0\x7f\x10\x00"
@@ -98,17 +98,53 @@ def a_damaged_cine_can_be_salvaged():
     cases = []
     for name in [source, converted(source, "dcmconv +td"), converted(source, "dcmcjpls +fs 1")]:
         cases.append((Path(name).read_bytes()[:-1700], "truncated after 3 of its 5 frames"))
-    data = pydicom.dcmread(name)
-    coded = list(generate_frames(data.PixelData, number_of_frames=5))
-    coded[3] = coded[3][:500] + b"\xff\xd9"
-    save(with_fragments(data, uid.JPEGLSLossless, coded), "bad.dcm")
-    cases.append((Path("bad.dcm").read_bytes(), "frame 3 cannot be decoded"))
     for content, cause in cases:
         refuses(written(content), "--salvage")
         assert cause in process("bad.dcm", "-o", "out.dcm", "--chain", "none", "--salvage")
         out = pydicom.dcmread("out.dcm")
         assert_near(out.pixel_array, FRAMES[:3], 0, cause)
         assert out.FrameTimeVector == [0, 1, 2]
+
+
+def salvaged_frames_keep_their_own_times():
+    source = save(image(FRAMES, FrameTime=40, SliceLocationVector=[0, 1, 2, 3, 4]), "sound.dcm")
+
+    def damaged(line, lost, spoil=lambda part: bytes(len(part)), **options):
+        data = pydicom.dcmread(name := converted(source, line))
+        parts = [spoil(part) if number in lost else part for number, part in enumerate(coded(name))]
+        return save(with_fragments(data, data.file_meta.TransferSyntaxUID, parts, **options), "bad.dcm")
+
+    def holed(line, lost, **options):
+        """The zeros cover the heads of the fragments too."""
+        content = Path(damaged(line, [], **options)).read_bytes()
+        parts = coded("bad.dcm")
+        for number in lost:
+            start, end = content.index(parts[number][-400:-380]), content.index(parts[number + 1][300:320])
+            content = content[:start] + bytes(end - start) + content[end:]
+        return written(content)
+
+    def check(name, kept, cause):
+        refuses(name, "--salvage")
+        for output in ["out.dcm", "out.mkv"]:
+            assert cause in (said := process(name, "-o", output, "--chain=none", "--salvage")), said
+        out = pydicom.dcmread("out.dcm")
+        assert_near(out.pixel_array.reshape(-1, 40, 40), FRAMES[kept], 0, cause)
+        for times in times_of("out.mkv"), times_of(process_to_video("out.dcm")):
+            assert [time - times[0] for time in times] == [40 * (number - kept[0]) for number in kept], cause
+        assert np.ravel(out.SliceLocationVector).tolist() == kept
+
+    def process_to_video(name):
+        process(name, "-o", "again.mkv", "--chain=none")
+        return "again.mkv"
+
+    check(damaged("dcmcjpls", [3], lambda part: part[:500] + b"\xff\xd9"), [0, 1, 2, 4], "frame 3 cannot")
+    check(damaged("dcmcjpeg", [0, 2], has_bot=False), [1, 3, 4], "frames 0, 2 cannot")
+    check(damaged("dcmcjpeg", [1, 3], fragments_per_frame=2), [0, 2, 4], "frames 1, 3 cannot")
+    check(damaged("dcmcjpeg", [1, 2], fragments_per_frame=2, has_bot=False), [0, 3, 4], "frames 1, 2 cannot")
+    check(holed("dcmcjpls", [1], has_bot=False), [0, 3, 4], "frames 1, 2 cannot")
+    check(holed("dcmcrle", [2]), [0, 1, 4], "frames 2, 3 cannot")
+    # With two gaps and no table, nothing tells which frames lie between them.
+    check(damaged("dcmcjpeg", [1, 3], fragments_per_frame=2, has_bot=False), [0], "declares 5 frames")
 
 
 def memory_does_not_grow_with_the_cine():

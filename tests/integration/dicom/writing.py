@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pydicom
 from dicom.common import (
@@ -19,6 +20,7 @@ from dicom.common import (
     tool,
 )
 from PIL import Image
+from pydicom import uid
 
 
 def errors(name):
@@ -127,3 +129,84 @@ def real_files_keep_their_pixels_and_gain_no_errors(folder):
         assert_near(copy.pixel_array, reference(name), tolerance, name)
         assert errors(copy.filename) <= errors(name), (name, errors(copy.filename) - errors(name))
         tool("dcm2pnm", copy.filename)
+
+
+def lossy_compression_is_recorded_whatever_the_source_s_tag_says():
+    frames = noise((2, 40, 40))
+    source, expected = save(image(frames), "in.dcm"), {}
+    for line, is_lossy in ("dcmcjpls +en", True), ("dcmcjpls", False), ("dcmcjpeg +el +pt 2", True):
+        data = pydicom.dcmread(converted(source, line))
+        data.LossyImageCompression = "00"
+        expected[save(data, f"{len(expected)}.dcm")] = is_lossy
+    for syntax, options in (uid.JPEG2000, {"j2k_cr": [5]}), (uid.JPEG2000Lossless, {}):
+        data = image(frames)
+        data.compress(syntax, **options)
+        data.pop("LossyImageCompression", None)
+        expected[save(data, f"{len(expected)}.dcm")] = bool(options)
+        data.file_meta.TransferSyntaxUID, data.LossyImageCompression = uid.JPEG2000, "00"
+        expected[save(data, f"{len(expected)}.dcm")] = bool(options)
+    for (name, is_lossy), copy in zip(expected.items(), copied(list(expected)), strict=True):
+        assert (copy.get("LossyImageCompression") == "01") == is_lossy, name
+
+
+def a_derived_series_has_a_number_and_a_description_of_its_own():
+    def named(chain, **tags):
+        process(save(image(noise((1, 20, 20)), **tags), "in.dcm"), "-o", "out.dcm", "--chain", chain)
+        out = pydicom.dcmread("out.dcm")
+        assert errors("out.dcm") <= errors("in.dcm")
+        return int(out.SeriesNumber), out.SeriesDescription
+
+    (first, text), (second, bare) = (
+        named("none", SeriesNumber=3, SeriesDescription="Liver"),
+        named("none", SeriesNumber=4),
+    )
+    assert first > 10_000 and second == first + 1 and (text, bare) == ("Despeckled Liver", "Despeckled")
+    assert named("gaussian", SeriesNumber=3)[0] not in [3, first]
+    for character_set, long in ("ISO_IR 192", "é" * 32), (["", "ISO 2022 IR 87"], "Liver " + "肝" * 25):
+        text = named("none", SpecificCharacterSet=character_set, SeriesDescription=long)[1]
+        assert len(text) > 12 and f"Despeckled {long}".startswith(text), text
+
+
+def padding_is_left_alone_and_has_no_effect():
+    tissue = np.random.default_rng(6).normal(100, 9, (2, 40, 40))
+    is_padding = np.broadcast_to(np.hypot(*np.mgrid[-20:20, -20:20]) > 17, tissue.shape)
+
+    def filtered(kind, value, *options, limit=None, colours=None):
+        data = image(np.where(is_padding, value, tissue).astype(kind), colours, Modality="CT")
+        data.add_new("PixelPaddingValue", "SS" if value < 0 else "US", value - (limit is not None))
+        if limit is not None:
+            data.add_new("PixelPaddingRangeLimit", "SS", limit)
+        process(save(data, "in.dcm"), "-o", "out.dcm", "--chain=gaussian", *options)
+        return pydicom.dcmread("out.dcm").pixel_array
+
+    usual = filtered("i2", -2000)
+    assert (usual[is_padding] == -2000).all() and usual[:, 12:28, 12:28].std() < 4
+    for kind, value, limit in ("i2", -32000, -3000), ("u2", 65535, None), ("u1", 0, None):
+        out = filtered(kind, value, limit=limit)
+        assert (out[is_padding] == value).all(), kind
+        assert kind == "u1" or np.abs(out.astype(int) - usual)[~is_padding].max() <= 1, kind
+    assert (filtered("u2", 0, colours="MONOCHROME1")[is_padding] == 0).all()
+    part = filtered("i2", -2000, "--region=2,4,20,10", "--crop")
+    assert np.array_equal(part == -2000, is_padding[:, 4:14, 2:22])
+    # Text that was burnt into the padding must not show as a hole in it.
+    assert len(np.unique(filtered("i2", -2000, "--region=16,16,8,8", "--blank-outside")[:, :16])) == 1
+
+
+def float_samples_are_filtered_as_in_nifti():
+    for kind, keyword in ("f4", "FloatPixelData"), ("f8", "DoubleFloatPixelData"):
+        values = np.random.default_rng(7).normal(0.3, 0.01, (2, 24, 30)).astype(kind)
+        values[1, 3, 4] = np.nan
+        data = image(values, Modality="MR", **{keyword: values.tobytes()})
+        del data.PixelData, data.BitsStored, data.HighBit, data.PixelRepresentation
+        source = save(data, "in.dcm")
+        for copy in copied([source, converted(source, "dcmconv +ti")]):
+            assert copy[keyword].value == values.tobytes() and "BitsStored" not in copy
+        nib.Nifti1Image(values.T, np.eye(4)).to_filename("in.nii")
+        for end in ["dcm", "nii"]:
+            assert "1 voxels are NaN" in process(f"in.{end}", "-o", f"out.{end}", "--chain=gaussian")
+        out = pydicom.dcmread("out.dcm").pixel_array
+        assert np.array_equal(out, nib.load("out.nii").get_fdata().T, equal_nan=True) and out[0].std() < 0.005
+
+        data.NumberOfFrames, data[keyword].value = 1, values[0].tobytes()
+        process(save(data, "in.dcm"), "--volume", "-o", "out.nii", "--chain=none")
+        assert np.array_equal(nib.load("out.nii").get_fdata().T, values[:1])

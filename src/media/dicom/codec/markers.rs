@@ -2,14 +2,15 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::media::dicom::layout::Layout;
+use crate::media::dicom::layout::{Colours, Layout};
 
 pub(super) const START: &[u8] = b"\xFF\xD8\xFF";
 pub(super) const LOSSLESS: u8 = 0xC3;
 pub(super) const JPEG_LS: u8 = 0xF7;
 pub(super) const SCAN: u8 = 0xDA;
 pub(super) const RESTART_INTERVAL: u8 = 0xDD;
-pub(super) const APP0: u8 = 0xE0;
+const APP0: u8 = 0xE0;
+const PROGRESSIVE: u8 = 0xC2;
 const END: u8 = 0xD9;
 const RESTARTS: std::ops::RangeInclusive<u8> = 0xD0..=0xD7;
 
@@ -26,8 +27,11 @@ pub(super) struct Segment<'a> {
     coded: &'a [u8],
 }
 
-/// A whole JPEG whose size agrees with the tags.
+/// A JPEG whose size agrees with the tags.
 pub(super) struct Picture<'a> {
+    pub layout: Layout,
+    /// Without the end marker, only decoding tells whether the last scan is whole.
+    pub has_end: bool,
     /// The marker of its frame header.
     pub process: u8,
     pub bits: u32,
@@ -39,7 +43,8 @@ pub(super) struct Picture<'a> {
 impl<'a> Picture<'a> {
     pub fn parse(bytes: &'a [u8], layout: &Layout) -> Result<Self> {
         ensure!(bytes.starts_with(START), "the data is not JPEG");
-        let segments = segments(&bytes[2..])?;
+        let (segments, has_end) = segments(&bytes[2..])?;
+        ensure!(has_end || !super::ends_in_zeros(bytes), CUT_SHORT);
         let scans = segments.iter().filter(|segment| segment.marker == SCAN).count();
         ensure!((1..=MOST_SCANS).contains(&scans), "the JPEG data has {scans} scans");
         let is_header =
@@ -49,14 +54,22 @@ impl<'a> Picture<'a> {
             bail!("the JPEG data must have one frame header")
         };
         let [bits, h0, h1, w0, w1, count, ref components @ ..] = *body else { bail!(CUT_SHORT) };
-        super::check_sides(u16::from_be_bytes([w0, w1]).into(), u16::from_be_bytes([h0, h1]).into(), layout)?;
-        super::check_samples(count.into(), bits.into(), layout)?;
+        let sides = [[w0, w1], [h0, h1]].map(|side| u16::from_be_bytes(side).into());
+        let layout = super::fit(sides, count.into(), bits.into(), layout)?;
+        let covered: usize = segments
+            .iter()
+            .filter(|segment| segment.marker == SCAN)
+            .filter_map(|scan| scan.body.first())
+            .map(|&count| usize::from(count))
+            .sum();
+        ensure!(has_end || process != PROGRESSIVE && covered == layout.samples, CUT_SHORT);
         let components = components.as_chunks().0.get(..count.into()).context(CUT_SHORT)?;
-        Ok(Self { process, bits: bits.into(), components, segments })
+        Ok(Self { layout, has_end, process, bits: bits.into(), components, segments })
     }
 
     /// The same JPEG, without comments, application segments or stray bytes between segments.
-    pub fn bare(&self) -> Vec<u8> {
+    /// `filler` follows its last scan.
+    pub fn bare(&self, filler: &[u8]) -> Vec<u8> {
         let mut bytes = START[..2].to_vec();
         for &Segment { marker, body, coded } in self.segments.iter().filter(|segment| segment.marker < APP0) {
             let [high, low] = (body.len() as u16 + 2).to_be_bytes();
@@ -64,11 +77,34 @@ impl<'a> Picture<'a> {
                 bytes.extend(part);
             }
         }
-        bytes.extend([0xFF, END]);
+        bytes.extend(filler.iter().chain(&[0xFF, END]));
         bytes
     }
 
-    pub fn is_subsampled(&self) -> bool {
+    /// Many files are labelled with the colours that went into the encoder, not those that came out.
+    pub fn colours(&self) -> Colours {
+        let names = self.components.iter().map(|component| component[0].to_ascii_uppercase());
+        let is_jfif =
+            self.segments.iter().any(|segment| segment.marker == APP0 && segment.body.starts_with(b"JFIF"));
+        match self.layout.colours {
+            _ if names.eq(*b"RGB") => Colours::Rgb,
+            Colours::Rgb if is_jfif && self.process != JPEG_LS || self.is_subsampled() => {
+                Colours::Ybr { limited: false }
+            }
+            colours => colours,
+        }
+    }
+
+    pub fn is_lossy(&self) -> bool {
+        let mut scans = self.segments.iter().filter(|segment| segment.marker == SCAN);
+        scans.any(|scan| match (self.process, scan.body) {
+            (JPEG_LS, [.., near, _, _]) => *near > 0,
+            (LOSSLESS, [.., dropped]) => dropped & 15 > 0,
+            _ => true,
+        })
+    }
+
+    fn is_subsampled(&self) -> bool {
         self.components.iter().any(|component| component[1] != self.components[0][1])
     }
 
@@ -100,19 +136,23 @@ fn find_marker(bytes: &[u8], wanted: impl Fn(u8) -> bool) -> Option<usize> {
     bytes.windows(2).position(|pair| pair[0] == 0xFF && (0x80..0xFF).contains(&pair[1]) && wanted(pair[1]))
 }
 
-fn segments(mut rest: &[u8]) -> Result<Vec<Segment<'_>>> {
+/// Also returns whether the end marker follows them.
+fn segments(mut rest: &[u8]) -> Result<(Vec<Segment<'_>>, bool)> {
     let has_body = |marker| !RESTARTS.contains(&marker);
     let mut segments = Vec::new();
     loop {
         rest = &rest[find_marker(rest, has_body).context(CUT_SHORT)?..];
         let (marker, len) = match *rest {
-            [_, END, ..] => return Ok(segments),
+            [_, END, ..] => return Ok((segments, true)),
             [_, marker, high, low, ..] => (marker, usize::from(u16::from_be_bytes([high, low]))),
             _ => bail!(CUT_SHORT),
         };
         let body = rest.get(4..2 + len).context(CUT_SHORT)?;
         rest = &rest[2 + len..];
-        let coded_len = if marker == SCAN { find_marker(rest, has_body).context(CUT_SHORT)? } else { 0 };
+        let Some(coded_len) = (if marker == SCAN { find_marker(rest, has_body) } else { Some(0) }) else {
+            segments.push(Segment { marker, body, coded: rest.strip_suffix(&[0xFF]).unwrap_or(rest) });
+            return Ok((segments, false));
+        };
         segments.push(Segment { marker, body, coded: &rest[..coded_len] });
         rest = &rest[coded_len..];
         ensure!(segments.len() <= MOST_SEGMENTS, "the JPEG data has more than {MOST_SEGMENTS} segments");

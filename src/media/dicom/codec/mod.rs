@@ -10,7 +10,7 @@ mod markers;
 mod plain;
 
 use std::cell::Cell;
-use std::panic::{self, UnwindSafe};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use anyhow::{Result, bail, ensure};
@@ -66,24 +66,63 @@ pub(super) struct Samples {
     pub values: Vec<u16>,
     /// As the tags say, unless the compressed data knows better.
     pub colours: Colours,
+    /// Whether the compressed data itself shows that detail was lost.
+    pub is_lossy: bool,
+    pub doubt: Option<&'static str>,
 }
 
 pub(super) fn decode(syntax: Syntax, bytes: &[u8], layout: &Layout) -> Result<Samples> {
-    let values = match syntax {
-        Syntax::Native => plain::native(bytes, layout),
-        Syntax::Rle => plain::rle(bytes, layout)?,
+    let (values, coded, is_lossy) = match syntax {
+        Syntax::Native => (plain::native(bytes, layout), *layout, false),
+        Syntax::Rle => (plain::rle(bytes, layout)?, *layout, false),
         Syntax::Jpeg2000 => contained(|| jpeg2000::decode(bytes, layout))?,
         Syntax::Jpeg { .. } => {
             let picture = markers::Picture::parse(bytes, layout)?;
-            match picture.process {
-                markers::LOSSLESS => lossless::decode(&picture, layout)?,
-                markers::JPEG_LS => jpeg_ls::decode(&picture, layout)?,
-                _ => return contained(|| baseline::decode(&picture, layout)),
-            }
+            let coded = picture.layout;
+            let values = match picture.process {
+                markers::LOSSLESS => lossless::decode(&picture, &coded)?,
+                markers::JPEG_LS => jpeg_ls::decode(&picture, &coded)?,
+                _ => contained(|| baseline::decode(&picture, &coded))?,
+            };
+            (values, Layout { colours: picture.colours(), ..coded }, picture.is_lossy())
         }
         Syntax::Video => bail!("video is not decoded frame by frame"),
     };
-    Ok(Samples { values, colours: layout.colours })
+    let doubt = (coded.width != layout.width)
+        .then_some("its compressed picture has width and height swapped; it is laid out as the tags say");
+    Ok(match coded.samples == layout.samples {
+        true => Samples { values, colours: coded.colours, is_lossy, doubt },
+        false => Samples {
+            values: values.into_iter().flat_map(|grey| [grey; 3]).collect(),
+            colours: Colours::Rgb,
+            is_lossy,
+            doubt,
+        },
+    })
+}
+
+/// The layout of a compressed picture, if it can stand for the one that the tags describe. Some
+/// writers swap its sides, or code a picture that has no colour as grey.
+fn fit([width, height]: [usize; 2], samples: usize, bits: u32, layout: &Layout) -> Result<Layout> {
+    if (height, width) != (layout.width, layout.height) {
+        check_sides(width, height, layout)?;
+    }
+    ensure!(
+        (samples, layout.samples) != (3, 1),
+        "the compressed picture is in colour, and the tags say grey"
+    );
+    let allocated = 8 * layout.sample_bytes as u32;
+    ensure!(
+        (samples == layout.samples || samples == 1) && (1..=allocated).contains(&bits),
+        "a compressed pixel has {samples} samples of {bits} bits, and the tags say {} of {allocated}",
+        layout.samples
+    );
+    Ok(Layout { width, height, samples, ..*layout })
+}
+
+/// Whether data that lacks its end marker may have lost its end to a hole.
+fn ends_in_zeros(bytes: &[u8]) -> bool {
+    bytes.ends_with(&[0; 3])
 }
 
 pub(super) fn check_sides(width: usize, height: usize, layout: &Layout) -> Result<()> {
@@ -96,19 +135,9 @@ pub(super) fn check_sides(width: usize, height: usize, layout: &Layout) -> Resul
     Ok(())
 }
 
-fn check_samples(samples: usize, bits: u32, layout: &Layout) -> Result<()> {
-    let allocated = 8 * layout.sample_bytes as u32;
-    ensure!(
-        samples == layout.samples && (1..=allocated).contains(&bits),
-        "a compressed pixel has {samples} of {bits} bits, and the tags say {} of {allocated}",
-        layout.samples
-    );
-    Ok(())
-}
-
 /// Runs another crate's decoder. If it panics on bad data, that is an error like any other, and
-/// nothing is printed.
-fn contained<T>(decode: impl FnOnce() -> Result<T> + UnwindSafe) -> Result<T> {
+/// nothing is printed. The decoder must not be used after an error.
+pub(in crate::media) fn contained<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     thread_local!(static QUIET: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
@@ -120,7 +149,7 @@ fn contained<T>(decode: impl FnOnce() -> Result<T> + UnwindSafe) -> Result<T> {
         }));
     });
     QUIET.set(true);
-    let outcome = panic::catch_unwind(decode);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
     QUIET.set(false);
     outcome.unwrap_or_else(|_| bail!("the compressed data is malformed"))
 }

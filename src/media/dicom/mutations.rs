@@ -81,10 +81,13 @@ fn on_disk(bytes: &[u8]) -> std::fs::File {
 fn read(bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
     file::recognises(&bytes[..bytes.len().min(512)]);
     let (origin, survey, mut frames) = file::open(on_disk(bytes))?;
-    let tone = Tone::read(&origin.data, origin.layout)?;
+    let tone = Tone::read(&origin)?;
     calibration::scan_areas(&origin.data, &origin.layout);
     calibration::Timing::read(&origin.data, survey.frames).map(|timing| timing.start(survey.frames));
-    derived::describe(&origin, survey.frames, "").unwrap().write_all(std::io::sink()).unwrap();
+    derived::describe(&origin, &Vec::from_iter(0..survey.frames), "")
+        .unwrap()
+        .write_all(std::io::sink())
+        .unwrap();
     let frame =
         |_| Ok(tone.display(codec::decode(frames.syntax, &frames.next(&origin.layout)?, &origin.layout)?));
     let pictures = (0..survey.frames).map(frame).collect::<Result<_>>()?;
