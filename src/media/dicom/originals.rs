@@ -51,7 +51,8 @@ impl Surveyed {
             return Ok(None);
         }
         let mut originals = Originals::open(path, None)?;
-        for number in 0..frames {
+        // Padding of 8 bits has no stand-in to find.
+        for number in (0..frames).filter(|_| layout.sample_bytes > 1) {
             interrupt::check()?;
             // A fault is reported when the frames reach it.
             originals.frame(number).iter().for_each(|samples| window.widen(samples));
