@@ -81,6 +81,8 @@ pub(crate) struct ScreenTracker {
     sentinels: Sentinels,
     /// Whether a drift is waiting for its survey to begin.
     is_drifting: bool,
+    /// A drift may go on a little after its survey, so one more follows.
+    was_drifting: bool,
     since_survey: u32,
     drift_gap: u32,
 }
@@ -122,7 +124,7 @@ impl ScreenTracker {
             return None;
         }
         self.since_survey = self.since_survey.saturating_add(1);
-        self.is_drifting = match self.sentinels.watch(plane) {
+        let has_moved = match self.sentinels.watch(plane) {
             _ if self.outline.is_none() => return Some(Reason::Alarm),
             Verdict::Alarm => return Some(Reason::Alarm),
             Verdict::Strays => true,
@@ -130,7 +132,9 @@ impl ScreenTracker {
                 share > MOVED[if wary { 2 } else { usize::from(self.view == View::Picture) }]
             }
         };
+        self.is_drifting = has_moved || self.was_drifting;
         if self.is_drifting && self.since_survey >= if wary { DRIFT_GAPS[0] } else { self.drift_gap } {
+            self.was_drifting = has_moved;
             return Some(Reason::Drift);
         }
         (self.since_survey >= ROUTINE_GAP).then_some(Reason::Routine)

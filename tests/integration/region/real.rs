@@ -47,7 +47,13 @@ fn real_screens_keep_their_text_calipers_and_flow_in_every_frame() {
             [600, 350, 1000, 450],
             &[[0, 0, 1920, 240], [0, 0, 335, 1080], [1470, 0, 1920, 1080], [0, 880, 1920, 1080]],
         ),
-        ("tongue_ultrasonix_fullrange.avi", [680, 480], [300, 250, 450, 380], &[[0, 0, 40, 480]]),
+        (
+            "tongue_ultrasonix_fullrange.avi",
+            [680, 480],
+            [300, 250, 450, 380],
+            // The dark side of the fan lies under three of the ruler's dots.
+            &[[0, 0, 40, 130], [0, 238, 36, 480], [17, 151, 22, 156], [16, 177, 23, 184], [17, 204, 22, 209]],
+        ),
     ];
     let scratch = Scratch::new();
     for (name, [width, height], tissue, kept) in clips {
