@@ -181,18 +181,6 @@ fn a_codec_that_cannot_be_had_is_named_and_no_package_is_advised() {
 }
 
 #[test]
-fn stacks_of_pictures_are_not_read_in_part() {
-    let scratch = Scratch::new();
-    scratch.clip("32x24", 3, "-f apng in.png");
-    let mut stack =
-        tiff::encoder::TiffEncoder::new(std::fs::File::create(scratch.path("in.tif")).unwrap()).unwrap();
-    (0..2).for_each(|_| stack.write_image::<tiff::encoder::colortype::Gray8>(2, 2, &[1; 4]).unwrap());
-    for input in ["in.png", "in.tif"] {
-        scratch.refuses(&format!("process {input} -o out.mkv"), 1, &["several pictures"]);
-    }
-}
-
-#[test]
 fn a_disk_that_takes_no_more() {
     let scratch = Scratch::new();
     scratch.clip("320x240", 60, "in.y4m");

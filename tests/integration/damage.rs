@@ -24,7 +24,7 @@ fn a_hole_is_refused_in_any_container() {
     let scratch = Scratch::new();
     for (options, name) in [
         ("", "a.mp4"),
-        ("-c:v libx265 -x265-params log-level=none", "hevc.mp4"),
+        ("-c:v libx265 -crf 10 -x265-params log-level=none", "hevc.mp4"),
         ("-g 10 -movflags frag_keyframe+empty_moov", "fragments.mp4"),
         ("-c:v prores", "a.mov"),
         ("-q 3", "a.avi"),
@@ -97,7 +97,7 @@ fn packets_that_are_missing_from_a_transport_stream_are_noticed() {
 #[test]
 fn gaps_cuts_joins_and_padding_are_no_damage() {
     let scratch = Scratch::new();
-    let gap = "-vf select=not(between(n\\,20\\,39))*lt(n\\,100) -fps_mode passthrough -t 4";
+    let gap = "-vf select=not(between(n\\,20\\,39)) -fps_mode passthrough";
     for name in ["gap.mp4", "gap.avi", "gap.ts", "gap.mkv"] {
         numbered(&scratch, gap, name);
     }

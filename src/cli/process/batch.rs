@@ -200,10 +200,10 @@ impl Batch<'_> {
         Ok(Some(Outcome::Done(Some(Box::new(summary)))))
     }
 
-    /// Fails a file that crashed the work, and clears what that left in the ledger.
+    /// Fails a file that crashed the work, and clears what that left in the ledger. It must not open the file.
     fn give_up(&self, item: &Item, cause: &str) -> Result<Option<Outcome>> {
-        if self.args.is_archive() {
-            Account::new(&self.args.output, &item.output_name(self.args), "", &[]).try_lock()?;
+        for name in [&item.name, &item.renamed(self.args)].into_iter().filter(|_| self.args.is_archive()) {
+            Account::new(&self.args.output, name, "", &[]).try_lock()?;
         }
         bail!("{}: {cause}", item.input.display())
     }

@@ -73,7 +73,7 @@ impl Item {
     }
 
     /// The output's name, unless the input is DICOM.
-    fn renamed(&self, args: &Args) -> PathBuf {
+    pub fn renamed(&self, args: &Args) -> PathBuf {
         let extension = match args.format.as_deref() {
             None if Destination::knows(&self.name) => return self.name.clone(),
             format => OsStr::new(format.unwrap_or("mp4")),
