@@ -16,6 +16,7 @@ use super::pipeline::{self, Pipeline, element, media_type};
 use super::reader::{DEFAULT_FPS, Facts, Source};
 use super::truncation::Damaged;
 use super::{NoPicture, Orientation, Shot, as_f64, interrupt, quirks, range, time_of};
+use crate::device::cpu::Cpu;
 use crate::frame::{check_size, native_formats, video_info};
 
 /// A decoder that gives no frame for this long has hung.
@@ -60,7 +61,6 @@ impl Decoder {
     }
 
     fn start(path: &Path, salvage: bool, has_hole: bool) -> Result<Self> {
-        quirks::prefer_full_chroma();
         let decodebin = element("decodebin", &[("force-sw-decoders", "true")])?;
         // It converts only the formats that the engine does not take as they are.
         let convert = element("videoconvert", &[("dither", "none")])?;
@@ -75,9 +75,20 @@ impl Decoder {
         pipeline.add_row(&[&quirks::file_source(path)?, &decodebin])?;
         pipeline.add_row(&[&convert, sink.upcast_ref()])?;
 
-        let dropouts = Dropouts::default();
-        guard(&decodebin, dropouts.clone(), has_hole);
-        let range_in_movie = range::of_movie(&File::open(path)?);
+        let (dropouts, stated_range) = (Dropouts::default(), range::Stated::new(&File::open(path)?));
+        guard(&decodebin);
+        quirks::keep_jpeg_chroma(&decodebin);
+        decodebin.downcast_ref::<gst::Bin>().context("decodebin is no bin")?.connect_element_added({
+            let (dropouts, stated_range) = (dropouts.clone(), stated_range.clone());
+            move |_, element| {
+                dropouts.watch(element, has_hole);
+                stated_range.watch(element);
+                range::doubt_demuxer(element);
+                if element.has_property_with_type("max-threads", i32::static_type()) {
+                    element.set_property("max-threads", Cpu::cores().min(MOST_THREADS) as i32);
+                }
+            }
+        });
         let streams = Arc::<Mutex<Streams>>::default();
         let video_pad = convert.static_pad("sink").context("videoconvert has no input")?;
         pipeline::on_stream(&decodebin, {
@@ -90,7 +101,7 @@ impl Decoder {
                 if kind == "video/x-raw" && streams.video == 1 {
                     streams.chosen = pad.stream_id().unwrap_or_default().into();
                     quirks::check_palette(pad)?;
-                    range::settle(pad, range_in_movie);
+                    range::settle(pad, &stated_range);
                     return Ok(pad.link(&video_pad).map(drop)?);
                 }
                 pipeline::discard(bin, pad)
@@ -219,9 +230,9 @@ fn nominal_rate(caps: &gst::Caps, first: Option<ClockTime>) -> gst::Fraction {
     stated.filter(believable).or(rounded).unwrap_or(DEFAULT_FPS.into())
 }
 
-/// Has `decodebin` decode video alone, refuse huge frames before it allocates them, heed the
-/// bitstream's range, count its packets, and say which decoder is missing.
-fn guard(decodebin: &gst::Element, dropouts: Dropouts, has_hole: bool) {
+/// Has `decodebin` decode video alone, refuse huge frames before it allocates them, and say which
+/// decoder is missing.
+fn guard(decodebin: &gst::Element) {
     let is_video =
         |caps: &gst::Caps| ["video/", "image/"].iter().any(|kind| media_type(caps).starts_with(kind));
     let weak = decodebin.downgrade();
@@ -243,16 +254,6 @@ fn guard(decodebin: &gst::Element, dropouts: Dropouts, has_hole: bool) {
         pipeline::post_error(&decodebin, &if sound { no_video() } else { pipeline::missing_decoder(&caps) });
         None
     });
-    if let Some(bin) = decodebin.downcast_ref::<gst::Bin>() {
-        bin.connect_element_added(move |_, element| {
-            dropouts.watch(element, has_hole);
-            range::doubt_demuxer(element);
-            if element.has_property_with_type("max-threads", i32::static_type()) {
-                element
-                    .set_property("max-threads", crate::device::cpu::Cpu::cores().min(MOST_THREADS) as i32);
-            }
-        });
-    }
 }
 
 impl Source for Decoder {

@@ -3,6 +3,7 @@
 mod access;
 mod audio;
 mod avi;
+mod bitstream;
 pub(crate) mod container;
 mod content;
 pub(crate) mod convert;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use gst::prelude::*;
 
 use super::Pixels;
-use super::pipeline::{file_element, origin};
+use super::pipeline::{file_element, media_type, origin};
 
 /// A `filesrc` that hides an MP4 or QuickTime file's overall duration. Knowing it, the demuxer cuts
 /// short a clip that was trimmed by an edit list, and skips any track under a fifth of that length.
@@ -31,11 +31,18 @@ fn duration_field(bytes: &[u8]) -> Option<std::ops::Range<usize>> {
     Some(if head[16] == 1 { 40..48 } else { 32..36 })
 }
 
-/// `jpegdec` reduces all chroma to 4:2:0, so FFmpeg's decoder goes first where it is installed.
-pub(super) fn prefer_full_chroma() {
-    if let Some(factory) = gst::ElementFactory::find("avdec_mjpeg") {
-        factory.set_rank(gst::Rank::PRIMARY + 1);
-    }
+/// `jpegdec` reduces all chroma to 4:2:0, so FFmpeg's decoder goes first where it is installed. It takes
+/// only frames that are known to be whole, so Matroska's and a bare stream's pass a parser.
+pub(super) fn keep_jpeg_chroma(decodebin: &gst::Element) {
+    let Some(decoder) = gst::ElementFactory::find("avdec_mjpeg") else { return };
+    decodebin.connect("autoplug-sort", false, move |arguments| {
+        let caps: gst::Caps = arguments[2].get().ok()?;
+        let is_parsed = caps.structure(0).is_some_and(|fields| fields.get("parsed") == Ok(true));
+        let first = if is_parsed { Some(decoder.clone()) } else { gst::ElementFactory::find("jpegparse") };
+        let others = arguments[3].get::<&gst::glib::ValueArray>().ok()?.iter().cloned();
+        let first = first.filter(|_| media_type(&caps) == "image/jpeg").map(|factory| factory.to_value());
+        Some(gst::glib::ValueArray::new(first.into_iter().chain(others)).to_value())
+    });
 }
 
 /// Refuses raw video that would come out black, because its palette does not reach the converter.

@@ -1,14 +1,18 @@
 //! Whether a decoded clip has full or limited range. Its container may say, and so may its bitstream,
 //! and GStreamer 1.22 loses either word on the way.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use gst::prelude::*;
 use gst_video::VideoColorRange::{self, Range0_255 as Full, Range16_235 as Limited, Unknown};
 use gst_video::{VideoColorMatrix, VideoColorPrimaries, VideoColorimetry, VideoInfo, VideoTransferFunction};
+use parking_lot::Mutex;
 
+use super::bitstream;
 use super::pipeline::{media_type, origin};
 use crate::frame::video_info;
 
@@ -28,17 +32,48 @@ pub(super) fn doubt_demuxer(element: &gst::Element) {
     });
 }
 
-/// Has `pad`, which gives decoded frames, state their range. `in_movie` comes from [`of_movie`].
-pub(super) fn settle(pad: &gst::Pad, in_movie: Option<VideoColorRange>) {
+/// The range that a file states where GStreamer does not look.
+#[derive(Clone)]
+pub(super) struct Stated {
+    in_movie: Option<VideoColorRange>,
+    /// For each stream's id, whether its bitstream says "full".
+    in_bitstreams: Arc<Mutex<HashMap<String, bool>>>,
+}
+
+impl Stated {
+    pub fn new(file: &File) -> Self {
+        Self { in_movie: of_movie(file), in_bitstreams: Arc::default() }
+    }
+
+    /// Reads the first packet that `element` gets, if it is a decoder.
+    pub fn watch(&self, element: &gst::Element) {
+        let Some(input) = element.static_pad("sink").filter(|_| element.is::<gst_video::VideoDecoder>()) else { return };
+        let found = self.in_bitstreams.clone();
+        input.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
+            let read = || bitstream::has_full_range(media_type(pad.current_caps()?.as_ref()), &probe.buffer()?.map_readable().ok()?);
+            found.lock().extend(pad.stream_id().map(String::from).zip(read()));
+            gst::PadProbeReturn::Remove
+        });
+    }
+
+    fn of(&self, pad: &gst::Pad) -> Option<VideoColorRange> {
+        let is_full = pad.stream_id().is_some_and(|id| self.in_bitstreams.lock().get(id.as_str()) == Some(&true));
+        if is_full { Some(Full) } else { self.in_movie }
+    }
+}
+
+/// Has `pad`, which gives decoded frames, state their range.
+pub(super) fn settle(pad: &gst::Pad, stated_elsewhere: &Stated) {
+    let elsewhere = stated_elsewhere.of(pad);
     // `jpegdec` says "full" of everything, whatever it was told.
     let jpeg_input = origin(pad).filter(|it| is_a(it, "jpegdec")).and_then(|it| it.static_pad("sink"));
     edit_caps(pad, move |caps| {
         let told = jpeg_input.as_ref().and_then(|input| stated(input.current_caps()?.as_ref()));
         let info = video_info(caps).ok()?;
-        let range = match (in_movie, info.colorimetry().range()) {
+        let range = match (elsewhere, info.colorimetry().range()) {
             (Some(Full), _) => Full,
             _ if told.is_some_and(|colours| colours.range() == Limited) => Limited,
-            (_, Unknown) => in_movie.unwrap_or(if info.is_yuv() { Limited } else { Full }),
+            (_, Unknown) => elsewhere.unwrap_or(if info.is_yuv() { Limited } else { Full }),
             (_, decoded) => decoded,
         };
         let is_plain = VideoInfo::from_caps(caps).ok()?.colorimetry().range() == range;
@@ -86,7 +121,7 @@ fn edit_caps(pad: &gst::Pad, edit: impl Fn(&gst::CapsRef) -> Option<gst::Caps> +
 }
 
 /// The range that an MP4 or QuickTime file states for its first video track.
-pub(super) fn of_movie(file: &File) -> Option<VideoColorRange> {
+fn of_movie(file: &File) -> Option<VideoColorRange> {
     /// The fields before the boxes, in the table of sample entries and in an entry for video.
     const FIELDS: [u64; 2] = [8, 78];
     let enter = |span, name: &[u8; 4]| boxes(file, span).find(|found| found.0 == *name).map(|found| found.1);

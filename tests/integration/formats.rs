@@ -45,6 +45,17 @@ fn uncompressed_and_motion_jpeg_avi_keep_their_pixels_and_aspect() {
 }
 
 #[test]
+fn motion_jpeg_keeps_its_chroma_and_its_aspect_in_any_container() {
+    let scratch = Scratch::new();
+    for name in ["in.mkv", "in.mov", "in.mjpeg"] {
+        scratch.clip("98x66", 3, &format!("-vf setsar=2 -c:v mjpeg -pix_fmt yuvj422p {name}"));
+        scratch.run(&format!("process {name} -o out.mkv --chain none --region full --overwrite"));
+        assert!(scratch.pixels(name, "yuvj422p") == scratch.pixels("out.mkv", "yuvj422p"), "{name}");
+        assert_eq!(scratch.probe("out.mkv", "v", "stream=sample_aspect_ratio"), ["2:1"], "{name}");
+    }
+}
+
+#[test]
 fn bitmaps_in_avi_are_read_either_way_up_at_any_depth() {
     let scratch = Scratch::new();
     for (format, flipped) in
@@ -224,6 +235,10 @@ fn the_range_is_read_from_the_container_or_the_bitstream() {
             ("mjpeg -strict -1", "mkv"),
             ("mjpeg -strict -1", "avi"),
             ("ffv1", "mkv"),
+            // This container says nothing.
+            ("libvpx-vp9", "ivf"),
+            ("libaom-av1 -cpu-used 8", "ivf"),
+            ("libaom-av1 -cpu-used 8 -aom-params timing-info=model TAGS", "ivf"),
         ]
         .into_iter()
         .enumerate()
