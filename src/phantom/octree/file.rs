@@ -100,7 +100,9 @@ impl Blocks {
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
         self.file.seek(io::SeekFrom::Start(block.start))?;
         self.file.read_exact(bytes)?;
-        let is_sound = bytes.len() as u64 == block.len && checksum(bytes) == block.checksum;
+        // No mutation would get past the checksum.
+        let is_sound =
+            bytes.len() as u64 == block.len && (cfg!(fuzzing) || checksum(bytes) == block.checksum);
         ensure!(is_sound, "it is damaged: a checksum is wrong");
         Ok(())
     }
