@@ -61,7 +61,11 @@ fn sequence_header(mut units: &[u8]) -> Option<&[u8]> {
 fn of_av1(mut bits: Bits<'_>) -> Option<bool> {
     const SRGB: usize = 0x01_0D_00;
     let (profile, _, is_reduced) = (bits.number(3)?, bits.flag()?, bits.flag()?);
-    if is_reduced { bits.skip(5) } else { skip_operating_points(&mut bits)? }
+    if is_reduced {
+        bits.skip(5)
+    } else {
+        skip_operating_points(&mut bits)?
+    }
     let size_bits = bits.number(4)? + bits.number(4)? + 2;
     bits.skip(size_bits);
     if !is_reduced {
@@ -98,7 +102,8 @@ fn skip_operating_points(bits: &mut Bits<'_>) -> Option<()> {
         bits.skip(12);
         let has_tier = bits.number(5)? > 7;
         bits.skip(has_tier.into());
-        for length in delay_bits.map(|delay| 2 * delay + 1).into_iter().chain(has_display_delays.then_some(4)) {
+        for length in delay_bits.map(|delay| 2 * delay + 1).into_iter().chain(has_display_delays.then_some(4))
+        {
             bits.skip_optional(length)?;
         }
     }
@@ -117,7 +122,13 @@ mod tests {
             ("video/x-av1", b"\x12\x00\x0a\x0a\x00\x00\x00\x02\xaf\xf7\x9b\x5f\x21\x08"),
         ] {
             assert_eq!(has_full_range(kind, packet), Some(true), "{kind}");
-            assert!(mutants::of(packet).take(1000).filter(|bytes| has_full_range(kind, bytes) != Some(true)).count() > 100);
+            assert!(
+                mutants::of(packet)
+                    .take(1000)
+                    .filter(|bytes| has_full_range(kind, bytes) != Some(true))
+                    .count()
+                    > 100
+            );
         }
     }
 }

@@ -297,7 +297,7 @@ impl Source for Decoder {
         }
     }
 
-    fn warnings(&mut self) -> Vec<String> {
+    fn damage(&mut self) -> Vec<String> {
         let gaps = dropouts::describe_spans(self.gaps.take().unwrap_or_default());
         let lost = self.lost().or(gaps.map(|gaps| format!("it has no frames {gaps}")));
         let lost = lost.map(|lost| lost + "; those that follow may be spoilt, up to the next key frame");

@@ -3,7 +3,7 @@
 use gst::ClockTime;
 use gst_video::prelude::*;
 
-use super::{Pixels, PlaneShape, Shot, as_f64};
+use super::{Pixels, PlaneShape, Shot, as_f64, stack};
 
 #[derive(Default)]
 pub(super) struct Losses {
@@ -30,16 +30,27 @@ impl Losses {
         }
     }
 
+    /// For a video or a still that is made from a sweep, a volume or TIFF of wide samples.
+    pub fn check_origin(&mut self, origin: &stack::Origin, is_tiff: bool) {
+        if origin.has_transforms() {
+            self.add(
+                "this format holds no transforms, so the probe's poses are lost; .mha and .nrrd keep them",
+            );
+        }
+        if origin.window.is_wide() && !(is_tiff && origin.is_tiff()) {
+            self.add(
+                "this format has at most 16 bits, so the samples' depth and scale are lost; .nrrd keeps them",
+            );
+        }
+    }
+
     /// For stills.
-    pub fn check_time_and_aspect(&mut self, shot: &Shot) {
+    pub fn check_time(&mut self, shot: &Shot) {
         let (start, frames) = self.pace.get_or_insert((shot.time, 0));
         let is_uneven = is_off_beat(shot.time.saturating_sub(*start), *frames, shot.info().fps());
         *frames += 1;
         if is_uneven {
             self.add("stills have no times, so the uneven timestamps are lost; --results lists them");
-        }
-        if (as_f64(shot.info().par()) - 1.0).abs() > 0.01 {
-            self.add("the pixels are not square, which a still does not record");
         }
     }
 }

@@ -47,17 +47,26 @@ impl Stated {
 
     /// Reads the first packet that `element` gets, if it is a decoder.
     pub fn watch(&self, element: &gst::Element) {
-        let Some(input) = element.static_pad("sink").filter(|_| element.is::<gst_video::VideoDecoder>()) else { return };
+        let Some(input) = element.static_pad("sink").filter(|_| element.is::<gst_video::VideoDecoder>())
+        else {
+            return;
+        };
         let found = self.in_bitstreams.clone();
         input.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
-            let read = || bitstream::has_full_range(media_type(pad.current_caps()?.as_ref()), &probe.buffer()?.map_readable().ok()?);
+            let read = || {
+                bitstream::has_full_range(
+                    media_type(pad.current_caps()?.as_ref()),
+                    &probe.buffer()?.map_readable().ok()?,
+                )
+            };
             found.lock().extend(pad.stream_id().map(String::from).zip(read()));
             gst::PadProbeReturn::Remove
         });
     }
 
     fn of(&self, pad: &gst::Pad) -> Option<VideoColorRange> {
-        let is_full = pad.stream_id().is_some_and(|id| self.in_bitstreams.lock().get(id.as_str()) == Some(&true));
+        let is_full =
+            pad.stream_id().is_some_and(|id| self.in_bitstreams.lock().get(id.as_str()) == Some(&true));
         if is_full { Some(Full) } else { self.in_movie }
     }
 }

@@ -21,8 +21,12 @@ pub(super) trait Source {
     fn next(&mut self) -> Result<Option<Shot>>;
     /// Valid once the first frame has been read.
     fn facts(&self) -> Facts;
-    /// What was lost or doubtful on the way. It is asked for once, after the last frame.
+    /// What proved doubtful on the way. It is asked for once, after the last frame.
     fn warnings(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+    /// Likewise, what salvaging had to pass over.
+    fn damage(&mut self) -> Vec<String> {
         Vec::new()
     }
 }
@@ -224,13 +228,13 @@ impl Reader {
             _ => shot.with_context(|| self.path.display().to_string())?,
         };
         if shot.is_none() && !std::mem::replace(&mut self.ended, true) {
-            let losses = self.source.warnings();
-            self.is_salvaged |= self.salvage && !losses.is_empty();
+            let damage = self.source.damage();
+            self.is_salvaged |= !damage.is_empty();
             let (frames, end) = (self.progress.0, self.progress.1.seconds_f64());
             let kept = self
                 .is_salvaged
                 .then(|| format!("the frames that could be read are {frames}, up to {end:.2} s"));
-            self.warnings.extend(losses.into_iter().chain(kept));
+            self.warnings.extend(self.source.warnings().into_iter().chain(damage).chain(kept));
         }
         if let Some(shot) = &shot {
             self.progress = (self.progress.0 + 1, shot.time + shot.duration.unwrap_or_default());

@@ -143,6 +143,8 @@ pub(crate) struct WriteOptions {
     pub origin: Origin,
     /// The part of the origin's frames that the frames show, if not all.
     pub crop: Option<Rect>,
+    /// Whether the frames are black outside their region, so that nothing of the origin may show there.
+    pub is_blanked: bool,
 }
 
 impl WriteOptions {
@@ -170,6 +172,7 @@ pub(crate) struct Writer {
     video: Option<Video>,
     dicom: Option<dicom::Writer>,
     stack: Option<stack::Writer>,
+    stills: still::Writer,
     staging: Staging,
     destination: Destination,
     options: WriteOptions,
@@ -186,11 +189,17 @@ impl Writer {
         if options.audio.is_some() && !matches!(destination.kind, Kind::Encoded(_)) {
             losses.add("this format holds no audio; .mkv, .mp4 and .webm do");
         }
+        if let (Origin::Stack(origin), Kind::Encoded(_) | Kind::Y4m | Kind::Still(_)) =
+            (&options.origin, destination.kind)
+        {
+            losses.check_origin(origin, destination.kind == Kind::Still(ImageFormat::Tiff));
+        }
         let numbers = BTreeSet::new();
         Ok(Self {
             video: None,
             dicom: None,
             stack: None,
+            stills: still::Writer::default(),
             staging,
             destination,
             options,
@@ -276,13 +285,12 @@ impl Writer {
 
     fn write_still(&mut self, shot: Shot, format: ImageFormat) -> Result<()> {
         let path = match &self.destination.pattern {
-            Some(pattern) => self.staging.add(pattern.name(shot.number)),
-            None if self.frames == 0 => self.stage_file(),
-            None => bail!("a still holds one frame, and there are more; number them, as in out/%04d.png"),
+            Some(pattern) => Some(self.staging.add(pattern.name(shot.number))),
+            None => (self.frames == 0).then(|| self.stage_file()),
         };
         self.numbers.insert(shot.number);
-        self.losses.check_time_and_aspect(&shot);
-        still::write(shot, &path, format)
+        self.losses.check_time(&shot);
+        self.stills.write(shot, path.as_deref(), format, &self.options)
     }
 
     fn write_dicom(&mut self, shot: Shot) -> Result<()> {
@@ -293,11 +301,7 @@ impl Writer {
             Some(writer) => writer,
             None => {
                 let cropped = self.options.crop.map(|rect| origin.cropped(rect)).transpose()?;
-                dicom::Writer::create(
-                    &self.stage_file(),
-                    cropped.map_or(origin, Into::into),
-                    &self.options.comment,
-                )?
+                dicom::Writer::create(&self.stage_file(), cropped.map_or(origin, Into::into), &self.options)?
             }
         };
         self.dicom.insert(writer).write(shot)

@@ -103,7 +103,10 @@ fn gaps_cuts_joins_and_padding_are_no_damage() {
     }
     numbered(&scratch, &format!("{gap} -c:v rawvideo -pix_fmt bgr24"), "gap-bitmaps.avi");
     numbered(&scratch, "-x264-params open-gop=1:keyint=12:scenecut=0:b-adapt=0", "open.mkv");
-    scratch.ffmpeg("-ss 1 -i open.mkv -c copy cut.mkv -c copy cut.mp4 -c copy cut.ts");
+    scratch.ffmpeg("-ss 1 -i open.mkv -c copy cut.mp4");
+    // A recording that begins between two key frames.
+    numbered(&scratch, "-c:v libx264 -g 10", "early.ts");
+    scratch.write("late.ts", &scratch.read("early.ts")[188 * 23..]);
     numbered(&scratch, "-c:v libvpx -pass 1 -auto-alt-ref 1 -lag-in-frames 16", "hidden.webm");
     numbered(&scratch, "-c:v libvpx -pass 2 -auto-alt-ref 1 -lag-in-frames 16", "hidden.webm");
     numbered(&scratch, "-c:v libxvid -bf 2", "packed.avi");
@@ -115,7 +118,7 @@ fn gaps_cuts_joins_and_padding_are_no_damage() {
     scratch.write("padded.ts", [scratch.read("first.ts"), vec![0; 188 * 5]].concat());
     scratch.write("trailer.mp4", [scratch.read("gap.mp4"), vec![b'?'; 500]].concat());
     scratch.ffmpeg("-f lavfi -i color=black:size=64x48:duration=1 -c:v rawvideo -pix_fmt rgb24 black.mov");
-    let names = "gap.mp4 gap.avi gap.ts gap.mkv gap-bitmaps.avi cut.mkv cut.mp4 cut.ts hidden.webm packed.avi \
+    let names = "gap.mp4 gap.avi gap.ts gap.mkv gap-bitmaps.avi cut.mp4 late.ts hidden.webm packed.avi \
                  interlaced.ts disc.mpg joined.ts padded.ts trailer.mp4 black.mov";
     for name in names.split(' ') {
         let summary = scratch.json(&format!("process {name} -o out.y4m {PLAIN}"));

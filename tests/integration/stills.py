@@ -165,6 +165,25 @@ def wide_tiff_samples_keep_their_values():
     assert json.loads(found)["voxels"] == 64
 
 
+def an_archive_keeps_every_frame_and_sample():
+    Path("in").mkdir()
+    stacks = {"colour.tif": COLOUR, "floats.tif": GREY / np.float32(7), "signed.tif": GREY.astype("i2") - 99}
+    for name, frames in stacks.items():
+        tifffile.imwrite(f"in/{name}", frames, photometric="rgb" if frames.ndim == 4 else "minisblack")
+    animate("in/a.png", GREY)
+    animate("in/b.gif", GREY)
+    Image.fromarray(GREY[0]).save("in/c.bmp")
+    process("in", "-o", "out", "--chain=none")
+    assert sorted(path.name for path in Path("out").glob("[!.]*")) == sorted(
+        ["a.mkv", "b.mkv", "c.png", *stacks]
+    )
+    for name, frames in stacks.items():
+        out = tifffile.imread(f"out/{name}")
+        assert out.dtype == frames.dtype and np.array_equal(out, frames), name
+    process("in/floats.tif", "-o", "part/%d.tif", "--chain=none", "--region=2,4,20,10", "--crop")
+    assert np.array_equal(tifffile.imread("part/2.tif"), stacks["floats.tif"][2, 4:14, 2:22])
+
+
 def the_shape_of_a_pixel_is_read_and_written():
     def aspect(name):
         entries = ["-show_entries", "stream=sample_aspect_ratio", "-of", "csv=p=0"]

@@ -22,6 +22,25 @@ fn a_clip_keeps_its_pixels_and_uneven_times_through_a_sweep() {
     }
 }
 
+#[test]
+fn a_video_of_a_sweep_or_of_floats_says_what_it_has_lost() {
+    let scratch = Scratch::new();
+    let header = |kind: &str, fields: &str| {
+        format!(
+            "ObjectType = Image\nNDims = 3\nDimSize = 2 2 1\nElementType = {kind}\n{fields}ElementDataFile = LOCAL\n"
+        )
+    };
+    let pose = "Seq_Frame0000_ProbeToTrackerTransform = 1 0 0 0 0 1 0 0 0 0 1 0 0 0 0 1\n";
+    scratch.write("poses.mha", header("MET_UCHAR", pose) + "1234");
+    scratch.write("floats.mha", header("MET_FLOAT", "") + "1234123512361237");
+    for (input, lost) in [("poses.mha", "transforms"), ("floats.mha", "scale")] {
+        for (output, is_lost) in [("out.mkv", true), ("out.png", true), ("out.nrrd", false)] {
+            let said = scratch.run(&format!("process {input} -o {output} --chain none --overwrite"));
+            assert_eq!(said.contains(lost), is_lost, "{input} to {output}: {said}");
+        }
+    }
+}
+
 fn meta(size: &str, rest: &str, data: &[u8]) -> Vec<u8> {
     [
         format!("NDims = 3\nDimSize = {size}\nElementType = MET_UCHAR\n{rest}ElementDataFile = LOCAL\n")

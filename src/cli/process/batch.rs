@@ -97,7 +97,7 @@ impl Batch<'_> {
                 }
                 Past::Ended(outcome) => Some(outcome),
                 Past::Suspect => self.attend(item, || self.process(item, &mut worker(), true))?,
-                Past::Fatal(cause) => self.attend(item, || self.give_up(item, cause))?,
+                Past::Fatal(cause) => self.attend(item, || bail!("{}: {cause}", item.input.display()))?,
             };
             outcomes.extend(outcome.map(|outcome| (index, outcome)));
         }
@@ -198,14 +198,6 @@ impl Batch<'_> {
         item.mirror_folders(self.args)?;
         claim.commit(stagings, summary.remarks.clone())?;
         Ok(Some(Outcome::Done(Some(Box::new(summary)))))
-    }
-
-    /// Fails a file that crashed the work, and clears what that left in the ledger. It must not open the file.
-    fn give_up(&self, item: &Item, cause: &str) -> Result<Option<Outcome>> {
-        for name in [&item.name, &item.renamed(self.args)].into_iter().filter(|_| self.args.is_archive()) {
-            Account::new(&self.args.output, name, "", &[]).try_lock()?;
-        }
-        bail!("{}: {cause}", item.input.display())
     }
 
     /// Each shard has an index of its own. One that may not be replaced is refused before any work.

@@ -83,6 +83,7 @@ impl<'a> Worker<'a> {
             audio: WriteOptions::audio_of(input, reader.facts.audio_streams).filter(|_| !args.no_audio),
             origin: reader.facts.origin.clone(),
             crop,
+            is_blanked: args.blank_outside,
         };
         let length = reader.facts.duration.map(|duration| duration.mseconds());
         let mut job = Job {

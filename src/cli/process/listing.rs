@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Args;
 use crate::Error;
-use crate::media::pattern::folder_of;
-use crate::media::{Access, Content, Destination, Guard, identity, shows_pictures};
+use crate::media::pattern::{folder_of, has_extension};
+use crate::media::{Access, Content, Destination, Guard, identity, shows_pictures, still};
 
 /// A number that stands for a path, and is the same on every machine and in every release.
 pub(super) fn digest(path: &Path) -> u64 {
@@ -72,9 +72,18 @@ impl Item {
         args.format.is_none() && matches!(Content::of(&self.input), Ok(Content::Dicom))
     }
 
+    /// The format for a still that its own cannot stand for: we write no BMP, GIF, WebP or animation.
+    fn still_format(&self) -> Option<&'static str> {
+        let may_change = has_extension(&self.name, &["png", "bmp", "gif", "webp"]);
+        if !may_change || !matches!(Content::of(&self.input), Ok(Content::Still)) {
+            return None;
+        }
+        Some(if still::holds_several(&self.input).unwrap_or(false) { "mkv" } else { "png" })
+    }
+
     /// The output's name, unless the input is DICOM.
-    pub fn renamed(&self, args: &Args) -> PathBuf {
-        let extension = match args.format.as_deref() {
+    fn renamed(&self, args: &Args) -> PathBuf {
+        let extension = match args.format.as_deref().or_else(|| self.still_format()) {
             None if Destination::knows(&self.name) => return self.name.clone(),
             format => OsStr::new(format.unwrap_or("mp4")),
         };

@@ -175,7 +175,7 @@ impl Source for Reader {
         self.facts.clone()
     }
 
-    fn warnings(&mut self) -> Vec<String> {
+    fn damage(&mut self) -> Vec<String> {
         describe(&self.lost, media::time_of(1, self.info.fps())).into_iter().collect()
     }
 }

@@ -19,7 +19,7 @@ pub(crate) fn file(path: &Path) -> anyhow::Result<()> {
     drop(Slice::describe(path));
     let mut reader = Reader::open(path, ReadOptions { salvage: true, ..ReadOptions::default() })?;
     let Origin::Dicom(origin) = reader.facts().origin else { unreachable!() };
-    let mut writer = Writer::create(&path.with_extension("out"), origin, "")?;
+    let mut writer = Writer::create(&path.with_extension("out"), origin, &Default::default())?;
     while let Some(shot) = reader.next()? {
         writer.write(shot)?;
     }

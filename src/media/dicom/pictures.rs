@@ -121,9 +121,12 @@ impl Pictures {
     }
 
     pub fn warnings(&mut self) -> Vec<String> {
-        let lost =
-            (!self.lost.is_empty()).then(|| format!("{}; the others keep their times", self.damage().0));
-        self.doubts.drain(..).chain(lost).collect()
+        std::mem::take(&mut self.doubts)
+    }
+
+    /// The frames that salvaging has passed over, in words.
+    pub fn lost(&self) -> Option<String> {
+        (!self.lost.is_empty()).then(|| format!("{}; the others keep their times", self.damage().0))
     }
 }
 

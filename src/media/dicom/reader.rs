@@ -41,15 +41,16 @@ pub(in crate::media) struct Reader {
     timing: Option<Timing>,
     frames: usize,
     warnings: Vec<String>,
+    /// What is wrong with the file as a whole, if it is being salvaged.
+    damage: Option<String>,
 }
 
 impl Reader {
     pub fn open(path: &Path, options: ReadOptions) -> Result<Self> {
         let (mut origin, survey, frames) = file::open(open_regular(path)?)?;
         let mut warnings = Vec::from_iter(survey.warning);
-        if let Some(damage) = survey.damage {
-            ensure!(options.salvage, Damaged(damage));
-            warnings.push(damage);
+        if let Some(damage) = &survey.damage {
+            ensure!(options.salvage, Damaged(damage.clone()));
         }
         let mut timing = Timing::read(&origin.data, survey.frames);
         let content = if frames.syntax == Syntax::Video {
@@ -64,7 +65,14 @@ impl Reader {
             let info = info.fps(fps).par(calibration::pixel_aspect(&origin.data)).build()?;
             Content::Pictures(Pictures::new(frames, survey.frames, tone, info, options.salvage))
         };
-        Ok(Self { origin: origin.into(), content, timing, frames: survey.frames, warnings })
+        Ok(Self {
+            origin: origin.into(),
+            content,
+            timing,
+            frames: survey.frames,
+            warnings,
+            damage: survey.damage,
+        })
     }
 
     /// Its number is its place in the file.
@@ -146,12 +154,21 @@ impl Source for Reader {
     fn warnings(&mut self) -> Vec<String> {
         match &mut self.content {
             Content::Pictures(pictures) => pictures.warnings(),
-            Content::Video { decoder, done, .. } => {
+            Content::Video { done, .. } => {
                 let is_short = (1..=UNDECODABLE_LEAD).contains(&self.frames.saturating_sub(*done));
-                let short = is_short
-                    .then(|| format!("it declares {} frames, and {done} can be decoded", self.frames));
-                decoder.warnings().into_iter().chain(short).collect()
+                Vec::from_iter(
+                    is_short
+                        .then(|| format!("it declares {} frames, and {done} can be decoded", self.frames)),
+                )
             }
         }
+    }
+
+    fn damage(&mut self) -> Vec<String> {
+        let lost = match &mut self.content {
+            Content::Pictures(pictures) => Vec::from_iter(pictures.lost()),
+            Content::Video { decoder, .. } => decoder.damage(),
+        };
+        self.damage.take().into_iter().chain(lost).collect()
     }
 }

@@ -14,7 +14,7 @@ use super::layout::Colours;
 use super::originals::Originals;
 use crate::media::pattern::folder_of;
 use crate::media::stack::Restorer;
-use crate::media::{self, Shot, Spool, convert};
+use crate::media::{self, Shot, Spool, WriteOptions, convert};
 
 /// The length of the pixel data has 32 bits, and is even.
 const MOST_BYTES: u64 = u32::MAX as u64 - 1;
@@ -34,20 +34,20 @@ pub(in crate::media) struct Writer {
 }
 
 impl Writer {
-    /// `comment` has our version and the settings.
-    pub fn create(path: &Path, origin: Arc<Origin>, comment: &str) -> Result<Self> {
+    pub fn create(path: &Path, origin: Arc<Origin>, options: &WriteOptions) -> Result<Self> {
         let (file, spool) = (File::create(path)?, Spool::new(folder_of(path))?);
         let originals = match &origin.surveyed {
-            Some(source) => {
-                Some((Originals::open(&source.path, source.crop)?, source.window.for_output(comment)))
-            }
+            Some(source) => Some((
+                Originals::open(&source.path, source.crop)?,
+                source.window.for_output(options.is_blanked),
+            )),
             None => None,
         };
         Ok(Self {
             file,
             spool,
             origin,
-            comment: comment.to_owned(),
+            comment: options.comment.clone(),
             originals,
             numbers: Vec::new(),
             len: 0,

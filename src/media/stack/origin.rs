@@ -63,7 +63,7 @@ impl Origin {
 
     pub(in crate::media) fn originals(&self, options: &WriteOptions) -> Result<Originals> {
         Ok(Originals {
-            restorer: self.window.for_output(&options.comment),
+            restorer: self.window.for_output(options.is_blanked),
             slices: self.window.needs_originals().then(|| self.files.slices()).transpose()?,
             width: self.header.size[0],
             crop: options.crop,

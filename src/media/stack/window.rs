@@ -23,8 +23,8 @@ impl Window {
 
     /// The same, for an output that is to show nothing of the source in its blanked part. The
     /// outline of padding or NaN would show text there.
-    pub fn for_output(self, settings: &str) -> Restorer {
-        Restorer { window: self, blanked: settings.split(' ').any(|word| word == "blank-outside") }
+    pub fn for_output(self, blanked: bool) -> Restorer {
+        Restorer { window: self, blanked }
     }
 
     pub fn is_wide(self) -> bool {
@@ -145,7 +145,7 @@ mod tests {
             let restored = |mut levels: Vec<u8>| {
                 let mut original = bytes.clone();
                 scalar.toggle_sign(&mut levels);
-                window.for_output("").restore(&mut original, &levels);
+                window.for_output(false).restore(&mut original, &levels);
                 original
             };
             let levels = window.levels(bytes.clone());

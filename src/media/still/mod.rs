@@ -17,7 +17,7 @@ use image::ColorType;
 use self::decode::{Contents, Picture};
 pub(crate) use self::decode::{holds_several, stored_picture};
 pub(super) use self::tiff::stored_samples;
-pub(super) use self::write::write;
+pub(super) use self::write::Writer;
 pub(crate) use self::write::{to_image, write_jpeg};
 use super::pattern::has_extension;
 use super::reader::{Facts, Source};

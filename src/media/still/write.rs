@@ -17,10 +17,6 @@ use crate::media::{self, Origin, Pixels, Shot, WriteOptions, convert};
 
 const JPEG_QUALITY: u8 = 95;
 
-pub(in crate::media) fn write(shot: Shot, path: &Path, format: ImageFormat) -> Result<()> {
-    Writer::default().write(shot, Some(path), format, &WriteOptions::default())
-}
-
 /// The stills of one output.
 #[derive(Default)]
 pub(in crate::media) struct Writer {
