@@ -5,6 +5,7 @@ descriptors stay flat. Latency is reported; with --judge-latency it must stay fl
 """
 
 import argparse
+import re
 import signal
 import socket
 import statistics
@@ -20,12 +21,24 @@ SIZES = ("640x480", "480x360")
 ALLOWED = {"memory, MB": (1.15, 10), "threads": (1, 2), "descriptors": (1, 2), "p50, ms": (1.5, 1)}
 
 
+def read(path: Path) -> str:
+    """Nothing, if the thread or the process has just ended."""
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
 def measure(daemon: Daemon) -> dict[str, float]:
-    proc, latency = Path(f"/proc/{daemon.process.pid}"), daemon.streams()[0]["latency_ms"]
+    """Of the daemon and its decoders together."""
+    own, latency = Path(f"/proc/{daemon.process.pid}"), daemon.streams()[0]["latency_ms"]
+    children = [pid for listed in own.glob("task/*/children") for pid in read(listed).split()]
+    procs = [own, *(Path("/proc", pid) for pid in children)]
+    sizes = [size for proc in procs for size in re.findall(r"VmRSS:\s*(\d+)", read(proc / "status"))]
     return {
-        "memory, MB": int((proc / "status").read_text().split("VmRSS:")[1].split()[0]) / 1024,
-        "threads": len(list((proc / "task").iterdir())),
-        "descriptors": len(list((proc / "fd").iterdir())),
+        "memory, MB": sum(map(int, sizes)) / 1024,
+        "threads": sum(len(list(proc.glob("task/*"))) for proc in procs),
+        "descriptors": sum(len(list(proc.glob("fd/*"))) for proc in procs),
         "p50, ms": latency["p50"],
         "p99, ms": latency["p99"],
     }

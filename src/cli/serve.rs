@@ -14,12 +14,15 @@ pub(super) struct Args {
     config: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags,
-    /// Only check the settings
+    /// Only check the settings, and that the recordings can be written
     #[arg(long)]
     check: bool,
     /// Rehearse a device failure: make this lane fail after so many frames
     #[arg(long, value_name = "LANE:FRAMES", value_parser = parse_fault)]
     fail_lane: Option<Fault>,
+    /// Decode one source for the daemon that started this process
+    #[arg(long, hide = true, exclusive = true)]
+    decoder: bool,
 }
 
 fn parse_fault(text: &str) -> Result<Fault, String> {
@@ -30,10 +33,15 @@ fn parse_fault(text: &str) -> Result<Fault, String> {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
+    if args.decoder {
+        return daemon::decode_for_parent();
+    }
     super::start_gstreamer()?;
     let load = || Config::load(args.config.as_deref(), &args.flags);
     if args.check {
-        let count = load()?.streams.len();
+        let config = load()?;
+        config.check_recordings()?;
+        let count = config.streams.len();
         return super::print(format_args!(
             "the settings are valid: {count} stream{}",
             if count == 1 { "" } else { "s" }

@@ -6,15 +6,18 @@ use std::time::{Instant, SystemTime};
 use anyhow::{Result, anyhow};
 use gst_video::{VideoFrameRef, VideoInfo};
 
+use super::depth;
 use crate::media::igtl::Envelope;
 use crate::media::{self, Pixels, Shot};
-use crate::{Frame, Report};
+use crate::{Frame, Range, Report};
 
 #[derive(Clone)]
 pub(super) struct LiveFrame {
     /// Laid out as `info` says, with no meta to say otherwise.
     pub buffer: gst::Buffer,
     pub info: Arc<VideoInfo>,
+    /// For 16-bit samples, the values that the stream uses, once they are known.
+    pub range: Option<Range>,
     /// What came with it, if it came by OpenIGTLink.
     pub envelope: Option<Arc<Envelope>>,
 }
@@ -22,11 +25,33 @@ pub(super) struct LiveFrame {
 impl From<Pixels> for LiveFrame {
     fn from(pixels: Pixels) -> Self {
         use gst_video::prelude::*;
-        Self { info: Arc::new(pixels.info().clone()), buffer: pixels.into_buffer(), envelope: None }
+        Self {
+            info: Arc::new(pixels.info().clone()),
+            buffer: pixels.into_buffer(),
+            range: None,
+            envelope: None,
+        }
     }
 }
 
+/// Those of a buffer's flags that say how it is interlaced.
+pub(super) fn video_flags(buffer: &gst::BufferRef) -> gst::BufferFlags {
+    buffer.flags() & gst::BufferFlags::from_bits_retain(gst_video::VideoBufferFlags::all().bits())
+}
+
 impl LiveFrame {
+    /// Copies the pixels if a meta gives them a layout of their own.
+    pub fn new(mut buffer: gst::Buffer, info: Arc<VideoInfo>) -> Result<Self> {
+        let unusual =
+            |meta: &gst_video::VideoMeta| meta.stride() != info.stride() || meta.offset() != info.offset();
+        if buffer.meta::<gst_video::VideoMeta>().is_some_and(|meta| unusual(&meta)) {
+            let mut packed = Vec::new();
+            media::write_packed(&media::map(buffer, &info)?, &mut packed)?;
+            buffer = media::from_packed(&info, &packed[..])?.into_buffer();
+        }
+        Ok(Self { buffer, info, range: None, envelope: None })
+    }
+
     pub fn map(&self) -> Result<VideoFrameRef<&gst::BufferRef>> {
         VideoFrameRef::from_buffer_ref_readable(&self.buffer, &self.info).map_err(|_| {
             anyhow!("a frame has {} bytes, where its format needs {}", self.buffer.size(), self.info.size())
@@ -36,9 +61,15 @@ impl LiveFrame {
     /// A copy that can be converted.
     pub fn to_shot(&self) -> Result<Shot> {
         let mut shot = Shot::regular(media::map(self.buffer.clone(), &self.info)?, 0);
-        let plane = shot.picture()?.plane;
-        shot.range = (plane.format().range == crate::Range::Used).then(|| plane.used_range());
+        shot.range = self.range;
         Ok(shot)
+    }
+
+    /// A copy that can be converted to 8 bits.
+    pub fn stretched(&self) -> Result<Pixels> {
+        let mut pixels = self.to_shot()?.pixels;
+        self.range.map(|range| depth::stretch(&mut pixels, range)).transpose()?;
+        Ok(pixels)
     }
 
     /// A copy that is black outside the region of `report`.
@@ -96,10 +127,10 @@ impl Output {
     /// It shares the pixels, and has the stream's timestamp.
     pub fn sample(&self, unfiltered: bool) -> gst::Sample {
         let mut buffer = gst::Buffer::new();
-        let (source, target) = (&self.pair.pick(unfiltered).buffer, buffer.make_mut());
-        source.iter_memories_owned().for_each(|memory| target.append_memory(memory));
-        let video_flags = gst::BufferFlags::from_bits_retain(gst_video::VideoBufferFlags::all().bits());
-        target.set_flags(source.flags() & video_flags);
+        let (frame, target) = (self.pair.pick(unfiltered), buffer.make_mut());
+        frame.buffer.iter_memories_owned().for_each(|memory| target.append_memory(memory));
+        target.set_flags(video_flags(&frame.buffer));
+        frame.range.inspect(|&range| depth::mark(target, range));
         target.set_pts(self.time);
         target.set_duration(self.duration);
         gst::Sample::builder().buffer(&buffer).caps(&self.caps).build()

@@ -2,6 +2,7 @@
 
 pub(crate) mod config;
 mod crew;
+mod depth;
 mod frame;
 mod gst_bin;
 mod http;
@@ -12,6 +13,7 @@ mod stream;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -19,7 +21,7 @@ use parking_lot::{Mutex, RwLock};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-pub(crate) use source::grabbers;
+pub(crate) use source::{decode_for_parent, grabbers};
 
 use self::config::Config;
 use self::log::say;
@@ -41,14 +43,30 @@ struct Daemon {
     config: RwLock<Config>,
     streams: RwLock<Vec<Arc<Stream>>>,
     lanes: Mutex<Lanes>,
+    /// Whether a lane has been taken out.
+    lane_lost: AtomicBool,
     rtsp: sink::RtspServers,
 }
 
+/// The lanes in use.
+struct DeviceStatus {
+    description: String,
+    /// Whether any of those that the daemon started with has failed.
+    lost: bool,
+}
+
 impl Daemon {
+    fn device(&self) -> DeviceStatus {
+        let lanes = self.lanes.lock();
+        let lost = self.lane_lost.load(Ordering::Relaxed) || lanes.any_failed();
+        DeviceStatus { description: lanes.to_string(), lost }
+    }
+
     /// The lanes to work on, after taking out any that have failed.
     fn lanes(&self) -> Result<Lanes> {
         let mut lanes = self.lanes.lock();
         if lanes.any_failed() {
+            self.lane_lost.store(true, Ordering::Relaxed);
             *lanes = lanes.survivors()?;
             say(format_args!("a failed lane is taken out; going on with {lanes}"));
         }
@@ -95,6 +113,8 @@ pub(crate) fn run(
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10)
     };
+    // SAFETY: it has no preconditions. It makes the files of a user's own pipeline private too.
+    unsafe { libc::umask(0o077) };
     // On a thread of its own, so that a signal is timed even while a reload waits for a stream.
     let (sender, received) = crossbeam_channel::unbounded();
     let forward = move || signals.forever().try_for_each(|signal| sender.send((signal, Instant::now())));
@@ -111,6 +131,7 @@ pub(crate) fn run(
         config: RwLock::new(config.clone()),
         streams: RwLock::default(),
         lanes: Mutex::new(lanes),
+        lane_lost: AtomicBool::new(false),
         rtsp: sink::RtspServers::default(),
     });
     let (mut running, address) = (Vec::new(), listener.local_addr()?);
@@ -134,7 +155,7 @@ pub(crate) fn run(
         }
         // A lost signal is no reason for a restart. A thread that is stuck is.
         if ping_interval.is_some_and(|interval| last_ping.elapsed() >= interval)
-            && running.iter().all(Running::is_responsive)
+            && running.iter().all(|running| running.stream.is_responsive())
         {
             notify(NotifyState::Watchdog);
             last_ping = Instant::now();

@@ -1,11 +1,13 @@
 //! The flags of `despeckle serve`, which stand for keys of the file.
 
+use std::path::PathBuf;
+
 use toml::Spanned;
 
 use super::file;
 
 /// The environment is a better place for a secret than a command line, which others can read.
-const SECRET_VARIABLE: &str = "DESPECKLE_SECRET";
+pub(in crate::daemon) const SECRET_VARIABLE: &str = "DESPECKLE_SECRET";
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -17,6 +19,9 @@ pub(crate) struct Flags {
     /// auto (every GPU, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1 [default: auto]
     #[arg(long)]
     device: Option<String>,
+    /// Where the relative paths of recordings start [default: the folder of --config]
+    #[arg(long, value_name = "FOLDER")]
+    pub(super) recording_dir: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]

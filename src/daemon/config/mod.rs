@@ -5,16 +5,18 @@ mod file;
 mod flags;
 mod sink;
 mod source;
+mod text;
 
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use toml::Spanned;
 
 pub(crate) use flags::Flags;
+pub(super) use flags::SECRET_VARIABLE;
 pub(super) use sink::{Recording, RecordingFormat, Rtsp, SinkConfig, SinkKind};
 pub(super) use source::SourceKind;
 
@@ -80,11 +82,11 @@ fn within(name: &str, value: f64, range: std::ops::RangeInclusive<f64>) -> Resul
 impl Config {
     /// Reads `path` if there is one. Flags take the place of the same keys in it.
     pub fn load(path: Option<&Path>, flags: &Flags) -> Result<Self> {
-        let read = |path: &Path| std::fs::read_to_string(path).with_context(|| path.display().to_string());
-        let text = path.map(read).transpose()?.unwrap_or_default();
+        let text = path.map(text::read).transpose()?.unwrap_or_default();
         let outcome = file::parse(&text).and_then(|mut raw| {
             flags.apply(&mut raw, path.is_none());
-            Self::interpret(&raw, path.map_or(Path::new(""), folder_of))
+            let folder = path.map_or(Path::new(""), folder_of);
+            Self::interpret(&raw, folder, flags.recording_dir.as_deref().unwrap_or(folder))
         });
         outcome.map_err(|Mistake { span, message }| {
             let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
@@ -99,8 +101,22 @@ impl Config {
         })
     }
 
-    /// Relative paths start from `folder`.
-    fn interpret(raw: &file::File, folder: &Path) -> Result<Self, Mistake> {
+    /// Refuses a recording that this user could not write. It leaves nothing behind.
+    pub fn check_recordings(&self) -> Result<()> {
+        for sink in self.streams.iter().flat_map(|stream| &stream.sinks) {
+            let SinkKind::Recording(Recording { path, .. }) = &sink.kind else { continue };
+            let nearest = path.ancestors().skip(1).find(|folder| folder.symlink_metadata().is_ok());
+            let nearest = nearest.unwrap_or(Path::new("."));
+            if let Err(error) = tempfile::tempfile_in(nearest) {
+                let (path, nearest, why) = (path.display(), nearest.display(), error.kind());
+                bail!(Error::Setting(format!("cannot record to {path}: {nearest}: {why}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Relative paths start from `folder`, and those of recordings from `recordings`.
+    fn interpret(raw: &file::File, folder: &Path, recordings: &Path) -> Result<Self, Mistake> {
         optional(&raw.version, |&version| {
             ensure!(
                 version == VERSION,
@@ -140,7 +156,7 @@ impl Config {
             for sink in &raw.sinks {
                 sinks.push(at(sink, |file::SinkEntry(sink)| {
                     learn_secrets(&sink.uri);
-                    let sink = SinkConfig::interpret(sink, folder, secret.as_deref())?;
+                    let sink = SinkConfig::interpret(sink, recordings, secret.as_deref())?;
                     sink.stake(&mut claims)?;
                     Ok(sink)
                 })?);

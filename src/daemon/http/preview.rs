@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use super::routes::{Refusal, find, typed};
 use crate::daemon::Daemon;
 use crate::daemon::frame::{LiveFrame, Pair};
-use crate::media::{convert, side_by_side, still};
+use crate::media::{Shot, convert, side_by_side, still};
 
 const QUALITY: u8 = 88;
 /// After each picture the encoder rests this many times as long as it worked, so that watchers
@@ -52,7 +52,7 @@ pub(super) async fn preview(
     Path(name): Path<String>,
 ) -> Result<Response, Refusal> {
     let jpeg = encode(&daemon, &name, |pair| {
-        let shallow = |frame: &LiveFrame| convert::at_most_8_bit_grey(frame.to_shot()?);
+        let shallow = |frame: &LiveFrame| convert::at_most_8_bit_grey(Shot::regular(frame.stretched()?, 0));
         let both = side_by_side(shallow(&pair.before()?)?, shallow(&pair.filtered)?)?;
         let mut jpeg = Vec::new();
         still::write_jpeg(both, QUALITY, &mut jpeg)?;

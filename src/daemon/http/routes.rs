@@ -52,7 +52,9 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
         .route("/api/streams/{name}/snapshot.png", get(preview::snapshot))
         .route(
             "/metrics",
-            get(async |State(daemon): Shared| typed(metrics::TYPE, metrics::text(&statuses(&daemon)))),
+            get(async |State(daemon): Shared| {
+                typed(metrics::TYPE, metrics::text(&statuses(&daemon), &daemon.device()))
+            }),
         )
         .route("/healthz", get(health))
         .layer(middleware::from_fn_with_state(daemon.clone(), guard::guard))
@@ -72,10 +74,18 @@ async fn status(State(daemon): Shared, Path(name): Path<String>) -> Result<Respo
     Ok(json(&find(&daemon, &name)?.status()))
 }
 
-async fn health(State(daemon): Shared) -> (StatusCode, &'static str) {
-    match statuses(&daemon).iter().all(Status::has_signal) {
-        true => (StatusCode::OK, "every stream has a signal\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "a stream has no signal\n"),
+/// A line for each fault.
+async fn health(State(daemon): Shared) -> (StatusCode, String) {
+    let (device, mut faults) = (daemon.device(), String::new());
+    if device.lost {
+        faults += &format!("a device has failed; now on {}\n", device.description);
+    }
+    for status in statuses(&daemon) {
+        faults.extend(status.faults().iter().map(|fault| format!("{}: {fault}\n", status.name)));
+    }
+    match faults.is_empty() {
+        true => (StatusCode::OK, "every stream is healthy\n".to_owned()),
+        false => (StatusCode::SERVICE_UNAVAILABLE, faults),
     }
 }
 

@@ -130,11 +130,12 @@ impl Client {
 fn encode(output: &Output, version: u8, port: &Port) -> Result<Vec<u8>> {
     use gst_video::prelude::*;
     let frame = output.pair.pick(port.config.unfiltered);
-    let pixels = crate::media::map(frame.buffer.clone(), &frame.info)?;
     if let Some(envelope) = &frame.envelope {
-        return envelope.seal(&pixels);
+        return envelope.seal(&frame.to_shot()?.pixels);
     }
-    let format = Some(pixels.format()).filter(|&format| Envelope::holds(format)).unwrap_or(VideoFormat::Rgb);
-    let pixels = convert::to_full_range(pixels, format)?;
+    let pixels = match frame.info.format() {
+        format if Envelope::holds(format) => convert::to_full_range(frame.to_shot()?.pixels, format)?,
+        _ => convert::to_full_range(frame.stretched()?, VideoFormat::Rgb)?,
+    };
     Envelope::plain(pixels.info(), &port.stream, version, output.wall_time)?.seal(&pixels)
 }

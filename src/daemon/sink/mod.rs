@@ -1,10 +1,13 @@
 //! Sinks. Sending to one never waits: a sink that falls behind loses frames of its own, and one
 //! that fails is set up again on a thread of its own.
 
+mod admission;
 mod audience;
 mod igtl;
+mod padding;
 mod pipeline;
 mod recording;
+mod retention;
 mod rtsp;
 mod segments;
 
@@ -24,6 +27,8 @@ use super::frame::{Epoch, Output};
 use super::log::Trouble;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// A sink that has had no room for any frame for this long is failing.
+const STALLED: Duration = Duration::from_secs(5);
 /// For each port that is listened on.
 const MOST_CLIENTS: usize = 16;
 
@@ -44,7 +49,11 @@ struct Port {
     /// `None` while there is nothing to send to.
     intake: Mutex<Option<Box<dyn Intake>>>,
     dropped: AtomicU64,
+    /// Since when every frame has cost a drop.
+    full_since: Mutex<Option<Instant>>,
     trouble: Trouble,
+    /// What keeps a recording from holding to its limits. It records all the same.
+    retention: Trouble,
 }
 
 impl Port {
@@ -54,6 +63,7 @@ impl Port {
 
     fn close(&self) {
         *self.intake.lock() = None;
+        *self.full_since.lock() = None;
     }
 
     /// A sink that has run for a while has got over its last failure.
@@ -95,6 +105,7 @@ pub(super) struct SinkStatus {
     unfiltered: bool,
     pub dropped: u64,
     pub error: Option<String>,
+    pub warning: Option<String>,
 }
 
 impl Sink {
@@ -111,7 +122,9 @@ impl Sink {
             epoch,
             intake: Mutex::default(),
             dropped: AtomicU64::default(),
+            full_since: Mutex::default(),
             trouble: Trouble::new(format!("{stream}: sink {}", config.kind)),
+            retention: Trouble::new(format!("{stream}: the limits of {}", config.kind)),
         });
         let (sink, daemon) = (Self(port.clone()), daemon.clone());
         crew.spawn("sink", move |stop| {
@@ -121,9 +134,13 @@ impl Sink {
     }
 
     pub fn send(&self, output: &Arc<Output>) {
-        if let Some(intake) = self.0.intake.lock().as_mut() {
-            self.0.dropped.fetch_add(intake.take(output, self.0.config.unfiltered), Ordering::Relaxed);
-        }
+        let (port, mut intake) = (&self.0, self.0.intake.lock());
+        let dropped = intake.as_mut().map_or(1, |intake| intake.take(output, port.config.unfiltered));
+        port.dropped.fetch_add(dropped, Ordering::Relaxed);
+        // An OpenIGTLink sink drops for a slow client, and is none the worse itself.
+        let full = dropped > 0 && !matches!(port.config.kind, SinkKind::Igtl { .. });
+        let mut since = port.full_since.lock();
+        *since = full.then(|| since.unwrap_or_else(Instant::now));
     }
 
     pub fn pass_on(&self, message: &Arc<Vec<u8>>) {
@@ -133,12 +150,14 @@ impl Sink {
     }
 
     pub fn status(&self) -> SinkStatus {
-        let Port { config, dropped, trouble, .. } = &*self.0;
+        let Port { config, dropped, full_since, trouble, retention, .. } = &*self.0;
+        let stalled = full_since.lock().is_some_and(|since| since.elapsed() > STALLED);
         SinkStatus {
             sink: super::log::redact(&config.kind),
             unfiltered: config.unfiltered,
             dropped: dropped.load(Ordering::Relaxed),
-            error: trouble.current(),
+            error: trouble.current().or_else(|| stalled.then(|| "it takes no frames".to_owned())),
+            warning: retention.current(),
         }
     }
 }

@@ -9,6 +9,7 @@ use gst_app::AppSrc;
 
 use super::{Intake, Port};
 use crate::daemon::crew::{POLL, Stop};
+use crate::daemon::depth;
 use crate::daemon::frame::Output;
 use crate::media::pipeline::{Pipeline, element};
 
@@ -40,6 +41,7 @@ impl Intake for AppSrc {
 pub(super) fn serve(elements: Vec<gst::Element>, port: &Port, stop: &Stop) -> Result<()> {
     let (pipeline, source) = (Pipeline::new()?, appsrc());
     pipeline.add_row(&Vec::from_iter([source.upcast_ref()].into_iter().chain(&elements)))?;
+    depth::stretch_before_converters(pipeline.bin.upcast_ref());
     // Every sink of a stream runs on the stream's clock, so they all get the same timestamps.
     pipeline.bin.use_clock(Some(&gst::SystemClock::obtain()));
     pipeline.bin.set_start_time(gst::ClockTime::NONE);
@@ -59,16 +61,16 @@ pub(super) fn serve(elements: Vec<gst::Element>, port: &Port, stop: &Stop) -> Re
 
 /// H.264 that any player decodes, with no frame held back.
 pub(super) fn h264() -> Result<Vec<gst::Element>> {
-    // It scales only a frame with an odd side, by one pixel. Without a colorimetry, the converter
-    // would pass full-range grey off as limited range.
-    let even = "video/x-raw,format=I420,colorimetry={bt709,bt601},width=[16,16384,2],height=[16,16384,2]";
+    // Without a colorimetry, the converter would pass full-range grey off as limited range.
+    let plain = "video/x-raw,format=I420,colorimetry={bt709,bt601}";
     let quality = [("pass", "qual"), ("quantizer", "20"), ("vbv-buf-capacity", "0")];
     let speed = [("speed-preset", "superfast"), ("tune", "zerolatency"), ("key-int-max", "30")];
+    let encoder = element("x264enc", &[quality, speed].concat())?;
+    super::padding::pad_input(&encoder)?;
     Ok(vec![
         element("videoconvert", &[("dither", "none")])?,
-        element("videoscale", &[("add-borders", "false")])?,
-        element("capsfilter", &[("caps", even)])?,
-        element("x264enc", &[quality, speed].concat())?,
+        element("capsfilter", &[("caps", plain)])?,
+        encoder,
         // A client that joins late needs the parameter sets with its first key frame.
         element("h264parse", &[("config-interval", "-1")])?,
     ])

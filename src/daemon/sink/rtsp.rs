@@ -15,6 +15,7 @@ use gst_rtsp_server::prelude::*;
 use gst_rtsp_server::{RTSPAddressPool, RTSPAuth, RTSPMedia, RTSPMediaFactory, RTSPServer, RTSPToken};
 use parking_lot::Mutex;
 
+use super::admission::Admission;
 use super::audience::Audience;
 use super::{MOST_CLIENTS, Port, pipeline};
 use crate::daemon::config::Rtsp;
@@ -52,13 +53,8 @@ impl Server {
         server.set_auth(Some(&auth));
         let sessions = server.session_pool().context("the server has no sessions")?;
         sessions.set_max_sessions(MOST_CLIENTS as u32);
-        server.connect_client_connected(|server, client| {
-            if server.client_filter(None).len() >= MOST_CLIENTS {
-                // The client is attached only after this signal, and cannot be closed until then.
-                let client = client.clone();
-                glib::MainContext::ref_thread_default().spawn(async move { client.close() });
-            }
-        });
+        let admission = Admission::default();
+        server.connect_client_connected(move |_, client| admission.admit(client));
 
         let context = glib::MainContext::new();
         let listener =

@@ -1,9 +1,12 @@
 //! V4L2 frame grabbers, and the choice among their modes.
 
-use anyhow::{Context, Result};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
 use gst::prelude::*;
 
 use super::pipeline::bin;
+use super::v4l2::Device;
 use crate::media::as_f64;
 use crate::media::pipeline::{Pipeline, element};
 use crate::media::units::Size;
@@ -12,10 +15,19 @@ const USUAL_FPS: i32 = 30;
 /// 29.97 frames a second reach 30.
 const RATE_SLACK: f64 = 0.99;
 const MJPEG: &str = "image/jpeg";
+/// How often the signal's size is measured.
+const MEASURING: Duration = Duration::from_secs(1);
 
-/// The mode to ask for: the largest picture that reaches `fps`, uncompressed if that does, at the
-/// least rate that does. If none does, the fastest.
-fn choose(offered: &gst::CapsRef, fps: Option<gst::Fraction>, size: Option<Size>) -> Option<gst::Structure> {
+/// The mode to ask for, in colour if there is any. Of those that reach `fps`, it has the size of the
+/// `signal` or else the largest, and is uncompressed if it can be, at the least rate. If none reaches
+/// `fps`, it is the fastest.
+fn choose(
+    offered: &gst::CapsRef,
+    fps: Option<gst::Fraction>,
+    size: Option<Size>,
+    signal: Option<Size>,
+) -> Option<gst::Structure> {
+    let signal = signal.map(|Size { width, height }| [width as i32, height as i32]);
     let target = fps.unwrap_or_else(|| USUAL_FPS.into());
     let mut wanted = gst::Caps::builder_full()
         .structure(gst::Structure::new_empty("video/x-raw"))
@@ -30,9 +42,12 @@ fn choose(offered: &gst::CapsRef, fps: Option<gst::Fraction>, size: Option<Size>
     modes.normalize();
     let settle = |mode: &gst::StructureRef| {
         let mut mode = mode.to_owned();
-        if ["width", "height", "framerate"].iter().all(|&name| mode.has_field(name)) {
-            mode.fixate_field_nearest_int("width", 1920);
-            mode.fixate_field_nearest_int("height", 1080);
+        for (side, ideal) in ["width", "height"].into_iter().zip(signal.unwrap_or([1920, 1080])) {
+            if mode.has_field(side) {
+                mode.fixate_field_nearest_int(side, ideal);
+            }
+        }
+        if mode.has_field("framerate") {
             mode.fixate_field_nearest_fraction("framerate", target);
         }
         mode.fixate();
@@ -42,19 +57,24 @@ fn choose(offered: &gst::CapsRef, fps: Option<gst::Fraction>, size: Option<Size>
         let rate = mode.get("framerate").map_or(0.0, as_f64);
         let reaches = rate >= RATE_SLACK * as_f64(target);
         let millihertz = (1000.0 * rate) as i64;
-        let pixels: i64 =
-            ["width", "height"].map(|side| i64::from(mode.get::<i32>(side).unwrap_or(0))).iter().product();
+        let sides = ["width", "height"].map(|side| mode.get::<i32>(side).unwrap_or(0));
         let progressive = mode.get::<&str>("interlace-mode").ok().is_none_or(|mode| mode == "progressive");
-        let format = mode.get::<&str>("format").map(gst_video::VideoFormat::from_string);
-        let native = format.is_ok_and(|format| crate::native_formats().contains(&format));
+        let format = mode.get::<&str>("format").ok().map(gst_video::VideoFormat::from_string);
+        let native = format.is_some_and(|format| crate::native_formats().contains(&format));
+        let layout = format.map(gst_video::VideoFormatInfo::from_format);
+        // Of formats that are otherwise alike, 4:2:2 has the most colour for its bytes.
+        let halved_across = layout.is_some_and(|it| it.is_yuv() && (it.w_sub()[1], it.h_sub()[1]) == (1, 0));
         (
+            !layout.is_some_and(|layout| layout.is_gray()),
             reaches,
             if reaches { 0 } else { millihertz },
-            pixels,
+            Some(sides) == signal,
+            i64::from(sides[0]) * i64::from(sides[1]),
             progressive,
             mode.name() != MJPEG,
             -millihertz,
             native,
+            halved_across,
         )
     })
 }
@@ -83,11 +103,37 @@ fn modes(device: &str) -> Result<gst::Caps> {
     Ok(source.static_pad("src").context("v4l2src has no pad")?.query_caps(None))
 }
 
-pub(super) fn open(device: &str, fps: Option<gst::Fraction>, size: Option<Size>) -> Result<gst::Element> {
-    let offered = modes(device)?;
-    let mode = choose(&offered, fps, size)
-        .with_context(|| format!("{device} offers no raw or MJPEG mode of that size"))?;
-    Ok(bin(&[vec![source(device)?], decoders(mode)?].concat())?.upcast())
+/// Watches for a change of the signal's size, which a scaler would hide.
+pub(super) struct SignalWatch {
+    device: Device,
+    size: Option<Size>,
+    measured: Instant,
+}
+
+impl SignalWatch {
+    /// An error if the grabber has to be opened again.
+    pub fn check(&mut self) -> Result<()> {
+        if self.measured.elapsed() >= MEASURING {
+            self.measured = Instant::now();
+            let changed = self.device.measured_size().is_some_and(|size| Some(size) != self.size);
+            ensure!(!changed, "the signal has changed its size");
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn open(
+    path: &str,
+    fps: Option<gst::Fraction>,
+    size: Option<Size>,
+) -> Result<(gst::Element, SignalWatch)> {
+    let device = Device::open(path).with_context(|| path.to_owned())?;
+    device.lock_to_signal();
+    let signal = device.signal_size();
+    let mode = choose(modes(path)?.as_ref(), fps, size, signal)
+        .with_context(|| format!("{path} offers no raw or MJPEG mode of that size"))?;
+    let source = bin(&[vec![source(path)?], decoders(mode)?].concat())?;
+    Ok((source.upcast(), SignalWatch { device, size: signal, measured: Instant::now() }))
 }
 
 pub(crate) struct Grabber {
@@ -103,7 +149,8 @@ pub(crate) fn grabbers() -> Vec<Grabber> {
     let describe = |device: gst::Device| {
         let fields = device.properties().filter(|_| device.has_classes("Source"))?;
         let path = fields.get::<&str>("device.path").or_else(|_| fields.get("api.v4l2.path")).ok()?;
-        let mode = device.caps().and_then(|caps| choose(&caps, None, None)).and_then(|mode| {
+        let signal = Device::open(path).ok().and_then(|device| device.signal_size());
+        let mode = device.caps().and_then(|caps| choose(&caps, None, None, signal)).and_then(|mode| {
             let format = mode.get::<&str>("format").unwrap_or("MJPEG");
             let fps = mode.get("framerate").map_or(0.0, as_f64);
             Some(
@@ -135,7 +182,7 @@ mod tests {
     fn chosen(offered: &str, fps: Option<i32>, size: Option<&str>) -> Option<String> {
         gst::init().unwrap();
         let offered: gst::Caps = offered.parse().unwrap();
-        let mode = choose(&offered, fps.map(Into::into), size.map(|size| size.parse().unwrap()))?;
+        let mode = choose(&offered, fps.map(Into::into), size.map(|size| size.parse().unwrap()), None)?;
         let (width, fps) =
             (mode.get::<i32>("width").unwrap(), mode.get::<gst::Fraction>("framerate").unwrap());
         Some(format!("{} {width} {fps}", mode.get::<&str>("format").unwrap_or("MJPEG")))
@@ -154,6 +201,25 @@ mod tests {
             assert_eq!(chosen(CHEAP, fps, size).unwrap(), expected);
         }
         assert_eq!(chosen(CHEAP, None, Some("800x600")), None);
+    }
+
+    #[test]
+    fn colour_and_the_size_of_the_signal_come_first() {
+        gst::init().unwrap();
+        let raw = |formats: &str, size: &str| format!("video/x-raw,format={formats},{size},framerate=30/1;");
+        let (own, larger) = ("width=1280,height=1024", "width=1920,height=1080");
+        for (offered, expected) in [
+            (raw("{YUY2,NV12,BGR,GRAY8}", "width=[48,2048],height=[32,2160]"), "YUY2 1280"),
+            (raw("{GRAY8,GRAY16_LE,BGR}", own) + &raw("YUY2", larger), "BGR 1280"),
+            (raw("GRAY8", own) + &format!("image/jpeg,{own},framerate=30/1"), "MJPEG 1280"),
+            (raw("GRAY8", own) + &raw("NV12", larger), "NV12 1920"),
+            (raw("GRAY8", larger) + &raw("GRAY8", own), "GRAY8 1280"),
+        ] {
+            let caps: gst::Caps = offered.parse().unwrap();
+            let mode = choose(&caps, None, None, "1280x1024".parse().ok()).unwrap();
+            let format = mode.get::<&str>("format").unwrap_or("MJPEG");
+            assert_eq!(format!("{format} {}", mode.get::<i32>("width").unwrap()), expected, "{offered}");
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::daemon::crew::{POLL, Stop};
 use crate::daemon::frame::LiveFrame;
@@ -13,6 +13,8 @@ use crate::daemon::stream::Feed;
 use crate::media::igtl::Message;
 
 const CONNECT: Duration = Duration::from_secs(1);
+/// A TRANSFORM has 48 bytes and its metadata. With their limits on the count, this bounds the queues.
+const TRANSFORM_BYTES: usize = 64 << 10;
 
 /// A connection whose reads give up when the daemon stops or no frames come, even in mid-message.
 struct Watched<'a> {
@@ -54,7 +56,13 @@ pub(super) fn run(address: (&str, u16), device: Option<&str>, feed: &Feed, stop:
         // The next message is still in step, so one that cannot be used is only passed over.
         let used = message.verify().and_then(|()| match message.kind() {
             b"TRANSFORM" => {
-                feed.pass_on(message.to_bytes());
+                let bytes = message.to_bytes();
+                let len = bytes.len();
+                ensure!(
+                    len <= TRANSFORM_BYTES,
+                    "a TRANSFORM has {len} bytes, and the limit is {TRANSFORM_BYTES}"
+                );
+                feed.pass_on(bytes);
                 Ok(())
             }
             b"IMAGE" if device.as_deref().is_none_or(|name| name == message.device()) => {

@@ -1,15 +1,13 @@
 //! Sources that are GStreamer pipelines, which end in an appsink.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use gst::prelude::*;
 use gst_video::VideoInfo;
 
-use crate::daemon::crew::{POLL, Stop};
+use crate::daemon::crew::POLL;
 use crate::daemon::frame::LiveFrame;
-use crate::daemon::stream::Feed;
 use crate::media::pipeline::{self, Pipeline, element};
 
 /// For RTSP's jitter buffer, in milliseconds. Its own default is 2 seconds.
@@ -17,16 +15,20 @@ const RTSP_LATENCY: u32 = 100;
 /// A key frame comes as a burst, which the system's default buffer would cut short.
 const UDP_BUFFER: i32 = 4 << 20;
 
-/// Feeds frames from `source`, which has one source pad of raw video.
-pub(super) fn run(source: &gst::Element, feed: &Arc<Feed>, stop: &Stop) -> Result<()> {
+/// Delivers frames from `source`, which has one source pad of raw video, while `go_on` says so.
+pub(super) fn run(
+    source: &gst::Element,
+    deliver: impl Fn(LiveFrame) -> Result<()> + Send + 'static,
+    mut go_on: impl FnMut() -> Result<bool>,
+) -> Result<()> {
     let formats = crate::native_formats().iter().copied();
     let caps = gst_video::VideoCapsBuilder::new().format_list(formats).build();
     let sink = gst_app::AppSink::builder().caps(&caps).enable_last_sample(false).build();
     let on_sample = {
-        let (feed, mut format) = (feed.clone(), None);
+        let mut format = None;
         move |sink: &gst_app::AppSink| {
             let sample = sink.pull_sample().map_err(|_| gst::FlowError::Eos)?;
-            live_frame(&sample, &mut format).and_then(|frame| feed.offer(frame)).map_err(|error| {
+            live_frame(&sample, &mut format).and_then(&deliver).map_err(|error| {
                 pipeline::post_error(sink.upcast_ref(), &error);
                 gst::FlowError::Error
             })?;
@@ -38,13 +40,11 @@ pub(super) fn run(source: &gst::Element, feed: &Arc<Feed>, stop: &Stop) -> Resul
     pipeline.add_row(&[source, sink.upcast_ref()])?;
 
     // A live source sets its own pace. Any other would run flat out unless held to its timestamps.
-    let opened = Instant::now();
     let live = pipeline.enter(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
     sink.set_sync(!live);
     pipeline.play()?;
-    while !stop.requested() {
+    while go_on()? {
         ensure!(!pipeline.wait(POLL.try_into()?)?, "the source ended");
-        feed.check_silence(opened)?;
     }
     Ok(())
 }
@@ -57,16 +57,8 @@ fn live_frame(sample: &gst::Sample, format: &mut Option<(gst::Caps, Arc<VideoInf
         None => Arc::new(crate::video_info(&caps)?),
     };
     *format = Some((caps, info.clone()));
-    let buffer = sample.buffer_owned().context("a frame has no pixels")?;
     // An appsink asks for the usual strides, but an appsrc upstream may not have listened.
-    let unusual =
-        |meta: &gst_video::VideoMeta| meta.stride() != info.stride() || meta.offset() != info.offset();
-    if buffer.meta::<gst_video::VideoMeta>().is_some_and(|meta| unusual(&meta)) {
-        let mut packed = Vec::new();
-        crate::media::write_packed(&crate::media::map(buffer, &info)?, &mut packed)?;
-        return Ok(crate::media::from_packed(&info, &packed[..])?.into());
-    }
-    Ok(LiveFrame { buffer, info, envelope: None })
+    LiveFrame::new(sample.buffer_owned().context("a frame has no pixels")?, info)
 }
 
 /// `elements` in a row, as one element with the last one's source pad.

@@ -4,17 +4,25 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use gst_video::VideoFormat;
 
+use super::decoder::{Decoder, Event, Job, Refusal, Timing};
 use crate::Lanes;
 use crate::daemon::crew::Stop;
 use crate::daemon::frame::LiveFrame;
 use crate::daemon::stream::Feed;
 use crate::media::units::Size;
-use crate::media::{self, Input, ReadOptions, Reader, Shot, as_f64};
+use crate::media::{self, as_f64};
 use crate::phantom::octree::{Grid, Layer, Voxel, Workshop};
 use crate::phantom::{Anatomy, Recipe, Scanner, Track};
+
+/// A longer gap between a file's frames is a jump of its clock, and is not waited for.
+const LONGEST_GAP: Duration = Duration::from_secs(10);
+/// In place of a jump, until the file has shown a gap of its own.
+const USUAL_GAP: Duration = Duration::from_millis(40);
+/// A decoder that says nothing for this long has hung. A 16-bit clip is read whole before it starts.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Offers frames at their times.
 struct Player<'a> {
@@ -30,6 +38,7 @@ impl Player<'_> {
         self.due = Instant::now()
             .checked_sub(gap / 2)
             .map_or(self.due + gap, |earliest| earliest.max(self.due + gap));
+        self.feed.expect_frame_at(self.due);
         let going_on = self.stop.sleep_until(self.due);
         self.feed.offer(frame)?;
         Ok(going_on)
@@ -45,25 +54,60 @@ impl Player<'_> {
     }
 }
 
+/// Every error names the file.
 pub(super) fn file(path: &Path, feed: &Feed, stop: &Stop) -> Result<()> {
-    let (mut player, mut last_duration) = (Player { feed, stop, due: Instant::now() }, Duration::ZERO);
+    play_file(path, feed, stop).map_err(|error| {
+        if error.is::<Refusal>() { error } else { error.context(path.display().to_string()) }
+    })
+}
+
+fn play_file(path: &Path, feed: &Feed, stop: &Stop) -> Result<()> {
+    let mut decoder = Decoder::start(&Job::File(path.into()))?;
+    let (mut player, mut gaps) = (Player { feed, stop, due: Instant::now() }, Gaps::default());
+    let (mut frames, mut only) = (0, None);
     loop {
-        let mut reader = Reader::open(&Input::find(path)?, ReadOptions::default())?;
-        feed.scan_areas.lock().clone_from(&reader.facts.scan_areas);
-        let (mut last_time, mut frames, mut only) = (None, 0, None);
-        while let Some(Shot { pixels, time, duration, .. }) = reader.next()? {
-            let frame = LiveFrame::from(reader.facts.orientation.apply(pixels)?);
-            let gap = last_time.replace(time).map_or(last_duration, |last| time.saturating_sub(last).into());
-            last_duration = duration.unwrap_or(gst::ClockTime::SECOND).into();
-            frames += 1;
-            only = (frames == 1).then(|| frame.clone());
-            if !player.play(frame, gap)? {
-                return Ok(());
+        let asked = Instant::now();
+        let in_time = || {
+            ensure!(
+                asked.elapsed() < PATIENCE,
+                "the decoder gave nothing for {} seconds",
+                PATIENCE.as_secs()
+            );
+            Ok(())
+        };
+        match decoder.next(stop, in_time)? {
+            None => return Ok(()),
+            Some(Event::Opened(areas)) => (*feed.scan_areas.lock(), frames) = (areas, 0),
+            Some(Event::Frame(frame, timing)) => {
+                frames += 1;
+                only = (frames == 1).then(|| frame.clone());
+                player.play(frame, gaps.before(timing))?;
+            }
+            Some(Event::Ended) => {
+                if let Some(still) = only.take() {
+                    drop(decoder);
+                    return player.repeat(&[still], gaps.before(Timing::default()));
+                }
             }
         }
-        if let Some(still) = only {
-            return player.repeat(&[still], last_duration);
-        }
+    }
+}
+
+/// Turns a file's timestamps into the gaps to wait.
+#[derive(Default)]
+struct Gaps {
+    last: Option<Timing>,
+    last_gap: Option<Duration>,
+}
+
+impl Gaps {
+    /// Where the clock jumps, stands still or starts again, a frame lasts as long as it says, or else as
+    /// long as the one before it.
+    fn before(&mut self, frame: Timing) -> Duration {
+        let Some(last) = self.last.replace(frame) else { return Duration::ZERO };
+        let mut guesses =
+            [frame.time.checked_sub(last.time), last.duration, self.last_gap].into_iter().flatten();
+        *self.last_gap.insert(guesses.find(|gap| !gap.is_zero() && *gap <= LONGEST_GAP).unwrap_or(USUAL_GAP))
     }
 }
 
@@ -110,10 +154,34 @@ pub(super) fn simulation(
         frames.push(LiveFrame {
             buffer: gst::Buffer::from_slice(memory),
             info: info.clone(),
+            range: None,
             envelope: None,
         });
     }
     let back = frames.iter().skip(1).rev().skip(1).cloned();
     frames.extend(Vec::from_iter(back));
     Player { feed, stop, due: Instant::now() }.repeat(&frames, Duration::from_secs_f64(1.0 / as_f64(fps)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_are_kept_and_jumps_are_not() {
+        let mut gaps = Gaps::default();
+        for (time, duration, gap) in [
+            (5_000, Some(20), 0),
+            (5_020, None, 20),
+            (8_020, Some(30), 3_000),
+            (8_050, Some(3_600_000), 30),
+            (3_608_050, Some(25), 30),
+            (3_608_050, Some(50), 25),
+            (5_000, None, 50),
+        ] {
+            let timing =
+                Timing { time: Duration::from_millis(time), duration: duration.map(Duration::from_millis) };
+            assert_eq!(gaps.before(timing), Duration::from_millis(gap), "{time}");
+        }
+    }
 }

@@ -47,5 +47,5 @@ pub(super) fn draw(like: Option<&LiveFrame>) -> Result<LiveFrame> {
         .and_then(|like| like.envelope.as_deref())
         .map(|envelope| envelope.clone().dated(SystemTime::now()));
     let buffer = convert::to(drawn, info.format())?.into_buffer();
-    Ok(LiveFrame { buffer, info: info.into(), envelope: envelope.transpose()?.map(Into::into) })
+    Ok(LiveFrame { buffer, info: info.into(), range: None, envelope: envelope.transpose()?.map(Into::into) })
 }

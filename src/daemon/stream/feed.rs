@@ -19,6 +19,7 @@ const STARTING: Duration = Duration::from_secs(3);
 const RATE_SPAN: Duration = Duration::from_secs(1);
 /// Messages that may wait beside the frame.
 const MOST_MESSAGES: usize = 256;
+pub(super) const SILENT: &str = "no frames are coming";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Signal {
@@ -97,6 +98,14 @@ impl Feed {
         Ok(())
     }
 
+    /// A pause that the source means to make is no loss of the signal.
+    pub fn expect_frame_at(&self, due: Instant) {
+        let mut inner = self.inner.lock();
+        if inner.expiry > Instant::now() {
+            inner.expiry = inner.expiry.max(due + self.timeout);
+        }
+    }
+
     /// Queues an OpenIGTLink message for the sinks.
     pub fn pass_on(&self, message: Vec<u8>) {
         let mut inner = self.inner.lock();
@@ -122,7 +131,7 @@ impl Feed {
         let has_delivered = inner.frames > 0 && inner.expiry > opened;
         let limit =
             if has_delivered { inner.expiry + AFTER_LOSS } else { opened + FIRST_FRAME.max(self.timeout) };
-        ensure!(Instant::now() < limit, "no frames are coming");
+        ensure!(Instant::now() < limit, SILENT);
         Ok(())
     }
 

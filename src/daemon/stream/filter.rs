@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender};
+use gst_video::VideoInfo;
 
 use super::Stream;
 use super::feed::{Arrival, Signal};
 use super::governor::Governor;
 use super::motion::Motion;
-use crate::daemon::Daemon;
 use crate::daemon::crew::{POLL, Stop};
 use crate::daemon::frame::{LiveFrame, Pair};
 use crate::daemon::log::say;
-use crate::frame::{Plane, describe};
-use crate::{Chain, Engine, HostMemory, Lanes, Picture, Report, Settings};
+use crate::daemon::{Daemon, depth};
+use crate::frame::{Plane, Rect, describe};
+use crate::{Chain, Engine, HostMemory, Lanes, Picture, Range, Report, Settings};
 
 /// Output buffers kept for use again.
 const SPARE_BUFFERS: usize = 8;
@@ -33,8 +34,10 @@ struct Filter<'a> {
     stream: &'a Stream,
     engine: Engine,
     lanes: Lanes,
-    /// The chain that the engine has, and the cap on its iterations.
-    chain: Option<(Arc<Chain>, u32)>,
+    /// The chain that the engine has, the cap on its iterations, and the source's scan areas.
+    chain: Option<(Arc<Chain>, u32, Vec<Rect>)>,
+    /// The values that 16-bit frames of this format have used since the signal came.
+    range: Option<(Arc<VideoInfo>, Range)>,
     /// The last frame that this chain filtered.
     last: Option<Pair>,
     governor: Governor,
@@ -49,6 +52,7 @@ impl<'a> Filter<'a> {
             engine: Engine::new(&lanes, Settings::default()),
             lanes,
             chain: None,
+            range: None,
             last: None,
             governor: Governor::new(stream.config.min_iterations),
             motion: Motion::default(),
@@ -70,7 +74,7 @@ impl<'a> Filter<'a> {
                 Some(arrival) => self.handle(arrival)?,
                 // A grabber cannot be opened again while its buffers are held.
                 None if stream.feed.signal() == Signal::Lost => {
-                    self.last = None;
+                    (self.last, self.range) = (None, None);
                     self.engine.forget();
                 }
                 None => {}
@@ -79,8 +83,13 @@ impl<'a> Filter<'a> {
         Ok(())
     }
 
-    fn handle(&mut self, Arrival { frame, time }: Arrival) -> Result<()> {
+    fn handle(&mut self, Arrival { mut frame, time }: Arrival) -> Result<()> {
         let (stream, start) = (self.stream, Instant::now());
+        if frame.range.is_none() && depth::is_deep(frame.info.format()) {
+            let before = self.range.take().filter(|before| before.0 == frame.info);
+            let range = before.map_or(Range::Used, |before| before.1).union(depth::used_range(&frame)?);
+            (frame.range, self.range) = (Some(range), Some((frame.info.clone(), range)));
+        }
         let (chain, bypass) = {
             let controls = stream.controls.lock();
             (controls.chain.clone(), controls.bypass)
@@ -101,6 +110,7 @@ impl<'a> Filter<'a> {
             Err(error) => {
                 let fate = if blank_outside { "frames are made black" } else { "frames pass unfiltered" };
                 stream.trouble.report(&error.context(fate));
+                stream.effort.lock().failed += 1;
                 None
             }
         };
@@ -142,12 +152,13 @@ impl<'a> Filter<'a> {
     }
 
     fn filter(&mut self, frame: &LiveFrame, chain: Arc<Chain>, iterations: u32) -> Result<Pair> {
-        if self.chain.as_ref().is_none_or(|held| held.0 != chain || held.1 != iterations) {
+        let areas = self.stream.feed.scan_areas.lock().clone();
+        if self.chain.as_ref().is_none_or(|held| held.0 != chain || held.1 != iterations || held.2 != areas) {
             let settings = &self.stream.config.settings;
-            let region = settings.region.guided_by(&self.stream.feed.scan_areas.lock());
+            let region = settings.region.guided_by(&areas);
             let capped = Chain::clone(&chain).with_iterations_up_to(iterations);
             self.engine.set(Settings { chain: capped, region, ..settings.clone() });
-            (self.chain, self.last) = (Some((chain, iterations)), None);
+            (self.chain, self.last) = (Some((chain, iterations, areas)), None);
         }
         let (mut buffer, blanking) = match self
             .last

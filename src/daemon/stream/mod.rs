@@ -51,6 +51,8 @@ struct Effort {
     reused: u64,
     /// Frames that blanking made all black.
     blanked: u64,
+    /// Frames that an error kept from being filtered.
+    failed: u64,
     /// In the last frame, unless it passed the engine by.
     region: Option<RegionReport>,
     warning: Option<&'static str>,
@@ -84,6 +86,12 @@ impl Stream {
     pub fn latest(&self) -> Option<Arc<Output>> {
         self.outlet.lock().latest.clone()
     }
+
+    /// The filter's loop passes through every lock that the stream's other threads use.
+    pub fn is_responsive(&self) -> bool {
+        const STUCK: Duration = Duration::from_secs(20);
+        self.effort.lock().heartbeat.elapsed() < STUCK
+    }
 }
 
 pub(super) struct Running {
@@ -116,6 +124,7 @@ impl Running {
                 findings: Default::default(),
                 reused: 0,
                 blanked: 0,
+                failed: 0,
                 region: None,
                 warning: None,
                 last_motion,
@@ -138,12 +147,6 @@ impl Running {
             move |stop| outlet::tick(&stream, stop)
         });
         Self { stream, crew }
-    }
-
-    /// The filter's loop passes through every lock that the stream's other threads use.
-    pub fn is_responsive(&self) -> bool {
-        const STUCK: Duration = Duration::from_secs(20);
-        self.stream.effort.lock().heartbeat.elapsed() < STUCK
     }
 }
 

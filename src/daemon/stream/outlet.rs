@@ -29,6 +29,8 @@ pub(super) struct Outlet {
     pub repeated: u64,
     /// From a frame's arrival until the sinks have it.
     pub latencies: Latencies,
+    /// The sum of all of them, and their count.
+    pub total_latency: (Duration, u64),
     recent: VecDeque<Instant>,
 }
 
@@ -42,6 +44,7 @@ impl Outlet {
             frames: 0,
             repeated: 0,
             latencies: Latencies::new(LATENCY_WINDOW),
+            total_latency: Default::default(),
             recent: VecDeque::new(),
         }
     }
@@ -51,7 +54,9 @@ impl Outlet {
         if std::mem::take(&mut self.showing_card) {
             say(format_args!("{}: there is a signal", stream.config.name));
         }
-        self.latencies.record(arrived.elapsed());
+        let latency = arrived.elapsed();
+        self.latencies.record(latency);
+        self.total_latency = (self.total_latency.0 + latency, self.total_latency.1 + 1);
         Ok(())
     }
 

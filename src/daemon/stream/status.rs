@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Stream;
-use super::feed::Signal;
+use super::feed::{SILENT, Signal};
 use crate::daemon::sink::{Sink, SinkStatus};
 
 /// A picture that has not moved for this long is frozen.
@@ -21,8 +21,11 @@ pub(in crate::daemon) struct Status {
     pub repeated: u64,
     pub reused: u64,
     pub blanked: u64,
+    pub failed: u64,
     pub fps: f64,
     pub latency_ms: Percentiles,
+    #[serde(skip)]
+    pub total_latency: (Duration, u64),
     pub overloaded: bool,
     /// The most that any stage does now.
     pub iterations: u32,
@@ -32,8 +35,10 @@ pub(in crate::daemon) struct Status {
     region: Option<serde_json::Value>,
     chain: String,
     preset: Option<String>,
-    bypass: bool,
+    pub bypass: bool,
     error: Option<String>,
+    #[serde(skip)]
+    pub filter_error: Option<String>,
     warning: Option<&'static str>,
     pub sinks: Vec<SinkStatus>,
 }
@@ -47,8 +52,14 @@ pub(in crate::daemon) struct Percentiles {
 impl Status {
     pub const STATES: [&str; 4] = ["starting", "live", "frozen", "lost"];
 
-    pub fn has_signal(&self) -> bool {
-        matches!(self.state, "live" | "frozen")
+    /// All that makes the stream unhealthy.
+    pub fn faults(&self) -> Vec<String> {
+        let signal = (!matches!(self.state, "live" | "frozen")).then(|| "there is no signal".to_owned());
+        let sinks = self
+            .sinks
+            .iter()
+            .filter_map(|sink| Some(format!("sink {}: {}", sink.sink, sink.error.as_ref()?)));
+        signal.into_iter().chain(self.filter_error.clone()).chain(sinks).collect()
     }
 }
 
@@ -56,13 +67,16 @@ impl Stream {
     pub fn status(&self) -> Status {
         let (controls, (frames_in, dropped)) = (self.controls.lock().clone(), self.feed.counts());
         let sinks = self.sinks.iter().map(Sink::status).collect();
+        let stuck = (!self.is_responsive()).then(|| "the filter does not respond".to_owned());
+        let (filter_error, signal) = (stuck.or_else(|| self.trouble.current()), self.feed.signal());
+        let silence = (signal == Signal::Lost).then(|| SILENT.to_owned());
         let mut outlet = self.outlet.lock();
         let [p50, p99] = outlet.latencies.p50_p99().map(|time| 1e3 * time.as_secs_f64());
         let period = outlet.pacer.budget();
         let effort = self.effort.lock();
         Status {
             name: self.config.name.clone(),
-            state: match self.feed.signal() {
+            state: match signal {
                 Signal::Starting => "starting",
                 Signal::Lost => "lost",
                 Signal::Present if outlet.latest.is_none() => "starting",
@@ -75,8 +89,10 @@ impl Stream {
             repeated: outlet.repeated,
             reused: effort.reused,
             blanked: effort.blanked,
+            failed: effort.failed,
             fps: outlet.fps(),
             latency_ms: Percentiles { p50, p99 },
+            total_latency: outlet.total_latency,
             overloaded: effort.overloaded,
             iterations: effort.iterations.unwrap_or(u32::MAX).min(controls.chain.most_iterations()),
             size: outlet
@@ -90,7 +106,8 @@ impl Stream {
             chain: controls.chain.to_string(),
             preset: controls.preset,
             bypass: controls.bypass,
-            error: self.feed.trouble.current().or_else(|| self.trouble.current()),
+            error: self.feed.trouble.current().or(silence).or_else(|| filter_error.clone()),
+            filter_error,
             warning: effort.warning,
             sinks,
         }

@@ -1,7 +1,7 @@
 //! The configuration file, and the daemon's life as a service.
 
 use super::{Daemon, SIM};
-use crate::support::{BINARY, ROOT, Scratch, text, wait_until};
+use crate::support::{BINARY, ROOT, Scratch, shared, text, wait_until};
 
 #[test]
 fn the_samples_are_valid() {
@@ -13,13 +13,46 @@ fn the_samples_are_valid() {
 }
 
 #[test]
+fn released_settings_are_valid_however_an_editor_saves_them() {
+    let (Some(released), scratch) = (shared("released"), Scratch::new()) else { return };
+    for name in ["one-scanner.toml", "lab.toml"] {
+        let plain = std::fs::read_to_string(format!("{released}/{name}")).unwrap();
+        let windows = format!("\u{FEFF}{}", plain.replace('\n', "\r\n"));
+        let utf16 = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
+        for saved in [plain.into_bytes(), windows.into_bytes(), utf16] {
+            scratch.write(name, saved);
+            scratch.run(&format!("serve --check --config {name}"));
+        }
+    }
+}
+
+#[test]
+fn the_check_refuses_a_recording_that_cannot_be_written_and_the_unit_has_a_place_for_it() {
+    let scratch = Scratch::new();
+    std::fs::copy(format!("{ROOT}/samples/one-scanner.toml"), scratch.path("a.toml")).unwrap();
+    // Not even root can make a file there.
+    std::os::unix::fs::symlink("/proc", scratch.path("recordings")).unwrap();
+    scratch.refuses("serve --check --config a.toml", 2, &["cannot record to ./recordings/filtered.mp4"]);
+    scratch.refuses("serve --check --sink a.toml/b/c.mp4", 2, &["a.toml: not a directory"]);
+    scratch.run("serve --check --config a.toml --recording-dir state");
+    assert_eq!(scratch.names(), ["a.toml", "recordings"]);
+
+    let unit = std::fs::read_to_string(format!("{ROOT}/samples/despeckle.service")).unwrap();
+    let commands = Vec::from_iter(unit.lines().filter(|line| line.contains("despeckle serve")));
+    assert!(
+        commands.len() == 2
+            && commands.iter().all(|line| line.contains("--recording-dir /var/lib/despeckle"))
+    );
+}
+
+#[test]
 fn a_mistake_gets_its_line_and_the_nearest_key() {
     let scratch = Scratch::new();
     for (last_line, words) in [
         ("fsp = 30", "did you mean 'fps'"),
         ("sinks = [{ uri = 'a.mp4', unfilterd = true }]", "did you mean 'unfiltered'"),
         ("fps = 0", "0.01 to 1000"),
-        ("bypass = 'yes'", "expected a boolean"),
+        ("bypass = 'yes'", "bypass needs true or false, without quotes"),
         ("chain = 'tv:sigam=1'", "did you mean 'sigma'"),
         ("sinks = ['rstp://127.0.0.1/a']", "did you mean 'rtsp'"),
         ("sinks = ['a.mp4', 'a.mp4']", "already in use"),
@@ -34,7 +67,18 @@ fn a_mistake_gets_its_line_and_the_nearest_key() {
         ("sinks = ['rtsp://me:1@0.0.0.0/a']", "at least 8"),
         ("sinks = ['rtsp:/me:hunter@host/a']", "line 5: an address starts with rtsp://"),
         ("secret = 'open-sesame'", "belongs above"),
-        ("chain = 918273", "line 5: this has the wrong type; expected a string"),
+        ("chain = 918273", "line 5: chain needs text, in quotes"),
+        ("min_iterations = '5'", "min_iterations needs a whole number, without quotes"),
+        ("min_iterations = -1", "min_iterations needs a whole number from 0"),
+        ("sinks = [{uri='a.mp4',max_age_hours='3'}]", "max_age_hours needs a number, without quotes"),
+        ("sinks = 'a.mp4'", "sinks needs a list, in square brackets"),
+        ("sinks = [{ unfiltered = true }]", "'uri' is missing"),
+        ("fps =\u{A0}30", "a no-break space (U+00A0)"),
+        ("\u{A0}fps = 30", "a no-break space"),
+        ("fps\u{200B} = 30", "an invisible character (U+200B)"),
+        ("preset = “standard”", "a curly quote (U+201C)"),
+        ("preset = \"standard”", "a curly quote (U+201D)"),
+        ("sinks = ['null', ‘a.mp4’]", "a curly quote"),
         ("region = 'unclosed", "string"),
     ] {
         scratch.write(
@@ -43,6 +87,11 @@ fn a_mistake_gets_its_line_and_the_nearest_key() {
         );
         scratch.refuses("serve --check --config bad.toml", 2, &["bad.toml, line 5", words]);
     }
+    scratch.write("bad.toml", "[stream]\nname = 'a'");
+    scratch.refuses("serve --check --config bad.toml", 2, &["line 1", "as in [[stream]]"]);
+    scratch.write("bad.toml", b"[[stream]]\nsource = 'sim://'\nname = 'Ger\xE4t'");
+    scratch.refuses("serve --check --config bad.toml", 2, &["line 3", "not UTF-8"]);
+    scratch.refuses("serve --check --config /dev/zero", 2, &["too large"]);
     scratch.write("bad.toml", "version = 2");
     scratch.refuses("serve --check --config bad.toml", 2, &["line 1", "version 2"]);
     scratch.refuses("serve --check --listen 0.0.0.0:8640", 2, &["needs a secret"]);

@@ -78,13 +78,19 @@ with serve(sys.argv[1], config) as daemon:
     def error():
         return daemon.streams()[0]["error"] or ""
 
+    bloated = pyigtl.TransformMessage(POSE, 1.7e9, "ProbeToTracker")
+    bloated.header_version, bloated.metadata = 2, {key: "x" * 40_000 for key in "ab"}
+    scanner.sendall(bloated.pack() + pyigtl.TransformMessage(POSE, 1.8e9, "ProbeToTracker").pack())
+    assert next(receive(clients[0], "ProbeToTracker")).timestamp == 1.8e9
+    assert "a TRANSFORM has" in error()
+
     damaged = bytearray(sent.pack())
     damaged[-1] ^= 1
     scanner.sendall(damaged)
     wait_until("the CRC is noticed", lambda: "CRC" in error())
     assert daemon.streams()[0]["frames_in"] == len(cases)
     scanner.sendall(damaged[:42] + struct.pack(">QQ", 1 << 60, 0))
-    wait_until("the length is refused", lambda: "the limit is" in error())
+    wait_until("the length is refused", lambda: "claims" in error())
     card = next(m for m in receive(clients[0], "Image") if m.timestamp != sent.timestamp)
     assert len(np.unique(card.image)) == 2
     source.accept()

@@ -1,8 +1,12 @@
 //! `despeckle serve`, on loopback and with real clients.
 
 mod config;
+mod depth;
+mod health;
 mod http;
+mod recordings;
 mod sinks;
+mod sources;
 mod streams;
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -21,6 +25,15 @@ fn free_port() -> u16 {
     let _client = std::net::TcpStream::connect(probe.local_addr().unwrap()).unwrap();
     drop(probe.accept().unwrap());
     probe.local_addr().unwrap().port()
+}
+
+/// The segments in `folder`, in order.
+fn segments(scratch: &Scratch, folder: &str) -> Vec<String> {
+    let entries = scratch.path(folder).read_dir().into_iter().flatten();
+    let mut names: Vec<_> =
+        entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display())).collect();
+    names.sort();
+    names
 }
 
 /// A process that ends with the test.
@@ -63,6 +76,15 @@ impl<'a> Daemon<'a> {
     fn with_config(scratch: &'a Scratch, config: &str) -> Self {
         scratch.write("config.toml", config);
         Self::start(scratch, "--config config.toml")
+    }
+
+    /// A command for [`Daemon::spawn`], with a C file beside these tests in place of part of the system.
+    fn preloading(scratch: &Scratch, mock: &str, line: &str) -> Command {
+        let source = format!("{ROOT}/tests/integration/daemon/{mock}");
+        succeed(scratch.command("cc", "-shared -fPIC -Wall -o mock.so").arg(source));
+        let mut command = scratch.command(BINARY, &format!("serve --listen 127.0.0.1:0 {line}"));
+        command.env("LD_PRELOAD", scratch.path("mock.so"));
+        command
     }
 
     fn spawn(scratch: &'a Scratch, command: &mut Command) -> Self {

@@ -1,12 +1,13 @@
 //! Network sinks, recordings, and sinks that stall or fail.
 
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
-use super::{Daemon, Process, SIM, free_port};
+use super::{Daemon, Process, SIM, free_port, segments};
 use crate::support::{BINARY, Scratch, mean_difference, text, wait_until};
 
 /// Reads a few frames with FFmpeg. Returns the last as grey, or FFmpeg's complaint.
-fn watch(scratch: &Scratch, input: &str) -> Result<Vec<u8>, String> {
+pub(super) fn watch(scratch: &Scratch, input: &str) -> Result<Vec<u8>, String> {
     let line = format!(
         "40 ffmpeg -v error -analyzeduration 1500000 {input} -frames:v 5 -pix_fmt gray -f rawvideo -"
     );
@@ -16,15 +17,6 @@ fn watch(scratch: &Scratch, input: &str) -> Result<Vec<u8>, String> {
     } else {
         Err(text(&output.stderr))
     }
-}
-
-/// The segments in `folder`, in order.
-fn segments(scratch: &Scratch, folder: &str) -> Vec<String> {
-    let entries = scratch.path(folder).read_dir().into_iter().flatten();
-    let mut names: Vec<_> =
-        entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display())).collect();
-    names.sort();
-    names
 }
 
 #[test]
@@ -77,17 +69,73 @@ fn a_reload_sends_rtsp_clients_away_and_serves_new_ones() {
     assert!(!daemon.log().contains("cannot listen"));
 }
 
+/// An RTSP client that does no more than it is told. Its pictures go to a socket that nobody reads.
+struct Viewer {
+    socket: BufReader<TcpStream>,
+    url: String,
+    session: String,
+}
+
+impl Viewer {
+    fn connect(address: &str) -> Self {
+        let socket = TcpStream::connect(address).unwrap();
+        socket.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+        Self { socket: BufReader::new(socket), url: format!("rtsp://{address}/a"), session: String::new() }
+    }
+
+    /// Whether the server agrees.
+    fn ask(&mut self, method: &str, path: &str, headers: &str) -> bool {
+        let request =
+            format!("{method} {}{path} RTSP/1.0\r\nCSeq: 1\r\n{}{headers}\r\n", self.url, self.session);
+        // If it has hung up, there is no answer.
+        let _ = self.socket.get_mut().write_all(request.as_bytes());
+        let head = Vec::from_iter(
+            (&mut self.socket).lines().map_while(Result::ok).take_while(|line| !line.is_empty()),
+        );
+        if let Some(line) = head.iter().find(|line| line.starts_with("Session:")) {
+            self.session = format!("{}\r\n", line.split(';').next().unwrap());
+        }
+        head.first().is_some_and(|status| status.contains(" 200 "))
+    }
+
+    fn play(address: &str, drain: &std::net::UdpSocket) -> Option<Self> {
+        let (mut viewer, port) = (Self::connect(address), drain.local_addr().unwrap().port());
+        let transport = format!("Transport: RTP/AVP;unicast;client_port={port}-{port}\r\n");
+        (viewer.ask("SETUP", "/stream=0", &transport) && viewer.ask("PLAY", "", "")).then_some(viewer)
+    }
+}
+
 #[test]
-fn rtsp_clients_are_limited() {
-    use std::io::Read;
+fn rtsp_clients_that_idle_or_vanish_give_way_and_those_that_watch_do_not() {
     let (scratch, rtsp) = (Scratch::new(), format!("127.0.0.1:{}", free_port()));
-    let daemon = Daemon::start(&scratch, &format!("--source {SIM} --sink rtsp://{rtsp}/a"));
+    let daemon = Daemon::start(&scratch, &format!("--source {SIM} --chain none --sink rtsp://{rtsp}/a"));
     daemon.wait_for_state("main", "live");
-    let mut clients: Vec<_> = (0..17).map(|_| TcpStream::connect(&rtsp).unwrap()).collect();
-    clients[16].set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
-    assert_eq!(clients[16].read(&mut [0]).unwrap(), 0);
-    drop(clients);
-    wait_until("there is room again", || watch(&scratch, &format!("-i rtsp://{rtsp}/a")).is_ok());
+    let drain = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let play = || Viewer::play(&rtsp, &drain);
+    let keep_alive = |viewers: &mut [Viewer]| viewers.iter_mut().all(|it| it.ask("GET_PARAMETER", "", ""));
+    let fill = |viewers: &mut Vec<Viewer>| {
+        while viewers.len() < 16 {
+            assert!(keep_alive(viewers));
+            viewers.push(play().expect("there is a place"));
+        }
+    };
+
+    let (mut idle, mut viewers) = (Vec::from_iter((0..16).map(|_| Viewer::connect(&rtsp))), Vec::new());
+    fill(&mut viewers);
+    assert!(idle.iter_mut().all(|it| it.socket.read(&mut [0]).unwrap() == 0));
+    assert!(keep_alive(&mut viewers) && play().is_none());
+
+    // They go without a TEARDOWN, and leave their sessions behind.
+    viewers.truncate(1);
+    wait_until("their going is noticed", || keep_alive(&mut viewers) && play().is_some());
+    fill(&mut viewers);
+
+    // All but the oldest fall silent.
+    wait_until("a silent one gives way", || {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        keep_alive(&mut viewers[..1]) && play().is_some()
+    });
+    assert!(keep_alive(&mut viewers[..1]) && !keep_alive(&mut viewers[1..]));
 }
 
 #[test]
@@ -158,29 +206,6 @@ fn recordings_play_after_a_kill_and_both_pictures_have_the_same_times() {
 }
 
 #[test]
-fn limits_remove_the_oldest_segments_and_nothing_else() {
-    let scratch = Scratch::new();
-    for folder in ["size", "age"] {
-        std::fs::create_dir(scratch.path(folder)).unwrap();
-        for name in ["a-20200101000000.mkv", "a-notes.mkv", "a.mkv", "b-20200101000000.mkv"] {
-            scratch.write(&format!("{folder}/{name}"), "old");
-        }
-    }
-    let sinks = "[{ uri = 'size/a.mkv', max_megabytes = 0.5 }, { uri = 'age/a.mkv', max_age_hours = 0.0005, segment_seconds = 1 }]";
-    let daemon =
-        Daemon::with_config(&scratch, &format!("[[stream]]\nname = 'a'\nsource = '{SIM}'\nsinks = {sinks}"));
-    daemon.wait_for_more("a", "frames_out", 200);
-    for folder in ["size", "age"] {
-        let names = segments(&scratch, folder);
-        assert!((4..=12).contains(&names.len()) && !names[0].contains("2020"), "{names:?}");
-        assert_eq!(
-            names[names.len() - 3..],
-            ["a-notes.mkv", "a.mkv", "b-20200101000000.mkv"].map(|name| format!("{folder}/{name}"))
-        );
-    }
-}
-
-#[test]
 fn a_full_disk_stops_the_recording_and_nothing_else() {
     let scratch = Scratch::new();
     // GStreamer's own cache must not be what hits the limit.
@@ -195,5 +220,6 @@ fn a_full_disk_stops_the_recording_and_nothing_else() {
     let daemon = Daemon::spawn(&scratch, &mut command);
     daemon.wait_for("main", "the recording fails", |stream| stream["sinks"][0]["error"].is_string());
     daemon.wait_for_more("main", "frames_out", 30);
-    assert!(daemon.stream("main")["sinks"][1]["error"].is_null() && daemon.get("/healthz").0 == 200);
+    assert!(daemon.stream("main")["sinks"][1]["error"].is_null());
+    wait_until("the health shows it", || text(&daemon.get("/healthz").1).starts_with("main: sink a.mkv"));
 }
