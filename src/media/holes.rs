@@ -135,9 +135,8 @@ fn in_transport_stream(file: &File, size: u64) -> io::Result<Option<u64>> {
             // It announces a break in the count.
             counts.remove(&stream);
         }
-        if !has_payload
-            || !counts.contains_key(&stream) && !(is_unit_start && payload.starts_with(&[0, 0, 1]))
-        {
+        let is_media = counts.contains_key(&stream) || is_unit_start && payload.starts_with(&[0, 0, 1]);
+        if !has_payload || !is_media {
             continue;
         }
         if let Some((last, last_at)) = counts.insert(stream, (count, at)) {
