@@ -101,7 +101,7 @@ fn supervise(command: Command) -> Result<ExitCode> {
     if !matches!(command, Command::Serve(_)) {
         let (is_under_nohup, is_supervised) =
             (ignore(libc::SIGHUP) == libc::SIG_IGN, command.works_on_files());
-        let stops = &[libc::SIGHUP, libc::SIGINT, libc::SIGTERM][is_under_nohup.into()..];
+        let stops = &[libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM][is_under_nohup.into()..];
         if is_supervised && let Some(code) = supervisor::fork(stops)? {
             return Ok(code);
         }

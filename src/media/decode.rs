@@ -141,7 +141,7 @@ impl Decoder {
     /// The frames that the container has and the decoder did not give, in words.
     fn lost(&self) -> Option<String> {
         let period = time_of(1, self.fps.unwrap_or(DEFAULT_FPS.into()));
-        dropouts::describe(&self.dropouts.lost(&self.streams.lock().chosen), period)
+        dropouts::describe(&self.dropouts.lost(&self.streams.lock().chosen).1, period)
     }
 
     fn check_bus(&mut self) -> Result<()> {
@@ -164,7 +164,8 @@ impl Decoder {
         Ok(())
     }
 
-    fn shot(&mut self, sample: gst::Sample) -> Result<Shot> {
+    /// `None` for a frame that damage has held back until its time is past.
+    fn shot(&mut self, sample: gst::Sample) -> Result<Option<Shot>> {
         let mut caps = sample.caps_owned().context("a frame has no format")?;
         let buffer = sample.buffer_owned().context("a frame has no pixels")?;
         if buffer.flags().contains(gst::BufferFlags::CORRUPTED) {
@@ -172,6 +173,10 @@ impl Decoder {
         }
         let segment = sample.segment().and_then(|segment| segment.downcast_ref::<ClockTime>());
         let stated = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
+        let is_late = self.last.zip(stated).is_some_and(|((last, _), stated)| stated <= last);
+        if is_late && (self.gaps.is_some() || self.first_fault.is_some()) {
+            return Ok(None);
+        }
         let duration = buffer.duration().filter(|duration| !duration.is_zero());
         let fps = *self.fps.get_or_insert_with(|| nominal_rate(&caps, duration));
         caps.make_mut().set("framerate", fps);
@@ -190,13 +195,8 @@ impl Decoder {
         self.last = Some((time, time + duration.unwrap_or(ClockTime::MSECOND)));
         self.frames += 1;
         drop(sample);
-        Ok(Shot {
-            pixels: quirks::map_decoded(buffer, &info)?,
-            time,
-            duration,
-            number: self.frames - 1,
-            range: None,
-        })
+        let pixels = quirks::map_decoded(buffer, &info)?;
+        Ok(Some(Shot { pixels, time, duration, number: self.frames - 1, range: None }))
     }
 }
 
@@ -262,7 +262,8 @@ impl Source for Decoder {
         loop {
             interrupt::check()?;
             if let Some(sample) = self.sink.try_pull_sample(20 * ClockTime::MSECOND) {
-                return self.shot(sample).map(Some);
+                let Some(shot) = self.shot(sample)? else { continue };
+                return Ok(Some(shot));
             }
             let ended = self.sink.is_eos();
             self.check_bus()?;
@@ -297,9 +298,16 @@ impl Source for Decoder {
         }
     }
 
+    fn warnings(&mut self) -> Vec<String> {
+        let early = self.dropouts.lost(&self.streams.lock().chosen).0.len();
+        let warning =
+            format!("it does not begin at a key frame, so its first {early} frames cannot be decoded");
+        Vec::from_iter((early > 0).then_some(warning))
+    }
+
     fn damage(&mut self) -> Vec<String> {
         let gaps = dropouts::describe_spans(self.gaps.take().unwrap_or_default());
-        let lost = self.lost().or(gaps.map(|gaps| format!("it has no frames {gaps}")));
+        let lost = gaps.map(|gaps| format!("it has no frames {gaps}")).or_else(|| self.lost());
         let lost = lost.map(|lost| lost + "; those that follow may be spoilt, up to the next key frame");
         lost.or(self.first_fault.take()).into_iter().collect()
     }

@@ -27,8 +27,9 @@ const MOST_NAMED: usize = 5;
 
 #[derive(Default)]
 struct Stream {
-    /// What is shown before the first key frame needs frames that a cut has left behind.
-    first_key: Option<ClockTime>,
+    /// What comes before this time needs frames that a cut has left behind. It is that of the first key
+    /// frame or, where the container marks none, of the first frame that is decoded.
+    start: Option<ClockTime>,
     /// The times of the packets whose frames have not come, and whether they must.
     waiting: BTreeMap<ClockTime, bool>,
     /// Frames that came at no packet's time.
@@ -43,21 +44,29 @@ impl Dropouts {
     /// Counts the packets of `element`, if it is a demuxer. Those that are all zeros go no further, but
     /// for uncompressed video, which may well be black unless the file `has_hole`.
     pub fn watch(&self, element: &gst::Element, has_hole: bool) {
-        if !element.factory().is_some_and(|factory| factory.klass().contains("Demux")) {
+        let Some(demuxer) = element.factory().filter(|factory| factory.klass().contains("Demux")) else {
             return;
-        }
-        let dropouts = self.clone();
+        };
+        let (dropouts, marks_keys) =
+            (self.clone(), !["tsdemux", "mpegpsdemux"].contains(&demuxer.name().as_str()));
         element.connect_pad_added(move |_, pad| {
             let dropouts = dropouts.clone();
             pad.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
-                let is_blank = probe.buffer().and_then(|packet| dropouts.inspect(pad, packet, has_hole));
+                let is_blank =
+                    probe.buffer().and_then(|packet| dropouts.inspect(pad, packet, has_hole, marks_keys));
                 if is_blank == Some(true) { gst::PadProbeReturn::Drop } else { gst::PadProbeReturn::Ok }
             });
         });
     }
 
     /// Notes a packet of video, and says whether it has been blanked.
-    fn inspect(&self, pad: &gst::Pad, packet: &gst::Buffer, has_hole: bool) -> Option<bool> {
+    fn inspect(
+        &self,
+        pad: &gst::Pad,
+        packet: &gst::Buffer,
+        has_hole: bool,
+        marks_keys: bool,
+    ) -> Option<bool> {
         let (caps, bytes) = (pad.current_caps()?, packet.map_readable().ok()?);
         let kind = Some(media_type(&caps))
             .filter(|kind| kind.starts_with("video/") || kind.starts_with("image/"))?;
@@ -69,20 +78,19 @@ impl Dropouts {
             "video/x-h264" | "video/x-h265" => bytes.len() >= SHORTEST_BLANK,
             _ => bytes.len() >= SHORTEST_FRAME && !packet.flags().contains(gst::BufferFlags::DECODE_ONLY),
         };
-        self.expect(pad, packet, is_shown || is_blank);
+        let is_key = marks_keys && !packet.flags().contains(gst::BufferFlags::DELTA_UNIT);
+        self.expect(pad, packet, is_shown || is_blank, is_key);
         Some(is_blank)
     }
 
-    fn expect(&self, pad: &gst::Pad, packet: &gst::Buffer, must_come: bool) -> Option<()> {
+    fn expect(&self, pad: &gst::Pad, packet: &gst::Buffer, must_come: bool, is_key: bool) -> Option<()> {
         let event = pad.sticky_event::<gst::event::Segment>(0)?;
         let (segment, pts) = (event.segment().downcast_ref::<ClockTime>()?, packet.pts()?);
         let mut streams = self.0.lock();
         let stream = streams.entry(pad.stream_id()?.into()).or_default();
-        if !packet.flags().contains(gst::BufferFlags::DELTA_UNIT) {
-            stream.first_key.get_or_insert(pts);
-        }
-        let is_due = pts >= stream.first_key? && segment.stop().is_none_or(|stop| pts + SLACK < stop);
-        stream.waiting.insert(segment.to_running_time(pts)?, must_come && is_due);
+        let time = segment.to_running_time(pts);
+        stream.start = stream.start.or(is_key.then(|| time.unwrap_or_default()));
+        stream.waiting.insert(time?, must_come && segment.stop().is_none_or(|stop| pts + SLACK < stop));
         Some(())
     }
 
@@ -90,6 +98,7 @@ impl Dropouts {
     pub fn arrive(&self, id: &str, time: Option<ClockTime>, is_interlaced: bool) {
         let mut streams = self.0.lock();
         let Some(stream) = streams.get_mut(id) else { return };
+        stream.start = stream.start.or(time);
         let span =
             time.map(|time| time.saturating_sub(SLACK)..time + if is_interlaced { FIELD } else { SLACK });
         let packets = span.map(|span| stream.waiting.extract_if(span, |_, _| true));
@@ -97,13 +106,18 @@ impl Dropouts {
         stream.unmatched += usize::from(matched == 0);
     }
 
-    /// At the end of the stream `id`, the times of the frames that never came. Where the container's
-    /// times are not those of the frames, there are none unless the count falls short.
-    pub fn lost(&self, id: &str) -> Vec<ClockTime> {
+    /// At the end of the stream `id`, the times of the frames that never came: before its start, and
+    /// after. Where the container's times are not the frames', there are none unless the count falls short.
+    pub fn lost(&self, id: &str) -> (Vec<ClockTime>, Vec<ClockTime>) {
         let streams = self.0.lock();
-        let Some(stream) = streams.get(id) else { return Vec::new() };
-        let lost = Vec::from_iter(stream.waiting.iter().filter(|packet| *packet.1).map(|packet| *packet.0));
-        if lost.len() > stream.unmatched { lost } else { Vec::new() }
+        let Some(stream) = streams.get(id) else { return Default::default() };
+        let lost = stream.waiting.iter().filter(|packet| *packet.1).map(|packet| *packet.0);
+        let (early, later): (Vec<_>, Vec<_>) = lost.partition(|&time| Some(time) < stream.start);
+        let is_short = early.len() + later.len() > stream.unmatched;
+        (
+            if is_short { early } else { Vec::new() },
+            if later.len() > stream.unmatched { later } else { Vec::new() },
+        )
     }
 }
 

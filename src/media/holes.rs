@@ -4,9 +4,11 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 use super::avi;
-use super::truncation::{Layout, Measure, asf_object, ebml_element, flv_tag, head_at};
+use super::truncation::{Layout, Measure, asf_object, ebml_element, flv_tag, head_at, ogg_page};
 
 /// The offset at which the first hole shows.
 pub(super) fn first(file: &File) -> io::Result<Option<u64>> {
@@ -23,6 +25,7 @@ pub(super) fn first(file: &File) -> io::Result<Option<u64>> {
         }
         Layout::Elements { measure, start } => among_elements(file, len, measure, start),
         Layout::Flv => in_flv(file, len),
+        Layout::Ogg => in_ogg(file, len),
         Layout::Asf => in_asf(file, len),
         Layout::Bare => in_bare_stream(file),
         Layout::Riff => Ok(None),
@@ -32,18 +35,45 @@ pub(super) fn first(file: &File) -> io::Result<Option<u64>> {
 fn in_matroska(file: &File, len: u64) -> io::Result<Option<u64>> {
     const SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
     const CLUSTER: [u8; 4] = [0x1F, 0x43, 0xB6, 0x75];
-    let (mut at, mut declared_end) = (0, 0);
+    // Where the segment and the cluster say that they end. A live writer declares neither.
+    let (mut at, mut ends) = (0, [None; 2]);
     while at < len {
+        ends[1].take_if(|end| at >= *end);
         let head = head_at(file, at, len)?;
-        let Some(size) = ebml_element(&head) else {
-            // A live writer declares no end.
-            return Ok((at < declared_end || comes_after(file, at, &CLUSTER)?).then_some(at));
+        let size = ebml_element(&head).filter(|size| ends.iter().flatten().all(|&end| at + size <= end));
+        let Some(size) = size else {
+            let is_inside = ends[0].map_or_else(
+                || bytes_from(file, at).map(|mut rest| rest.any(|byte| byte != 0)),
+                |end| Ok(at < end),
+            );
+            return Ok(is_inside?.then_some(at));
         };
-        declared_end = if head.starts_with(&SEGMENT) { at + size } else { declared_end };
-        let entered = head.starts_with(&SEGMENT) || head.starts_with(&CLUSTER);
-        at += if entered { 4 + u64::from(head[4].leading_zeros()) + 1 } else { size };
+        let entered = [SEGMENT, CLUSTER].iter().position(|id| head.starts_with(id));
+        let header = 4 + u64::from(head[4].leading_zeros()) + 1;
+        entered.inspect(|&level| ends[level] = Some(at + size).filter(|_| size > header));
+        at += if entered.is_some() { header } else { size };
     }
     Ok(None)
+}
+
+/// Each page has a checksum.
+fn in_ogg(file: &File, len: u64) -> io::Result<Option<u64>> {
+    const CHECKSUM: Range<usize> = 22..26;
+    static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::Algorithm { xorout: 0, ..crc::CRC_32_CKSUM });
+    let (mut at, mut page) = (0, Vec::new());
+    while let Some(size) = ogg_page(&head_at(file, at, len)?) {
+        if at + size > len {
+            return Ok(None);
+        }
+        page.resize(size as usize, 0);
+        file.read_exact_at(&mut page, at)?;
+        let stated = Vec::from_iter(page.splice(CHECKSUM, [0; 4]));
+        if stated != CRC.checksum(&page).to_le_bytes() {
+            return Ok(Some(at));
+        }
+        at += size;
+    }
+    Ok(comes_after(file, at, b"OggS\0")?.then_some(at))
 }
 
 /// What is no tag is a hole, and no trailer, if the file ends in a tag. Each is followed by its size.
@@ -72,10 +102,9 @@ fn in_asf(file: &File, len: u64) -> io::Result<Option<u64>> {
 }
 
 /// These codecs have four zeros in a row only before a start code, whose next byte is 1.
-fn in_bare_stream(mut file: &File) -> io::Result<Option<u64>> {
+fn in_bare_stream(file: &File) -> io::Result<Option<u64>> {
     let mut zeros = 0;
-    file.rewind()?;
-    let hole = BufReader::new(file).bytes().map_while(Result::ok).position(|byte| {
+    let hole = bytes_from(file, 0)?.position(|byte| {
         let is_hole = zeros > 3 && byte > 1;
         zeros = if byte == 0 { zeros + 1 } else { 0_u64 };
         is_hole
@@ -86,10 +115,17 @@ fn in_bare_stream(mut file: &File) -> io::Result<Option<u64>> {
 /// What is no element may be padding or a trailer. It is a hole if it is long, and elements follow it.
 fn among_elements(file: &File, len: u64, measure: Measure, start: &[u8]) -> io::Result<Option<u64>> {
     const MOST_PADDING: u64 = 32;
+    /// A Video CD is padded with empty sectors.
+    const SECTOR: u64 = 2324;
+    let is_empty_sector = |at: u64| {
+        at.is_multiple_of(SECTOR)
+            && bytes_from(file, at).is_ok_and(|rest| rest.take(SECTOR as usize).all(|byte| byte == 0))
+    };
     let (mut at, mut last_end) = (0, 0);
     while at < len {
         match measure(&head_at(file, at, len)?) {
             Some(size) => (at, last_end) = (at.saturating_add(size), at.saturating_add(size)),
+            None if is_empty_sector(at) => (at, last_end) = (at + SECTOR, at + SECTOR),
             None if at < last_end + MOST_PADDING => at += 1,
             None => return Ok(comes_after(file, at, start)?.then_some(last_end)),
         }
@@ -97,11 +133,15 @@ fn among_elements(file: &File, len: u64, measure: Measure, start: &[u8]) -> io::
     Ok(None)
 }
 
+fn bytes_from(mut file: &File, at: u64) -> io::Result<impl Iterator<Item = u8>> {
+    file.seek(SeekFrom::Start(at))?;
+    Ok(BufReader::new(file).bytes().map_while(Result::ok))
+}
+
 /// Whether `pattern`, which has at most 8 bytes, is anywhere from `at` on.
 fn comes_after(file: &File, at: u64, pattern: &[u8]) -> io::Result<bool> {
-    let (mut rest, mut window) = (BufReader::new(file), u64::MAX);
-    rest.seek(SeekFrom::Start(at))?;
-    Ok(rest.bytes().map_while(Result::ok).any(|byte| {
+    let mut window = u64::MAX;
+    Ok(bytes_from(file, at)?.any(|byte| {
         window = window << 8 | u64::from(byte);
         window.to_be_bytes().ends_with(pattern)
     }))

@@ -20,11 +20,15 @@ impl Losses {
         }
     }
 
-    /// For a format with 8 bits and no alpha.
-    pub fn check_samples(&mut self, pixels: &Pixels) {
+    /// For a format with 8 bits.
+    pub fn check_depth(&mut self, pixels: &Pixels) {
         if pixels.format_info().depth()[0] > 8 {
             self.add("this format has 8 bits a sample, so the input's depth is lost; .mkv and .png keep it");
         }
+    }
+
+    /// For a format without it.
+    pub fn check_alpha(&mut self, pixels: &Pixels) {
         if is_translucent(pixels) {
             self.add("this format has no alpha, so the input's is lost; .mkv and .png keep it");
         }

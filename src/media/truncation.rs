@@ -22,6 +22,7 @@ pub(super) enum Layout {
     Riff,
     Matroska,
     Flv,
+    Ogg,
     Asf,
     /// H.264, HEVC or MPEG video with no container.
     Bare,
@@ -47,7 +48,7 @@ impl Layout {
             [b'R', b'I', b'F', b'F', ..] => Self::Riff,
             [0x1A, 0x45, 0xDF, 0xA3, ..] => Self::Matroska,
             [b'F', b'L', b'V', ..] => Self::Flv,
-            [b'O', b'g', b'g', b'S', ..] => elements(ogg_page, b"OggS\0"),
+            [b'O', b'g', b'g', b'S', ..] => Self::Ogg,
             [0x30, 0x26, 0xB2, 0x75, ..] => Self::Asf,
             [0x06, 0x0E, 0x2B, 0x34, ..] => elements(mxf_triplet, &[0x06, 0x0E, 0x2B, 0x34]),
             [0, 0, 1, 0xBA, ..] => elements(program_stream_packet, &[0, 0, 1, 0xBA]),
@@ -71,7 +72,11 @@ pub(super) fn is_cut_short(file: &File) -> io::Result<bool> {
         Layout::Flv => flv_tag,
         Layout::Asf => asf_object,
         Layout::Bare => return Ok(false),
-        Layout::Transport { size } | Layout::Dv { size } => return Ok(len % size != 0),
+        // Some recorders pad the end of the file.
+        Layout::Transport { size } | Layout::Dv { size } => {
+            return Ok(head_at(file, len - len % size, len)?.iter().any(|&byte| byte != 0));
+        }
+        Layout::Ogg => ogg_page,
         Layout::Elements { measure, .. } => measure,
     };
     let mut at = 0_u64;
@@ -116,7 +121,7 @@ fn program_stream_packet(head: &Head) -> Option<u64> {
     }
 }
 
-fn ogg_page(head: &Head) -> Option<u64> {
+pub(super) fn ogg_page(head: &Head) -> Option<u64> {
     let segments = &head[27..][..head[26].into()];
     head.starts_with(b"OggS").then(|| 27 + segments.iter().map(|&len| 1 + u64::from(len)).sum::<u64>())
 }
@@ -148,7 +153,13 @@ fn riff_chunk(head: &Head) -> Option<u64> {
 
 /// Matroska and WebM. An element of unknown size, as live writers leave, is entered.
 pub(super) fn ebml_element(head: &Head) -> Option<u64> {
+    // Those of a file, of its segment, and of a cluster.
+    const IDS: [u32; 19] = [
+        0x1A45DFA3, 0x18538067, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1F43B675, 0x1C53BB6B, 0x1941A469,
+        0x1043A770, 0x1254C367, 0xEC, 0xBF, 0xE7, 0x5854, 0xA7, 0xAB, 0xA3, 0xA0, 0xAF,
+    ];
     let id_len = Some(head[0].leading_zeros() as usize + 1).filter(|&len| len <= 4)?;
+    IDS.contains(&(u32::from_be_bytes(*head.first_chunk()?) >> (32 - 8 * id_len))).then_some(())?;
     let size_len = Some(head[id_len].leading_zeros() as usize + 1).filter(|&len| len <= 8)?;
     let all_ones = (1 << (7 * size_len)) - 1;
     let size =

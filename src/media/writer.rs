@@ -13,7 +13,7 @@ use super::encode::Encoder;
 use super::losses::Losses;
 use super::output::{Guard, Staging};
 use super::pattern::Pattern;
-use super::{Input, Orientation, Origin, Shot, dicom, geometry, interrupt, stack, still, y4m};
+use super::{Content, Input, Orientation, Origin, Shot, dicom, geometry, interrupt, stack, still, y4m};
 use crate::error::Error;
 use crate::frame::Rect;
 
@@ -211,13 +211,16 @@ impl Writer {
 
     pub fn write(&mut self, shot: Shot) -> Result<()> {
         interrupt::check()?;
-        if matches!(
-            self.destination.kind,
-            Kind::Still(ImageFormat::Jpeg) | Kind::Encoded(Container::Mp4 | Container::Webm)
-        ) {
-            self.losses.check_samples(&shot.pixels);
+        let kind = self.destination.kind;
+        let is_lossy =
+            matches!(kind, Kind::Still(ImageFormat::Jpeg) | Kind::Encoded(Container::Mp4 | Container::Webm));
+        if is_lossy {
+            self.losses.check_depth(&shot.pixels);
         }
-        let written = match self.destination.kind {
+        if is_lossy || kind == Kind::Y4m {
+            self.losses.check_alpha(&shot.pixels);
+        }
+        let written = match kind {
             Kind::Still(format) => self.write_still(shot, format),
             Kind::Encoded(container) => self.write_video(shot, Some(container)),
             Kind::Y4m => self.write_video(shot, None),
@@ -259,21 +262,32 @@ impl Writer {
         Ok((self.staging, self.losses.warnings))
     }
 
-    /// Has the rest of the clip that the new stills replace removed: the numbers that run on unbroken
-    /// from a replaced one. Other files may be anyone's.
+    /// Has the rest of the clip that the new stills replace removed: the pictures whose numbers run on
+    /// unbroken from its first. Other files may be anyone's, and a part of a clip replaces only itself.
     fn supersede_older_stills(&mut self) -> Result<()> {
         let Some(pattern) = &self.destination.pattern else { return Ok(()) };
-        let (mut tail, mut next) = (Vec::new(), None);
+        let (mut tail, mut last, mut is_replaced) = (Vec::new(), None, false);
         for (number, path) in pattern.existing().unwrap_or_default() {
+            if last.replace(number).is_none_or(|last| last + 1 != number) {
+                is_replaced = self.numbers.contains(&number);
+            }
             if self.numbers.contains(&number) {
-                next = number.checked_add(1);
-            } else if next == Some(number) {
+                continue;
+            }
+            is_replaced &= matches!(Content::of(&path), Ok(Content::Still));
+            if is_replaced {
                 self.destination.guard.check(&path)?;
                 tail.push(path);
-                next = number.checked_add(1);
             } else {
                 self.losses.add("other files match the pattern, and would be read as part of the clip");
             }
+        }
+        if let Some(first) = tail.first().and_then(|path| path.file_name()) {
+            self.losses.add(&format!(
+                "the older clip's last {} stills are removed, from {} on",
+                tail.len(),
+                first.display()
+            ));
         }
         self.staging.supersede(tail);
         Ok(())

@@ -12,16 +12,16 @@ fn numbered(scratch: &Scratch, options: &str, name: &str) {
     scratch.ffmpeg(&format!("-f lavfi -i {frames} -frames:v 100 {options} {name}"));
 }
 
-fn zero_the_middle(scratch: &Scratch, name: &str) {
+fn fill_the_middle(scratch: &Scratch, name: &str, byte: impl FnMut() -> u8) {
     let mut bytes = scratch.read(name);
     let middle = bytes.len() * 45 / 100..bytes.len() * 55 / 100;
-    bytes[middle].fill(0);
+    bytes[middle].fill_with(byte);
     scratch.write(name, bytes);
 }
 
 #[test]
 fn a_hole_is_refused_in_any_container() {
-    let scratch = Scratch::new();
+    let (scratch, mut random) = (Scratch::new(), rand_chacha::ChaCha8Rng::seed_from_u64(5));
     for (options, name) in [
         ("", "a.mp4"),
         ("-c:v libx265 -crf 10 -x265-params log-level=none", "hevc.mp4"),
@@ -29,6 +29,8 @@ fn a_hole_is_refused_in_any_container() {
         ("-c:v prores", "a.mov"),
         ("-q 3", "a.avi"),
         ("-c:v rawvideo", "yuv.avi"),
+        ("-c:v mjpeg -strict -1 -seekable 0", "piped.avi"),
+        ("", "h264.mkv"),
         ("-q 3", "a.ts"),
         ("-c:v libx264", "a.m2ts"),
         ("-c:v ffv1 -g 1 -cluster_size_limit 1", "a.mkv"),
@@ -43,8 +45,13 @@ fn a_hole_is_refused_in_any_container() {
         numbered(&scratch, options, name);
         let summary = scratch.json(&format!("process {name} -o whole.y4m {PLAIN}"));
         assert!(summary["frames"] == 100 && summary["salvaged"] == false, "{summary}");
-        zero_the_middle(&scratch, name);
+        fill_the_middle(&scratch, name, || 0);
         scratch.refuses(&format!("process {name} -o out.y4m {PLAIN}"), 1, &[name, "--salvage"]);
+        // A bare stream has no structure for garbage to break.
+        if name != "a.h264" {
+            fill_the_middle(&scratch, name, || random.random());
+            scratch.refuses(&format!("process {name} -o out.y4m {PLAIN}"), 1, &[name]);
+        }
     }
 }
 
@@ -60,7 +67,7 @@ fn salvaged_frames_keep_their_own_times_and_the_loss_is_named() {
     ] {
         numbered(&scratch, options, name);
         let whole = scratch.pixels(name, "gray");
-        zero_the_middle(&scratch, name);
+        fill_the_middle(&scratch, name, || 0);
         let summary = scratch.json(&format!("process {name} -o out.mkv --salvage {PLAIN}"));
         let (frames, times) = (scratch.pixels("out.mkv", "gray"), scratch.times("out.mkv", "v"));
         let numbers = Vec::from_iter(times.iter().map(|time| ((time - times[0]) * 25.0).round() as usize));
@@ -115,13 +122,15 @@ fn gaps_cuts_joins_and_padding_are_no_damage() {
     numbered(&scratch, "-c:v libx264", "first.ts");
     numbered(&scratch, "-c:v libx264 -output_ts_offset 4", "second.ts");
     scratch.write("joined.ts", [scratch.read("first.ts"), scratch.read("second.ts")].concat());
-    scratch.write("padded.ts", [scratch.read("first.ts"), vec![0; 188 * 5]].concat());
+    scratch.write("padded.ts", [scratch.read("first.ts"), vec![0; 1000]].concat());
     scratch.write("trailer.mp4", [scratch.read("gap.mp4"), vec![b'?'; 500]].concat());
+    scratch.write("trailer.mkv", [scratch.read("gap.mkv"), b"Saved by a scanner.".repeat(9)].concat());
     scratch.ffmpeg("-f lavfi -i color=black:size=64x48:duration=1 -c:v rawvideo -pix_fmt rgb24 black.mov");
     let names = "gap.mp4 gap.avi gap.ts gap.mkv gap-bitmaps.avi cut.mp4 late.ts hidden.webm packed.avi \
-                 interlaced.ts disc.mpg joined.ts padded.ts trailer.mp4 black.mov";
+                 interlaced.ts disc.mpg joined.ts padded.ts trailer.mp4 trailer.mkv black.mov";
     for name in names.split(' ') {
         let summary = scratch.json(&format!("process {name} -o out.y4m {PLAIN}"));
         assert_eq!(summary["frames"], scratch.times(name, "v").len(), "{name}");
+        assert_eq!(summary["warnings"].to_string().contains("key frame"), name == "late.ts", "{summary}");
     }
 }

@@ -99,8 +99,7 @@ fn what_a_format_cannot_keep_gets_a_warning_and_nothing_else_does() {
     for (input, outputs, warning) in [
         ("deep.png", "o.mp4 o.jpg o.webm", "depth"),
         ("even.mkv", "o.mp4 a%d.jpg", "depth"),
-        ("sheer.png", "o.mp4 o.jpg o.webm", "alpha"),
-        ("sheer.png", "o.y4m", "cannot hold RGBA"),
+        ("sheer.png", "o.mp4 o.jpg o.webm o.y4m", "alpha"),
         ("uneven.mkv", "b%d.png", "uneven timestamps"),
         ("words.mkv", "o.mkv", "subtitles"),
         ("words.mp4", "o.mkv", "subtitles"),
@@ -128,8 +127,17 @@ fn a_shorter_clip_replaces_all_of_a_longer_one_and_no_other_file() {
     scratch.clip("32x24", 2, "short.y4m");
     scratch.run("process long.y4m -o %d.png");
     scratch.write("20240317.png", "someone's own picture");
-    assert!(scratch.run("process short.y4m -o %d.png --overwrite").contains("other files match"));
-    assert_eq!(scratch.names().join(" "), "0.png 1.png 20240317.png long.y4m short.y4m");
+    scratch.write("6.png", "someone's own notes");
+    scratch.run("process 2.png -o again/%d.png");
+    std::fs::rename(scratch.path("again/0.png"), scratch.path("again/2.png")).unwrap();
+    scratch.run("process again/%d.png -o %d.png --overwrite");
+    assert!(scratch.path("5.png").exists(), "a part replaces only itself");
+    let said = scratch.run("process short.y4m -o %d.png --overwrite");
+    assert!(
+        said.contains("4 stills are removed, from 2.png") && said.contains("other files match"),
+        "{said}"
+    );
+    assert_eq!(scratch.names().join(" "), "0.png 1.png 20240317.png 6.png again long.y4m short.y4m");
 }
 
 #[test]

@@ -44,14 +44,14 @@ impl Chunk {
     }
 }
 
-/// Where the list of frames that `list` begins ends, if it is one and says so.
+/// Where the list of frames that `list` begins ends, if it is one. An unfinished one has no end.
 fn end_of_frames(file: &File, list: &Chunk) -> io::Result<Option<u64>> {
     let mut head = [0; 12];
     if list.id != *b"LIST" || file.read_exact_at(&mut head, list.data.start - 8).is_err() {
         return Ok(None);
     }
-    let size = Some(word(&head, 4)).filter(|&size| size != u32::MAX && head.ends_with(b"movi"));
-    Ok(size.map(|size| list.data.start + u64::from(size)))
+    let size = Some(word(&head, 4)).filter(|size| (5..u32::MAX).contains(size));
+    Ok(head.ends_with(b"movi").then(|| size.map_or(u64::MAX, |size| list.data.start + u64::from(size))))
 }
 
 /// Where the chunks stop making sense, if that is among the frames.
