@@ -115,6 +115,9 @@ pub(crate) fn run(
     };
     // SAFETY: it has no preconditions. It makes the files of a user's own pipeline private too.
     unsafe { libc::umask(0o077) };
+    // GLib deadlocks if one thread registers this type, as an RTSP sink would, while another sets up a
+    // class that names it, as a UDP sink does.
+    <gst_rtsp_server::gio::Socket as gst::glib::types::StaticType>::static_type();
     // On a thread of its own, so that a signal is timed even while a reload waits for a stream.
     let (sender, received) = crossbeam_channel::unbounded();
     let forward = move || signals.forever().try_for_each(|signal| sender.send((signal, Instant::now())));
