@@ -23,7 +23,10 @@ fn deep_video_is_as_bright_in_every_sink_as_in_the_preview() {
     scratch.ffmpeg("-i grey16.png -pix_fmt yuv444p12le -c:v ffv1 yuv12.mkv");
     let live = "gst:multifilesrc location=grey12.png caps=image/png,framerate=25/1 ! pngdec";
     for (index, source) in ["grey10.png", live, "rgb12.png", "yuv10.mkv", "yuv12.mkv"].iter().enumerate() {
-        let [rtsp, udp] = ["rtsp", "udp"].map(|scheme| format!("{scheme}://127.0.0.1:{}", free_port()));
+        // It listens from the start, since under load FFmpeg may find no picture if it joins late.
+        let receiver = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let udp = format!("udp://{}", receiver.local_addr().unwrap());
+        let rtsp = format!("rtsp://127.0.0.1:{}", free_port());
         let png = |name: &str, before: &str| {
             format!("'gst:{before} pngenc ! multifilesink location={index}{name}%d.png'")
         };
@@ -42,9 +45,7 @@ fn deep_video_is_as_bright_in_every_sink_as_in_the_preview() {
         let mut seen =
             vec![("preview".to_owned(), preview.crop_imm(0, 0, SIZE.0, SIZE.1).into_luma8().into_raw())];
         if index == 1 {
-            seen.extend(
-                [rtsp + "/a", udp].map(|uri| (uri.clone(), watch(&scratch, &format!("-i {uri}")).unwrap())),
-            );
+            seen.push(("rtsp".to_owned(), watch(&scratch, &format!("-i {rtsp}/a")).unwrap()));
         }
         daemon.process.signal("TERM");
         daemon.process.status();
@@ -58,7 +59,13 @@ fn deep_video_is_as_bright_in_every_sink_as_in_the_preview() {
                 assert!(scratch.pixels(&exact, "gray16le").ends_with(&values), "{exact}");
             }
         }
-        files.push(format!("{index}shallow1.png"));
+        receiver.set_nonblocking(true).unwrap();
+        let (mut received, mut datagram) = (Vec::new(), [0; 1500]);
+        while let Ok(len) = receiver.recv(&mut datagram) {
+            received.extend(&datagram[..len]);
+        }
+        scratch.write("udp.ts", received);
+        files.extend([format!("{index}shallow1.png"), "udp.ts".to_owned()]);
         seen.extend(files.into_iter().map(|file| (file.clone(), scratch.pixels(&file, "gray"))));
         for (sink, pixels) in seen {
             let difference = mean_difference(&pixels[pixels.len() - expected.len()..], &expected);

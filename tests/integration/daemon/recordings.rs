@@ -28,8 +28,11 @@ fn a_sink_deletes_what_it_wrote_before_a_kill_and_nothing_else() {
     daemon.process.signal("KILL");
     daemon.process.status();
     // A segment that was killed before its header has no tag, and no frame either.
-    let written = segments(&scratch, "n").into_iter().filter(|name| scratch.read(name).len() > 2000);
-    let (mut kept, mut doomed): (Vec<_>, Vec<_>) = written.partition(|name| name.starts_with("n/room12"));
+    let (stubs, written): (Vec<_>, Vec<_>) =
+        segments(&scratch, "n").into_iter().partition(|name| scratch.read(name).len() < 2000);
+    stubs.iter().for_each(|name| std::fs::remove_file(scratch.path(name)).unwrap());
+    let (mut kept, mut doomed): (Vec<_>, Vec<_>) =
+        written.into_iter().partition(|name| name.starts_with("n/room12"));
 
     // As version 0.1.0 tagged them. Only a name with a time says which sink that was.
     for name in ["n/a-20200101000000.mkv", "n/00900.mp4"] {
