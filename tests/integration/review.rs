@@ -52,7 +52,7 @@ fn every_kind_of_picture_is_shown_as_it_is() {
     scratch.ffmpeg("-i still.png -vf format=gray16le,lut=c0=val/16+1000 deep.png");
     scratch.ffmpeg("-i still.png -vf format=rgb48le,lutrgb=r=val/16:g=val/16:b=val/16 deep-colour.png");
     scratch.ffmpeg("-i still.png -vf setsar=2 -pix_fmt yuv420p wide.y4m");
-    scratch.ffmpeg("-i still.png size-1.png -s 80x100 size-2.png");
+    scratch.ffmpeg("-i still.png size-1.png -vf scale=80:100,setsar=1 size-2.png");
     scratch.ffmpeg(
         "-f lavfi -i color=size=160x120,format=gray,geq=200*lt(hypot(X-60\\,Y-50)\\,30) -frames:v 1 disc.png",
     );

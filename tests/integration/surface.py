@@ -1,5 +1,6 @@
 """Judges the meshes of `despeckle surface`. Arrays are indexed x first, as nibabel has them."""
 
+import contextlib
 import json
 import re
 import subprocess
@@ -117,8 +118,11 @@ def memory_stays_within_the_budget():
         # The figure that wait4 gives would include this Python's own, from before the exec.
         peak = 0
         while child.poll() is None:
-            status = Path(f"/proc/{child.pid}/status").read_text()
-            peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+            # The work is done in a process below it, which may end at any moment.
+            with contextlib.suppress(OSError):
+                for worker in Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split():
+                    status = Path(f"/proc/{worker}/status").read_text()
+                    peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
         assert child.returncode == 0
         return peak / 1024
 
