@@ -63,7 +63,7 @@ def main() -> None:
             run(BINARY, "process", clip, "-o", whole, "--chain=none", "--region=full")
             run("ffmpeg", "-i", whole, "-frames:v", "1", first)
             auto, full = seconds(whole, [], ["--region=full"])
-            variants = ["--region=full"], ["--marks=filter"], []
+            variants: list[list[str]] = [["--region=full"], ["--marks=filter"], []]
             idle, area, marks = seconds(first, *(["--chain=levels", *variant] for variant in variants))
             times = f"{1e3 * (area - idle):.0f} | {1e3 * (marks - idle):.0f}"
             print(f"| {clip.name} | {auto / full:.2f} | {times} | {switching(whole):.2%} |", flush=True)
