@@ -49,9 +49,16 @@ pub(super) fn carry(
     let pads = (0..streams)
         .map(|_| muxer.request_pad(&template, None, None).context("the muxer takes no more audio"));
     let waiting = Arc::new(Mutex::new(pads.collect::<Result<Vec<_>>>()?.into_iter()));
+    let inputs = Arc::<Mutex<Vec<gst::Pad>>>::default();
     pipeline::on_stream(&decodebin, {
-        let waiting = waiting.clone();
+        let (waiting, inputs) = (waiting.clone(), inputs.clone());
         move |bin, pad, kind| {
+            // A transport stream that is joined from parts may give its streams anew.
+            if let Some(input) =
+                inputs.lock().iter().find(|input| kind.starts_with("audio/") && !input.is_linked())
+            {
+                return Ok(pad.link(input).map(drop)?);
+            }
             let Some(target) = kind.starts_with("audio/").then(|| waiting.lock().next()).flatten() else {
                 return pipeline::discard(bin, pad);
             };
@@ -65,11 +72,13 @@ pub(super) fn carry(
                 elements.push(element("aacparse", &[])?);
             }
             elements.push(element("queue", &[])?);
+            inputs.lock().extend(elements[0].static_pad("sink"));
             pipeline::attach(bin, pad, &elements, Some(&target))
         }
     });
     decodebin.connect_no_more_pads(move |_| {
-        for unused in waiting.lock().by_ref() {
+        let ended = Vec::from_iter(inputs.lock().iter().filter(|input| !input.is_linked()).cloned());
+        for unused in waiting.lock().by_ref().chain(ended) {
             unused.send_event(gst::event::Eos::new());
         }
     });

@@ -31,6 +31,8 @@ struct Streams {
     subtitles: usize,
     /// The id of the one that is read.
     chosen: String,
+    /// Whether all are known. A transport stream that is joined from parts may then give them anew.
+    is_complete: bool,
 }
 
 pub(super) struct Decoder {
@@ -95,10 +97,12 @@ impl Decoder {
             let streams = streams.clone();
             move |bin, pad, kind| {
                 let mut streams = streams.lock();
-                streams.audio += usize::from(kind.starts_with("audio/"));
-                streams.video += usize::from(kind == "video/x-raw");
-                streams.subtitles += usize::from(is_subtitles(kind));
-                if kind == "video/x-raw" && streams.video == 1 {
+                if !streams.is_complete {
+                    streams.audio += usize::from(kind.starts_with("audio/"));
+                    streams.video += usize::from(kind == "video/x-raw");
+                    streams.subtitles += usize::from(is_subtitles(kind));
+                }
+                if kind == "video/x-raw" && !video_pad.is_linked() {
                     streams.chosen = pad.stream_id().unwrap_or_default().into();
                     quirks::check_palette(pad)?;
                     range::settle(pad, &stated_range);
@@ -110,7 +114,9 @@ impl Decoder {
         decodebin.connect_no_more_pads({
             let streams = streams.clone();
             move |decodebin| {
-                if streams.lock().video == 0 {
+                let mut streams = streams.lock();
+                streams.is_complete = true;
+                if streams.video == 0 {
                     pipeline::post_error(decodebin, &no_video());
                 }
             }
@@ -299,9 +305,10 @@ impl Source for Decoder {
     }
 
     fn warnings(&mut self) -> Vec<String> {
-        let early = self.dropouts.lost(&self.streams.lock().chosen).0.len();
-        let warning =
-            format!("it does not begin at a key frame, so its first {early} frames cannot be decoded");
+        let early = self.dropouts.lost(&self.streams.lock().chosen).0;
+        let warning = format!(
+            "its first {early} frames cannot be decoded, as when a recording begins between key frames"
+        );
         Vec::from_iter((early > 0).then_some(warning))
     }
 

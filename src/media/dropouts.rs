@@ -34,6 +34,8 @@ struct Stream {
     waiting: BTreeMap<ClockTime, bool>,
     /// Frames that came at no packet's time.
     unmatched: usize,
+    /// Packets that the demuxer left out of its segment, though the container has no way to ask for that.
+    clipped: usize,
 }
 
 /// The packets of each video stream, by the stream's id.
@@ -78,17 +80,18 @@ impl Dropouts {
             "video/x-h264" | "video/x-h265" => bytes.len() >= SHORTEST_BLANK,
             _ => bytes.len() >= SHORTEST_FRAME && !packet.flags().contains(gst::BufferFlags::DECODE_ONLY),
         };
-        let is_key = marks_keys && !packet.flags().contains(gst::BufferFlags::DELTA_UNIT);
-        self.expect(pad, packet, is_shown || is_blank, is_key);
+        self.expect(pad, packet, is_shown || is_blank, marks_keys);
         Some(is_blank)
     }
 
-    fn expect(&self, pad: &gst::Pad, packet: &gst::Buffer, must_come: bool, is_key: bool) -> Option<()> {
+    fn expect(&self, pad: &gst::Pad, packet: &gst::Buffer, must_come: bool, marks_keys: bool) -> Option<()> {
         let event = pad.sticky_event::<gst::event::Segment>(0)?;
         let (segment, pts) = (event.segment().downcast_ref::<ClockTime>()?, packet.pts()?);
         let mut streams = self.0.lock();
         let stream = streams.entry(pad.stream_id()?.into()).or_default();
         let time = segment.to_running_time(pts);
+        let is_key = marks_keys && !packet.flags().contains(gst::BufferFlags::DELTA_UNIT);
+        stream.clipped += usize::from(time.is_none() && !marks_keys);
         stream.start = stream.start.or(is_key.then(|| time.unwrap_or_default()));
         stream.waiting.insert(time?, must_come && segment.stop().is_none_or(|stop| pts + SLACK < stop));
         Some(())
@@ -106,18 +109,16 @@ impl Dropouts {
         stream.unmatched += usize::from(matched == 0);
     }
 
-    /// At the end of the stream `id`, the times of the frames that never came: before its start, and
-    /// after. Where the container's times are not the frames', there are none unless the count falls short.
-    pub fn lost(&self, id: &str) -> (Vec<ClockTime>, Vec<ClockTime>) {
+    /// At the end of the stream `id`, the frames that never came: how many before its start, and the times
+    /// of the others. Where the container's times are not the frames', there are none unless the count
+    /// falls short.
+    pub fn lost(&self, id: &str) -> (usize, Vec<ClockTime>) {
         let streams = self.0.lock();
         let Some(stream) = streams.get(id) else { return Default::default() };
         let lost = stream.waiting.iter().filter(|packet| *packet.1).map(|packet| *packet.0);
         let (early, later): (Vec<_>, Vec<_>) = lost.partition(|&time| Some(time) < stream.start);
-        let is_short = early.len() + later.len() > stream.unmatched;
-        (
-            if is_short { early } else { Vec::new() },
-            if later.len() > stream.unmatched { later } else { Vec::new() },
-        )
+        let early = (early.len() + stream.clipped).saturating_sub(stream.unmatched);
+        (early, if later.len() > stream.unmatched { later } else { Vec::new() })
     }
 }
 

@@ -178,7 +178,12 @@ pub(crate) fn attach(
 
 /// Swallows a stream that is not wanted.
 pub(crate) fn discard(bin: &gst::Bin, pad: &gst::Pad) -> Result<()> {
-    attach(bin, pad, &[element("fakesink", &[("sync", "false"), ("async", "false")])?], None)
+    let sink = element("fakesink", &[("sync", "false"), ("async", "false")])?;
+    // The pipeline ends only when all its sinks have, so one whose stream is taken away must end then.
+    sink.static_pad("sink").context("a pad is missing")?.connect_unlinked(|input, _| {
+        input.send_event(gst::event::Eos::new());
+    });
+    attach(bin, pad, &[sink], None)
 }
 
 fn has_given_no_format(object: &gst::Object) -> bool {

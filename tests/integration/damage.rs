@@ -134,3 +134,22 @@ fn gaps_cuts_joins_and_padding_are_no_damage() {
         assert_eq!(summary["warnings"].to_string().contains("key frame"), name == "late.ts", "{summary}");
     }
 }
+
+#[test]
+fn joined_segments_with_sound_are_read_to_their_end() {
+    let scratch = Scratch::new();
+    let options =
+        "-f lavfi -i sine=duration=2 -c:v libx264 -g 12 -pix_fmt yuv420p -f hls -hls_time 0.5 list.m3u8";
+    scratch.clip("96x64", 50, options);
+    let parts = scratch.names().into_iter().filter(|name| name.ends_with(".ts"));
+    scratch.write("joined.ts", Vec::from_iter(parts.flat_map(|name| scratch.read(&name))));
+    let summary = scratch.json("process joined.ts -o out.mkv --chain none --region full");
+    assert!(summary["warnings"] == serde_json::json!([]), "{summary}");
+    assert!(scratch.pixels("out.mkv", "yuv420p") == scratch.pixels("joined.ts", "yuv420p"));
+    assert!(scratch.times("out.mkv", "a").len().abs_diff(scratch.times("joined.ts", "a").len()) <= 2);
+
+    // A part with other streams makes the demuxer start afresh.
+    scratch.clip("96x64", 10, "-c:v libx264 -pix_fmt yuv420p mute.ts");
+    scratch.write("mixed.ts", [scratch.read("joined.ts"), scratch.read("mute.ts")].concat());
+    assert_eq!(scratch.json("process mixed.ts -o mixed.mkv --chain none --region full")["frames"], 60);
+}
