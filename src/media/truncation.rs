@@ -187,7 +187,7 @@ mod tests {
             filled(b"RIFF\x28\0\0\0"),
             filled(b"\x1A\x45\xDF\xA3\x80\x18\x53\x80\x67\xAA\xEC\xA8"),
             filled(b"FLV\x01\x01\0\0\0\x09\0\0\0\0\x09\0\0\x24\0\0\0\0\0\0\0"),
-            filled(&[&b"OggS"[..], &[0; 22], &[1, 40]].concat()),
+            filled(&[&b"OggS"[..], &[0; 18], &0x6584EA95_u32.to_le_bytes(), &[1, 40]].concat()),
             filled(&[&b"\x06\x0E\x2B\x34"[..], &[0; 12], &[0x81, 40]].concat()),
         ] {
             assert_eq!(verdicts(&whole), (false, false), "{whole:?}");

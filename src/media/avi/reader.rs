@@ -179,3 +179,39 @@ impl Source for Reader {
         describe(&self.lost, media::time_of(1, self.info.fps())).into_iter().collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::FileExt;
+
+    use super::*;
+    use crate::mutants;
+
+    fn chunk(id: &str, parts: &[&[u8]]) -> Vec<u8> {
+        let data = parts.concat();
+        [id.as_bytes(), &(data.len() as u32).to_le_bytes(), &data].concat()
+    }
+
+    /// The first row of each frame, up to any error.
+    fn rows(bytes: &[u8]) -> Vec<Vec<u8>> {
+        let file = tempfile::tempfile().unwrap();
+        file.write_all_at(bytes, 0).unwrap();
+        let Ok(Some(mut reader)) = Reader::open(file) else { return Vec::new() };
+        let shots = std::iter::from_fn(|| reader.next().ok()?);
+        shots.map(|shot| shot.pixels.plane_data(0).unwrap()[..2].to_vec()).collect()
+    }
+
+    #[test]
+    fn a_grey_palette_gives_grey_and_any_damage_gets_an_answer() {
+        gst::init().unwrap();
+        let header = [40, 2, 2, 1 | 4 << 16, 0, 0, 0, 0, 0, 0, 0x090909, 0xC8C8C8].map(u32::to_le_bytes);
+        let stream = [chunk("strh", &[b"vids", &[0; 32]]), chunk("strf", &[header.as_flattened()])];
+        let frame = chunk("00db", &[&[0x01, 0, 0, 0, 0x10, 0, 0, 0]]);
+        let frames =
+            chunk("LIST", &[b"movi", &frame, &chunk("00pc", &[&[1, 1, 0, 0, 77, 77, 77, 0]]), &frame]);
+        let whole = chunk("RIFF", &[b"AVI ", &stream.concat(), &frames]);
+        assert_eq!(rows(&whole), [[200, 9], [77, 9]]);
+        let spoilt = mutants::of(&whole).take(1000).filter(|bytes| rows(bytes).len() != 2).count();
+        assert!((1..1000).contains(&spoilt), "{spoilt}");
+    }
+}
