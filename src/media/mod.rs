@@ -8,6 +8,7 @@ pub(crate) mod container;
 mod content;
 pub(crate) mod convert;
 mod decode;
+mod destination;
 mod dicom;
 mod dropouts;
 mod encode;
@@ -40,11 +41,12 @@ use gst_video::{VideoFormat, VideoFrame, VideoInfo};
 
 pub(crate) use access::Access;
 pub(crate) use content::{Content, shows_pictures};
+pub(crate) use destination::Destination;
 pub(crate) use geometry::{Orientation, side_by_side};
 pub(crate) use output::{Guard, OutputFile, Staging, identity};
 pub(crate) use reader::{Facts, Input, NoPicture, Origin, ReadOptions, Reader};
 pub(crate) use spool::Spool;
-pub(crate) use writer::{Destination, WriteOptions, Writer};
+pub(crate) use writer::{WriteOptions, Writer};
 
 use crate::frame::{Frame, Picture, Range, Rect, check_size};
 
