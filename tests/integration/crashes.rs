@@ -1,5 +1,6 @@
 //! A crash, a hang or a lack of memory costs only the file that it happens on.
 
+use std::collections::BTreeSet;
 use std::process::{Child, Stdio};
 
 use crate::archives::{count, files, run};
@@ -67,7 +68,12 @@ fn the_file_that_crashes_is_found_and_the_archive_goes_on() {
     let output = command.env("LD_PRELOAD", scratch.path("trap.so")).output().unwrap();
     let (said, lines) = (text(&output.stderr), text(&output.stdout));
     assert!(output.status.code() == Some(1) && said.contains("in/2.y4m: the work crashed"), "{said}");
-    assert!(said.contains(" 1 failed") && lines.lines().count() == 6, "{said}\n{lines}");
+    let lines = lines.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
+    // A file that ends just as another crashes may be listed again, but never with the other verdict.
+    let verdicts =
+        BTreeSet::from_iter(lines.map(|line| (line["input"].to_string(), line["status"] == "failed")));
+    let expected = BTreeSet::from_iter((0..6).map(|clip| (format!("\"in/{clip}.y4m\""), clip == 2)));
+    assert!(verdicts == expected && said.contains(" 1 failed"), "{verdicts:?}\n{said}");
     assert_eq!(files(&scratch, "out").join(" "), "0.y4m 1.y4m 3.y4m 4.y4m 5.y4m");
 }
 
