@@ -14,7 +14,7 @@ use crate::device::cpu::band_rows;
 use crate::device::cuda::{Chroma, DevicePlane, Gpu, Transfer, Trip};
 use crate::error::Result;
 use crate::frame::{Bitmap, Format, Picture, Plane, PlaneMut, Rect};
-use crate::scene::marks::{self, Tint};
+use crate::scene::marks::cuda::{Finder, Turn};
 use crate::scene::{Area, Scene};
 use crate::stage::edges::{self, Crest, Point};
 use crate::stage::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Found, Step};
@@ -24,8 +24,8 @@ use crate::stage::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Found, Step};
 pub(super) struct Task<'a> {
     pub steps: &'a [Step],
     pub area: &'a Area,
-    /// If a GPU is to take the marks out of the area first, the tissue's tint.
-    pub marks: Option<Tint>,
+    /// Given if a GPU is to take the marks out of the area first.
+    pub marks: Option<&'a Turn>,
 }
 
 pub(super) struct Executor {
@@ -36,7 +36,7 @@ pub(super) struct Executor {
     floats: Vec<f32>,
     cuda_stages: Instances<dyn CudaStage>,
     cuda_edges: edges::cuda::Edges,
-    cuda_marks: Option<marks::cuda::Finder>,
+    cuda_marks: Option<Finder>,
     chroma: Chroma,
     transfer: Option<Transfer>,
     pub lane: Arc<Lane>,
@@ -131,14 +131,14 @@ impl Executor {
                     edges.prepare(gpu)?;
                 }
                 if marks.is_some() && self.cuda_marks.is_none() {
-                    self.cuda_marks = Some(marks::cuda::Finder::new(gpu)?);
+                    self.cuda_marks = Some(Finder::new(gpu)?);
                 }
                 let (mut seen, mut finder) = (Scene::default(), self.cuda_marks.as_mut().zip(marks));
                 let queue = |stream: &_, plane: &mut _, picture: &Picture<'_>, samples| {
-                    if let Some((finder, tint)) = &mut finder {
+                    if let Some((finder, turn)) = &mut finder {
                         let place = (area.rect, area.row_step);
                         let chroma = self.chroma.present(gpu, stream, picture, place, samples)?;
-                        finder.queue(stream, plane, chroma, (area, format), *tint)?;
+                        finder.queue(stream, plane, chroma, (area, format), turn)?;
                     }
                     seen = scene(picture);
                     let mut work = CudaWork { stream, plane, edges };

@@ -8,7 +8,7 @@ use super::{Lanes, RegionReport, Settings};
 use crate::device::Device;
 use crate::error::Result;
 use crate::frame::{Bitmap, Format, Picture, Rect};
-use crate::scene::marks::{Tint, cpu};
+use crate::scene::marks::{Tint, cpu, cuda};
 use crate::scene::{Area, Change, Marks, Region, ScreenTracker, View, has_room_for_a_screen};
 
 /// Frames between measurements of the tissue's tint.
@@ -39,8 +39,8 @@ pub(super) enum Marking {
     None,
     /// For each area, its pixels that are no mark.
     Found(Vec<Arc<Bitmap>>),
-    /// The frame's own GPU is to find them.
-    OnCard(Tint),
+    /// The frame's own GPU is to find them, in each area.
+    OnCard(Vec<cuda::Turn>),
 }
 
 pub(super) struct Follower {
@@ -49,9 +49,10 @@ pub(super) struct Follower {
     selection: Selection,
     /// The interlacing and the blanking that the selection was made for.
     made_for: Option<(bool, bool)>,
-    /// A CPU among the lanes. It finds the marks for all of them, since it builds on the frame before.
+    /// A CPU among the lanes. It finds the marks for all of them, so that every frame has the same kind.
     cpu: Option<Arc<Lane>>,
     finders: Vec<cpu::Finder>,
+    sequences: Vec<cuda::Sequence>,
     tint: Option<Tint>,
     frames: u64,
 }
@@ -65,6 +66,7 @@ impl Follower {
             made_for: None,
             cpu: lanes.lanes.iter().find(|lane| matches!(lane.device, Device::Cpu(_))).cloned(),
             finders: Vec::new(),
+            sequences: Vec::new(),
             tint: None,
             frames: 0,
         }
@@ -99,7 +101,7 @@ impl Follower {
         let wanted = Some((format.interlaced, settings.blank_outside));
         if change != Change::None || self.made_for != wanted {
             (self.selection, self.made_for) = (self.select(settings, format)?, wanted);
-            self.finders.clear();
+            self.forget_marks();
             self.tint.take_if(|_| change == Change::Layout);
         }
         let is_taken_whole = settings.region.is_auto() && self.selection.region.view == View::Picture;
@@ -108,11 +110,16 @@ impl Follower {
         {
             self.mark(picture)
         } else {
-            self.finders.clear();
+            self.forget_marks();
             Marking::None
         };
         self.frames += 1;
         Ok((if settings.region.is_auto() { change } else { Change::None }, self.selection.clone(), marking))
+    }
+
+    fn forget_marks(&mut self) {
+        self.finders.clear();
+        self.sequences.clear();
     }
 
     fn select(&self, settings: &Settings, format: Format) -> Result<Selection> {
@@ -146,7 +153,8 @@ impl Follower {
             }
         });
         let Some(Lane { device: Device::Cpu(cpu), .. }) = self.cpu.as_deref() else {
-            return Marking::OnCard(tint);
+            self.sequences.resize_with(areas.len(), Default::default);
+            return Marking::OnCard(self.sequences.iter_mut().map(|frames| frames.next(tint)).collect());
         };
         if self.finders.is_empty() {
             self.finders.extend(areas.iter().map(|area| cpu::Finder::new(area, picture.input().format())));

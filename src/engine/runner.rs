@@ -76,7 +76,7 @@ impl Runner {
             Found::publish_nothing(steps, &mut report.findings);
         }
         for (field, whole) in areas.iter().enumerate() {
-            let mut marks = if let Marking::OnCard(tint) = order.marking { Some(tint) } else { None };
+            let mut marks = if let Marking::OnCard(turns) = &order.marking { turns.get(field) } else { None };
             if is_copied && marks.is_some() {
                 let alone = Task { steps: &[], area: whole, marks: marks.take() };
                 report.unmarked.extend(executor.run(alone, &mut *scene, picture, None)?.1.map(Arc::new));

@@ -77,6 +77,7 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         }
         if lanes.has_gpu() {
             checks.push(Check::on(&lanes, "tv as on small cards", small_cards));
+            checks.push(Check::on(&lanes, "marks in motion", screen::marks_in_motion));
         }
         checks.push(Check::on(&lanes, "the area's network", |lanes| screen::area(lanes.first())));
         checks.push(Check::on(&lanes, "marks", |lanes| screen::marks(lanes, large)));

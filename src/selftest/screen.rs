@@ -8,12 +8,14 @@ use rand_chacha::ChaCha8Rng;
 
 use super::Size;
 use crate::device::Device;
+use crate::frame::Bitmap;
 use crate::media::{self, convert, interrupt};
 use crate::network::{self, AREA};
 use crate::phantom::{Scanner, Screen};
-use crate::scene::marks::{Tint, reference};
-use crate::scene::{Snapshot, Surveyor};
-use crate::{Engine, Frame, Lanes, Marks, Settings, View};
+use crate::scene::marks::Tint;
+use crate::scene::marks::reference::{self, Memory};
+use crate::scene::{Area, Snapshot, Surveyor};
+use crate::{Engine, Format, Frame, Lanes, Layout, Marks, Picture, Range, Settings, View};
 
 /// A screen with a label, calipers and patches of colour on its tissue.
 fn screen((width, height): Size, format: VideoFormat, woven: bool) -> Result<media::Pixels> {
@@ -79,9 +81,9 @@ pub(super) fn marks(lanes: &Lanes, large: &[Size]) -> Result<String> {
         }
         let tint = Tint::measure(&input, &report.areas()[0], is_picture);
         for (area, filtered) in report.areas().iter().zip(report.filtered_areas()) {
-            let (expected, found) = (reference::unmarked(&input, area, tint), filtered.to_bitmap());
-            let differing = expected.clone().less(&found).count() + found.clone().less(&expected).count();
-            let own = area.to_bitmap().count() - expected.count();
+            let (expected, found) =
+                (reference::unmarked(&input, area, tint, &mut Memory::default()), filtered.to_bitmap());
+            let (differing, own) = compare(area, &expected, &found);
             // Log odds that are all but 0 may fall either way, and the CPU sees less between two bands.
             ensure!(
                 differing <= (own + 100) / if lanes.has_cpu() { 20 } else { 100 },
@@ -103,4 +105,46 @@ pub(super) fn marks(lanes: &Lanes, large: &[Size]) -> Result<String> {
     }
     ensure!(marked > 1000, "only {marked} pixels were marks");
     Ok(format!("{} cases; of {marked} pixels of marks, {wrong} differ", cases.len()))
+}
+
+/// On a GPU, which judges by the frames before too. Calipers come, move and go on moving tissue.
+pub(super) fn marks_in_motion(lanes: &Lanes) -> Result<String> {
+    let (mut marked, mut wrong) = (0, 0);
+    for (width, height, region, woven) in
+        [(322, 243, "5,4,301,230", false), (1500, 150, "601,2,303,140", true)]
+    {
+        let format = Format::new(width, height, Layout::GRAY8, Range::Full)?.interlaced(woven);
+        let mut engine = Engine::new(lanes, Settings::new("tv:sigma=4".parse()?, region.parse()?));
+        let (mut scanner, mut memories) = (Scanner::new(width, height, 1), <[Memory; 2]>::default());
+        for index in 0..16 {
+            interrupt::check()?;
+            scanner.advance();
+            let mut pixels = Vec::from_iter(scanner.speckled().into_iter().map(|grey| grey / 2));
+            let calipers = [(index % 8 >= 3, 0, 30), (index < 12, 3 * index, 90)];
+            for ((_, right, y), along, thick) in iproduct!(calipers.iter().filter(|it| it.0), 0..26, 12..14) {
+                let x = width / 2 + right;
+                pixels[(y + thick) * width + x + along] = 255;
+                pixels[(y + along) * width + x + thick] = 255;
+            }
+            let report = engine.process(Picture::new(&mut pixels.clone(), width, format)?)?;
+            let input = Picture::new(&mut pixels, width, format)?;
+            for (area, filtered, memory) in izip!(&**report.areas(), report.filtered_areas(), &mut memories) {
+                let expected = reference::unmarked(&input, area, Tint::measure(&input, area, false), memory);
+                let (differing, own) = compare(area, &expected, &filtered.to_bitmap());
+                ensure!(
+                    differing <= (own + 100) / 100,
+                    "frame {index}: {differing} differ, and {own} are marks"
+                );
+                (marked, wrong) = (marked + own, wrong + differing);
+            }
+        }
+    }
+    ensure!(marked > 1000, "only {marked} pixels were marks");
+    Ok(format!("of {marked} pixels of marks, {wrong} differ"))
+}
+
+/// The pixels in which two bitmaps of what is no mark differ, and the marks that are expected.
+fn compare(area: &Area, expected: &Bitmap, found: &Bitmap) -> (u64, u64) {
+    let differing = expected.clone().less(found).count() + found.clone().less(expected).count();
+    (differing, area.to_bitmap().count() - expected.count())
 }

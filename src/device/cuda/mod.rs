@@ -2,6 +2,7 @@
 
 mod chroma;
 mod driver;
+mod handover;
 mod launch;
 mod luma;
 mod memory;
@@ -19,6 +20,7 @@ use parking_lot::Mutex;
 
 pub(crate) use chroma::{Chroma, DeviceChroma};
 pub(crate) use driver::count;
+pub(crate) use handover::{Handover, Handovers};
 pub(crate) use launch::{Launch, TILE};
 pub(crate) use memory::{Buffer, Pinned, Readback};
 pub(crate) use plane::{DevicePlane, Swap};

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use crossbeam_channel::{Receiver, Sender, bounded};
 use cudarc::driver::{CudaFunction, CudaStream};
 
-use super::{Grid, ODDS, STEPS, Tint};
-use crate::device::cuda::{Buffer, DeviceChroma, DevicePlane, Gpu, Kernels, Launch, Readback};
+use super::{Grid, ODDS, Tint};
+use crate::device::cuda::{
+    Buffer, DeviceChroma, DevicePlane, Gpu, Handover, Handovers, Kernels, Launch, Readback,
+};
 use crate::error::Result;
 use crate::frame::{Bitmap, Format};
 use crate::network::MARKS;
@@ -14,8 +17,11 @@ use crate::scene::Area;
 
 static KERNELS: Kernels = Kernels { name: "marks", ptx: include_str!("../../../kernels/ptx/marks.ptx") };
 
-/// As many as `Bitmap` in `kernels/marks.cu` names.
-const BITMAPS: usize = 6;
+// These mirror `kernels/marks.cu`.
+const BITMAPS: usize = 7;
+/// The threads of a block of `marks_cut`, and the words and rows of samples that it makes.
+const CUT_THREADS: [usize; 2] = [8, 128];
+const CUT_TILE: [usize; 2] = [4, 54];
 
 /// Mirrors `Job` in `kernels/marks.cu`.
 #[derive(Clone, Copy)]
@@ -25,8 +31,10 @@ struct Job {
     chroma: DeviceChroma,
     features: u64,
     odds: u64,
-    coloured: u64,
+    seen: u64,
     bitmaps: u64,
+    past: u64,
+    memory: u64,
     mask: u64,
     bits: u64,
     samples: [u32; 2],
@@ -34,18 +42,36 @@ struct Job {
     shift: u32,
     tint: [[u32; 2]; 2],
     least_odds: [f32; 4],
-    step: u32,
+}
+
+/// One area in frame after frame. Each builds on the one before, whichever lanes the two are dealt to.
+#[derive(Default)]
+pub(crate) struct Sequence(Option<Receiver<Handover>>);
+
+/// A frame's place in a [`Sequence`]. If it is dropped unused, the next frame starts afresh.
+pub(crate) struct Turn {
+    tint: Tint,
+    earlier: Option<Receiver<Handover>>,
+    later: Sender<Handover>,
+}
+
+impl Sequence {
+    pub fn next(&mut self, tint: Tint) -> Turn {
+        let (later, receiver) = bounded(1);
+        Turn { tint, earlier: self.0.replace(receiver), later }
+    }
 }
 
 pub(crate) struct Finder {
     describe: CudaFunction,
-    decide: CudaFunction,
-    grow: CudaFunction,
+    compare: CudaFunction,
+    believe: CudaFunction,
     cut: CudaFunction,
     layers: Layers,
     features: Buffer,
-    coloured: Buffer,
+    seen: Buffer,
     bitmaps: Buffer,
+    memories: Handovers,
     mask: Buffer,
     bits: Buffer,
     unmarked: Readback,
@@ -55,13 +81,14 @@ impl Finder {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Ok(Self {
             describe: gpu.function(&KERNELS, "marks_features")?,
-            decide: gpu.function(&KERNELS, "marks_decide")?,
-            grow: gpu.function(&KERNELS, "marks_grow")?,
+            compare: gpu.function(&KERNELS, "marks_compare")?,
+            believe: gpu.function(&KERNELS, "marks_believe")?,
             cut: gpu.function(&KERNELS, "marks_cut")?,
             layers: Layers::new(gpu, &MARKS)?,
             features: Buffer::default(),
-            coloured: Buffer::default(),
+            seen: Buffer::default(),
             bitmaps: Buffer::default(),
+            memories: Handovers::default(),
             mask: Buffer::default(),
             bits: Buffer::default(),
             unmarked: Readback::default(),
@@ -75,40 +102,51 @@ impl Finder {
         plane: &mut DevicePlane,
         chroma: DeviceChroma,
         (area, frame): (&Area, Format),
-        tint: Tint,
+        turn: &Turn,
     ) -> Result<()> {
         let grid @ Grid { scale, size } = Grid::new(area.rect, frame);
         let (cells, words) = (grid.cells(), area.rect.width.div_ceil(64));
         let (count, height) = (cells[0] * cells[1], area.rect.height);
-        let bitmap = [size[0].div_ceil(32), size[1]];
+        let (samples, bitmap) = (size[0] * size[1], [size[0].div_ceil(32), size[1]]);
+        let bitmap_bytes = bitmap[0] * bitmap[1] * size_of::<u32>();
         let mut job = Job {
             plane: *plane,
             chroma,
             features: self.features.reserve(stream, MARKS.inputs() * count * size_of::<f32>())?,
             odds: 0,
-            coloured: self.coloured.reserve(stream, size[0] * size[1])?,
-            bitmaps: self.bitmaps.reserve(stream, BITMAPS * bitmap[0] * bitmap[1] * size_of::<u32>())?,
+            seen: self.seen.reserve(stream, 2 * samples)?,
+            bitmaps: self.bitmaps.reserve(stream, BITMAPS * bitmap_bytes)?,
+            past: 0,
+            memory: 0,
             mask: self.mask.reserve(stream, area.mask_pitch() * height)?,
             bits: self.bits.reserve(stream, 8 * words * height)?,
             samples: size.map(|side| side as u32),
             cells: cells.map(|side| side as u32),
             shift: scale.ilog2(),
-            tint: tint.0.map(|limits| limits.map(u32::from)),
+            tint: turn.tint.0.map(|limits| limits.map(u32::from)),
             least_odds: ODDS,
-            step: 0,
         };
         // SAFETY: `Job` matches the kernels' argument, and each array has room for the area. The trip
         // that this is part of waits for the stream.
-        unsafe {
-            Launch::over(cells).queue(stream, &self.describe, job)?;
-            job.odds = self.layers.queue(stream, cells, job.features)?;
-            Launch::over(size).queue(stream, &self.decide, job)?;
-            for step in 0..STEPS as u32 + 2 {
-                Launch::over(bitmap).queue(stream, &self.grow, Job { step, ..job })?;
-            }
-            Launch::over([16 * words, height]).queue(stream, &self.cut, job)?;
-            self.unmarked.queue(stream, job.bits, 8 * words * height)?;
+        let queue = |launch: Launch, kernel, job: Job| unsafe { launch.queue(stream, kernel, job) };
+        queue(Launch::over(cells), &self.describe, job)?;
+        job.odds = self.layers.queue(stream, cells, job.features)?;
+        // The host waits only until the frame before has queued its kernels.
+        if let Some(past) = turn.earlier.as_ref().and_then(|earlier| earlier.recv().ok()) {
+            job.past = self.memories.take(stream, past)?;
         }
+        let memory =
+            self.memories.give(stream, bitmap_bytes + samples * (size_of::<f32>() + 1), |memory| {
+                let (job, tiles) =
+                    (Job { memory, ..job }, [0, 1].map(|side| bitmap[side].div_ceil(CUT_TILE[side])));
+                queue(Launch::over(size), &self.compare, job)?;
+                queue(Launch::over(size), &self.believe, job)?;
+                queue(Launch::new(tiles, CUT_THREADS), &self.cut, job)
+            })?;
+        // No frame may follow.
+        turn.later.send(memory).ok();
+        // SAFETY: as above.
+        unsafe { self.unmarked.queue(stream, job.bits, 8 * words * height) }?;
         plane.mask = job.mask;
         Ok(())
     }

@@ -1,18 +1,29 @@
-//! The definition of the marks in one frame, with no thought for speed.
+//! The definition of the marks, with no thought for speed. The CPU keeps to it in a first frame alone.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use itertools::iproduct;
 
 use super::{
-    Belief, COLOUR_MARGIN, Grid, HALO, MIDDLE, ODDS, REACH, SLACK, STEPS, STRIDE, STROKE_MARGIN, Tint, VIVID,
+    AFRESH, Belief, COLOUR_MARGIN, Grid, HALO, MIDDLE, MOST_ODDS, ODDS, PACE, PLAIN, REACH, SLACK, STEPS,
+    STRIDE, STROKE_MARGIN, SUDDEN, Tint, VIVID,
 };
 use crate::frame::{Bitmap, Picture};
 use crate::network::{MARKS, reference};
 use crate::scene::Area;
 
+type Place = (usize, usize);
+
+/// What one frame leaves for the next.
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// Each sample's recent log odds, and its level.
+    samples: HashMap<Place, (f32, usize)>,
+    strokes: HashSet<Place>,
+}
+
 /// The pixels of `area` that are no mark, in a bitmap the size of its rectangle.
-pub(crate) fn unmarked(picture: &Picture<'_>, area: &Area, tint: Tint) -> Bitmap {
+pub(crate) fn unmarked(picture: &Picture<'_>, area: &Area, tint: Tint, memory: &mut Memory) -> Bitmap {
     let (rect, plane) = (area.rect, picture.input());
     let grid @ Grid { scale, size } = Grid::new(rect, plane.format());
     // The last column and row stand in for those beyond.
@@ -45,29 +56,53 @@ pub(crate) fn unmarked(picture: &Picture<'_>, area: &Area, tint: Tint) -> Bitmap
         }
     });
     let odds = reference::run(&MARKS, cells, features.collect());
-    let odds = |(x, y): (usize, usize)| {
+    let odds = |(x, y): Place| {
         odds[((y % 2 * 2 + x % 2) * height + (y + HALO) / 2) * width + (x + HALO) / 2]
+            .clamp(-MOST_ODDS, MOST_ODDS)
     };
 
     let places = || iproduct!(0..size[0], 0..size[1]);
-    let is = |belief: Belief| move |&place: &(usize, usize)| odds(place) > ODDS[belief as usize];
-    let grown = |strokes: HashSet<(usize, usize)>, reach: usize, through: Belief| {
-        let around = |at: usize, side: usize| at.saturating_sub(reach)..size[side].min(at + reach + 1);
-        strokes.iter().flat_map(|&(x, y)| iproduct!(around(x, 0), around(y, 1))).filter(is(through)).collect()
+    let near = |places: HashSet<Place>, reach: usize| {
+        let around = move |at: usize, side: usize| at.saturating_sub(reach)..size[side].min(at + reach + 1);
+        places.into_iter().flat_map(move |(x, y)| iproduct!(around(x, 0), around(y, 1)))
+    };
+    let has_changed = |&place @ (x, y): &Place| {
+        memory.samples.get(&place).is_some_and(|&(recent, level)| {
+            let has_flipped = match recent > ODDS[Belief::Likely as usize] {
+                true => odds(place) <= ODDS[Belief::Possible as usize],
+                false => odds(place) > PLAIN,
+            };
+            has_flipped && sample(x, y).0.abs_diff(level) >= usize::from(SUDDEN)
+        })
+    };
+    for place in near(places().filter(has_changed).collect(), AFRESH) {
+        memory.samples.remove(&place);
+        memory.strokes.remove(&place);
+    }
+    for place @ (x, y) in places() {
+        let recent = memory.samples.get(&place).map(|(recent, _)| PACE * odds(place) + (1.0 - PACE) * recent);
+        memory.samples.insert(place, (recent.unwrap_or(odds(place)), sample(x, y).0));
+    }
+
+    let Memory { samples, strokes } = memory;
+    let is = |belief: Belief| {
+        let samples = &*samples;
+        move |place: &Place| samples[place].0 > ODDS[belief as usize]
     };
     let certain = places().filter(is(Belief::Certain)).collect();
-    let mut strokes = (0..STEPS).fold(certain, |strokes, _| grown(strokes, STRIDE, Belief::Possible));
-    strokes.extend(places().filter(is(Belief::Likely)));
-    let strokes = grown(strokes, REACH, Belief::Faint);
+    let mut grown =
+        (0..STEPS).fold(certain, |grown, _| near(grown, STRIDE).filter(is(Belief::Possible)).collect());
+    grown.extend(places().filter(is(Belief::Likely)));
+    *strokes = near(grown, REACH).chain(strokes.drain()).filter(is(Belief::Faint)).collect();
 
     let mut marks = Bitmap::new([rect.width, rect.height]);
     for (x, y) in places() {
         let is_stroke = strokes.contains(&(x, y));
         let margins = [is_stroke.then_some(STROKE_MARGIN), (sample(x, y).1 > SLACK).then_some(COLOUR_MARGIN)];
         for margin in margins.into_iter().flatten() {
-            let near =
+            let pixels =
                 |at: usize, len: usize| at.saturating_sub(margin) * scale..len.min((at + margin + 1) * scale);
-            iproduct!(near(x, rect.width), near(y, rect.height)).for_each(|(x, y)| marks.set(x, y));
+            iproduct!(pixels(x, rect.width), pixels(y, rect.height)).for_each(|(x, y)| marks.set(x, y));
         }
     }
     area.to_bitmap().less(&marks)
