@@ -164,11 +164,11 @@ def patches(dice: Dice, luma: Array, chroma: Array, truth: Array, is_picture: bo
     return np.stack(found)
 
 
-def example(seed: int) -> Example:
+def example(seed: int, with_marks: bool) -> Example:
     dice = Dice(seed)
     canvas, is_picture = layouts.draw(dice)
     rgb, truth = degrade(dice, canvas.rgb, canvas.truth)
     luma, chroma = split(dice, rgb)
     area = resized(np.ascontiguousarray(truth[..., AREA]), WIDTH, HEIGHT)
-    cut = patches(dice, luma, chroma, truth, is_picture)
+    cut = patches(dice, luma, chroma, truth, is_picture) if with_marks else np.zeros(1, np.uint8)
     return Example(thumbnail(luma, chroma), area, np.array(is_picture, np.uint8), cut)

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ..network import Layers, Network
 from ..optimiser import Optimiser
-from . import tissue
+from . import pictures, tissue
 from .examples import PATCHES
 from .supply import Supply
 
@@ -28,6 +28,8 @@ AREA_BATCH, MARKS_BATCH = 64, 256
 RATE = 0.01
 # A mark that is filtered counts this many times as much as tissue that is not.
 MISS = 1.5
+# A pixel of a hole in the area, such as a dialog, counts for this many more.
+HOLE = 2
 
 
 def area_cells(thumbnail: Tensor) -> Tensor:
@@ -51,6 +53,13 @@ def half_mirrored(batch: Tensor) -> Tensor:
     return torch.cat([first, second.flip(2)])
 
 
+def holes(area: Tensor) -> Tensor:
+    """What is outside the area, but has it close by on both sides."""
+    coarse = functional.avg_pool2d(area[:, None], 8)
+    closed = -functional.max_pool2d(-functional.max_pool2d(coarse, 9, 1, 4), 9, 1, 4)
+    return functional.interpolate(closed - coarse, scale_factor=8)[:, 0] * (1 - area)
+
+
 def area_loss(network: Network, supply: Supply) -> Tensor:
     chosen = supply.choose(AREA_BATCH)
     thumbnail, area, is_picture = (part[chosen] for part in supply.parts[:3])
@@ -62,7 +71,7 @@ def area_loss(network: Network, supply: Supply) -> Tensor:
     inside, picture = run(network, area_cells(thumbnail * gain)).unbind(1)
     # Few pixels are near an edge or in the gap between two panes, so they count for more.
     near = functional.avg_pool2d(area, 7, 1, 3, count_include_pad=False)
-    counts = 1 + 12 * near * (1 - near)
+    counts = 1 + 12 * near * (1 - near) + HOLE * holes(area)
     outline = functional.binary_cross_entropy_with_logits(inside, area, counts, reduction="none").mean((1, 2))
     # A small scan matters as much as a large one.
     weight = (1 - is_picture) * (area.mean((1, 2)) + 0.1).rsqrt()
@@ -82,14 +91,18 @@ def marks_loss(network: Network, supply: Supply) -> Tensor:
 
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
-    cli.add_argument("pictures", type=Path, help="the folder that has the pictures of tissue.tsv")
+    cli.add_argument("pictures", type=Path, help="the folder with the pictures of tissue.tsv and gather.py")
     cli.add_argument("output", type=Path, help="the folder for area.safetensors and marks.safetensors")
     cli.add_argument("--seconds", type=float, default=550)
     cli.add_argument("--held", type=int, default=100_000, help="examples in the GPU's memory, at 520 kB each")
     cli.add_argument("--start", type=Path, help="go on from the weights in this folder, with other screens")
+    cli.add_argument("--area-only", action="store_true", help="neither fit nor write marks.safetensors")
     args = cli.parse_args()
     tissue.load_real(args.pictures)
-    supply = Supply(args.held, "cuda", first_chunk=10**6 if args.start else 0)
+    pictures.load_gathered(args.pictures)
+    # Each kind of pass has screens of its own.
+    first_chunk = 10**6 * (bool(args.start) + 2 * args.area_only)
+    supply = Supply(args.held, "cuda", first_chunk, with_marks=not args.area_only)
     torch.manual_seed(2026)
     torch.backends.cudnn.benchmark = True
     with torch.device("cuda"):
@@ -101,7 +114,8 @@ def main() -> None:
     supply.collect(at_least=3000 if args.start else 500)
     optimisers = [Optimiser(area, lambda: area_loss(area, supply), rate)]
     supply.collect()
-    optimisers.append(Optimiser(marks, lambda: marks_loss(marks, supply), rate))
+    if not args.area_only:
+        optimisers.append(Optimiser(marks, lambda: marks_loss(marks, supply), rate))
     start, steps = time.monotonic(), 0
     while (progress := (time.monotonic() - start) / args.seconds) < 1:
         for optimiser in optimisers * 4:
@@ -113,7 +127,8 @@ def main() -> None:
             print(f"{progress:.0%}: {steps} steps, {supply.drawn} screens, losses {losses}", flush=True)
     supply.pool.terminate()
     area.save(args.output / "area.safetensors")
-    marks.save(args.output / "marks.safetensors")
+    if not args.area_only:
+        marks.save(args.output / "marks.safetensors")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""All that a scanner shows around its scan: panels, bars, rulers, curves, thumbnails and forms."""
+"""All that a scanner shows around its scan: panels, bars, rulers, curves, thumbnails, forms and dialogs."""
 
 import cv2
 import numpy as np
@@ -48,6 +48,36 @@ def form(canvas: Canvas, box: Box, face: Typeface) -> None:
             face.write(cell.x, cell.y, int(1.3 * cell.width / face.line_height) + 1, paint)
     if dice.chance(0.5):
         canvas.fill(box.part(0, 0, 1, 0.06), dice.shade())
+
+
+def dialog(canvas: Canvas, box: Box, face: Typeface) -> None:
+    """A window over the scan: a message, a menu or a small form. It may be as dark as the field."""
+    dice = canvas.dice
+    dark, light = np.full(3, dice.between(0, 70), np.float32), np.full(3, dice.between(150, 255), np.float32)
+    shade = dice.pick([dark, dark, dark * dice.between(0, 0.3), dice.shade(), dice.shade(), light])
+    paint = dice.paint() if shade.mean() < 130 else dice.shade() * 0.3
+    if dice.chance(0.85 if shade.max() < 15 else 0.5):
+        rim = dice.count(1, 4)
+        outer = Box(box.x - rim, box.y - rim, box.width + 2 * rim, box.height + 2 * rim)
+        canvas.fill(outer, dice.pick([paint, dice.shade() + 40]))
+    canvas.fill(box, shade, dice.pick([1, 1, 1, dice.between(0.6, 1.4)]))
+    rows = max(1, min(12, int(box.height / face.line_height / dice.between(1, 2.2))))
+    has_title, has_buttons, has_fields = (rows > 1 and dice.chance(chance) for chance in (0.5, 0.5, 0.35))
+    field, filled = dice.pick([dice.shade(), shade * 0.4, shade + 25, light]), dice.between(0.4, 1.3)
+    for index in range(rows):
+        row = box.part(0, index / rows, 1, 1 / rows)
+        places = [row.part(0.04, 0.1, 0.92, 0.8)]
+        if has_title and index == 0:
+            canvas.fill(row, dice.shade())
+        elif has_buttons and index == rows - 1:
+            places = [row.part(x, 0.1, 0.25, 0.75) for x in dice.pick([(0.38,), (0.15, 0.6), (0.42, 0.7)])]
+            for place in places:
+                canvas.fill(place, field)
+        elif has_fields:
+            canvas.fill(row.part(0.4, 0.1, 0.55, 0.8), field)
+        for place in places:
+            if index == 0 or dice.chance(filled):
+                face.write(place.x, place.y, int(1.7 * place.width / face.line_height) + 1, paint)
 
 
 def bar(canvas: Canvas, box: Box) -> None:

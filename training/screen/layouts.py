@@ -50,6 +50,17 @@ def arrange(dice: Dice, stage: Box, whole: Box) -> tuple[list[Box], list[Box]]:
     return [stage.part((1 - wide) / 2, (1 - tall) * dice.pick([0, 0, 0.5]), wide, tall)], []
 
 
+def cover(canvas: Canvas, face: Typeface) -> None:
+    """Opens a dialog over the scan."""
+    dice, field = canvas.dice, panes.area_box(canvas)
+    width = canvas.width * dice.scale(0.13, 0.6)
+    height = max(0.09 * min(canvas.width, canvas.height), canvas.height * dice.scale(0.08, 0.55))
+    x, y = field.point(dice.between(0.15, 0.85), dice.between(0.2, 0.85))
+    if dice.chance(0.3):
+        x, y = canvas.box.point(0.5, 0.5)
+    furniture.dialog(canvas, Box(x - width / 2, y - height / 2, width, height), face)
+
+
 def screen(dice: Dice, width: int, height: int) -> Canvas:
     canvas = background(dice, width, height)
     whole, face = canvas.box, Typeface(canvas, dice.scale(8, 20) * max(1, width / 900))
@@ -89,6 +100,8 @@ def screen(dice: Dice, width: int, height: int) -> Canvas:
     if dice.chance(0.04 if shown else 0.6):
         wide, tall = (dice.between(0.25, 0.5 if shown else 1.2) for _ in range(2))
         furniture.form(canvas, whole.part((1 - wide) * dice.between(0, 1), (1 - tall) / 2, wide, tall), face)
+    if dice.chance(0.14):
+        cover(canvas, face)
     if not shown:
         face.write(
             *whole.point(dice.between(0, 0.6), dice.between(0, 0.6)), 24, dice.paint(), dice.count(1, 6)
@@ -106,6 +119,8 @@ def bare(dice: Dice, width: int, height: int) -> Canvas:
     pane = Pane(canvas, canvas.box, panes.grey_map(dice), shape, dice.count(0, 1 << 30))
     if dice.chance(0.6):
         marks.annotate(pane, Typeface(canvas, dice.scale(9, 24)))
+    if dice.chance(0.07):
+        cover(canvas, Typeface(canvas, dice.scale(8, 18)))
     return canvas
 
 
@@ -140,14 +155,14 @@ def draw(dice: Dice) -> tuple[Canvas, bool]:
     if kind < 0.22:
         zoom = dice.pick([1, 1, dice.between(0.4, 1)])
         return pictures.picture(dice, int(min(width, 720) * zoom), int(min(height, 600) * zoom)), True
-    if kind < 0.38:
-        side = dice.scale(200, 640)
+    if kind < 0.41:
+        side = dice.scale(130, 640)
         canvas = bare(dice, int(side * dice.scale(0.8, 1.5)), int(side))
     else:
         canvas = screen(dice, width, height)
     if dice.chance(0.17):
         cut(canvas)
     # Bars beside a picture must say nothing of its kind.
-    if dice.chance(0.4 if kind < 0.38 else 0.14):
+    if dice.chance(0.4 if kind < 0.41 else 0.14):
         mount(canvas)
     return canvas, False

@@ -1,7 +1,9 @@
-"""Things that are no scanner's screen: photographs, films, X-rays, slices, drawings and test cards."""
+"""Things that are no scanner's screen: photographs, films, X-rays, slices, documents and test cards."""
 
+import string
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -19,6 +21,16 @@ SCENES = [("skimage", f"data/{name}") for name in ("chelsea.png", "coffee.png", 
 SCENES += [("sklearn", f"datasets/images/{name}") for name in ("china.jpg", "flower.jpg")]
 SCENES += [("matplotlib", "mpl-data/sample_data/grace_hopper.jpg")]
 PHOTOGRAPHS = [("skimage", f"data/{name}") for name in TEXTURES] + 3 * SCENES
+# What gather.py found, by folder.
+GATHERED: dict[str, list[Array]] = {}
+
+
+def load_gathered(pictures: Path) -> None:
+    for name in "photographs", "slices":
+        paths = sorted((pictures / name).glob("*.webp"))
+        if not paths:
+            raise FileNotFoundError(f"{pictures} lacks {name}, which training.screen.gather makes")
+        GATHERED[name] = [np.asarray(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)) for path in paths]
 
 
 @cache
@@ -26,24 +38,35 @@ def load(package: str, path: str) -> Array:
     return np.asarray(cv2.imread(str(files(package) / path), cv2.IMREAD_COLOR_RGB))
 
 
-def photograph(dice: Dice, width: int, height: int) -> Array:
-    whole = np.rot90(load(*dice.pick(PHOTOGRAPHS)), dice.pick([0, 0, 0, 1, 2, 3]))[:, :: dice.sign()]
-    zoom = dice.between(dice.pick([0.15, 0.5]), 1)
-    rows, columns = (int(side * zoom * dice.between(0.8, 1)) for side in whole.shape[:2])
+def cutting(dice: Dice, whole: Array, width: int, height: int) -> Array:
+    """All or a part of a picture, any way up."""
+    whole = np.rot90(whole, dice.pick([0, 0, 0, 1, 2, 3]))[:, :: dice.sign()]
+    zoom = dice.between(dice.pick([0.25, 0.5, 1]), 1)
+    rows, columns = (int(side * zoom * min(1, dice.between(0.8, 1.1))) for side in whole.shape[:2])
     top, left = dice.count(0, whole.shape[0] - rows), dice.count(0, whole.shape[1] - columns)
     part = whole[top : top + rows, left : left + columns]
-    rgb = cv2.resize(np.ascontiguousarray(part), (width, height), interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(np.ascontiguousarray(part), (width, height), interpolation=cv2.INTER_CUBIC)
+
+
+def bent(dice: Dice, rgb: Array) -> Array:
+    height, width = rgb.shape[:2]
+    grain = dice.scale(0.04, 0.5) * width
+    steps = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in (width, height)), sparse=True)
+    across, down = (
+        at + dice.clouds(width, height, grain, grain) * grain * dice.between(0, 0.3) for at in steps
+    )
+    return cv2.remap(rgb, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+def photograph(dice: Dice, width: int, height: int) -> Array:
+    whole = dice.pick(GATHERED["photographs"]) if dice.chance(0.87) else load(*dice.pick(PHOTOGRAPHS))
+    rgb = cutting(dice, whole, width, height)
     if dice.chance(0.5):
         rgb = rgb[..., dice.random.permutation(3)].copy()
     # So few photographs would be learnt by heart if they were not bent and recoloured.
-    if dice.chance(0.6):
-        grain = dice.scale(0.04, 0.5) * width
-        steps = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in (width, height)), sparse=True)
-        across, down = (
-            at + dice.clouds(width, height, grain, grain) * grain * dice.between(0, 0.3) for at in steps
-        )
-        rgb = cv2.remap(rgb, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-    if dice.chance(0.5):
+    if dice.chance(0.25):
+        rgb = bent(dice, rgb)
+    if dice.chance(0.25):
         knots = dice.random.uniform(-30, 285, (dice.count(2, 5), 1)) + dice.noise(3, 1) * dice.between(0, 50)
         knots = knots + dice.noise(3, len(knots)) * dice.between(0, 40)
         curves = [np.interp(np.linspace(0, len(knots) - 1, 256), range(len(knots)), knot) for knot in knots.T]
@@ -211,6 +234,59 @@ def section(dice: Dice, width: int, height: int) -> Array:
     return np.dstack([to_bytes(grey)] * 3)
 
 
+def real_section(dice: Dice, width: int, height: int) -> Array:
+    """A real slice, with the noise of a lower dose, and as few samples as a slice may have."""
+    samples = int(dice.scale(64, 400))
+    grey = cutting(dice, dice.pick(GATHERED["slices"]), samples, samples)[..., 0].copy()
+    if dice.chance(0.5):
+        grey = bent(dice, grey)
+    noise = blur(dice.noise(samples, samples), dice.between(0.3, 1)) * dice.scale(1, 16)
+    grey = to_bytes(grey + noise * (grey > dice.pick([-1, 5])))
+    return np.dstack([cv2.resize(grey, (width, height), interpolation=cv2.INTER_CUBIC)] * 3)
+
+
+def print_on(page: Canvas) -> Array:
+    """How much ink covers each pixel: running text in columns, and the rules of a table or a chart."""
+    dice, face = page.dice, Typeface(page, page.dice.scale(7, 40))
+    face.in_segments = False
+    letters = dice.pick([string.ascii_lowercase + "aeeinost"] * 5 + [string.ascii_letters, string.digits])
+    text = np.hstack([face.letter(" " if dice.chance(0.17) else letters) for _ in range(400)])
+    text, ink = np.tile(text, 3), np.zeros((page.height, page.width), np.uint8)
+    columns, margin = dice.pick([1, 1, 1, 2, 3]), dice.between(0, 0.15)
+    step, ragged = int(len(text) * dice.between(1, 1.7)), dice.pick([0.1, 0.1, 0.3, 0.9])
+    for column in range(columns):
+        box = page.box.part(margin, margin, 1 - 2 * margin, dice.between(0.5, 1) - margin)
+        box = box.part(column / columns, 0, 0.95 / columns, 1)
+        for y in range(int(box.y), int(box.y + box.height), step):
+            length = box.width * (dice.between(0, 1) if dice.chance(ragged) else 1) * dice.chance(0.9)
+            place, line = page.overlap(
+                box.x, y, text[:, dice.count(0, text.shape[1] // 3) :][:, : int(length)]
+            )
+            ink[place] = line
+    for _ in range(dice.pick([0, 0, dice.count(1, 12)])):
+        ink[dice.count(0, page.height - 1)] = ink[:, dice.count(0, page.width - 1)] = 255
+    return ink
+
+
+def document(dice: Dice, width: int, height: int) -> Array:
+    """A printed page: as it was made, scanned, or photographed."""
+    paper = np.full(3, 255.0) if dice.chance(0.4) else dice.between(150, 240) + dice.colour() / 16
+    page = Canvas(dice, np.empty((height, width, 3), np.uint8))
+    shades = np.linspace(paper, dice.shade() * dice.between(0, 0.6), 256)[None]
+    page.rgb = cv2.LUT(cv2.merge([print_on(page)] * 3), to_bytes(shades))
+    for _ in range(dice.pick([0, 0, 1, 2])):
+        size = (int(side * dice.between(0.15, 0.5)) for side in (width, height))
+        page.paste(*page.box.point(dice.between(0, 0.6), dice.between(0, 0.6)), photograph(dice, *size))
+    if dice.chance(0.4):
+        return page.rgb
+    turn = cv2.getRotationMatrix2D(
+        (width / 2, height / 2), dice.sign() * dice.scale(0.2, 30), dice.between(0.75, 1.4)
+    )
+    desk = dice.pick([paper, dice.shade()]).tolist()
+    rgb = cv2.warpAffine(page.rgb, turn, (width, height), borderValue=desk)
+    return to_bytes(rgb * (1 + dice.between(0, 0.2) * dice.clouds(width, height, 400, 400))[..., None])
+
+
 def drawing(dice: Dice, width: int, height: int) -> Array:
     """Flat shapes, bars, ramps and checks."""
     tiles = dice.random.integers(0, 256, (int(dice.scale(1, 20)), int(dice.scale(1, 20)), 3), np.uint8)
@@ -227,10 +303,10 @@ def drawing(dice: Dice, width: int, height: int) -> Array:
 
 
 def picture(dice: Dice, width: int, height: int) -> Canvas:
-    by_camera = [photograph] * 5 + [collage] * 2 + [room] * 3 + [landscape] * 2 + [still_life] * 2
-    kind = dice.pick(by_camera + [radiograph] * 3 + [section] * 4 + [drawing])
+    by_camera = [photograph] * 17 + [collage] + [room] * 3 + [landscape] + [still_life] * 2
+    kind = dice.pick(by_camera + [radiograph, section, real_section, document] * 4 + [drawing] * 2)
     rgb = kind(dice, width, height)
-    has_signs = kind in by_camera and dice.chance(0.25)
+    has_signs = kind in by_camera and dice.chance(0.15)
     if has_signs:
         # Signs and print, seen at a slant.
         sign = Canvas(dice, np.ascontiguousarray(rgb))
@@ -262,7 +338,7 @@ def picture(dice: Dice, width: int, height: int) -> Canvas:
         )
         rgb = rgb * cv2.fillPoly(np.zeros((height, width), np.uint8), [field.astype(np.int32)], 1)[..., None]
     canvas = Canvas(dice, rgb)
-    canvas.truth[..., LENIENT] = 255 * has_signs
+    canvas.truth[..., LENIENT] = 255 * (has_signs or kind in (document, photograph))
     if dice.chance(0.27):
         bars, black = dice.between(0.04, 0.25), np.zeros(3, np.float32)
         for start in 0, 1 - bars:

@@ -19,9 +19,9 @@ CHUNK = 16
 SLOTS: list[Array] = []
 
 
-def draw_chunk(slot: int, number: int) -> int:
+def draw_chunk(slot: int, number: int, with_marks: bool) -> int:
     for index in range(CHUNK):
-        for shared, part in zip(SLOTS, example(CHUNK * number + index), strict=True):
+        for shared, part in zip(SLOTS, example(CHUNK * number + index, with_marks), strict=True):
             shared[slot, index] = part
     return slot
 
@@ -29,10 +29,11 @@ def draw_chunk(slot: int, number: int) -> int:
 class Supply:
     """Holds the newest `capacity` examples. Make it before CUDA starts, since its workers are forked."""
 
-    def __init__(self, capacity: int, device: str, first_chunk: int) -> None:
+    def __init__(self, capacity: int, device: str, first_chunk: int, with_marks: bool) -> None:
         cv2.setNumThreads(0)
         noise_bank()
-        workers, parts = max(1, len(os.sched_getaffinity(0)) - 1), example(0)
+        workers, parts = max(1, len(os.sched_getaffinity(0)) - 1), example(0, with_marks)
+        self.with_marks = with_marks
         for part in parts:
             memory = mmap.mmap(-1, 4 * workers * CHUNK * part.size)
             SLOTS.append(np.frombuffer(memory, np.uint8).reshape(4 * workers, CHUNK, *part.shape))
@@ -47,7 +48,7 @@ class Supply:
         self.held = torch.zeros((), device=device)
 
     def ask(self, slot: int) -> None:
-        self.pending.append(self.pool.apply_async(draw_chunk, (slot, self.asked)))
+        self.pending.append(self.pool.apply_async(draw_chunk, (slot, self.asked, self.with_marks)))
         self.asked += 1
 
     def collect(self, at_least: int = 0) -> None:
