@@ -47,14 +47,15 @@ enum Belief {
 
 /// For each [`Belief`], the log odds that a sample must be above.
 const ODDS: [f32; 4] = [2.0, 1.5, -2.0, -3.0];
+/// In a later frame, a mark is believed at once only above these.
+const PLAIN: f32 = 3.0;
 
 // A GPU runs the network on every frame. Marks stand still and tissue moves, so it judges each sample by
 // its recent log odds. Only around a mark that has just come or gone does it judge by this frame's alone.
 /// This frame's weight in the recent log odds, which count up to `MOST_ODDS` either way.
 const PACE: f32 = 0.08;
 const MOST_ODDS: f32 = 8.0;
-/// A mark comes with log odds above this. Its level changes by at least `SUDDEN` as it comes or goes.
-const PLAIN: f32 = 3.0;
+/// A mark's level changes by at least this as it comes or goes.
 const SUDDEN: u8 = 24;
 /// The samples this near to such a change start afresh.
 const AFRESH: usize = 8;

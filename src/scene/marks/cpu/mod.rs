@@ -196,11 +196,14 @@ impl Finder {
             for ((x, left), (y, top)) in
                 iproduct!(lefts, patch.rows.clone().zip((HALO / 2..).step_by(TILE / 2)))
             {
-                let answer = dispatch!(level, _simd => Answer::read(odds, [left, top]));
-                // About a faint mark the network wavers all the time, and the tissue beside it would flicker.
-                if self.frames > 0 && !due[y * self.tiles[0] + x] && self.strokes.agrees_with([x, y], &answer)
-                {
-                    continue;
+                let mut answer = dispatch!(level, _simd => Answer::read(odds, [left, top]));
+                if self.frames > 0 {
+                    let is_its_turn = !due[y * self.tiles[0] + x];
+                    self.strokes.doubt([x, y], &mut answer, is_its_turn);
+                    // About a faint mark the network wavers, and the tissue beside it would flicker.
+                    if is_its_turn && self.strokes.agrees_with([x, y], &answer) {
+                        continue;
+                    }
                 }
                 let mut jumps = 0;
                 self.strokes.take([x, y], &answer, |x, y| {
