@@ -2,9 +2,9 @@
 #include "grid.cuh"
 #include "plane.cuh"
 
-// These mirror src/stage/speckle/mod.rs and network.rs.
-constexpr int BLOCK = 16, TILE_X = 32, TILE_Y = 8;
-constexpr float BRIGHT = 5.f, NEW = .15f, MOVED = .4f, CUT_BEGINS = .3f, CUT = .42f;
+// These mirror src/stage/speckle/network.rs.
+constexpr int BLOCK = 16, TILE_Y = 8;
+constexpr float BRIGHT = 5.f;
 
 // All that lies between the samples and the layers. Cells are stored by channel, row and column.
 struct Job {
@@ -88,47 +88,4 @@ extern "C" __global__ void speckle_correct(const Job job) {
         const float level = grid.grey[at] + job.gain * job.corrections[(corner * job.height + y) * job.width + x];
         job.smooth[at] = grid.mask[at] ? fminf(fmaxf(level, low), high) : 0.f;
     }
-}
-
-struct Steady {
-    Grid grid;
-    const float *smooth, *past_grey, *past_smooth;
-    float* steadied;
-    u64* sums;  // of how new each sample is, and of its result's change; in fixed point, from zero
-    float per_spread, temporal;
-};
-
-// One warp for each row of samples.
-extern "C" __global__ void speckle_changes(const Steady job) {
-    const int y = thread_y();
-    if (y >= job.grid.height) return;
-    float fresh = 0, change = 0;
-#pragma unroll 8
-    for (int x = threadIdx.x; x < job.grid.width; x += TILE_X) {
-        const int at = job.grid.index(x, y);
-        fresh += fminf(fabsf(job.grid.grey[at] - job.past_grey[at]) * job.per_spread * (1 / NEW), 1.f);
-        change += fminf(fabsf(job.smooth[at] - job.past_smooth[at]) * job.per_spread, 1.f);
-    }
-    fresh = warp_sum(fresh), change = warp_sum(change);
-    if (threadIdx.x < 2) atomicAdd(job.sums + threadIdx.x, (u64)((threadIdx.x ? change : fresh) * FIXED_ONE));
-}
-
-// One thread for each sample.
-extern "C" __global__ void speckle_steady(const Steady job) {
-    const Grid& grid = job.grid;
-    const int x = thread_x(), y = thread_y(), at = grid.index(x, y);
-    if (!grid.holds(x, y)) return;
-    float input_change = 0, result_change = 0;
-#pragma unroll
-    for (int tap = 0; tap < 9; tap++) {
-        const int column = x + tap % 3 - 1, row = y + tap / 3 - 1;
-        input_change += fabsf(grid.at(grid.grey, column, row) - grid.at(job.past_grey, column, row));
-        result_change += fabsf(grid.at(job.smooth, column, row) - grid.at(job.past_smooth, column, row));
-    }
-    const float u = job.smooth[at], change = u - job.past_smooth[at];
-    const float fresh = fminf(input_change * job.per_spread * (1 / (9 * NEW)), 1.f);
-    const float moved = fmaxf(result_change * (1.f / 9), fabsf(change)) * job.per_spread * (1 / MOVED);
-    const float continuity = __saturatef((CUT - job.sums[1] / fmaxf(job.sums[0], FIXED_ONE)) / (CUT - CUT_BEGINS));
-    const float still = job.temporal * continuity / (1 + moved * moved * moved * moved);
-    job.steadied[at] = grid.mask[at] ? u - (1 - fresh * (1 - still)) * change : 0.f;
 }

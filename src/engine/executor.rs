@@ -44,10 +44,12 @@ pub(super) struct Executor {
 
 impl Task<'_> {
     /// A lone filter works on the samples. With others it shares a plane of floats, and rounds once,
-    /// unless they would round it just as the samples do.
+    /// unless they would round it just as the samples do. `temporal` counts as another.
     fn is_unrounded(self, format: Format) -> bool {
         let then_only_edges = format.holds_grey() && self.steps.iter().skip(1).all(Step::uses_edges);
-        self.steps.len() > 1 && self.steps.iter().any(Step::changes_pixels) && !then_only_edges
+        let is_shared =
+            self.steps.len() > 1 && self.steps.iter().any(Step::changes_pixels) && !then_only_edges;
+        is_shared || self.steps.iter().any(Step::remembers)
     }
 
     fn trip(&self, format: Format, copy_around: Option<Rect>) -> Trip<'_> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Call, Role, STAGES, Stage, Value};
+use super::{Call, Role, STAGES, Stage, Value, temporal};
 use crate::error::{Error, Result};
 use crate::scene::{Area, Scene};
 
@@ -78,13 +78,13 @@ impl Chain {
 
     /// Whether a frame's result depends on the pixels of those before it.
     pub(crate) fn remembers(&self) -> bool {
-        self.values("temporal").any(|share| share > 0.0)
+        self.0.iter().any(Step::remembers)
     }
 
     /// About how much memory it works in on the CPU. Several stages share a plane of floats.
     pub(crate) fn bytes_per_pixel(&self) -> usize {
         let own: usize = self.0.iter().map(|step| (step.stage.bytes_per_pixel)(&step.values)).sum();
-        own + if self.0.len() > 1 { size_of::<f32>() } else { 0 }
+        own + if self.0.len() > 1 || self.remembers() { size_of::<f32>() } else { 0 }
     }
 
     pub(crate) fn needs_noise(&self) -> bool {
@@ -120,6 +120,12 @@ impl Step {
 
     pub fn changes_pixels(&self) -> bool {
         matches!(self.stage.role, Role::Filter | Role::Sorter)
+    }
+
+    /// Whether it takes in past frames before it filters.
+    pub fn remembers(&self) -> bool {
+        let mut values = self.stage.params.iter().zip(&self.values);
+        values.any(|(param, value)| param.name == temporal::PARAM.name && value.or(0.0) > 0.0)
     }
 
     pub fn is_canny(&self) -> bool {
@@ -209,7 +215,7 @@ mod tests {
         let chain: Chain = " tv , tv : sigma = 1.5".parse().unwrap();
         assert_eq!(
             chain.to_string(),
-            "tv:iterations=15:sigma=auto:grain=1:texture=0,tv:iterations=15:sigma=1.5:grain=1:texture=0"
+            "tv:iterations=15:sigma=auto:grain=1:texture=0:temporal=0,tv:iterations=15:sigma=1.5:grain=1:texture=0:temporal=0"
         );
     }
 

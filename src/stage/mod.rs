@@ -10,6 +10,7 @@ mod histogram;
 mod hough;
 mod param;
 mod pixelwise;
+mod temporal;
 mod window;
 
 mod bilateral;

@@ -162,7 +162,7 @@ fn a_record_of_the_first_release_still_counts() {
     let mut records = scratch.path("out/.despeckle").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let path = records.find(|path| path.extension().is_some()).unwrap();
     let new: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-    let settings = "chain=tv:iterations=5:sigma=auto:grain=1:texture=0 region=full";
+    let settings = "chain=tv:iterations=5:sigma=auto:grain=1:texture=0:temporal=0 region=full";
     let old =
         json!({ "version": 1, "settings": settings, "inputs": new["inputs"], "outputs": new["outputs"] });
     std::fs::write(path, old.to_string()).unwrap();

@@ -1,27 +1,20 @@
 //! The definition of `speckle`, with no thought for speed.
 
-use itertools::iproduct;
-
 use super::network::{self, BLOCK, BRIGHT, INPUTS};
-use super::{MOVED, NEW, Pasts, Settings, continuity};
+use super::{Settings, temporal_settings};
 use crate::network::{SPECKLE, reference};
 use crate::stage::grid::reference::{gather, scatter};
+use crate::stage::temporal::reference::Temporal;
 use crate::stage::window::reference::Samples;
 use crate::stage::{Reference, filter_reference};
 
 pub(super) fn new() -> Reference {
-    let mut pasts = Pasts::<Option<[Samples; 2]>>::default();
+    let mut temporal = Temporal::default();
     filter_reference(move |call, grey| {
-        let settings = Settings::of(call);
-        let (past, known) = pasts.recall(call, settings);
-        let Some(settings) = settings else { return };
-        let samples = gather(settings.grid, call.area, grey);
-        let mut smooth = corrected(settings, &samples);
-        if let Some(past) = past.as_ref().filter(|_| known) {
-            smooth = steadied(settings, [&samples, &smooth], past);
-        }
+        temporal.run(call, temporal_settings(call), grey);
+        let Some(settings) = Settings::of(call) else { return };
+        let smooth = corrected(settings, &gather(settings.grid, call.area, grey));
         scatter(settings.grid, &smooth, settings.blend, call.area, grey);
-        *past = Some([samples, smooth]);
     })
 }
 
@@ -56,28 +49,4 @@ fn features(Settings { grid, spread, .. }: Settings, samples: &Samples) -> Vec<f
         })
     };
     (0..INPUTS as isize).flat_map(|channel| feature(channel).values).flatten().collect()
-}
-
-/// Blends in the last frame's result. `now` and `past` are each the samples and the result.
-fn steadied(
-    Settings { spread, temporal, grid, .. }: Settings,
-    now: [&Samples; 2],
-    past: &[Samples; 2],
-) -> Samples {
-    let change =
-        |which: usize, x, y| now[which].at(x, y).unwrap_or(0.0) - past[which].at(x, y).unwrap_or(0.0);
-    let nearby = |which, x: isize, y: isize| {
-        iproduct!(-1..=1, -1..=1).map(|(dy, dx)| change(which, x + dx, y + dy).abs() / 9.0).sum::<f32>()
-    };
-    let overall = |(which, full): (usize, f32)| {
-        let places = iproduct!(0..grid.size[1] as isize, 0..grid.size[0] as isize);
-        places.map(|(y, x)| f64::from(change(which, x, y).abs() / full).min(1.0)).sum()
-    };
-    let temporal = temporal * continuity([(0, NEW * spread), (1, spread)].map(overall));
-    Samples::from_fn(grid.size, |x, y| {
-        let new = (nearby(0, x, y) / (NEW * spread)).min(1.0);
-        let moved = nearby(1, x, y).max(change(1, x, y).abs()) / (MOVED * spread);
-        let kept = 1.0 - new * (1.0 - temporal / (1.0 + moved.powi(4)));
-        Some(now[1].at(x, y)? - kept * change(1, x, y))
-    })
 }

@@ -7,16 +7,18 @@ use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
 use super::flow::cpu::Flow;
-use super::{EVEN_OUT, RESTORE, RING, STANDS_OUT, Settings};
+use super::{EVEN_OUT, RESTORE, RING, STANDS_OUT, Settings, temporal_settings};
 use crate::device::sheet::{AROUND, Row, Sheet};
 use crate::device::simd::{Each, load, store};
 use crate::frame::{Format, Plane, Rect};
 use crate::scene::Area;
 use crate::stage::grid::cpu::{GREY, INSIDE, gather, scatter};
+use crate::stage::temporal::cpu::Temporal;
 use crate::stage::{Call, CpuStage, CpuWork, Instance};
 
 #[derive(Default)]
 pub(super) struct Tv {
+    temporal: Temporal,
     flow: Flow,
     samples: Sheet,
     smooth: Sheet,
@@ -29,6 +31,7 @@ impl Instance for Tv {}
 
 impl CpuStage for Tv {
     fn run(&mut self, call: &Call<'_>, work: &mut CpuWork<'_>) {
+        self.temporal.run(call, temporal_settings(call), work.level, work.plane.view_mut());
         let (level, plane) = (work.level, work.plane.view_mut());
         let Some(settings) = Settings::of(call) else { return };
         let Some((grid, blend)) = settings.grid else {

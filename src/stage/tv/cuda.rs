@@ -2,11 +2,12 @@
 
 use cudarc::driver::CudaFunction;
 
-use super::Settings;
 use super::flow::cuda::Flow;
+use super::{Settings, temporal_settings};
 use crate::device::cuda::{Buffer, Gpu, Kernels, Launch};
 use crate::error::Result;
 use crate::stage::grid::cuda::{DeviceGrid, Resampler};
+use crate::stage::temporal::cuda::Temporal;
 use crate::stage::{Call, CudaStage, CudaWork, Instance};
 
 static KERNELS: Kernels =
@@ -22,6 +23,7 @@ struct Restore {
 }
 
 pub(super) struct Tv {
+    temporal: Temporal,
     flow: Flow,
     resampler: Resampler,
     restore: CudaFunction,
@@ -32,6 +34,7 @@ pub(super) struct Tv {
 impl Tv {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Ok(Self {
+            temporal: Temporal::new(gpu)?,
             flow: Flow::new(gpu)?,
             resampler: Resampler::new(gpu)?,
             restore: gpu.function(&KERNELS, "tv_restore")?,
@@ -46,6 +49,7 @@ impl Instance for Tv {}
 impl CudaStage for Tv {
     fn queue(&mut self, call: &Call<'_>, work: &mut CudaWork<'_>) -> Result<()> {
         let (stream, plane) = (work.stream, *work.plane);
+        self.temporal.queue(call, temporal_settings(call), stream, plane)?;
         let Some(settings) = Settings::of(call) else { return Ok(()) };
         let Some((grid, blend)) = settings.grid else { return self.flow.queue(settings.flow, stream, plane) };
         let mut smooth = grid.floats(stream, &mut self.smooth)?;

@@ -7,7 +7,7 @@ mod reference;
 
 use self::flow::MAX_ITERATIONS;
 use super::grid::{self, Blend, Grid};
-use super::{Call, Kind, Param, Role, Slices, Stage, Value, filter_reference};
+use super::{Call, Kind, Param, Role, Slices, Stage, Value, temporal};
 
 pub(crate) static STAGE: Stage = Stage {
     name: "tv",
@@ -17,12 +17,15 @@ pub(crate) static STAGE: Stage = Stage {
         Param::new("sigma", Kind::Number, 0.0..=50.0, Value::Auto, "The noise's standard deviation over the root of the grey level. More removes more, at no cost in time."),
         Param::number("grain", 1.0..=32.0, 1.0, "The speckle's size in pixels. Above 1, the iterations run on a grid that much coarser, which removes far more and costs less.").or_auto(),
         grid::texture(0.0),
+        temporal::PARAM,
     ],
     role: Role::Filter,
     slices: Slices::Apart,
-    needs_noise: |values| values.contains(&Value::Auto),
-    bytes_per_pixel: |values| if values[2] == Value::Number(1.0) { 12 } else { 23 },
-    reference: || filter_reference(reference::run),
+    needs_noise: |values| values.contains(&Value::Auto) || values[4].or(0.0) > 0.0,
+    bytes_per_pixel: |values| {
+        temporal::bytes_per_pixel(values[4].or(0.0)) + if values[2] == Value::Number(1.0) { 12 } else { 23 }
+    },
+    reference: reference::new,
     trials: &[
         "",
         "!:grain=auto:texture=0.3",
@@ -34,6 +37,7 @@ pub(crate) static STAGE: Stage = Stage {
         ":sigma=2:grain=2",
         ":sigma=1:grain=5:texture=0.1",
         ":sigma=1:grain=19",
+        ":sigma=2:temporal=0.5",
     ],
     cpu: || Box::<cpu::Tv>::default(),
     cuda: |gpu| Ok(Box::new(cuda::Tv::new(gpu)?)),
@@ -48,6 +52,11 @@ const STANDS_OUT: f32 = 2.0;
 /// The gains on the local mean of what the flow removed, and on the ring's small differences.
 const RESTORE: f32 = 1.75;
 const EVEN_OUT: f32 = 1.5;
+
+fn temporal_settings(call: &Call<'_>) -> temporal::Settings {
+    let [_, _, _, _, weight] = call.numbers();
+    temporal::Settings::new(weight, call.scene.noise)
+}
 
 #[derive(Clone, Copy)]
 struct Settings {
@@ -66,7 +75,7 @@ impl Settings {
         // Neighbours on the grid still share some noise, which a longer step makes up for.
         const COARSE_SIGMA: f64 = 1.2;
         const MID_GREY: f64 = 128.0;
-        let (&[iterations, sigma, grain, texture], noise) = (call.values, call.scene.noise) else {
+        let (&[iterations, sigma, grain, texture, _], noise) = (call.values, call.scene.noise) else {
             return None;
         };
         let spread = match sigma {

@@ -2,13 +2,22 @@
 
 use itertools::iproduct;
 
-use super::{EVEN_OUT, RESTORE, RING, STANDS_OUT, Settings, flow};
-use crate::stage::Call;
+use super::{EVEN_OUT, RESTORE, RING, STANDS_OUT, Settings, flow, temporal_settings};
 use crate::stage::grid::Grid;
 use crate::stage::grid::reference::{gather, scatter};
+use crate::stage::temporal::reference::Temporal;
 use crate::stage::window::reference::Samples;
+use crate::stage::{Call, Reference, filter_reference};
 
-pub(super) fn run(call: &Call<'_>, grey: &mut [f32]) {
+pub(super) fn new() -> Reference {
+    let mut temporal = Temporal::default();
+    filter_reference(move |call, grey| {
+        temporal.run(call, temporal_settings(call), grey);
+        run(call, grey);
+    })
+}
+
+fn run(call: &Call<'_>, grey: &mut [f32]) {
     let Some(settings) = Settings::of(call) else { return };
     let pixels = Grid::new(call.area, [1.0; 2]);
     let (grid, blend) = settings.grid.unwrap_or((pixels, pixels.blend(0.0, settings.spread)));
