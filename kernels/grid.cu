@@ -1,12 +1,9 @@
 // The way to the grid and back.
 #include "grid.cuh"
 
-constexpr float BRIGHT = 3.f;  // mirrors src/stage/grid/mod.rs
-
 struct Gather {
     Plane plane;
     Grid grid;
-    float* copy;  // of the grey levels, or null
 };
 
 // One thread for each sample, and for the padding of its row.
@@ -27,14 +24,12 @@ extern "C" __global__ void grid_gather(const Gather job) {
     const float mean = count > 0 ? total / count : 0.f;
     grid.grey[grid.index(x, y)] = mean;
     grid.mask[grid.index(x, y)] = count > 0;
-    if (job.copy) job.copy[grid.index(x, y)] = mean;
 }
 
 struct Scatter {
     Plane plane;
     Grid grid;
-    const float* smooth;
-    float texture, per_spread;
+    const float2* change;  // for each sample: what is added, and the share of the input that it replaces
 };
 
 // One thread for each quad of pixels.
@@ -49,19 +44,16 @@ extern "C" __global__ void grid_scatter(const Scatter job) {
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         const Between across(4 * quad + i, grid.step_x);
-        float total = 0, weight = 0;
+        float added = 0, replaced = 0;
 #pragma unroll
         for (int corner = 0; corner < 4; corner++) {
-            const int column = across.first + (corner & 1), row = down.first + (corner >> 1);
-            // The nearest sample stands in for one beyond the grid, so that no load waits behind a branch.
-            const int at = grid.index(min(max(column, 0), grid.width - 1), min(max(row, 0), grid.height - 1));
+            const float2 change = job.change[down.index(corner >> 1, grid.height) * grid.width + across.index(corner & 1, grid.width)];
             const float share = across.weight(corner & 1) * down.weight(corner >> 1);
-            total += share * job.smooth[at];
-            weight += grid.mask[at] ? share : 0.f;
+            added += share * change.x;
+            replaced += share * change.y;
         }
-        const float f = grey[0][i], u = total / weight;
-        const float kept = fminf(fmaxf((f - u) * job.per_spread - BRIGHT, job.texture), 1.f);
-        if (inside >> i & 1) grey[0][i] = fminf(fmaxf(u + kept * (f - u), 0.f), 255.f);
+        const float f = grey[0][i];
+        if (inside >> i & 1) grey[0][i] = fminf(fmaxf(f + (added - replaced * f), 0.f), 255.f);
     }
     job.plane.store(quad, y, grey[0]);
 }

@@ -26,5 +26,7 @@ struct Between {
         first = (int)place - 1;
         share = place - (int)place;
     }
+    // The nearest of `count` stands in for a sample beyond them.
+    __device__ int index(int which, int count) const { return min(max(first + which, 0), count - 1); }
     __device__ float weight(int which) const { return which ? share : 1 - share; }
 };

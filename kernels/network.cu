@@ -2,15 +2,17 @@
 #include "basics.cuh"
 
 // These mirror src/network/cuda.rs.
-constexpr int TILE_X = 32, GROUP = 4;
+constexpr int TILE_X = 32, WARPS = 8, GROUP = 8;
 enum Source { SAME, HALVED, DOUBLED };
 
-// Cells are stored by channel, row and column. Each layer of the grid makes its own `outputs` channels.
+// Cells are stored by channel, row and column.
 struct Layer {
-    const float *last, *skip, *weights;
+    const float *last, *skip;
+    const u16* weights;
     float* result;
     int width, height, inputs, outputs;
     float floor;
+    int tile_rows;
 };
 
 // One cell of a layer's input, in every channel.
@@ -48,70 +50,112 @@ template <Source SOURCE> struct Tap {
     }
 };
 
-// A block holds the weights and a tile's input in shared memory. Each of its warps makes a group of
-// outputs for ROWS rows, which is half the tile. More rows reuse more of what they load, and fewer
-// spread a small level over the card.
-template <Source SOURCE, int ROWS> __device__ void convolve(const Layer& layer) {
-    constexpr int PITCH = TILE_X + 2, CELLS = PITCH * (2 * ROWS + 2);
-    extern __shared__ float4 shared[];
-    const int groups = layer.outputs / GROUP, weight_count = (9 * layer.inputs + 1) * groups;
-    float* tile = (float*)(shared + weight_count);
-    const int left = blockIdx.x * TILE_X, top = blockIdx.y * 2 * ROWS;
-#pragma unroll 4
-    for (int i = threadIdx.y * TILE_X + threadIdx.x; i < weight_count; i += blockDim.y * TILE_X)
-        shared[i] = __ldg((const float4*)layer.weights + blockIdx.z * weight_count + i);
-    // The threads of a short tile share out its channels too.
-    const int parts = max(blockDim.y * TILE_X / CELLS, 1);
-    for (int item = threadIdx.y * TILE_X + threadIdx.x; item < parts * CELLS; item += blockDim.y * TILE_X) {
-        const int cell = item % CELLS;
-        const int x = left + cell % PITCH - 1, y = top + cell / PITCH - 1;
+// A warp's share of a matrix for the tensor cores. Their product is 32 cells by 16 terms by 8 outputs.
+template <class T> struct Fragment {
+    T v[8];
+};
+#define EIGHT(KIND, F) KIND(F.v[0]), KIND(F.v[1]), KIND(F.v[2]), KIND(F.v[3]), KIND(F.v[4]), KIND(F.v[5]), KIND(F.v[6]), KIND(F.v[7])
+
+__device__ inline Fragment<u32> load_cells(const uint4* shared) {
+    Fragment<u32> cells;
+    asm volatile("wmma.load.a.sync.aligned.row.m32n8k16.shared.f16 {%0,%1,%2,%3,%4,%5,%6,%7}, [%8], 16;"
+                 : EIGHT("=r", cells) : "r"((u32)__cvta_generic_to_shared(shared)));
+    return cells;
+}
+
+__device__ inline Fragment<u32> load_weights(const u16* global) {
+    Fragment<u32> weights;
+    asm volatile("wmma.load.b.sync.aligned.col.m32n8k16.global.f16 {%0,%1,%2,%3,%4,%5,%6,%7}, [%8], 16;"
+                 : EIGHT("=r", weights) : "l"(__cvta_generic_to_global(global)));
+    return weights;
+}
+
+__device__ inline void multiply_add(const Fragment<u32>& cells, const Fragment<u32>& weights, Fragment<float>& sums) {
+    asm volatile("wmma.mma.sync.aligned.row.col.m32n8k16.f32.f32 {%0,%1,%2,%3,%4,%5,%6,%7}, {%8,%9,%10,%11,%12,%13,%14,%15},"
+                 "{%16,%17,%18,%19,%20,%21,%22,%23}, {%0,%1,%2,%3,%4,%5,%6,%7};"
+                 : EIGHT("+f", sums) : EIGHT("r", cells), EIGHT("r", weights));
+}
+
+// By output and cell.
+__device__ inline void store_sums(float* shared, const Fragment<float>& sums) {
+    asm volatile("wmma.store.d.sync.aligned.col.m32n8k16.shared.f32 [%0], {%1,%2,%3,%4,%5,%6,%7,%8}, 32;"
+                 :: "r"((u32)__cvta_generic_to_shared(shared)), EIGHT("f", sums) : "memory");
+}
+
+// Rounds two floats to halves, and leaves in them what that lost.
+__device__ inline u32 take_halves(float& first, float& second) {
+    u32 pair;
+    float rounded[2];
+    asm("{ .reg .f16 a, b; cvt.rn.f16.f32 a, %3; cvt.rn.f16.f32 b, %4; mov.b32 %0, {a, b}; cvt.f32.f16 %1, a; cvt.f32.f16 %2, b; }"
+        : "=r"(pair), "=f"(rounded[0]), "=f"(rounded[1]) : "f"(first), "f"(second));
+    first -= rounded[0], second -= rounded[1];
+    return pair;
+}
+
+// A block holds a tile's input in shared memory, by group of channels, row and column. Each value is the
+// sum of two halves, which gives the 16 terms of a product and nearly the precision of a float. A warp
+// makes a group of outputs for two rows at a time.
+template <Source SOURCE> __device__ void convolve(const Layer& layer) {
+    constexpr int PITCH = TILE_X + 2, TAP_WEIGHTS = 2 * GROUP * GROUP;
+    extern __shared__ __align__(128) float staged[];
+    uint4* tile = (uint4*)(staged + WARPS * GROUP * TILE_X);
+    const int in_groups = (layer.inputs + GROUP - 1) / GROUP, out_groups = (layer.outputs + GROUP - 1) / GROUP;
+    const int left = blockIdx.x * TILE_X, top = blockIdx.y * layer.tile_rows, rows = layer.tile_rows + 2;
+#pragma unroll 2
+    for (int item = threadIdx.y * TILE_X + threadIdx.x; item < in_groups * rows * PITCH; item += WARPS * TILE_X) {
+        const int line = item / PITCH, group = line / rows, x = left + item % PITCH - 1, y = top + line - group * rows - 1;
         const bool held = (u32)x < (u32)layer.width && (u32)y < (u32)layer.height;
         const Tap<SOURCE> tap(layer, held ? x : 0, held ? y : 0);
-#pragma unroll 8
-        for (int input = item / CELLS; input < layer.inputs; input += parts) {
-            const float value = tap[input];
-            tile[input * CELLS + cell] = held ? value : 0.f;
+        float v[GROUP];
+#pragma unroll
+        for (int i = 0; i < GROUP; i++) {
+            // The last channel stands in for the padding, whose weights are 0.
+            const float value = tap[min(group * GROUP + i, layer.inputs - 1)];
+            v[i] = held ? value : 0.f;
         }
+#pragma unroll
+        for (int part = 0; part < 2; part++)
+            tile[2 * item + part] = {take_halves(v[0], v[1]), take_halves(v[2], v[3]), take_halves(v[4], v[5]), take_halves(v[6], v[7])};
     }
     __syncthreads();
 
-    const int first_row = threadIdx.y % 2 * ROWS, group = threadIdx.y / 2;
-    const float4* weights = shared + group;
-    const float* cells = tile + first_row * PITCH + threadIdx.x;
-    float4 sums[ROWS];
+    const float* biases = (const float*)(layer.weights + out_groups * in_groups * 9 * TAP_WEIGHTS);
+    float* own = staged + threadIdx.y * GROUP * TILE_X;
+    const int pairs = layer.tile_rows / 2, x = left + threadIdx.x, size = layer.width * layer.height;
+    for (int item = threadIdx.y; item < out_groups * pairs; item += WARPS) {
+        const int out_group = item / pairs, first_row = item % pairs * 2;
+        Fragment<float> sums[2] = {};
+        for (int group = 0; group < in_groups; group++) {
+            Fragment<u32> weights[9];
 #pragma unroll
-    for (int row = 0; row < ROWS; row++) sums[row] = weights[9 * layer.inputs * groups];
-#pragma unroll 2
-    for (int input = 0; input < layer.inputs; input++, cells += CELLS, weights += 9 * groups) {
+            for (int tap = 0; tap < 9; tap++)
+                weights[tap] = load_weights(layer.weights + ((out_group * in_groups + group) * 9 + tap) * TAP_WEIGHTS);
 #pragma unroll
-        for (int tap = 0; tap < 9; tap++) {
-            const float4 weight = weights[tap * groups];
-#pragma unroll
-            for (int row = 0; row < ROWS; row++) {
-                const float value = cells[(row + tap / 3) * PITCH + tap % 3];
-                sums[row].x += weight.x * value;
-                sums[row].y += weight.y * value;
-                sums[row].z += weight.z * value;
-                sums[row].w += weight.w * value;
+            for (int at = 0; at < 12; at++) {
+                const Fragment<u32> cells = load_cells(tile + 2 * ((group * rows + first_row + at / 3) * PITCH + at % 3));
+                if (at < 9) multiply_add(cells, weights[at], sums[0]);
+                if (at >= 3) multiply_add(cells, weights[at - 3], sums[1]);
             }
         }
-    }
-    const int x = left + threadIdx.x, size = layer.width * layer.height;
 #pragma unroll
-    for (int row = 0; row < ROWS; row++) {
-        const int y = top + first_row + row;
-        if (x >= layer.width || y >= layer.height) return;
-        float* result = layer.result + (u64)(blockIdx.z * layer.outputs + GROUP * group) * size + y * layer.width + x;
-        result[0] = fmaxf(sums[row].x, layer.floor);
-        result[size] = fmaxf(sums[row].y, layer.floor);
-        result[2 * size] = fmaxf(sums[row].z, layer.floor);
-        result[3 * size] = fmaxf(sums[row].w, layer.floor);
+        for (int row = 0; row < 2; row++) {
+            const int y = top + first_row + row;
+            store_sums(own, sums[row]);
+            __syncwarp();
+#pragma unroll
+            for (int i = 0; i < GROUP; i++) {
+                const int output = out_group * GROUP + i;
+                if (x < layer.width && y < layer.height && output < layer.outputs)
+                    layer.result[(u64)output * size + y * layer.width + x] =
+                        fmaxf(own[i * TILE_X + threadIdx.x] + __ldg(biases + output), layer.floor);
+            }
+            __syncwarp();
+        }
     }
 }
 
-#define LAYER(NAME, SOURCE, ROWS) \
-    extern "C" __global__ void __launch_bounds__(512) network_##NAME##_##ROWS(const Layer layer) { convolve<SOURCE, ROWS>(layer); }
-#define LAYERS(ROWS) LAYER(same, SAME, ROWS) LAYER(halved, HALVED, ROWS) LAYER(doubled, DOUBLED, ROWS)
-LAYERS(1)
-LAYERS(2)
-LAYERS(4)
+#define LAYER(NAME, SOURCE) \
+    extern "C" __global__ void __launch_bounds__(WARPS * TILE_X) network_##NAME(const Layer layer) { convolve<SOURCE>(layer); }
+LAYER(same, SAME)
+LAYER(halved, HALVED)
+LAYER(doubled, DOUBLED)

@@ -1,66 +1,38 @@
 // The `speckle` stage. src/stage/speckle/reference.rs defines it.
-#include "grid.cuh"
-#include "plane.cuh"
+#include "local_noise.cuh"
 
 // These mirror src/stage/speckle/network.rs.
-constexpr int BLOCK = 16, TILE_Y = 8;
-constexpr float BRIGHT = 5.f;
+constexpr float BRIGHT = 5.f, FURTHEST = 64.f;
 
 // All that lies between the samples and the layers. Cells are stored by channel, row and column.
 struct Job {
     Grid grid;
-    float2* blocks;  // the sum of each block's samples, and their number
+    NoiseMap noise;
     float* features;
     const float* corrections;
     float* smooth;
     int width, height;  // in cells
-    int blocks_x, blocks_y;
     float per_spread, gain;
 };
-
-// One block of 32x8 threads for each block of samples.
-extern "C" __global__ void speckle_blocks(const Job job) {
-    __shared__ float2 shares[TILE_Y];
-    float2 sums = {};
-#pragma unroll
-    for (int row = 0; row < 2 * BLOCK; row += TILE_Y) {
-        const int y = 2 * BLOCK * blockIdx.y + row + threadIdx.y;
-        sums.x += job.grid.at(job.grid.grey, thread_x(), y);
-        sums.y += job.grid.inside(thread_x(), y);
-    }
-    sums = {warp_sum(sums.x), warp_sum(sums.y)};
-    if (threadIdx.x == 0) shares[threadIdx.y] = sums;
-    __syncthreads();
-    if (threadIdx.x || threadIdx.y) return;
-    for (int row = 1; row < TILE_Y; row++) sums = {sums.x + shares[row].x, sums.y + shares[row].y};
-    job.blocks[blockIdx.y * job.blocks_x + blockIdx.x] = sums;
-}
 
 // One thread for each cell.
 extern "C" __global__ void speckle_features(const Job job) {
     const int x = thread_x(), y = thread_y(), cells = job.width * job.height;
     if (x >= job.width || y >= job.height) return;
-    const Between across(x, BLOCK), down(y, BLOCK);
-    float total = 0, count = 0, brightness = 0;
-#pragma unroll
-    for (int corner = 0; corner < 4; corner++) {
-        const int column = min(max(across.first + (corner & 1), 0), job.blocks_x - 1);
-        const int row = min(max(down.first + (corner >> 1), 0), job.blocks_y - 1);
-        const float2 sums = job.blocks[row * job.blocks_x + column];
-        const float share = across.weight(corner & 1) * down.weight(corner >> 1);
-        total += share * sums.x;
-        count += share * sums.y;
-    }
+    const Local local = job.noise.at(x, y, BLOCK / 2);
+    float count = 0, brightness = 0;
     float* features = job.features + y * job.width + x;
 #pragma unroll
     for (int corner = 0; corner < 4; corner++) {
         const int column = 2 * x + (corner & 1), row = 2 * y + (corner >> 1);
         const float grey = job.grid.at(job.grid.grey, column, row);
         const bool inside = job.grid.inside(column, row);
-        features[corner * cells] = inside ? (grey - total / count) * job.per_spread : 0.f;
+        features[corner * cells] = inside ? fminf(fmaxf((grey - local.level) * job.per_spread, -FURTHEST), FURTHEST) : 0.f;
+        count += inside;
         brightness += inside ? fminf(grey * job.per_spread, BRIGHT) * .1f + .125f : 0.f;
     }
     features[4 * cells] = brightness;
+    features[5 * cells] = count / 4 * local.spread * job.per_spread;
 }
 
 // One thread for each cell.
@@ -86,6 +58,6 @@ extern "C" __global__ void speckle_correct(const Job job) {
         const int column = 2 * x + (corner & 1), row = 2 * y + (corner >> 1), at = grid.index(column, row);
         if (!grid.holds(column, row)) continue;
         const float level = grid.grey[at] + job.gain * job.corrections[(corner * job.height + y) * job.width + x];
-        job.smooth[at] = grid.mask[at] ? fminf(fmaxf(level, low), high) : 0.f;
+        job.smooth[at] = grid.mask[at] ? fminf(fmaxf(level, low - (high - low)), high + (high - low)) : 0.f;
     }
 }

@@ -63,6 +63,6 @@ class Network:
     def save(self, path: Path) -> None:
         tensors = {}
         for index, (_, kernel, bias) in enumerate(self.convolutions()):
-            tensors[f"{index}.weight"] = kernel.detach().cpu().contiguous()
-            tensors[f"{index}.bias"] = bias.detach().cpu().clone()
+            tensors[f"{index}.weight"] = kernel.detach().cpu().half().contiguous()
+            tensors[f"{index}.bias"] = bias.detach().cpu().half()
         save_file(tensors, path, {"levels": ",".join(str(layer[0]) for layer in self.layers)})

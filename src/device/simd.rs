@@ -172,14 +172,14 @@ pub(crate) fn log2<S: Simd>(x: S::f32s) -> S::f32s {
 
 /// An array's `map`, but always inlined, so that it can stand in or near an inner loop.
 pub(crate) trait Each<T, const N: usize> {
-    fn each<U: Copy + Default>(self, change: impl Fn(T) -> U) -> [U; N];
+    fn each<U: Copy>(self, change: impl Fn(T) -> U) -> [U; N];
 }
 
 impl<T: Copy, const N: usize> Each<T, N> for [T; N] {
     #[inline(always)]
-    fn each<U: Copy + Default>(self, change: impl Fn(T) -> U) -> [U; N] {
-        let mut changed = [U::default(); N];
-        for i in 0..N {
+    fn each<U: Copy>(self, change: impl Fn(T) -> U) -> [U; N] {
+        let mut changed = [change(self[0]); N];
+        for i in 1..N {
             changed[i] = change(self[i]);
         }
         changed

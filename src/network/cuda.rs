@@ -5,15 +5,16 @@ use std::sync::Arc;
 use cudarc::driver::{CudaFunction, CudaStream};
 use itertools::iproduct;
 
-use super::{GROUP, Layer, Network, Source};
+use super::{Layer, Network, Source};
 use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, TILE};
 use crate::error::Result;
 
 static KERNELS: Kernels = Kernels { name: "network", ptx: include_str!("../../kernels/ptx/network.ptx") };
 
 // These mirror `kernels/network.cu`.
-const THREAD_ROWS: [usize; 3] = [4, 2, 1];
-const MOST_OUTPUTS_TO_A_BLOCK: usize = 32;
+/// Channels that are multiplied at once. A layer's inputs and outputs are padded with zeros to whole groups.
+const GROUP: usize = 8;
+const TILE_ROWS: [usize; 3] = [8, 4, 2];
 /// What every card gives a block without being asked.
 const SHARED_BYTES: usize = 48 << 10;
 
@@ -28,61 +29,60 @@ struct Job {
     inputs: u32,
     outputs: u32,
     floor: f32,
+    tile_rows: u32,
 }
 
 /// The kernels and the memory that a network runs in, on one stream.
 pub(crate) struct Layers {
     network: &'static Network,
-    /// For each of [`THREAD_ROWS`], one for each kind of [`Source`].
-    kernels: Vec<[CudaFunction; 3]>,
+    /// For each kind of [`Source`].
+    kernels: [CudaFunction; 3],
     multiprocessors: usize,
     layers: Vec<DeviceLayer>,
 }
 
+/// Buffers with their addresses, which are 0 at first.
+#[derive(Default)]
 struct DeviceLayer {
-    /// The outputs that one block makes.
-    share: usize,
-    /// With their addresses, which are 0 at first.
     weights: (Buffer, u64),
     result: (Buffer, u64),
 }
 
 impl Layer {
-    /// For a block that makes `share` outputs, with `rows` rows to a thread.
-    fn shared_bytes(&self, share: usize, rows: usize) -> usize {
-        ((9 * self.inputs + 1) * share + self.inputs * (TILE[0] + 2) * (2 * rows + 2)) * size_of::<f32>()
+    /// For the tile's input, and for each warp's sums on their way out.
+    fn shared_bytes(&self, rows: usize) -> usize {
+        (self.inputs.next_multiple_of(GROUP) * (TILE[0] + 2) * (rows + 2) + TILE[0] * TILE[1] * GROUP)
+            * size_of::<f32>()
     }
 
-    /// For each block's share of the outputs: the weights by input, row, column and output, and the biases.
-    fn in_shares(&self, share: usize) -> Vec<f32> {
-        let mut floats = Vec::new();
-        for outputs in (0..self.outputs).step_by(share).map(|first| first..first + share) {
-            let taps = iproduct!(0..self.inputs, 0..9, outputs.clone());
-            floats.extend(taps.map(|(input, tap, output)| self.kernel(output, input)[tap]));
-            floats.extend(&self.biases[outputs]);
+    /// The weights by group of outputs, group of inputs, tap, output and input; and then the biases. A cell
+    /// comes as two halves of 16 bits, so each output's weights are there twice.
+    fn packed(&self) -> Vec<u8> {
+        let groups = |channels: usize| (0..channels).step_by(GROUP);
+        let mut bytes = Vec::new();
+        for (outputs, inputs, tap, output) in
+            iproduct!(groups(self.outputs), groups(self.inputs), 0..9, 0..GROUP)
+        {
+            let weights: [[u8; 2]; GROUP] = std::array::from_fn(|input| {
+                let (output, input) = (outputs + output, inputs + input);
+                let is_real = output < self.outputs && input < self.inputs;
+                if is_real { self.weights[(output * self.inputs + input) * 9 + tap] } else { [0; 2] }
+            });
+            bytes.extend_from_slice([weights; 2].as_flattened().as_flattened());
         }
-        floats
+        bytes.extend_from_slice(bytemuck::cast_slice(&self.biases));
+        bytes
     }
 }
 
 impl Layers {
     pub fn new(gpu: &Gpu, network: &'static Network) -> Result<Self> {
-        let kernels = |rows: usize| {
-            let kernel = |source: &str| gpu.function(&KERNELS, &format!("network_{source}_{rows}"));
-            Ok([kernel("same")?, kernel("halved")?, kernel("doubled")?])
-        };
-        let on_device = |layer: &Layer| {
-            let fits = |&share: &usize| {
-                layer.outputs.is_multiple_of(share) && layer.shared_bytes(share, 1) <= SHARED_BYTES
-            };
-            let share = (GROUP..=MOST_OUTPUTS_TO_A_BLOCK).step_by(GROUP).filter(fits).max().unwrap_or(GROUP);
-            DeviceLayer { share, weights: Default::default(), result: Default::default() }
-        };
+        let kernel = |source: &str| gpu.function(&KERNELS, &format!("network_{source}"));
         Ok(Self {
             network,
-            kernels: THREAD_ROWS.into_iter().map(kernels).collect::<Result<_>>()?,
+            kernels: [kernel("same")?, kernel("halved")?, kernel("doubled")?],
             multiprocessors: gpu.multiprocessors,
-            layers: network.layers.iter().map(on_device).collect(),
+            layers: network.layers.iter().map(|_| DeviceLayer::default()).collect(),
         })
     }
 
@@ -97,10 +97,10 @@ impl Layers {
                 Source::Halved => (1, 0),
                 Source::Doubled(skip) => (2, self.layers[skip].result.1),
             };
-            let (choice, launch) = self.launch(layer, self.layers[index].share, size);
-            let DeviceLayer { share, weights, result } = &mut self.layers[index];
+            let (tile_rows, launch) = self.launch(layer, size);
+            let DeviceLayer { weights, result } = &mut self.layers[index];
             if weights.1 == 0 {
-                weights.1 = weights.0.upload(stream, bytemuck::cast_slice(&layer.in_shares(*share)))?;
+                weights.1 = weights.0.upload(stream, &layer.packed())?;
             }
             result.1 = result.0.reserve(stream, size[0] * size[1] * layer.outputs * size_of::<f32>())?;
             let job = Job {
@@ -110,26 +110,24 @@ impl Layers {
                 result: result.1,
                 cells: size.map(|side| side as u32),
                 inputs: layer.inputs as u32,
-                outputs: *share as u32,
+                outputs: layer.outputs as u32,
                 floor: layer.floor,
+                tile_rows: tile_rows as u32,
             };
             // SAFETY: `Job` matches the kernel's argument, and each array has room for its level.
-            unsafe { launch.queue(stream, &self.kernels[choice][source], job) }?;
+            unsafe { launch.queue(stream, &self.kernels[source], job) }?;
         }
         Ok(last)
     }
 
     /// The tallest tiles that fit in shared memory and still fill the card. All give the same sums.
-    fn launch(&self, layer: &Layer, share: usize, cells: [usize; 2]) -> (usize, Launch) {
-        let tiles = |rows: usize| [cells[0].div_ceil(TILE[0]), cells[1].div_ceil(2 * rows)];
-        let depth = layer.outputs / share;
+    fn launch(&self, layer: &Layer, cells: [usize; 2]) -> (usize, Launch) {
+        let tiles = |rows: usize| [cells[0].div_ceil(TILE[0]), cells[1].div_ceil(rows)];
         let suits = |&rows: &usize| {
-            layer.shared_bytes(share, rows) <= SHARED_BYTES
-                && tiles(rows).iter().product::<usize>() * depth >= self.multiprocessors
+            layer.shared_bytes(rows) <= SHARED_BYTES
+                && tiles(rows)[0] * tiles(rows)[1] >= 2 * self.multiprocessors
         };
-        let choice = THREAD_ROWS.iter().position(suits).unwrap_or(THREAD_ROWS.len() - 1);
-        let rows = THREAD_ROWS[choice];
-        let launch = Launch::new(tiles(rows), [TILE[0], 2 * share / GROUP]);
-        (choice, launch.deep(depth).sharing(layer.shared_bytes(share, rows)))
+        let rows = TILE_ROWS.into_iter().find(suits).unwrap_or(TILE_ROWS[TILE_ROWS.len() - 1]);
+        (rows, Launch::new(tiles(rows), TILE).sharing(layer.shared_bytes(rows)))
     }
 }

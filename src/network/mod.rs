@@ -11,6 +11,7 @@ pub(crate) mod reference;
 
 use std::sync::{LazyLock, OnceLock};
 
+use half::f16;
 use safetensors::{Dtype, SafeTensors};
 
 /// Outputs that are computed together. Every layer has a multiple of this many.
@@ -44,8 +45,9 @@ struct Layer {
     source: Source,
     /// The least that an output can be.
     floor: f32,
-    /// By output, input, row and column, as PyTorch has them. They stay in the file.
-    weights: &'static [[u8; 4]],
+    /// By output, input, row and column, as PyTorch has them. They stay in the file. They have 16 bits, which
+    /// tensor cores multiply by exactly.
+    weights: &'static [[u8; 2]],
     biases: Vec<f32>,
     /// The weights as the CPU's convolution takes them.
     transformed: OnceLock<Vec<[f32; GROUP]>>,
@@ -67,7 +69,7 @@ impl Network {
                 tensors
                     .tensor(&name)
                     .ok()
-                    .filter(|tensor| tensor.dtype() == Dtype::F32)?
+                    .filter(|tensor| tensor.dtype() == Dtype::F16)?
                     .data()
                     .as_chunks()
                     .0,
@@ -81,7 +83,7 @@ impl Network {
                 Some(skip) => Source::Doubled(skip),
             };
             let (inputs, outputs) = (weights.len() / (9 * biases.len()), biases.len());
-            let biases = biases.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+            let biases = biases.iter().copied().map(widen).collect();
             let floor = if index + 1 < levels.len() { 0.0 } else { f32::MIN };
             Some(Layer {
                 level,
@@ -117,8 +119,13 @@ impl Layer {
 
     #[inline(always)]
     fn kernel(&self, output: usize, input: usize) -> [f32; 9] {
-        self.weights.as_chunks().0[output * self.inputs + input].map(f32::from_le_bytes)
+        self.weights.as_chunks().0[output * self.inputs + input].map(widen)
     }
+}
+
+#[inline(always)]
+fn widen(bytes: [u8; 2]) -> f32 {
+    f16::from_le_bytes(bytes).to_f32_const()
 }
 
 #[cfg(test)]
@@ -127,13 +134,13 @@ mod tests {
 
     #[test]
     fn the_embedded_layers_fit_each_other_and_the_kernels() {
-        for (network, ends) in [(&AREA, [8, 8]), (&MARKS, [5, 4]), (&SPECKLE, [5, 4])] {
+        for (network, ends) in [(&AREA, [8, 8]), (&MARKS, [5, 4]), (&SPECKLE, [6, 4])] {
             let (layers, last) = (&network.layers, network.layers.last().unwrap());
             assert_eq!(([network.inputs(), last.outputs], last.level), (ends, 0));
             assert!(layers.windows(2).all(|pair| pair[0].outputs == pair[1].inputs));
             for layer in layers {
                 assert!(layer.outputs.is_multiple_of(GROUP) && layer.inputs <= MOST_INPUTS);
-                let weights = layer.weights.iter().map(|&bytes| f32::from_le_bytes(bytes));
+                let weights = layer.weights.iter().copied().map(widen);
                 assert!(weights.chain(layer.biases.clone()).all(|weight| weight.abs() < 100.0));
                 if let Source::Doubled(skip) = layer.source {
                     assert_eq!(layers[skip].outputs, layer.inputs);

@@ -3,11 +3,13 @@
 // What several stages share.
 pub(crate) mod catalogue;
 mod chain;
+mod detail;
 mod draw;
 pub(crate) mod edges;
 mod grid;
 mod histogram;
 mod hough;
+mod local_noise;
 mod param;
 mod pixelwise;
 mod temporal;

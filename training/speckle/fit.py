@@ -19,7 +19,7 @@ LAYERS: Layers = [
     (0, 6, 8), (1, 8, 24), (1, 24, 24), (2, 24, 32), (2, 32, 32), (3, 32, 48), (3, 48, 48), (3, 48, 32),
     (2, 32, 32), (2, 32, 24), (1, 24, 16), (1, 16, 8), (0, 8, 8), (0, 8, 4),
 ]  # fmt: skip
-# These mirror src/stage/grid/statistics.rs and src/stage/speckle/network.rs.
+# These mirror src/stage/local_noise/mod.rs and src/stage/speckle/network.rs.
 BLOCK = 8
 BRIGHT = 5.0
 BATCH = 80

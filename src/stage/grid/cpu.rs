@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
-use super::{BRIGHT, Blend, Grid};
+use super::Grid;
 use crate::device::cpu::band_rows;
 use crate::device::sheet::{Row, Sheet, with_scratch};
 use crate::device::simd::{WIDEST, load, store};
@@ -14,9 +14,9 @@ use crate::scene::Area;
 /// The channels of gathered samples: the mean grey level, and 1. Both are 0 outside the region.
 pub(in crate::stage) const GREY: usize = 0;
 pub(in crate::stage) const INSIDE: usize = 1;
-
-/// Keeps a division by no weight at all finite.
-const NO_WEIGHT: f32 = 1e-6;
+/// Those of a [`Change`](super::reference::Change).
+pub(in crate::stage) const ADDED: usize = 0;
+const REPLACED: usize = 1;
 
 pub(in crate::stage) fn gather(
     level: Level,
@@ -77,82 +77,71 @@ fn add_runs(step: usize, columns: &[f32], sums: &mut [f32]) {
     }
 }
 
-/// Blends `smooth`, which is 0 outside the region, into `plane`. `samples` is what was gathered.
 pub(in crate::stage) fn scatter(
     level: Level,
     grid: Grid,
-    [samples, smooth]: [&Sheet; 2],
-    blend: Blend,
+    change: &Sheet,
     area: &Area,
     mut plane: PlaneMut<'_>,
 ) {
     let rows = band_rows(plane.width(), plane.height()).div_ceil(4);
     let len = (grid.size[0] + 1) * grid.step[0] + 3 * WIDEST;
     plane.par_bands(rows).enumerate().for_each(|(index, mut band)| {
-        with_scratch(len, |[totals, weights, enlarged, grey]| {
+        with_scratch(len, |[samples, added, replaced, grey]| {
             dispatch!(level, simd => for y in 0..band.height() {
-                let (width, pixel_row) = (band.width(), index * rows + y);
-                between_rows(simd, smooth, GREY, grid, pixel_row, totals);
-                between_rows(simd, samples, INSIDE, grid, pixel_row, weights);
-                let enlarged = between_columns(simd, grid, totals, weights, enlarged);
-                band.read_row(y, &mut grey[..width], 0.0);
-                mix(blend, &enlarged[..width], area.mask_row(pixel_row), &mut grey[..width]);
-                band.write_row(y, &grey[..width], 0.0);
+                let (grey, pixel_row) = (&mut grey[..band.width()], index * rows + y);
+                between_rows(simd, change, ADDED, grid, pixel_row, samples);
+                let added = between_columns(simd, grid, samples, added);
+                between_rows(simd, change, REPLACED, grid, pixel_row, samples);
+                let replaced = between_columns(simd, grid, samples, replaced);
+                band.read_row(y, grey, 0.0);
+                apply([added, replaced], area.mask_row(pixel_row), grey);
+                band.write_row(y, grey, 0.0);
             });
         });
     });
 }
 
-/// Fills `line` with the samples at the height of pixel row `y`, after one zero and before another.
+/// Fills `line` with the samples at the height of pixel row `y`, and the first and the last once more.
 #[inline(always)]
 fn between_rows<S: Simd>(simd: S, sheet: &Sheet, channel: usize, grid: Grid, y: usize, line: &mut [f32]) {
-    let place = (y as f32 + 0.5) / grid.step[1] as f32 + 0.5;
+    let (place, [width, height]) = ((y as f32 + 0.5) / grid.step[1] as f32 + 0.5, grid.size);
     let (row, share) = (place as usize, place.fract());
-    let len = (grid.size[0] + 2).next_multiple_of(S::f32s::LEN);
-    let (above, below) = (sheet.onward(row, channel, [-1, -1]), sheet.onward(row, channel, [-1, 0]));
-    let (above, below, line) = (&above[..len], &below[..len], &mut line[..len]);
-    for i in 0..len / S::f32s::LEN {
+    let (above, below) =
+        (sheet.line(row.saturating_sub(1), channel), sheet.line(row.min(height - 1), channel));
+    for i in 0..width.div_ceil(S::f32s::LEN) {
         let above = load(simd, above, i);
-        store::<S>((load(simd, below, i) - above).mul_add(share, above), line, i);
+        store::<S>((load(simd, below, i) - above).mul_add(share, above), &mut line[1..], i);
     }
+    (line[0], line[width + 1]) = (line[1], line[width]);
 }
 
-/// Returns, for each pixel, the total over the weight at its place between two samples.
+/// Returns, for each pixel, the value at its place between two samples.
 #[inline(always)]
-fn between_columns<'a, S: Simd>(
-    simd: S,
-    grid: Grid,
-    totals: &[f32],
-    weights: &[f32],
-    pixels: &'a mut [f32],
-) -> &'a [f32] {
+fn between_columns<'a, S: Simd>(simd: S, grid: Grid, samples: &[f32], pixels: &'a mut [f32]) -> &'a [f32] {
     let (step, gaps) = (grid.step[0], grid.size[0] + 1);
     // Each gap between two samples holds `step` pixels. The first is this far from the sample.
     let start = if step.is_multiple_of(2) { 0.5 } else { 0.0 };
     let ramp = S::f32s::from_fn(simd, |i| (i as f32 + start) / step as f32);
-    if step <= 2 {
-        for i in 0..gaps.div_ceil(S::f32s::LEN) {
-            let (total, weight) = (load(simd, totals, i), load(simd, weights, i));
-            if step == 1 {
-                store::<S>(total / weight.max(NO_WEIGHT), pixels, i);
-                continue;
+    match step {
+        1 => pixels[..gaps].copy_from_slice(&samples[..gaps]),
+        2 => {
+            for i in 0..gaps.div_ceil(S::f32s::LEN) {
+                let first = load(simd, samples, i);
+                let rise = load(simd, &samples[1..], i) - first;
+                let (near, far) = (rise.mul_add(0.25, first), rise.mul_add(0.75, first));
+                store::<S>(near.zip_low(far), pixels, 2 * i);
+                store::<S>(near.zip_high(far), pixels, 2 * i + 1);
             }
-            let (rise, gain) = (load(simd, &totals[1..], i) - total, load(simd, &weights[1..], i) - weight);
-            let near = rise.mul_add(0.25, total) / gain.mul_add(0.25, weight).max(NO_WEIGHT);
-            let far = rise.mul_add(0.75, total) / gain.mul_add(0.75, weight).max(NO_WEIGHT);
-            store::<S>(near.zip_low(far), pixels, 2 * i);
-            store::<S>(near.zip_high(far), pixels, 2 * i + 1);
         }
-    } else {
-        // A vector that overruns its gap is overwritten by the next gap's.
-        for gap in 0..gaps {
-            let (total, weight) = (totals[gap], weights[gap]);
-            let (rise, gain) = (totals[gap + 1] - total, weights[gap + 1] - weight);
-            let (mut share, mut done) = (ramp, 0);
-            while done < step {
-                let level = share.mul_add(rise, total) / share.mul_add(gain, weight).max(NO_WEIGHT);
-                level.store_slice(&mut pixels[gap * step + done..][..S::f32s::LEN]);
-                (share, done) = (share + S::f32s::LEN as f32 / step as f32, done + S::f32s::LEN);
+        // The gaps' ends come first, so what a vector writes beyond its own gap is written again.
+        _ => {
+            for done in (0..step).step_by(S::f32s::LEN).rev() {
+                let shares = ramp + done as f32 / step as f32;
+                for (gap, pair) in samples[..=gaps].windows(2).enumerate() {
+                    let values = shares.mul_add(pair[1] - pair[0], pair[0]);
+                    values.store_slice(&mut pixels[gap * step + done..][..S::f32s::LEN]);
+                }
             }
         }
     }
@@ -160,20 +149,19 @@ fn between_columns<'a, S: Simd>(
 }
 
 #[inline(always)]
-fn mix(blend: Blend, smooth: &[f32], mask: Option<&[u8]>, grey: &mut [f32]) {
+fn apply([added, replaced]: [&[f32]; 2], mask: Option<&[u8]>, grey: &mut [f32]) {
     #[inline(always)]
-    fn mixed(blend: Blend, u: f32, f: f32) -> f32 {
-        let kept = ((f - u) * blend.per_spread - BRIGHT).max(blend.texture).min(1.0);
-        (u + kept * (f - u)).clamp(0.0, 255.0)
+    fn changed(f: f32, added: f32, replaced: f32) -> f32 {
+        (f + (added - replaced * f)).clamp(0.0, 255.0)
     }
-    let pixels = grey.iter_mut().zip(smooth);
+    let pixels = grey.iter_mut().zip(added.iter().zip(replaced));
     if let Some(mask) = mask {
-        for ((f, &u), &inside) in pixels.zip(mask) {
-            *f = if inside == 1 { mixed(blend, u, *f) } else { *f };
+        for ((f, (&added, &replaced)), &inside) in pixels.zip(mask) {
+            *f = if inside == 1 { changed(*f, added, replaced) } else { *f };
         }
     } else {
-        for (f, &u) in pixels {
-            *f = mixed(blend, u, *f);
+        for (f, (&added, &replaced)) in pixels {
+            *f = changed(*f, added, replaced);
         }
     }
 }

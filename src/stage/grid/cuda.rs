@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaFunction, CudaStream};
 
-use super::{Blend, Grid};
+use super::Grid;
 use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch};
 use crate::error::Result;
 
@@ -21,22 +21,27 @@ pub(in crate::stage) struct DeviceGrid {
 }
 
 #[repr(C)]
-struct Gather(DevicePlane, DeviceGrid, u64);
+struct Gather(DevicePlane, DeviceGrid);
 
 #[repr(C)]
-struct Scatter(DevicePlane, DeviceGrid, u64, Blend);
+struct Scatter(DevicePlane, DeviceGrid, u64);
 
 pub(in crate::stage) struct Resampler {
     gather: CudaFunction,
     scatter: CudaFunction,
-    /// The samples' grey levels.
-    pub grey: Buffer,
+    grey: Buffer,
     mask: Buffer,
+}
+
+impl DeviceGrid {
+    pub fn size(self) -> [usize; 2] {
+        self.size.map(|side| side as usize)
+    }
 }
 
 impl Grid {
     /// Rows are padded to whole quads.
-    fn padded(self) -> [usize; 2] {
+    pub(in crate::stage) fn padded(self) -> [usize; 2] {
         [self.size[0].next_multiple_of(4), self.size[1]]
     }
 
@@ -56,14 +61,7 @@ impl Resampler {
         })
     }
 
-    /// `copy`, from [`Grid::floats`], gets the grey levels too.
-    pub fn gather(
-        &mut self,
-        stream: &Arc<CudaStream>,
-        grid: Grid,
-        plane: DevicePlane,
-        copy: Option<u64>,
-    ) -> Result<DeviceGrid> {
+    pub fn gather(&mut self, stream: &Arc<CudaStream>, grid: Grid, plane: DevicePlane) -> Result<DeviceGrid> {
         let samples = DeviceGrid {
             grey: grid.floats(stream, &mut self.grey)?,
             mask: self.mask.reserve(stream, grid.padded().iter().product())?,
@@ -71,22 +69,19 @@ impl Resampler {
             step: grid.step.map(|step| step as u32),
         };
         // SAFETY: `Gather` matches the kernel's argument, and each array has room for the grid.
-        unsafe {
-            Launch::over(grid.padded()).queue(stream, &self.gather, Gather(plane, samples, copy.unwrap_or(0)))
-        }?;
+        unsafe { Launch::over(grid.padded()).queue(stream, &self.gather, Gather(plane, samples)) }?;
         Ok(samples)
     }
 
-    /// Blends `smooth`, from [`Grid::floats`], into the plane that `samples` were gathered from.
+    /// Applies `change`, which has a pair of floats for each sample, to the plane that `samples` were gathered from.
     pub fn scatter(
         &self,
         stream: &CudaStream,
         samples: DeviceGrid,
-        smooth: u64,
-        blend: Blend,
+        change: u64,
         plane: DevicePlane,
     ) -> Result<()> {
-        let job = Scatter(plane, samples, smooth, blend);
+        let job = Scatter(plane, samples, change);
         // SAFETY: as in `gather`.
         unsafe { Launch::over(plane.quads()).queue(stream, &self.scatter, job) }
     }

@@ -1,6 +1,6 @@
 //! The definition of the way to the grid and back.
 
-use super::{BRIGHT, Blend, Grid};
+use super::Grid;
 use crate::scene::Area;
 use crate::stage::window::reference::{Samples, filter};
 
@@ -14,10 +14,17 @@ pub(in crate::stage) fn gather(grid: Grid, area: &Area, grey: &[f32]) -> Samples
     })
 }
 
-pub(in crate::stage) fn scatter(grid: Grid, smooth: &Samples, blend: Blend, area: &Area, grey: &mut [f32]) {
+/// What becomes of each sample's pixels. Both are 0 outside the region, so the change fades at its edge.
+pub(in crate::stage) struct Change {
+    pub added: Samples,
+    /// The share of the input that it takes the place of.
+    pub replaced: Samples,
+}
+
+pub(in crate::stage) fn scatter(grid: Grid, change: &Change, area: &Area, grey: &mut [f32]) {
     filter(area, grey, |_, x, y, f| {
-        let u = smooth.between(grid.step, x, y).unwrap_or(f);
-        let kept = ((f - u) * blend.per_spread - BRIGHT).clamp(blend.texture, 1.0);
-        (u + kept * (f - u)).clamp(0.0, 255.0)
+        let [added, replaced] =
+            [&change.added, &change.replaced].map(|part| part.between(grid.step, x, y).unwrap_or(0.0));
+        (f + (added - replaced * f)).clamp(0.0, 255.0)
     });
 }

@@ -1,4 +1,4 @@
-//! Speckle removal by a small convolutional network on the grid, fitted to simulated scans.
+//! Speckle removal by a small convolutional network on the grid, fitted to scans with simulated speckle.
 //! `reference` defines it; `docs/stages.md` explains it.
 
 mod cpu;
@@ -6,8 +6,9 @@ mod cuda;
 mod network;
 mod reference;
 
-use super::grid::{self, Blend, Grid};
-use super::{Call, Param, Role, Slices, Stage, temporal};
+use super::grid::Grid;
+use super::local_noise::Prior;
+use super::{Call, Param, Role, Slices, Stage, detail, temporal};
 
 pub(crate) static STAGE: Stage = Stage {
     name: "speckle",
@@ -19,15 +20,16 @@ pub(crate) static STAGE: Stage = Stage {
             1.0,
             "Below 1, removes only that share of the speckle. Above 1, takes coarser detail for speckle too, and costs less.",
         ),
-        grid::texture(0.3),
+        detail::texture(0.3),
         temporal::PARAM,
+        detail::SHARPEN,
     ],
     role: Role::Filter,
     slices: Slices::Apart,
     needs_noise: |_| true,
-    bytes_per_pixel: |values| 41 + temporal::bytes_per_pixel(values[2].or(0.0)),
+    bytes_per_pixel: |values| 64 + temporal::bytes_per_pixel(values[2].or(0.0)),
     reference: reference::new,
-    trials: &["", "!:strength=3:temporal=1", ":strength=0.4:texture=0"],
+    trials: &[":sharpen=0.3", "!:strength=3:temporal=1", ":strength=0.4:texture=0"],
     cpu: || Box::<cpu::Speckle>::default(),
     cuda: |gpu| Ok(Box::new(cuda::Speckle::new(gpu)?)),
 };
@@ -40,9 +42,8 @@ fn temporal_settings(call: &Call<'_>) -> temporal::Settings {
 #[derive(Clone, Copy)]
 struct Settings {
     grid: Grid,
-    blend: Blend,
-    /// The noise's standard deviation in grey levels.
-    spread: f32,
+    prior: Prior,
+    detail: detail::Settings,
     /// Grey levels for each unit of the network's output.
     gain: f32,
 }
@@ -50,17 +51,16 @@ struct Settings {
 impl Settings {
     /// `None` when the stage would change nothing.
     fn of(call: &Call<'_>) -> Option<Self> {
-        /// Between samples, in grains.
-        const SPACING: f32 = 0.7;
         /// Less noise than this is rounding.
         const LEAST_SPREAD: f32 = 0.25;
-        let [strength, texture] = call.numbers();
+        let [strength, texture, _, sharpen] = call.numbers();
         let (spread, grain) = (call.scene.noise.spread, call.scene.noise.grain);
-        let grid = Grid::new(call.area, grain.map(|grain| SPACING * grain * strength.max(1.0)));
+        let grid = Grid::new(call.area, grain.map(|grain| Grid::SPACING * grain * strength.max(1.0)));
+        let prior = Prior::measured(spread);
         (strength > 0.0 && spread >= LEAST_SPREAD).then(|| Self {
             grid,
-            blend: grid.blend(texture, spread),
-            spread,
+            prior,
+            detail: detail::Settings::new(texture, sharpen, 0.0, prior),
             gain: spread * strength.min(1.0),
         })
     }

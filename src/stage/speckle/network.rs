@@ -2,18 +2,18 @@
 
 use super::Grid;
 use crate::network::SPECKLE;
+use crate::stage::local_noise::BLOCK;
 
-/// Four samples, as standard deviations above their surroundings, and the cell's brightness.
-pub(super) const INPUTS: usize = 5;
-/// Cells on the side of a block. The surroundings are interpolated between the blocks' means.
-pub(super) const BLOCK: usize = 16;
+/// Four samples, as standard deviations above their surroundings; the cell's brightness; and its noise.
+pub(super) const INPUTS: usize = 6;
+// These mirror `kernels/speckle.cu` and `training/speckle/fit.py`.
+/// Cells on the side of a block of the local noise.
+pub(super) const STEP: usize = BLOCK / 2;
+/// The most that a sample can be from its surroundings. A GPU's layers overflow at 65,504.
+pub(super) const FURTHEST: f32 = 64.0;
 /// Beyond this many standard deviations above black, brightness tells nothing more about the noise.
 pub(super) const BRIGHT: f32 = 5.0;
 
 pub(super) fn cells(grid: Grid) -> [usize; 2] {
     SPECKLE.cells(grid.size)
-}
-
-pub(super) fn blocks(grid: Grid) -> [usize; 2] {
-    grid.size.map(|samples| samples.div_ceil(2 * BLOCK))
 }

@@ -6,29 +6,34 @@ use super::flow::cuda::Flow;
 use super::{Settings, temporal_settings};
 use crate::device::cuda::{Buffer, Gpu, Kernels, Launch};
 use crate::error::Result;
+use crate::stage::detail::cuda::Detail;
 use crate::stage::grid::cuda::{DeviceGrid, Resampler};
+use crate::stage::local_noise::cuda::{DeviceMap, LocalNoise};
 use crate::stage::temporal::cuda::Temporal;
 use crate::stage::{Call, CudaStage, CudaWork, Instance};
 
 static KERNELS: Kernels =
-    Kernels { name: "tv_restore", ptx: include_str!("../../../kernels/ptx/tv_restore.ptx") };
+    Kernels { name: "tv_scale", ptx: include_str!("../../../kernels/ptx/tv_scale.ptx") };
 
-/// Mirrors `Job` in `kernels/tv_restore.cu`.
+/// Mirrors `Job` in `kernels/tv_scale.cu`.
+#[derive(Clone, Copy)]
 #[repr(C)]
-struct Restore {
+struct Scale {
     samples: DeviceGrid,
+    noise: DeviceMap,
     smooth: u64,
-    restored: u64,
-    per_spread: f32,
+    least_spread: f32,
 }
 
 pub(super) struct Tv {
     temporal: Temporal,
     flow: Flow,
     resampler: Resampler,
-    restore: CudaFunction,
+    noise: LocalNoise,
+    scale: CudaFunction,
+    scale_back: CudaFunction,
+    detail: Detail,
     smooth: Buffer,
-    restored: Buffer,
 }
 
 impl Tv {
@@ -37,9 +42,11 @@ impl Tv {
             temporal: Temporal::new(gpu)?,
             flow: Flow::new(gpu)?,
             resampler: Resampler::new(gpu)?,
-            restore: gpu.function(&KERNELS, "tv_restore")?,
+            noise: LocalNoise::new(gpu)?,
+            scale: gpu.function(&KERNELS, "tv_scale")?,
+            scale_back: gpu.function(&KERNELS, "tv_scale_back")?,
+            detail: Detail::new(gpu)?,
             smooth: Buffer::default(),
-            restored: Buffer::default(),
         })
     }
 }
@@ -51,18 +58,20 @@ impl CudaStage for Tv {
         let (stream, plane) = (work.stream, *work.plane);
         self.temporal.queue(call, temporal_settings(call), stream, plane)?;
         let Some(settings) = Settings::of(call) else { return Ok(()) };
-        let Some((grid, blend)) = settings.grid else { return self.flow.queue(settings.flow, stream, plane) };
-        let mut smooth = grid.floats(stream, &mut self.smooth)?;
-        let samples = self.resampler.gather(stream, grid, plane, Some(smooth))?;
+        let Some((grid, prior, detail)) = settings.grid else {
+            return self.flow.queue(settings.flow, stream, plane);
+        };
+        let smooth = grid.floats(stream, &mut self.smooth)?;
+        let samples = self.resampler.gather(stream, grid, plane)?;
+        let noise = self.noise.queue(stream, samples, prior)?;
+        let job = Scale { samples, noise, smooth, least_spread: prior.least_for_detail() };
+        // SAFETY: `Scale` matches the kernels' argument, and each array has room for the grid.
+        let scale = |kernel| unsafe { Launch::over(grid.padded()).queue(stream, kernel, job) };
+        scale(&self.scale)?;
         let mask = (plane.mask != 0).then_some(samples.mask);
         self.flow.queue(settings.flow, stream, plane.with_floats(smooth, mask, grid.size))?;
-        if grid.is_coarse() {
-            let restored = grid.floats(stream, &mut self.restored)?;
-            let job = Restore { samples, smooth, restored, per_spread: settings.spread.recip() };
-            // SAFETY: `Restore` matches the kernel's argument, and each array has room for the grid.
-            unsafe { Launch::over(grid.size).queue(stream, &self.restore, job) }?;
-            smooth = restored;
-        }
-        self.resampler.scatter(stream, samples, smooth, blend, plane)
+        scale(&self.scale_back)?;
+        let change = self.detail.queue(stream, detail, samples, smooth, noise)?;
+        self.resampler.scatter(stream, samples, change, plane)
     }
 }

@@ -6,8 +6,9 @@ mod flow;
 mod reference;
 
 use self::flow::MAX_ITERATIONS;
-use super::grid::{self, Blend, Grid};
-use super::{Call, Kind, Param, Role, Slices, Stage, Value, temporal};
+use super::grid::Grid;
+use super::local_noise::Prior;
+use super::{Call, Kind, Param, Role, Slices, Stage, Value, detail, temporal};
 
 pub(crate) static STAGE: Stage = Stage {
     name: "tv",
@@ -16,25 +17,27 @@ pub(crate) static STAGE: Stage = Stage {
         Param::number("iterations", 0.0..=MAX_ITERATIONS as f64, 15.0, "More gives a smoother picture, and costs time in proportion.").whole(),
         Param::new("sigma", Kind::Number, 0.0..=50.0, Value::Auto, "The noise's standard deviation over the root of the grey level. More removes more, at no cost in time."),
         Param::number("grain", 1.0..=32.0, 1.0, "The speckle's size in pixels. Above 1, the iterations run on a grid that much coarser, which removes far more and costs less.").or_auto(),
-        grid::texture(0.0),
+        detail::texture(0.0),
         temporal::PARAM,
+        detail::SHARPEN,
     ],
     role: Role::Filter,
     slices: Slices::Apart,
     needs_noise: |values| values.contains(&Value::Auto) || values[4].or(0.0) > 0.0,
     bytes_per_pixel: |values| {
-        temporal::bytes_per_pixel(values[4].or(0.0)) + if values[2] == Value::Number(1.0) { 12 } else { 23 }
+        temporal::bytes_per_pixel(values[4].or(0.0)) + if values[2] == Value::Number(1.0) { 12 } else { 36 }
     },
     reference: reference::new,
     trials: &[
         "",
-        "!:grain=auto:texture=0.3",
+        "!:grain=auto:texture=0.3:sharpen=0.5",
         ":sigma=2",
         ":iterations=1:sigma=6",
         ":iterations=2:sigma=0.05",
         ":iterations=50:sigma=1",
         ":sigma=2:texture=0.5",
         ":sigma=2:grain=2",
+        ":sharpen=1",
         ":sigma=1:grain=5:texture=0.1",
         ":sigma=1:grain=19",
         ":sigma=2:temporal=0.5",
@@ -43,15 +46,10 @@ pub(crate) static STAGE: Stage = Stage {
     cuda: |gpu| Ok(Box::new(cuda::Tv::new(gpu)?)),
 };
 
-// The flow flattens small things more than large ones, and leaves low steps. So on a coarse grid
-// one more pass restores what stands out from the ring of samples around it, and evens out the
-// rest. These mirror `kernels/tv_restore.cu`.
-const RING: [[isize; 2]; 4] = [[-3, 0], [3, 0], [0, -3], [0, 3]];
-/// What stands this many standard deviations out from its ring is restored in full.
-const STANDS_OUT: f32 = 2.0;
-/// The gains on the local mean of what the flow removed, and on the ring's small differences.
-const RESTORE: f32 = 1.75;
-const EVEN_OUT: f32 = 1.5;
+// On a grid, the flow is given each sample's distance from the level around it, scaled so that the noise
+// is alike everywhere. These mirror `kernels/tv_scale.cu`.
+const MID_GREY: f32 = 128.0;
+const EVEN_SPREAD: f32 = 3.0;
 
 fn temporal_settings(call: &Call<'_>) -> temporal::Settings {
     let [_, _, _, _, weight] = call.numbers();
@@ -62,9 +60,7 @@ fn temporal_settings(call: &Call<'_>) -> temporal::Settings {
 struct Settings {
     flow: flow::Settings,
     /// `None` for the flow alone, on the pixels.
-    grid: Option<(Grid, Blend)>,
-    /// The noise's standard deviation in grey levels.
-    spread: f32,
+    grid: Option<(Grid, Prior, detail::Settings)>,
 }
 
 impl Settings {
@@ -72,26 +68,32 @@ impl Settings {
     fn of(call: &Call<'_>) -> Option<Self> {
         // Less than this moves no sample even at 16 bits, and its square would underflow.
         const LEAST_SIGMA: f64 = 1e-7;
-        // Neighbours on the grid still share some noise, which a longer step makes up for.
-        const COARSE_SIGMA: f64 = 1.2;
-        const MID_GREY: f64 = 128.0;
-        let (&[iterations, sigma, grain, texture, _], noise) = (call.values, call.scene.noise) else {
-            return None;
+        // Neighbours on a coarse grid still share some noise, which a longer step makes up for.
+        const COARSE_SIGMA: f32 = 1.3;
+        // The flow flattens small things more than large ones.
+        const RESTORE: f32 = 1.5;
+        let ([iterations, _, grain, texture, _, sharpen], noise) = (call.numbers(), call.scene.noise);
+        let (iterations, sigma) = (iterations as usize, call.values[1].or(noise.sigma.into()));
+        let prior = match call.values[1] {
+            Value::Auto => Prior::measured(noise.spread),
+            _ => Prior::given(sigma as f32 * MID_GREY.sqrt()),
         };
-        let spread = match sigma {
-            Value::Number(sigma) => (sigma * MID_GREY.sqrt()) as f32,
-            _ => noise.spread,
+        let spacing = if call.values[2] == Value::Auto {
+            noise.grain.map(|found| Grid::SPACING * found)
+        } else {
+            [grain; 2]
         };
-        let (iterations, sigma) = (iterations.or(0.0) as usize, sigma.or(noise.sigma.into()));
-        let grid = Grid::new(call.area, noise.grain.map(|found| grain.or(found.into()) as f32));
-        let texture = texture.or(0.0) as f32;
-        (iterations > 0 && sigma >= LEAST_SIGMA).then(|| Self {
-            flow: flow::Settings {
-                iterations,
-                sigma: if grid.is_coarse() { COARSE_SIGMA * sigma } else { sigma },
-            },
-            grid: (grid.is_coarse() || texture > 0.0).then(|| (grid, grid.blend(texture, spread))),
-            spread,
+        let grid = Grid::new(call.area, spacing);
+        let is_coarse = spacing.iter().any(|&spacing| spacing > 1.0);
+        (iterations > 0 && sigma >= LEAST_SIGMA).then(|| {
+            if !is_coarse && texture == 0.0 && sharpen == 0.0 {
+                return Self { flow: flow::Settings { iterations, sigma }, grid: None };
+            }
+            let sigma = EVEN_SPREAD / MID_GREY.sqrt() * if is_coarse { COARSE_SIGMA } else { 1.0 };
+            Self {
+                flow: flow::Settings { iterations, sigma: sigma.into() },
+                grid: Some((grid, prior, detail::Settings::new(texture, sharpen, RESTORE, prior))),
+            }
         })
     }
 }

@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use crate::device::sheet::{Row, Sheet};
 use crate::device::simd::{Each, load, store};
 use crate::stage::grid::cpu::{GREY, INSIDE};
+use crate::stage::local_noise::cpu::{LEVEL, LocalNoise, Map, SPREAD};
 use crate::stage::speckle::Settings;
-use crate::stage::speckle::network::{self, BLOCK, BRIGHT, INPUTS};
+use crate::stage::speckle::network::{self, BRIGHT, FURTHEST, INPUTS, STEP};
 
 /// A cell's range is kept as its highest level, and as this less its lowest. Then the zeros
 /// outside the region never win a maximum.
@@ -16,21 +17,25 @@ const WHITE: f32 = 255.0;
 
 #[derive(Default)]
 pub(super) struct Cells {
-    /// The sums of each block's samples, in both channels.
-    blocks: Sheet,
+    noise: Map<STEP>,
     features: Sheet,
     ranges: Sheet,
 }
 
 impl Cells {
-    pub fn features(&mut self, level: Level, settings: Settings, samples: &Sheet) -> &Sheet {
+    pub fn features(
+        &mut self,
+        level: Level,
+        settings: Settings,
+        samples: &Sheet,
+        noise: &LocalNoise,
+    ) -> &Sheet {
         let size = network::cells(settings.grid);
-        (self.blocks.reshape(network::blocks(settings.grid), 2).par_rows())
-            .for_each(|mut row| dispatch!(level, simd => sum_blocks(simd, samples, &mut row)));
+        let noise = self.noise.fill(level, noise, size[0]);
         let rows =
             self.features.reshape(size, INPUTS).par_rows().zip(self.ranges.reshape(size, 2).par_rows());
         rows.for_each(|(mut features, mut ranges)| {
-            dispatch!(level, simd => describe(simd, settings.spread, samples, &self.blocks, &mut features, &mut ranges));
+            dispatch!(level, simd => describe(simd, settings.prior.spread, samples, noise, &mut features, &mut ranges));
         });
         &self.features
     }
@@ -51,28 +56,11 @@ impl Cells {
 }
 
 #[inline(always)]
-fn sum_blocks<S: Simd>(simd: S, samples: &Sheet, row: &mut Row<'_>) {
-    let ([width, height], top) = (samples.size(), 2 * BLOCK * row.y);
-    for channel in [GREY, INSIDE] {
-        for block in 0..width.div_ceil(2 * BLOCK) {
-            let mut sum = S::f32s::splat(simd, 0.0);
-            for y in top..height.min(top + 2 * BLOCK) {
-                let line = &samples.onward(y, channel, [0, 0])[2 * BLOCK * block..][..2 * BLOCK];
-                for i in 0..2 * BLOCK / S::f32s::LEN {
-                    sum += load(simd, line, i);
-                }
-            }
-            row.line(channel)[block] = sum.reduce_sum();
-        }
-    }
-}
-
-#[inline(always)]
 fn describe<S: Simd>(
     simd: S,
     spread: f32,
     samples: &Sheet,
-    blocks: &Sheet,
+    noise: &Map<STEP>,
     features: &mut Row<'_>,
     ranges: &mut Row<'_>,
 ) {
@@ -81,31 +69,22 @@ fn describe<S: Simd>(
     // Cells beyond the samples are written too, since a larger grid may have left values in them.
     let [width, height] = samples.size();
     let vectors = if 2 * y < height { width.div_ceil(2 * lanes) } else { 0 };
-    let place = (y as f32 + 0.5) / BLOCK as f32 + 0.5;
-    let (below, share) = (place as usize, place.fract());
-    let ramp = S::f32s::from_fn(simd, |i| (i as f32 + 0.5) / BLOCK as f32 - 0.5);
+    let (levels, spreads) = (noise.line(y, LEVEL), noise.line(y, SPREAD));
 
     for i in 0..highs.len() / lanes {
         let (mut values, mut high, mut low) = ([zero; INPUTS], zero, zero);
         if i < vectors {
-            // From the middle of the block that holds these cells.
-            let (block, offset) = (i * lanes / BLOCK, ramp + (i * lanes % BLOCK) as f32 / BLOCK as f32);
-            let mut sums = [zero; 2];
-            for channel in [GREY, INSIDE] {
-                let [above, below] =
-                    [-1, 0].each(|down| &blocks.onward(below, channel, [-1, down])[block..][..3]);
-                let [left, own, right] = [0, 1, 2].each(|i| above[i] + share * (below[i] - above[i]));
-                sums[channel] =
-                    offset.max(0.0).mul_add(right - own, offset.min(0.0).mul_add(own - left, own));
-            }
-            let surroundings = sums[GREY] / sums[INSIDE].max(1e-6);
+            let (surroundings, local) =
+                (levels.load(simd, i), spreads.load(simd, i) * (4.0 * spread).recip());
             for down in 0..2 {
                 let [grey, inside] =
                     [GREY, INSIDE].each(|channel| samples.onward(2 * y + down, channel, [0, 0]));
                 let greys = load(simd, grey, 2 * i).deinterleave(load(simd, grey, 2 * i + 1));
                 let insides = load(simd, inside, 2 * i).deinterleave(load(simd, inside, 2 * i + 1));
                 for (right, grey, inside) in [(0, greys.0, insides.0), (1, greys.1, insides.1)] {
-                    values[2 * down + right] = (grey - surroundings) * inside * spread.recip();
+                    values[2 * down + right] =
+                        ((grey - surroundings) * spread.recip()).max(-FURTHEST).min(FURTHEST) * inside;
+                    values[5] += local * inside;
                     values[4] += (grey * spread.recip()).min(BRIGHT).mul_add(0.1, 0.125) * inside;
                     (high, low) = (high.max(grey), low.max(inside.mul_sub(WHITE, grey)));
                 }
@@ -136,6 +115,7 @@ fn correct<S: Simd>(simd: S, gain: f32, [samples, corrections, ranges]: [&Sheet;
             }
         }
         let (high, low) = (limits[0], -limits[1] + WHITE);
+        let (high, low) = (high + (high - low), low - (high - low));
         let (left, right) =
             (load(simd, corrections.line(y, first), i), load(simd, corrections.line(y, first + 1), i));
         let halves = [

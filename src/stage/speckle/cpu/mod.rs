@@ -7,7 +7,10 @@ use super::{Settings, temporal_settings};
 use crate::device::sheet::Sheet;
 use crate::network::SPECKLE;
 use crate::network::cpu::Layers;
+use crate::stage::detail::cpu::Detail;
 use crate::stage::grid::cpu::{gather, scatter};
+use crate::stage::local_noise::BLOCK;
+use crate::stage::local_noise::cpu::{LocalNoise, Map};
 use crate::stage::temporal::cpu::Temporal;
 use crate::stage::{Call, CpuStage, CpuWork, Instance};
 
@@ -15,8 +18,11 @@ use crate::stage::{Call, CpuStage, CpuWork, Instance};
 pub(super) struct Speckle {
     cells: Cells,
     layers: Layers,
-    /// The samples and the result.
-    now: [Sheet; 2],
+    samples: Sheet,
+    smooth: Sheet,
+    noise: LocalNoise,
+    map: Map<BLOCK>,
+    detail: Detail,
     temporal: Temporal,
 }
 
@@ -27,10 +33,12 @@ impl CpuStage for Speckle {
         self.temporal.run(call, temporal_settings(call), work.level, work.plane.view_mut());
         let (level, plane) = (work.level, work.plane.view_mut());
         let Some(settings @ Settings { grid, .. }) = Settings::of(call) else { return };
-        let [samples, smooth] = &mut self.now;
+        let Self { cells, layers, samples, smooth, noise, map, detail, .. } = self;
         gather(level, grid, plane.view(), call.area, samples);
-        let corrections = self.layers.run(level, &SPECKLE, self.cells.features(level, settings, samples));
-        self.cells.correct(level, settings, samples, corrections, smooth);
-        scatter(level, grid, self.now.each_ref(), settings.blend, call.area, plane);
+        noise.measure(level, samples, settings.prior);
+        let corrections = layers.run(level, &SPECKLE, cells.features(level, settings, samples, noise));
+        cells.correct(level, settings, samples, corrections, smooth);
+        let map = map.fill(level, noise, grid.size[0]);
+        scatter(level, grid, detail.run(level, settings.detail, [samples, smooth], map), call.area, plane);
     }
 }
