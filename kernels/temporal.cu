@@ -25,7 +25,7 @@ __device__ int between(int a, int b, int c, int d, int eighths) {
 // motion.rs
 
 constexpr int BLOCK = 16, SHRINK = 4, TILE_X = 4, TILE_Y = 2, RANGE_X = 6, RANGE_Y = 4;
-constexpr u32 COST_UNITS = 64, NO_MATCH = 256 * COST_UNITS;
+constexpr u32 COST_UNITS = 64, NO_MATCH = 256 * COST_UNITS, REPEAT = COST_UNITS / 8;
 
 // What the blend needs of one.
 struct Match {
@@ -77,7 +77,7 @@ struct Candidate {
         if (rival < cost) *this = {rival, rival_x, rival_y};
     }
     __device__ void yield_to(const Candidate& cheapest) {
-        if (cheapest.cost + cheapest.cost / 32 < cost) *this = cheapest;
+        if (cheapest.cost + cheapest.cost / 20 < cost) *this = cheapest;
     }
 };
 
@@ -90,8 +90,15 @@ __device__ int vertex(int before, int middle, int after) {
 
 // trust.rs
 
-constexpr int ONE = 256, WIDE = 3, TAP_DIVISOR = 4;
-constexpr int DISTRUST_SMALL = 7 * ONE / 2, DISTRUST_WIDE = 3 * ONE, DISTRUST_MAGNITUDE = 5 * ONE / 2;
+constexpr int ONE = 256, FULL = 32, ROUNDING = 6, WIDE = 3, TAP_DIVISOR = 4, OWN = 3;
+constexpr int DISTRUST_SMALL = 4 * FULL, DISTRUST_WIDE = 21 * FULL / 8, DISTRUST_MAGNITUDE = 5 * FULL / 2;
+
+__device__ int deviations(int sum, int factor) { return min(abs(sum), 8191) * factor >> 13; }
+
+__device__ int earned_by(int share) {
+    const int rest = ONE - 1 - share;
+    return min(share + (rest * rest >> 8) * (ONE - rest / 2) / ONE + 1, ONE - 1);
+}
 
 struct Limits {
     int spacing_x, spacing_y;
@@ -222,7 +229,7 @@ extern "C" __global__ void temporal_follow_blocks(const Job job) {
     const int block_x = blockIdx.x * WARPS + threadIdx.y, block_y = blockIdx.y, lane = threadIdx.x;
     if (block_x >= job.blocks_x) return;
     const Template window(job.input.bytes, job.pitch, block_x * BLOCK - BLOCK / 2, block_y * BLOCK - BLOCK / 2, 2);
-    const bool is_repeat = window.cost(job.last.bytes, 0, 0) <= job.limits.spread / 16;
+    const bool is_repeat = window.cost(job.last.bytes, 0, 0) <= REPEAT;
     Candidate found = {NO_MATCH, 0, 0};
     if (!is_repeat && window.known) found = search_block(job, window, block_x, block_y);
     if (lane == 0) {
@@ -270,7 +277,7 @@ extern "C" __global__ void temporal_blend(const Job job) {
     const Limits& limits = job.limits;
     const Match block = job.matches[y / BLOCK * job.blocks_x + 4 * quad / BLOCK];
     const int weight = is_cut(job) ? 0 : limits.weight;
-    const int deviation = min(block.cost * 5 / 4, limits.spread * 13 / 10) * STEPS / COST_UNITS + STEPS / 3;
+    const int deviation = min(block.cost * 11 / 8, limits.spread * 13 / 10) * STEPS / COST_UNITS + ROUNDING;
     const int factors[3] = {limits.scales[0] / deviation, limits.scales[1] / deviation, limits.scales[2] / deviation};
     const Samples input = *(const Samples*)(job.input.samples + at);
     const u32 past_earned = *(const u32*)(job.warped_earned + at);
@@ -291,11 +298,12 @@ extern "C" __global__ void temporal_blend(const Job job) {
                 if (-1 <= dx && dx <= 1) small += tap, magnitude += abs(tap);
             }
         }
-        const int left = min(min(DISTRUST_SMALL - (abs(small) * factors[0] >> 8), DISTRUST_WIDE - (abs(wide) * factors[1] >> 8)),
-                             DISTRUST_MAGNITUDE - (magnitude * factors[2] >> 8));
-        const int own = past_earned >> 8 * i & 255, share = min(max(left, 0), ONE) * min(weight, own) >> 8;
+        magnitude = max(magnitude, OWN * abs(*around / TAP_DIVISOR));
+        const int trust = min(min(DISTRUST_SMALL - deviations(small, factors[0]), DISTRUST_WIDE - deviations(wide, factors[1])),
+                              DISTRUST_MAGNITUDE - deviations(magnitude, factors[2]));
+        const int own = past_earned >> 8 * i & 255, share = min(max(trust, 0), FULL) * min(weight, own) / FULL;
         const int change = block.is_repeat ? *around : (share * *around + ONE / 2) >> 8;
-        const u32 next = block.is_repeat ? own : __float2int_rn(__fdiv_rn(ONE * ONE, 2 * ONE - share));
+        const u32 next = block.is_repeat ? own : earned_by(share);
         const bool inside = input.v[i] != UNKNOWN;
         result.v[i] = inside ? known_sample(input.v[i] + change) : UNKNOWN;
         earned |= (inside ? next : 0) << 8 * i;

@@ -24,6 +24,8 @@ const RANGE: Vector = [6, 4];
 pub(super) const COST_UNITS: u32 = 64;
 /// The cost of windows that have too few known pixels in common.
 pub(super) const NO_MATCH: u32 = 256 * COST_UNITS;
+/// Up to this cost against the last input, a block is a repeat. A codec seldom repeats exactly.
+pub(super) const REPEAT: u32 = COST_UNITS / 8;
 
 /// Where a window lies.
 #[derive(Clone, Copy)]
@@ -115,7 +117,7 @@ fn improved(best: (u32, Vector), rivals: &[Vector], cost: &impl Fn(Vector) -> u3
             }
         }
     }
-    if cheapest.0 + cheapest.0 / 32 < best.0 { cheapest } else { best }
+    if cheapest.0 + cheapest.0 / 20 < best.0 { cheapest } else { best }
 }
 
 /// Where the parabola through three costs is lowest, in eighths of a pixel from the middle one.

@@ -5,8 +5,8 @@ use std::array::from_fn;
 use itertools::iproduct;
 
 use super::motion::{self, BLOCK, Match, SHRINK, TILE, Vector, WINDOW, Window};
-use super::sample::{self, UNKNOWN};
-use super::trust::{Limits, Sums, TAP_DIVISOR, WIDE};
+use super::sample::{self, BLACK, CUBIC, UNKNOWN, WHITE};
+use super::trust::{self, Limits, OWN, Sums, TAP_DIVISOR, WIDE};
 use super::{Fields, Settings};
 use crate::stage::Call;
 
@@ -33,20 +33,25 @@ impl Temporal {
             let inside = call.area.mask_row(y).is_none_or(|mask| mask[x] == 1);
             if inside { sample::of_grey(grey[y * size[0] + x]) } else { UNKNOWN }
         });
-        let matches = matches(limits, &input, past);
-        let is_cut = limits.is_cut(&matches.values, &mut past.usual_cost);
+        let matches = matches(&input, past);
+        let weight = limits.weight(&matches.values, &mut past.usual_cost);
         let block = |place: Vector| matches.at(place.map(|side| side / BLOCK as i32));
         let differences = Map::from_fn(size, |place| match block(place) {
             _ if input.at(place) == UNKNOWN => 0,
             // The last frame's change is made again.
-            Match { is_repeat: true, .. } => sample::difference(past.result.at(place), past.input.at(place)),
-            Match { vector, .. } => sample::difference(warped(&past.result, place, vector), input.at(place)),
+            Match { is_repeat: true, .. } => difference(past.result.at(place), past.input.at(place)),
+            Match { vector, .. } => difference(warped(&past.result, place, vector), input.at(place)),
         });
         let blended = Map::from_fn(size, |place| {
             let nearest = from_fn(|i| place[i] + (block(place).vector[i] + 4).div_euclid(8));
-            let (gate, sums) = (limits.gate(block(place), is_cut), sums(limits, &differences, place));
-            let (change, earned) = gate.blend(differences.at(place), sums, past.earned.at(nearest));
-            if input.at(place) == UNKNOWN { (0, 0) } else { (change, earned) }
+            let (difference, earned) = (differences.at(place), past.earned.at(nearest));
+            let trust = trust::trust(sums(limits, &differences, place), limits.factors(block(place)));
+            let share = trust::share(trust, weight, earned);
+            match block(place) {
+                _ if input.at(place) == UNKNOWN => (0, 0),
+                Match { is_repeat: true, .. } => (difference, earned),
+                _ => (trust::change(share, difference), trust::earned(share)),
+            }
         });
         for (grey, &(change, _)) in grey.iter_mut().zip(&blended.values) {
             *grey = sample::moved_grey(*grey, change);
@@ -57,7 +62,7 @@ impl Temporal {
     }
 }
 
-fn matches(limits: Limits, input: &Map<i16>, past: &Memory) -> Map<Match> {
+fn matches(input: &Map<i16>, past: &Memory) -> Map<Match> {
     let bytes = |samples: &Map<i16>| Map::from_fn(samples.size, |place| sample::byte(samples.at(place)));
     let [present, last, result] = [input, &past.input, &past.result].map(bytes);
     let (coarse_present, coarse_result) = (shrunk(&present), shrunk(&result));
@@ -69,7 +74,7 @@ fn matches(limits: Limits, input: &Map<i16>, past: &Memory) -> Map<Match> {
     Map::from_fn(blocks, |block| {
         let block = block.map(|index| index as usize);
         let window = Window::of_block(block);
-        if limits.is_repeat(cost(&present, &last, window, [0, 0])) {
+        if cost(&present, &last, window, [0, 0]) <= motion::REPEAT {
             return Match::REPEAT;
         }
         let candidates = motion::candidates(block, tiles.size, &tiles.values);
@@ -103,9 +108,22 @@ fn cost(present: &Map<u8>, past: &Map<u8>, window: Window, [dx, dy]: Vector) -> 
 fn warped(samples: &Map<i16>, place: Vector, vector: Vector) -> i16 {
     let [x, y] = from_fn(|i| place[i] + vector[i].div_euclid(8) - 1);
     let [across, down] = vector.map(|eighths| eighths.rem_euclid(8) as usize);
-    let in_row =
-        |row: usize| sample::between(from_fn(|i| samples.at([x + i as i32, y + row as i32])), across);
-    sample::between(from_fn(in_row), down)
+    let in_row = |row: usize| between(from_fn(|i| samples.at([x + i as i32, y + row as i32])), across);
+    between(from_fn(in_row), down)
+}
+
+/// The sample that is `eighths` of the way from the second of four to the third. Beside an unknown
+/// one, it is the nearer of those two.
+fn between(four: [i16; 4], eighths: usize) -> i16 {
+    if four.contains(&UNKNOWN) {
+        return four[1 + eighths / 4];
+    }
+    let sum: i32 = (0..4).map(|i| i32::from(CUBIC[eighths][i]) * i32::from(four[i])).sum();
+    (((sum + 64) >> 7) as i16).clamp(BLACK, WHITE)
+}
+
+fn difference(past: i16, present: i16) -> i16 {
+    if past == UNKNOWN || present == UNKNOWN { 0 } else { past - present }
 }
 
 fn sums(limits: Limits, differences: &Map<i16>, [x, y]: Vector) -> Sums {
@@ -114,7 +132,8 @@ fn sums(limits: Limits, differences: &Map<i16>, [x, y]: Vector) -> Sums {
         iproduct!(-1..=1, -reach..=reach)
             .map(move |(dy, dx)| differences.at([x + dx * across, y + dy * down]) / TAP_DIVISOR)
     };
-    [taps(1).sum(), taps(WIDE as i32).sum(), taps(1).map(i16::abs).sum()]
+    let own = OWN * (differences.at([x, y]) / TAP_DIVISOR).abs();
+    [taps(1).sum(), taps(WIDE as i32).sum(), own.max(taps(1).map(i16::abs).sum())]
 }
 
 /// Values on a lattice, and zeros beyond it.

@@ -4,62 +4,81 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::Memory;
-use super::picture::{Padded, run};
+use super::picture::Padded;
 use crate::device::sheet::with_scratch;
 use crate::frame::PlaneMut;
-use crate::stage::temporal::motion::BLOCK;
+use crate::stage::temporal::motion::{BLOCK, Match};
 use crate::stage::temporal::sample::{self, UNKNOWN};
-use crate::stage::temporal::trust::{Gate, Limits, MOST_SPACING, TAP_DIVISOR, WIDE};
+use crate::stage::temporal::trust::{self, Limits, MOST_SPACING, OWN, TAP_DIVISOR, WIDE};
 
-/// How far the sums reach across, in whole blocks.
-const REACH: usize = (WIDE * MOST_SPACING).next_multiple_of(BLOCK);
+/// How far the sums can reach across.
+const REACH: usize = WIDE * MOST_SPACING;
 
-/// What the blend reads.
-#[derive(Clone, Copy)]
-struct Sources<'a> {
-    spacing: [usize; 2],
-    input: &'a Padded<i16>,
-    differences: &'a Padded<i16>,
-    earned: &'a Padded<u8>,
-}
-
-pub(super) fn plane(
-    level: Level,
-    limits: Limits,
-    is_cut: bool,
-    memory: &mut Memory,
-    mut plane: PlaneMut<'_>,
-) {
+pub(super) fn plane(level: Level, limits: Limits, weight: u16, memory: &mut Memory, mut plane: PlaneMut<'_>) {
     let Memory { layout, input, past, matches, differences, warped_earned, .. } = memory;
-    let spacing = limits.spacing.map(|spacing| spacing as usize);
-    let sources = Sources { spacing, input: &input.samples, differences, earned: warped_earned };
     let (width, pitch) = (plane.width(), layout.pitch());
-    let matches = matches.par_chunks(layout.blocks()[0]);
-    let bands =
-        (plane.par_bands(BLOCK), past.result.samples.par_bands(BLOCK), past.earned.par_bands(BLOCK), matches);
-    bands.into_par_iter().enumerate().for_each(|(index, (mut band, result, earned, matches))| {
-        with_scratch(layout.size[0] + 2 * REACH, |[grey, sums, magnitudes]| {
-            let gates = Vec::from_iter(matches.iter().map(|&block| limits.gate(block, is_cut)));
-            let (sums, magnitudes) = (bytemuck::cast_slice_mut(sums), bytemuck::cast_slice_mut(magnitudes));
+    let targets =
+        (plane.par_bands(BLOCK), past.result.samples.par_bands(BLOCK), past.earned.par_bands(BLOCK));
+    let bands = targets.into_par_iter().zip(matches.par_chunks(layout.blocks()[0]));
+    bands.enumerate().for_each(|(index, ((mut band, result, earned), matches))| {
+        with_scratch(layout.size[0] + 2 * REACH, |[grey, lines @ ..]: [_; 9]| {
+            let (grey, mut lines) = (&mut grey[..width], Lines::new(lines, limits, matches));
             dispatch!(level, _simd => for row in 0..band.height() {
-                let y = (index * BLOCK + row) as i32;
-                sources.sum_columns(y, sums, magnitudes);
-                band.read_row(row, &mut grey[..width], 0.0);
-                sources.blend_row(y, &gates, [sums, magnitudes], grey, &mut result[row * pitch..], &mut earned[row * pitch..]);
-                band.write_row(row, &grey[..width], 0.0);
+                let (y, start) = ((index * BLOCK + row) as i32, row * pitch);
+                lines.sum_columns(differences, y, limits.spacing[1] as i32, width);
+                let differences = &differences.onward([0, y])[..width];
+                lines.find_trust(differences, limits.spacing[0] as usize);
+                let (input, past_earned) = (&input.samples.onward([0, y])[..width], warped_earned.onward([0, y]));
+                lines.find_changes(weight, differences, past_earned);
+                lines.find_earned(input, past_earned, &mut earned[start..]);
+                for ((result, &input), &change) in result[start..].iter_mut().zip(input).zip(&*lines.changes) {
+                    *result = sample::moved(input, change);
+                }
+                band.read_row(row, grey, 0.0);
+                for (grey, &change) in grey.iter_mut().zip(&*lines.changes) {
+                    *grey = sample::moved_grey(*grey, change);
+                }
+                band.write_row(row, grey, 0.0);
             });
         });
     });
 }
 
-impl Sources<'_> {
-    /// Adds up the three taps down, from [`REACH`] before the row to as far after it.
+/// A value of each kind for each pixel of a row.
+struct Lines<'a> {
+    factors: [&'a mut [u16]; 3],
+    /// All ones in a repeat. A branch would keep a loop from becoming vectors.
+    repeats: &'a mut [u16],
+    /// Of the three taps down. These two start [`REACH`] before the row.
+    sums: &'a mut [i16],
+    magnitudes: &'a mut [i16],
+    /// The trust at first.
+    shares: &'a mut [u16],
+    changes: &'a mut [i16],
+}
+
+impl<'a> Lines<'a> {
+    /// For the rows of one band of blocks.
+    fn new(scratch: [&'a mut [f32]; 8], limits: Limits, matches: &[Match]) -> Self {
+        let [small, wide, magnitude, repeats, shares, signed @ ..] =
+            scratch.map(bytemuck::cast_slice_mut::<_, u16>);
+        let [sums, magnitudes, changes] = signed.map(bytemuck::cast_slice_mut);
+        let mut factors = [small, wide, magnitude];
+        for (index, &block) in matches.iter().enumerate() {
+            for (line, factor) in factors.iter_mut().zip(limits.factors(block)) {
+                line[index * BLOCK..][..BLOCK].fill(factor);
+            }
+            repeats[index * BLOCK..][..BLOCK].fill(if block.is_repeat { u16::MAX } else { 0 });
+        }
+        Self { factors, repeats, sums, magnitudes, shares, changes }
+    }
+
     #[inline(always)]
-    fn sum_columns(self, y: i32, sums: &mut [i16], magnitudes: &mut [i16]) {
-        let (len, down) = (self.input.layout.size[0] + 2 * REACH, self.spacing[1] as i32);
-        let row = |y| &self.differences.onward([-(REACH as i32), y])[..len];
+    fn sum_columns(&mut self, differences: &Padded<i16>, y: i32, down: i32, width: usize) {
+        let len = width + 2 * REACH;
+        let row = |y| &differences.onward([-(REACH as i32), y])[..len];
         let (above, middle, below) = (row(y - down), row(y), row(y + down));
-        let (sums, magnitudes) = (&mut sums[..len], &mut magnitudes[..len]);
+        let (sums, magnitudes) = (&mut self.sums[..len], &mut self.magnitudes[..len]);
         for x in 0..len {
             let [a, b, c] = [above[x] / TAP_DIVISOR, middle[x] / TAP_DIVISOR, below[x] / TAP_DIVISOR];
             sums[x] = a.wrapping_add(b).wrapping_add(c);
@@ -68,47 +87,51 @@ impl Sources<'_> {
     }
 
     #[inline(always)]
-    fn blend_row(
-        self,
-        y: i32,
-        gates: &[Gate],
-        [sums, magnitudes]: [&[i16]; 2],
-        grey: &mut [f32],
-        result: &mut [i16],
-        earned: &mut [u8],
-    ) {
-        let (input, differences) = (self.input.onward([0, y]), self.differences.onward([0, y]));
-        let (past_earned, across) = (self.earned.onward([0, y]), self.spacing[0]);
-        let targets = itertools::izip!(
-            gates,
-            grey.as_chunks_mut::<BLOCK>().0,
-            result.as_chunks_mut::<BLOCK>().0,
-            earned.as_chunks_mut::<BLOCK>().0
-        );
-        for (block, (gate, grey, result, earned)) in targets.enumerate() {
-            let (x, middle) = (block * BLOCK, block * BLOCK + REACH);
-            let small = with_pair(run(sums, middle), sums, middle, across);
-            let wide = (2..WIDE + 1).fold(small, |wide, taps| with_pair(wide, sums, middle, taps * across));
-            let magnitude = with_pair(run(magnitudes, middle), magnitudes, middle, across);
-            let (input, differences, past_earned) = (run(input, x), run(differences, x), run(past_earned, x));
-            let (mut changes, mut next) = ([0; BLOCK], [0; BLOCK]);
-            for i in 0..BLOCK {
-                (changes[i], next[i]) =
-                    gate.blend(differences[i], [small[i], wide[i], magnitude[i]], past_earned[i]);
-            }
-            *earned = std::array::from_fn(|i| if input[i] == UNKNOWN { 0 } else { next[i] });
-            *result = std::array::from_fn(|i| sample::moved(input[i], changes[i]));
-            grey.iter_mut().zip(changes).for_each(|(grey, change)| *grey = sample::moved_grey(*grey, change));
+    fn find_trust(&mut self, differences: &[i16], across: usize) {
+        let len = differences.len();
+        let sums: [_; 2 * WIDE + 1] = taps(self.sums, across, len);
+        let magnitudes: [_; 3] = taps(self.magnitudes, across, len);
+        let [small, wide, magnitude] = self.factors.each_ref().map(|line| &line[..len]);
+        for (x, trust) in self.shares[..len].iter_mut().enumerate() {
+            let add = |taps: &[&[i16]]| taps.iter().fold(0_i16, |sum, tap| sum.wrapping_add(tap[x]));
+            let own = (differences[x] / TAP_DIVISOR).wrapping_abs().wrapping_mul(OWN);
+            let sums = [add(&sums[WIDE - 1..WIDE + 2]), add(&sums), add(&magnitudes).max(own)];
+            *trust = trust::trust(sums, [small[x], wide[x], magnitude[x]]);
+        }
+    }
+
+    #[inline(always)]
+    fn find_changes(&mut self, weight: u16, differences: &[i16], past_earned: &[u8]) {
+        let len = differences.len();
+        let (shares, changes, repeats) =
+            (&mut self.shares[..len], &mut self.changes[..len], &self.repeats[..len]);
+        for (share, &earned) in shares.iter_mut().zip(past_earned) {
+            *share = trust::share(*share, weight, earned);
+        }
+        for x in 0..len {
+            let repeat = repeats[x] as i16;
+            changes[x] = differences[x] & repeat | trust::change(shares[x], differences[x]) & !repeat;
+        }
+    }
+
+    #[inline(always)]
+    fn find_earned(&self, input: &[i16], past_earned: &[u8], earned: &mut [u8]) {
+        let len = input.len();
+        let (shares, repeats) = (&self.shares[..len], &self.repeats[..len]);
+        let (past_earned, earned) = (&past_earned[..len], &mut earned[..len]);
+        for x in 0..len {
+            let (repeat, known) = (repeats[x] as u8, u8::from(input[x] != UNKNOWN).wrapping_neg());
+            earned[x] = (past_earned[x] & repeat | trust::earned(shares[x]) & !repeat) & known;
         }
     }
 }
 
-/// Adds to `sums` the columns that are `apart` on either side.
+/// `N` views of a line of columns, `across` apart, with the row itself in the middle.
 #[inline(always)]
-fn with_pair(mut sums: [i16; BLOCK], columns: &[i16], middle: usize, apart: usize) -> [i16; BLOCK] {
-    let (left, right) = (run(columns, middle - apart), run(columns, middle + apart));
-    for i in 0..BLOCK {
-        sums[i] = sums[i].wrapping_add(left[i]).wrapping_add(right[i]);
+fn taps<const N: usize>(columns: &[i16], across: usize, width: usize) -> [&[i16]; N] {
+    let mut taps = [columns; N];
+    for (index, tap) in taps.iter_mut().enumerate() {
+        *tap = &columns[REACH + index * across - N / 2 * across..][..width];
     }
-    sums
+    taps
 }

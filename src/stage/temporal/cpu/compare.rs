@@ -33,6 +33,13 @@ impl Template {
         }
         let Window { corner: [x, y], row_step } = self.window;
         let (past, stride) = (past.onward([x + dx, y + dy]), row_step * past.layout.pitch());
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = simd.level().as_avx2()
+            && self.known == x86::PIXELS
+            && let Some(sum) = x86::compare_known(avx2, &self.rows, past, stride)
+        {
+            return motion::cost(sum, x86::PIXELS, x86::PIXELS);
+        }
         let [sum, common] = compare(simd, &self.rows, past, stride);
         motion::cost(sum, common, self.known)
     }
@@ -64,26 +71,56 @@ mod x86 {
 
     use super::{Rows, WINDOW};
 
+    pub const PIXELS: u32 = (WINDOW[0] * WINDOW[1]) as u32;
+
+    /// The rows of a window that starts at the first byte.
+    #[inline(always)]
+    fn window(bytes: &[u8], stride: usize) -> impl Iterator<Item = __m256i> {
+        assert!(stride <= bytes.len() && (WINDOW[1] - 1) * stride + WINDOW[0] <= bytes.len());
+        // SAFETY: the assertion keeps the last row inside `bytes`.
+        (0..WINDOW[1]).map(move |y| unsafe {
+            bytes.as_ptr().add(y.wrapping_mul(stride)).cast::<__m256i>().read_unaligned()
+        })
+    }
+
     kernel!(
         #[inline(always)]
-        pub fn compare(_simd: Avx2, rows: &Rows, past: &[u8], stride: usize) -> [u32; 2] {
-            assert!(stride <= past.len() && (WINDOW[1] - 1) * stride + WINDOW[0] <= past.len());
+        fn total(_simd: Avx2, quarters: __m256i) -> u64 {
+            let halves =
+                _mm_add_epi64(_mm256_castsi256_si128(quarters), _mm256_extracti128_si256::<1>(quarters));
+            _mm_cvtsi128_si64(_mm_add_epi64(halves, _mm_unpackhi_epi64(halves, halves))) as u64
+        }
+    );
+    kernel!(
+        #[inline(always)]
+        pub fn compare(simd: Avx2, rows: &Rows, past: &[u8], stride: usize) -> [u32; 2] {
             let zero = _mm256_setzero_si256();
             let (mut sums, mut missing) = (zero, zero);
-            for (y, &row) in rows.iter().enumerate() {
+            for (b, &row) in window(past, stride).zip(rows) {
                 let a = bytemuck::cast(row);
-                // SAFETY: the assertion keeps the last row inside `past`.
-                let b = unsafe { _mm256_loadu_si256(past.as_ptr().add(y.wrapping_mul(stride)).cast()) };
                 let low = _mm256_min_epu8(a, b);
                 let unknown = _mm256_cmpeq_epi8(low, zero);
                 let high = _mm256_andnot_si256(unknown, _mm256_max_epu8(a, b));
                 sums = _mm256_add_epi64(sums, _mm256_sad_epu8(high, low));
                 missing = _mm256_sub_epi8(missing, unknown);
             }
-            let both = _mm256_or_si256(sums, _mm256_slli_epi64::<32>(_mm256_sad_epu8(missing, zero)));
-            let halves = _mm_add_epi64(_mm256_castsi256_si128(both), _mm256_extracti128_si256::<1>(both));
-            let total = _mm_cvtsi128_si64(_mm_add_epi64(halves, _mm_unpackhi_epi64(halves, halves)));
-            [total as u32, (WINDOW[0] * WINDOW[1]) as u32 - (total >> 32) as u32]
+            let both =
+                total(simd, _mm256_or_si256(sums, _mm256_slli_epi64::<32>(_mm256_sad_epu8(missing, zero))));
+            [both as u32, PIXELS - (both >> 32) as u32]
+        }
+    );
+    // The usual case takes half the work: `rows` are all known. `None` unless the past's are too.
+    kernel!(
+        #[inline(always)]
+        pub fn compare_known(simd: Avx2, rows: &Rows, past: &[u8], stride: usize) -> Option<u32> {
+            let zero = _mm256_setzero_si256();
+            let (mut sums, mut least) = (zero, _mm256_set1_epi8(-1));
+            for (b, &row) in window(past, stride).zip(rows) {
+                sums = _mm256_add_epi64(sums, _mm256_sad_epu8(b, bytemuck::cast(row)));
+                least = _mm256_min_epu8(least, b);
+            }
+            let sum = total(simd, sums) as u32;
+            (_mm256_movemask_epi8(_mm256_cmpeq_epi8(least, zero)) == 0).then_some(sum)
         }
     );
 }

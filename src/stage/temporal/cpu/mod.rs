@@ -1,7 +1,7 @@
 //! `temporal` on the CPU.
 //!
-//! Its loops are over the pixels of one block's row, which the compiler makes into vectors. Their
-//! arithmetic is written as wrapping, since checks for overflow would prevent that in tests.
+//! The compiler makes vectors of its loops over rows. Their arithmetic is written as wrapping, since
+//! checks for overflow would prevent that in tests.
 
 mod blend;
 mod compare;
@@ -56,9 +56,9 @@ impl Temporal {
             || memory.past.result.shrink(level),
         );
         memory.search_tiles(level);
-        memory.follow_blocks(level, limits);
-        let is_cut = limits.is_cut(&memory.matches, &mut memory.past.usual_cost);
-        blend::plane(level, limits, is_cut, memory, plane);
+        memory.follow_blocks(level);
+        let weight = limits.weight(&memory.matches, &mut memory.past.usual_cost);
+        blend::plane(level, limits, weight, memory, plane);
         std::mem::swap(&mut memory.input, &mut memory.past.input);
     }
 }
@@ -88,14 +88,14 @@ impl Memory {
     }
 
     /// Finds each block's match, and warps the past by it.
-    fn follow_blocks(&mut self, level: Level, limits: Limits) {
+    fn follow_blocks(&mut self, level: Level) {
         let Self { layout, input, past, tiles, .. } = self;
         let matches = self.matches.par_chunks_mut(layout.blocks()[0]);
         let rows = (matches, self.differences.par_bands(BLOCK), self.warped_earned.par_bands(BLOCK));
         rows.into_par_iter().enumerate().for_each(|(y, (matches, differences, earned))| {
             dispatch!(level, simd => for (x, found) in matches.iter_mut().enumerate() {
                 let template = Template::new(&input.bytes, Window::of_block([x, y]));
-                *found = if limits.is_repeat(template.cost(simd, &past.input.bytes, [0, 0])) {
+                *found = if template.cost(simd, &past.input.bytes, [0, 0]) <= motion::REPEAT {
                     Match::REPEAT
                 } else {
                     motion::search_block(
@@ -104,7 +104,7 @@ impl Memory {
                         |vector| template.cost(simd, &past.result.bytes, vector),
                     )
                 };
-                warp::block(&input.samples, past, [x, y], *found, differences, earned);
+                warp::block(simd, &input.samples, past, [x, y], *found, differences, earned);
             });
         });
     }

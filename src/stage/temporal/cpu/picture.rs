@@ -36,12 +36,6 @@ impl<T: Copy + Default + Send> Padded<T> {
     }
 }
 
-/// A block's width of `values`, from `start` on.
-#[inline(always)]
-pub(super) fn run<T: Copy>(values: &[T], start: usize) -> [T; BLOCK] {
-    *values[start..].first_chunk().expect("the margin has room")
-}
-
 #[derive(Default)]
 pub(super) struct Picture {
     pub samples: Padded<i16>,
