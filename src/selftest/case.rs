@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::frame::{Bitmap, Format, Layout, Plane, PlaneMut, PlaneRef, Range};
 use crate::phantom::Scanner;
+use crate::scene::Area;
 use crate::stage::{Found, Reference, ReferenceWork, Role, Step};
 use crate::{Chain, Engine, Lanes, Marks, Picture, Region, Report, Settings};
 
@@ -136,7 +137,7 @@ impl Case {
         levels.into_iter().map(f32::from).collect()
     }
 
-    fn region(&self, random: &mut ChaCha8Rng) -> Result<Region> {
+    pub fn region(&self, random: &mut ChaCha8Rng) -> Result<Region> {
         let (width, height) = self.size;
         let in_sector =
             |at: usize| (2 * (at % width)).abs_diff(width - 1) * height <= (2 * (at / width) + 2) * width;
@@ -187,11 +188,16 @@ impl<'a> References<'a> {
     }
 
     /// Also checks the report's findings.
-    pub fn run(&mut self, report: &Report, mut plane: PlaneMut<'_>) -> Result<()> {
+    pub fn run(&mut self, report: &Report, plane: PlaneMut<'_>) -> Result<()> {
+        self.run_in(&self.settings.region.areas(plane.format())?, report, plane)
+    }
+
+    /// As [`References::run`], in `areas` and not in the settings' region.
+    pub fn run_in(&mut self, areas: &[Area], report: &Report, mut plane: PlaneMut<'_>) -> Result<()> {
         let (steps, stride, format) = (&self.settings.chain.0, plane.stride(), plane.format());
         let (mut picture, mut expected) =
             (Picture::new(plane.bytes_mut(), stride, format)?, Default::default());
-        for area in &self.settings.region.areas(format)? {
+        for area in areas {
             let mut part = picture.plane.part_mut(area.rect, area.row_step);
             let mut work = ReferenceWork { grey: part.to_grey(), edges: None };
             let stages = self.stages.iter_mut().zip(steps);

@@ -5,6 +5,7 @@ mod clip;
 mod phantom;
 mod screen;
 mod slices;
+mod temporal;
 mod volume;
 
 use anyhow::{Context, Result};
@@ -81,6 +82,7 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         }
         checks.push(Check::on(&lanes, "the area's network", |lanes| screen::area(lanes.first())));
         checks.push(Check::on(&lanes, "marks", |lanes| screen::marks(lanes, large)));
+        checks.push(Check::on(&lanes, "temporal", temporal::check));
         checks.push(Check::on(&lanes, "slices", slices::check));
         for lanes in &others {
             checks.push(Check::on(lanes, "strips", |lanes| against_reference(lanes, &split_cases())));
@@ -91,7 +93,8 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         let every_stage = Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(",");
         for (name, chain, region) in [
             ("a clip through every stage", every_stage.as_str(), "full"),
-            ("a clip with a past", "speckle:temporal=0.8", "full"),
+            ("speckle with a past", "speckle:temporal=0.8", "full"),
+            ("tv with a past", "tv:grain=auto:texture=0.3:temporal=0.8", "full"),
             ("a scanner's screen", "tv:grain=auto", "auto"),
         ] {
             let (others, settings) = (others.clone(), Settings::new(chain.parse()?, region.parse()?));

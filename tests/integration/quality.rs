@@ -125,6 +125,25 @@ fn past_frames_bring_the_picture_nearer_the_truth_and_a_repeat_counts_once() {
 }
 
 #[test]
+fn past_frames_calm_the_flicker_of_tissue_that_slides() {
+    // The simulator's own sway has its turning point in these frames.
+    let frames = simulate(12, 10)[0].split_off(2);
+    let slid = |frame: &Frame, by: usize| {
+        frame.chunks(SIDE).flat_map(|row| row.iter().cycle().skip(by).take(SIDE)).copied().collect_vec()
+    };
+    let clip = frames.iter().enumerate().map(|(index, frame)| slid(frame, 3 * index)).collect_vec();
+    let flicker = |chain: &str| {
+        let filtered = filter(chain, &clip);
+        rms(&slid(&filtered[4], 3), &filtered[5])
+    };
+    for chain in ["tv:grain=auto:texture=0.3", "speckle"] {
+        let left = flicker(&format!("{chain}:temporal=0.8")) / flicker(chain);
+        println!("{:.0}% of the flicker is left with {chain}", 100.0 * left);
+        assert!(left < 0.7, "{chain}: {left}");
+    }
+}
+
+#[test]
 fn flat_areas_stay_as_they_are() {
     let mut clip = simulate(11, 1)[0].clone();
     for (y, level) in [(0, 0), (64, 255), (192, 90)] {

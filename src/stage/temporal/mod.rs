@@ -10,6 +10,8 @@ mod layout;
 mod motion;
 pub(super) mod reference;
 mod sample;
+#[cfg(test)]
+mod tests;
 mod trust;
 
 use super::{Call, Param};
