@@ -41,6 +41,11 @@ impl ChainOptions {
     pub fn chain(&self) -> Result<Option<Chain>> {
         Ok(self.chain.as_deref().map(str::parse).or(self.preset.as_deref().map(Chain::preset)).transpose()?)
     }
+
+    /// The preset's name, which is the default's when neither option is given. `None` for `--chain`.
+    pub fn preset(&self) -> Option<&str> {
+        self.chain.is_none().then(|| self.preset.as_deref().unwrap_or(Chain::DEFAULT_PRESET))
+    }
 }
 
 #[derive(clap::Args)]

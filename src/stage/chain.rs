@@ -26,6 +26,8 @@ pub(crate) struct Step {
 }
 
 impl Chain {
+    pub(crate) const DEFAULT_PRESET: &str = PRESETS[0].0;
+
     /// The chain that a preset's name stands for.
     pub fn preset(name: &str) -> Result<Self> {
         match PRESETS.iter().find(|preset| preset.0 == name) {
@@ -95,7 +97,7 @@ impl Chain {
 impl Default for Chain {
     /// The `standard` preset.
     fn default() -> Self {
-        PRESETS[0].1.parse().expect("a test parses every preset")
+        Self::preset(Self::DEFAULT_PRESET).expect("a test parses every preset")
     }
 }
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
 
-use serde_json::{Value, json};
+use despeckle::Chain;
+use serde_json::Value;
 
-use crate::support::{BINARY, ROOT, Scratch, succeed, text, wait_until};
+use crate::support::{BINARY, ROOT, Scratch, shared, succeed, text, wait_until};
 
 /// The exit status, and each input's line of JSON.
 pub fn run(scratch: &Scratch, line: &str) -> (i32, BTreeMap<String, Value>) {
@@ -155,18 +156,47 @@ fn a_later_run_repeats_the_warnings_and_knows_what_was_salvaged() {
     );
 }
 
+/// A copy of an archive that the first release made, with the times that its record has.
+fn released(name: &str) -> Option<Scratch> {
+    let (folder, scratch) = (shared(&format!("released/{name}"))?, Scratch::new());
+    succeed(scratch.command("cp", "-r --no-preserve=mode").args([&format!("{folder}/."), "."]));
+    let record: Value =
+        serde_json::from_slice(&scratch.read("out/.despeckle/e7bab16007b1b1b2.json")).unwrap();
+    for (key, file) in [("inputs", "in/a.png"), ("outputs", "out/a.png")] {
+        let [seconds, nanoseconds] = [1, 2].map(|part| record[key][0][part].as_u64().unwrap());
+        succeed(&mut scratch.command("touch", &format!("-d @{seconds}.{nanoseconds:09} {file}")));
+    }
+    Some(scratch)
+}
+
 #[test]
-fn a_record_of_the_first_release_still_counts() {
-    let scratch = archive(1, "32x24");
-    run(&scratch, "in -o out --chain tv:iterations=5 --region full");
-    let mut records = scratch.path("out/.despeckle").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let path = records.find(|path| path.extension().is_some()).unwrap();
-    let new: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-    let settings = "chain=tv:iterations=5:sigma=auto:grain=1:texture=0 region=full";
-    let old =
-        json!({ "version": 1, "settings": settings, "inputs": new["inputs"], "outputs": new["outputs"] });
-    std::fs::write(path, old.to_string()).unwrap();
-    assert_eq!(count(&run(&scratch, "in -o out --chain tv:iterations=5 --region full").1, "up-to-date"), 1);
+fn a_released_archive_is_up_to_date_under_its_chain() {
+    let Some(scratch) = released("archive") else { return };
+    let said =
+        scratch.run("process in -o out --device cpu --chain tv:iterations=5 --region full --overwrite");
+    assert_eq!(said, "0 done, 1 up to date, 0 skipped, 0 failed");
+    assert_eq!(count(&run(&scratch, "in -o out --chain tv:iterations=6 --region full").1, "failed"), 1);
+}
+
+#[test]
+fn a_released_archive_is_up_to_date_under_its_preset_until_it_is_overwritten() {
+    const OLD: &str = "tv:grain=auto:texture=0.3";
+    let Some(scratch) = released("archive-default") else { return };
+    let changed = usize::from(Chain::default() != OLD.parse().unwrap());
+    scratch.write("in/b.png", scratch.read("in/a.png"));
+    scratch.run(&format!("process in -o out --chain {OLD}"));
+    let expect = |options: &str, notes: usize, done: usize| {
+        let said = scratch.run(&format!("process in -o out {options}"));
+        assert_eq!(said.matches("the preset standard has changed").count(), notes, "{options}: {said}");
+        assert_eq!(said.matches("--overwrite").count(), notes, "{options}: {said}");
+        assert!(said.contains(&format!("{done} done, {} up to date", 2 - done)), "{options}: {said}");
+    };
+    expect("", changed, 0);
+    expect("--preset standard", changed, 0);
+    expect(&format!("--chain {OLD}"), 0, 0);
+    assert_eq!(count(&run(&scratch, "in -o out --preset smooth").1, "failed"), 2);
+    expect("--overwrite", 0, 2 * changed);
+    expect("", 0, 0);
 }
 
 /// One task of the Slurm array `tasks`.

@@ -14,6 +14,7 @@ use super::job::{Outputs, Worker};
 use super::ledger::{Account, Remarks, Stamp, State};
 use super::listing::{self, Item, Standing};
 use super::outcome::Outcome;
+use super::recipe::Recipe;
 use crate::cli::{explain, note, progress};
 use crate::device::cpu::Cpu;
 use crate::media::interrupt::{self, Interrupted};
@@ -24,8 +25,7 @@ use crate::{Lanes, Settings};
 struct Batch<'a> {
     args: &'a Args,
     settings: &'a Settings,
-    /// All that decides what an output holds, but for its input.
-    recipe: String,
+    recipe: Recipe<'a>,
     guard: Guard,
     bar: ProgressBar,
 }
@@ -41,7 +41,8 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
     let lanes = args.device.open()?;
     let bar =
         progress::bar(&args.output, Some(items.len() as u64)).with_message(format!("{} files", items.len()));
-    let batch = Batch { args, settings, recipe: recipe(args, settings), guard, bar };
+    let recipe = Recipe { text: &recipe_text(args, settings), preset: args.chain.preset() };
+    let batch = Batch { args, settings, recipe, guard, bar };
     let index = args.review.as_deref().map(|path| batch.place_index(path)).transpose()?;
     if let [folder] = &args.inputs[..]
         && folder.is_dir()
@@ -51,6 +52,13 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
 
     let outcomes = batch.work_through(&items, &lanes)?;
     batch.bar.finish_and_clear();
+    let has_old = outcomes.iter().any(|outcome| matches!(outcome, Outcome::Kept { by_old_preset: true, .. }));
+    if let Some(preset) = recipe.preset.filter(|_| has_old) {
+        note(format_args!(
+            "the preset {preset} has changed since files here were made. They count as up to date; \
+             run again with --overwrite to make them anew"
+        ));
+    }
     note(Outcome::count(&outcomes));
     let failed = outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Failed(_))).count();
     index.map_or(Ok(()), |path| batch.write_index(&path, &items, outcomes))?;
@@ -59,20 +67,20 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
 }
 
 /// The settings, and the mask's stamp if there is one.
-fn recipe(args: &Args, settings: &Settings) -> String {
+fn recipe_text(args: &Args, settings: &Settings) -> String {
     let mask = Stamp::of(Path::new(&args.region)).filter(|_| settings.region.is_placed());
     args.recipe(settings) + &mask.map(|mask| format!(" mask={}", json!(mask))).unwrap_or_default()
 }
 
 /// The right to write some files.
-struct Claim {
+struct Claim<'a> {
     guard: Guard,
-    account: Option<Account>,
+    account: Option<Account<'a>>,
 }
 
-impl Claim {
+impl<'a> Claim<'a> {
     /// `account` holds its lock, and has shown that the files may be replaced.
-    fn new(guard: &Guard, account: Account) -> Result<Self> {
+    fn new(guard: &Guard, account: Account<'a>) -> Result<Self> {
         Ok(Self { guard: guard.overwriting().working_in(account.workshop()?), account: Some(account) })
     }
 
@@ -167,10 +175,15 @@ impl Batch<'_> {
             Claim { guard: self.guard.with_access(item.access(self.args, &sources)), account: None };
         // Numbered stills are too many files for one record.
         if self.args.is_archive() && item.input.exists() {
-            let mut account = Account::new(&self.args.output, &name, &self.recipe, &sources);
+            let mut account = Account::new(&self.args.output, &name, self.recipe, &sources);
             let files = [Destination::files(&output), Vec::from_iter(page.clone())].concat();
+            let is_kept = |state: &State| match state {
+                State::Finished(_) => true,
+                State::OldPreset(_) => !self.args.overwrite,
+                State::Stale(_) | State::Missing => false,
+            };
             let mut state = account.state(&files);
-            if !matches!(state, State::Finished(_)) {
+            if !is_kept(&state) {
                 if wait {
                     account.wait_for_lock()?;
                 } else if !account.try_lock()? {
@@ -178,17 +191,21 @@ impl Batch<'_> {
                 }
                 state = account.state(&files);
             }
+            let (is_kept, by_old_preset) = (is_kept(&state), matches!(state, State::OldPreset(_)));
             match state {
-                State::Finished(Remarks { salvaged: true, .. }) if !self.args.salvage => bail!(
-                    "{}: it is damaged, and {} has only what could be read; --salvage accepts that",
-                    about(),
-                    output.display()
-                ),
-                State::Finished(remarks) => return Ok(Some(Outcome::Kept(remarks))),
+                State::Finished(remarks) | State::OldPreset(remarks) if is_kept => {
+                    ensure!(
+                        !remarks.salvaged || self.args.salvage,
+                        "{}: it is damaged, and {} has only what could be read; --salvage accepts that",
+                        about(),
+                        output.display()
+                    );
+                    return Ok(Some(Outcome::Kept { remarks, by_old_preset }));
+                }
                 State::Stale(why) if !self.args.overwrite => {
                     bail!("{}: {why}; --overwrite replaces it", output.display())
                 }
-                State::Stale(_) | State::Missing => claim = Claim::new(&claim.guard, account)?,
+                _ => claim = Claim::new(&claim.guard, account)?,
             }
         }
         let guard = &claim.guard;
@@ -211,9 +228,9 @@ impl Batch<'_> {
     }
 
     /// `None` unless the run keeps a ledger, and an index that is there is ours or may be replaced.
-    fn index_account(&self, path: &Path) -> Option<Account> {
+    fn index_account(&self, path: &Path) -> Option<Account<'static>> {
         let name = Path::new(path.file_name().unwrap_or_default());
-        let account = Account::new(&self.args.output, name, "index", &[]);
+        let account = Account::new(&self.args.output, name, Recipe { text: "index", preset: None }, &[]);
         let is_ours = !matches!(account.state(&[path.to_owned()]), State::Stale(_));
         (self.args.is_archive() && (is_ours || self.args.overwrite)).then_some(account)
     }
@@ -240,7 +257,7 @@ impl Batch<'_> {
 
     fn entry(&self, item: &Item, outcome: Outcome) -> (String, Entry) {
         let entry = match outcome {
-            Outcome::Done(_) | Outcome::Kept(_) => Entry::Reviewed(self.page(item).unwrap_or_default()),
+            Outcome::Done(_) | Outcome::Kept { .. } => Entry::Reviewed(self.page(item).unwrap_or_default()),
             Outcome::Skipped(why) => Entry::Skipped(why),
             Outcome::Failed(error) => Entry::Failed(error),
         };

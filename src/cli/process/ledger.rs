@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::listing::digest;
+use super::recipe::{Match, Recipe};
 use crate::media::pattern::folder_of;
 use crate::media::{Access, Guard, OutputFile, Staging, interrupt};
 
@@ -50,33 +51,37 @@ pub(super) enum State {
     /// Whatever exists of the outputs is ours, but they are not all there.
     Missing,
     Finished(Remarks),
+    /// Finished, by a chain that the preset used to stand for.
+    OldPreset(Remarks),
     /// Some output exists that only `--overwrite` may replace, for this reason.
     Stale(String),
 }
 
 /// One output's place in the ledger.
-pub(super) struct Account {
+pub(super) struct Account<'a> {
     path: PathBuf,
     key: u64,
+    recipe: Recipe<'a>,
     record: Record,
     /// While it is held, no other run works on this output. Dropping it removes the unfinished files.
     lock: Option<File>,
 }
 
-impl Account {
+impl<'a> Account<'a> {
     /// For the output called `name` in `folder`.
-    pub fn new(folder: &Path, name: &Path, settings: &str, inputs: &[PathBuf]) -> Self {
+    pub fn new(folder: &Path, name: &Path, recipe: Recipe<'a>, inputs: &[PathBuf]) -> Self {
         let (key, inputs) = (digest(name), inputs.iter().filter_map(|input| Stamp::of(input)).collect());
-        let (settings, outputs, remarks) = (settings.to_owned(), Vec::new(), Remarks::default());
+        let (settings, outputs, remarks) = (recipe.text.to_owned(), Vec::new(), Remarks::default());
         Self {
             path: folder.join(".despeckle").join(format!("{key:016x}.json")),
             key,
+            recipe,
             record: Record { version: 1, settings, inputs, outputs, remarks },
             lock: None,
         }
     }
 
-    /// Without the lock, only [`State::Finished`] is sure to last.
+    /// Without the lock, only a finished state is sure to last.
     pub fn state(&self, outputs: &[PathBuf]) -> State {
         let present: Vec<_> = outputs.iter().filter_map(|output| Stamp::of(output)).collect();
         let old =
@@ -84,11 +89,14 @@ impl Account {
         match old.filter(|old| old.version == 1 && present.iter().all(|stamp| old.outputs.contains(stamp))) {
             _ if present.is_empty() => State::Missing,
             None => State::Stale("it already exists".into()),
-            Some(old) if old.settings != self.record.settings => {
+            Some(old) if self.recipe.compare(&old.settings) == Match::Different => {
                 State::Stale(format!("it was made with other settings ({})", old.settings))
             }
             Some(old) if old.inputs != self.record.inputs => State::Stale("its input has changed".into()),
             Some(_) if present.len() < outputs.len() => State::Missing,
+            Some(old) if self.recipe.compare(&old.settings) == Match::OldPreset => {
+                State::OldPreset(old.remarks)
+            }
             Some(old) => State::Finished(old.remarks),
         }
     }
@@ -156,7 +164,7 @@ impl Account {
     }
 }
 
-impl Drop for Account {
+impl Drop for Account<'_> {
     fn drop(&mut self) {
         self.clear();
     }

@@ -9,6 +9,7 @@ mod listing;
 mod mask;
 mod memory;
 mod outcome;
+mod recipe;
 mod summary;
 
 use std::num::NonZero;

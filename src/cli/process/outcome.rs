@@ -15,7 +15,10 @@ pub(super) enum Outcome {
     /// It has no summary if it was done, and announced, before a crash.
     Done(#[serde(skip)] Option<Box<Summary>>),
     /// Another run made its outputs.
-    Kept(Remarks),
+    Kept {
+        remarks: Remarks,
+        by_old_preset: bool,
+    },
     Skipped(String),
     Failed(String),
 }
@@ -24,8 +27,8 @@ impl Outcome {
     fn status(&self) -> &'static str {
         match self {
             Self::Done(_) => "done",
-            Self::Kept(Remarks { salvaged: false, .. }) => "up-to-date",
-            Self::Kept(_) => "salvaged",
+            Self::Kept { remarks: Remarks { salvaged: false, .. }, .. } => "up-to-date",
+            Self::Kept { .. } => "salvaged",
             Self::Skipped(_) => "skipped",
             Self::Failed(_) => "failed",
         }
@@ -36,7 +39,7 @@ impl Outcome {
             json!({ "version": 1, "status": self.status(), "input": item.input.to_string_lossy() });
         match self {
             Self::Done(summary) => return summary.iter().try_for_each(|summary| summary.announce(args.json)),
-            Self::Kept(Remarks { warnings, .. }) => {
+            Self::Kept { remarks: Remarks { warnings, .. }, .. } => {
                 warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
                 line["output"] = args.output.join(item.output_name(args)).to_string_lossy().into();
                 line["warnings"] = json!(warnings);
