@@ -1,5 +1,6 @@
 //! Deals frames round-robin to the lanes, and gives them back in order.
 
+mod chroma;
 mod executor;
 mod follower;
 mod instances;

@@ -16,10 +16,10 @@ use crate::stage::{Chain, Step};
 pub struct Settings {
     /// The stages to run.
     pub chain: Chain,
-    /// Where to run them.
+    /// Where to run them. For a chain with `dct`, `auto` is the whole frame.
     pub region: Region,
     /// What happens to text, calipers and colour Doppler inside the region. `None` keeps them, unless
-    /// the region is `full`.
+    /// the region is `full` or the chain is for ordinary video.
     pub marks: Option<Marks>,
     /// Whether to draw the outline of the pixels that are filtered.
     pub draw_region: bool,
@@ -42,7 +42,14 @@ impl Settings {
 
     /// [`Settings::marks`], or the region's default.
     pub fn marks_in_force(&self) -> Marks {
-        self.marks.unwrap_or(if self.region == Region::full() { Marks::Filter } else { Marks::Keep })
+        let has_none = self.region == Region::full() || self.chain.is_for_video();
+        self.marks.unwrap_or(if has_none { Marks::Filter } else { Marks::Keep })
+    }
+
+    /// With `full` for `auto` if the chain is for ordinary video. Blanking still needs a scan to be found.
+    pub(crate) fn resolved(self) -> Self {
+        let is_whole = self.chain.is_for_video() && self.region.is_auto() && !self.blank_outside;
+        if is_whole { Self { region: Region::full(), ..self } } else { self }
     }
 }
 
@@ -79,10 +86,12 @@ struct History {
 
 impl Planner {
     pub fn new(settings: Settings, lanes: &Lanes) -> Self {
+        let settings = settings.resolved();
         Self { chain: Arc::new(settings.chain.clone()), settings, lanes: lanes.clone(), history: None }
     }
 
     pub fn set(&mut self, settings: Settings) {
+        let settings = settings.resolved();
         let place = |settings: &Settings| (settings.region.clone(), settings.marks_in_force());
         self.history.take_if(|_| place(&settings) != place(&self.settings));
         if let Some(history) = &mut self.history {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::chroma::ChromaPass;
 use super::executor::{Executor, Task};
 use super::follower::Marking;
 use super::lanes::Lane;
@@ -10,14 +11,15 @@ use super::strips::Strips;
 use super::{Lanes, Report, painting};
 use crate::error::Result;
 use crate::frame::{Bitmap, Picture, Rect};
-use crate::scene::{Noise, Scene};
-use crate::stage::{Found, Step};
+use crate::scene::{Noise, Scene, Spectrum};
+use crate::stage::Found;
 
 /// Gives a frame's noise. It is asked as late as can be, so that a GPU's upload hides the time it takes.
 pub(super) type Measure<'a> = &'a mut dyn FnMut(&Picture<'_>) -> Noise;
 
 pub(super) struct Runner {
     executor: Executor,
+    chroma: ChromaPass,
     strips: Strips,
     canvas: Bitmap,
 }
@@ -26,25 +28,35 @@ impl Runner {
     /// The other `lanes` help only with an order to split the frame.
     pub fn new(lane: &Arc<Lane>, lanes: &Lanes) -> Self {
         let strips = Strips::new(lane, lanes);
-        Self { executor: Executor::new(lane.clone()), strips, canvas: Bitmap::default() }
+        Self {
+            executor: Executor::new(lane.clone()),
+            chroma: ChromaPass::new(lane),
+            strips,
+            canvas: Bitmap::default(),
+        }
     }
 
     /// `noise` is called once, with the picture as it came.
     pub fn run(&mut self, picture: Picture<'_>, order: &Order, noise: Measure<'_>) -> Result<Report> {
         let (mut picture, mut known) = (picture.with_range(order.range), None);
         let mut scene = |picture: &Picture<'_>| {
-            *known.get_or_insert_with(|| Scene { noise: noise(picture), follows: order.follows })
+            *known.get_or_insert_with(|| {
+                let area = order.selection.areas.first().filter(|_| order.chain.is_for_video());
+                let spectrum = area.map(|area| Spectrum::measure(picture.input(), area)).unwrap_or_default();
+                Scene { noise: noise(picture), spectrum, follows: order.follows }
+            })
         };
         let mut report = Report::of(&order.selection, &order.marking);
+        let mut levels = picture.reborrow().with_range(order.chain.working_range(order.range));
         if order.in_strips {
-            self.run_chain(&mut picture, order, &mut scene, &mut report)?;
+            self.run_chain(&mut levels, order, &mut scene, &mut report)?;
         } else {
             self.executor
                 .lane
                 .clone()
-                .attempt(|| self.run_chain(&mut picture, order, &mut scene, &mut report))?;
+                .attempt(|| self.run_chain(&mut levels, order, &mut scene, &mut report))?;
         }
-        report.scene = scene(&picture);
+        report.scene = scene(&levels);
         report.sigma = order.chain.needs_noise().then_some(report.scene.noise.sigma);
         report.count_filtered(picture.plane.format());
         if order.blank_outside {
@@ -64,12 +76,13 @@ impl Runner {
         scene: &mut impl FnMut(&Picture<'_>) -> Scene,
         report: &mut Report,
     ) -> Result<()> {
-        let Self { executor, strips, canvas } = self;
+        let Self { executor, chroma, strips, canvas } = self;
         let (steps, areas) = (&order.chain.0[..], &order.selection.areas);
         let is_copied = areas.is_empty() || steps.is_empty() || order.in_strips;
         if let Some(source) = picture.source.filter(|_| is_copied) {
             picture.plane.copy_from(source);
         }
+        chroma.begin(steps, picture);
         let height = areas.iter().map(|area| area.rect.height).sum();
         let mut bounds = areas.first().map(|area| Rect { height, ..area.rect }).filter(|_| !is_copied);
         if areas.is_empty() {
@@ -91,10 +104,13 @@ impl Runner {
             } else {
                 executor.run(task, &mut *scene, picture, bounds.take())?
             };
-            // Only what is drawn needs the card's mask on the host.
-            let drawn_in = unmarked.as_ref().filter(|_| steps.iter().any(Step::uses_edges));
-            let drawn_in = drawn_in.map(|unmarked| whole.narrowed_to(unmarked));
-            found.publish(steps, drawn_in.as_ref().unwrap_or(area), picture, canvas, &mut report.findings);
+            // Only the chroma and what is drawn need the card's mask on the host.
+            let needs_mask = steps.iter().any(|step| step.is_for_video() || step.uses_edges());
+            let narrowed =
+                unmarked.as_ref().filter(|_| needs_mask).map(|unmarked| whole.narrowed_to(unmarked));
+            let area = narrowed.as_ref().unwrap_or(area);
+            chroma.run(area, order.follows, picture)?;
+            found.publish(steps, area, picture, canvas, &mut report.findings);
             report.unmarked.extend(unmarked.map(Arc::new));
         }
         Ok(())

@@ -95,16 +95,27 @@ impl<'a> Picture<'a> {
         if info.n_planes() == 1 {
             return Ok(self);
         }
-        let (luma, shift) = (self.plane.format(), [info.w_sub()[1], info.h_sub()[1]]);
-        let woven = info.n_planes() == 2;
+        let stride = |index: usize| strides[index].max(0) as usize;
+        let second = (info.n_planes() > 2).then(|| (second, stride(2)));
+        self.with_planes([info.w_sub()[1], info.h_sub()[1]], (first, stride(1)), second)
+    }
+
+    /// Adds planes of chroma, each with its stride. Without a second, the first holds both components.
+    pub(crate) fn with_planes(
+        self,
+        shift: [u32; 2],
+        first: (&'a mut [u8], usize),
+        second: Option<(&'a mut [u8], usize)>,
+    ) -> Result<Self> {
+        let (luma, woven) = (self.plane.format(), second.is_none());
         let format = Format {
             width: luma.width.div_ceil(1 << shift[0]),
             height: luma.height.div_ceil(1 << shift[1]),
             layout: Layout { per_pixel: if woven { 2 } else { 1 }, ..luma.layout },
             ..luma
         };
-        let plane = |data, index: usize| Plane::new(data, strides[index].max(0) as usize, format);
-        let (first, second) = (plane(first, 1)?, (!woven).then(|| plane(second, 2)).transpose()?);
+        let plane = |(data, stride)| Plane::new(data, stride, format);
+        let (first, second) = (plane(first)?, second.map(plane).transpose()?);
         Ok(Self { chroma: Some(ChromaPlanes { first, second, shift }), ..self })
     }
 

@@ -89,7 +89,7 @@ impl<const BYTES: usize, const N: usize> Codec<BYTES, N> {
     }
 
     #[inline(always)]
-    fn read(self, row: &[u8], grey: &mut [f32], offset: f32) {
+    pub(super) fn read(self, row: &[u8], grey: &mut [f32], offset: f32) {
         if self.holds_grey() {
             return grey.iter_mut().zip(row).for_each(|(grey, &byte)| *grey = f32::from(byte) + offset);
         }
@@ -106,7 +106,7 @@ impl<const BYTES: usize, const N: usize> Codec<BYTES, N> {
     }
 
     #[inline(always)]
-    fn write(self, row: &mut [u8], grey: &[f32], offset: f32) {
+    pub(super) fn write(self, row: &mut [u8], grey: &[f32], offset: f32) {
         if self.holds_grey() {
             for (byte, grey) in row.as_chunks_mut().0.iter_mut().zip(grey) {
                 self.set(byte, self.scale.nearest(grey - offset));

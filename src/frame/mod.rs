@@ -2,6 +2,7 @@
 
 mod bitmap;
 mod colour;
+mod components;
 mod format;
 mod levels;
 mod link;
@@ -13,6 +14,7 @@ mod video;
 
 pub(crate) use bitmap::{Bitmap, dilated};
 pub(crate) use colour::NEUTRAL;
+pub(crate) use components::Components;
 pub use format::{Format, Layout, Range};
 pub(crate) use format::{MAX_SIDE, Sample, Scale, check_size};
 pub(crate) use link::link;
@@ -28,7 +30,7 @@ use crate::error::Result;
 /// planar YUV, or all of a grey, packed YUV or RGB frame.
 ///
 /// One made from a GStreamer frame has the other planes of planar YUV too. Without them, the
-/// region `auto` cannot see colour Doppler in such a frame.
+/// region `auto` cannot see colour Doppler in such a frame, and its chroma cannot be filtered.
 pub struct Picture<'a> {
     pub(crate) plane: PlaneMut<'a>,
     pub(crate) source: Option<PlaneRef<'a>>,

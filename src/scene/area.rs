@@ -53,6 +53,43 @@ impl Area {
         self.clone().masked(|y, flags| kept.unpack(0, (y - self.rect.y) / self.row_step, flags))
     }
 
+    /// The samples of a `chroma` plane that belong to this area's pixels alone, if there are any.
+    /// Each field has chroma rows of its own.
+    pub fn of_chroma(&self, [across, down]: [u32; 2], luma: Format, chroma: Format) -> Option<Self> {
+        let (rect, row_step, field) = (self.rect, self.row_step, self.rect.y % self.row_step);
+        let in_field = |format: Format| (format.height - field).div_ceil(row_step);
+        // At the end of a line, a sample may have fewer pixels than the others.
+        let samples = |start: usize, len: usize, shift: u32, [pixels, samples]: [usize; 2]| {
+            let end =
+                if start + len == pixels { pixels.div_ceil(1 << shift) } else { (start + len) >> shift };
+            Some(start.div_ceil(1 << shift)..end.min(samples)).filter(|samples| !samples.is_empty())
+        };
+        let top = rect.y / row_step;
+        let columns = samples(rect.x, rect.width, across, [luma.width, chroma.width])?;
+        let rows = samples(top, rect.height, down, [in_field(luma), in_field(chroma)])?;
+        let own = Rect {
+            x: columns.start,
+            y: rows.start * row_step + field,
+            width: columns.len(),
+            height: rows.len(),
+        };
+        let area = Self { rect: own, row_step, mask: None };
+        if self.mask.is_none() {
+            return Some(area);
+        }
+        Some(area.masked(|y, flags| {
+            flags.fill(1);
+            let first = ((y / row_step) << down) - top;
+            for mask in (first..rect.height.min(first + (1 << down))).filter_map(|y| self.mask_row(y)) {
+                let groups = mask[(own.x << across) - rect.x..].chunks(1 << across);
+                flags
+                    .iter_mut()
+                    .zip(groups)
+                    .for_each(|(flag, group)| *flag = group.iter().fold(*flag, |a, b| a & b));
+            }
+        }))
+    }
+
     /// The inverse of [`Area::narrowed_to`].
     pub fn to_bitmap(&self) -> Bitmap {
         let mut bitmap = Bitmap::new([self.rect.width, self.rect.height]);

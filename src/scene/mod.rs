@@ -5,6 +5,7 @@ pub(crate) mod marks;
 mod noise;
 mod region;
 mod screen;
+mod spectrum;
 mod tracker;
 
 pub(crate) use area::Area;
@@ -13,6 +14,7 @@ pub(crate) use noise::Noise;
 pub use region::Region;
 pub use screen::View;
 pub(crate) use screen::{Change, Reason, ScreenTracker, Snapshot, Survey, Surveyor, has_room_for_a_screen};
+pub(crate) use spectrum::{BASIS, BLOCK, Spectrum};
 pub(crate) use tracker::NoiseTracker;
 
 /// The estimates that go with one frame.
@@ -20,6 +22,8 @@ pub(crate) use tracker::NoiseTracker;
 pub(crate) struct Scene {
     /// All zero when no noise was found, or no stage asked.
     pub noise: Noise,
+    /// Of the plane that the stage is given. It is measured only for a stage that is for video.
+    pub spectrum: Spectrum,
     /// Whether this frame continues the last one that the stage saw, with the same chain.
     pub follows: bool,
 }

@@ -5,8 +5,9 @@ use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 
-use crate::frame::{Bitmap, Format, Layout, Plane, PlaneMut, PlaneRef, Range};
+use crate::frame::{Bitmap, Components, Format, Layout, Plane, PlaneMut, PlaneRef, Range};
 use crate::phantom::Scanner;
+use crate::scene::{Area, Scene, Spectrum};
 use crate::stage::{Found, Reference, ReferenceWork, Role, Step};
 use crate::{Chain, Engine, Lanes, Marks, Picture, Region, Report, Settings};
 
@@ -110,14 +111,14 @@ impl Case {
         let mut expected = input.clone();
         reference(&settings, &report, expected.view_mut())?;
         let mut changeable = Plane::new(vec![0_u8; input.bytes().len()], stride, format)?;
-        mark_changeable(&settings.region, changeable.view_mut())?;
+        mark_changeable(&settings, changeable.view_mut())?;
         let kept = itertools::izip!(changeable.bytes(), input.bytes(), output.bytes())
             .all(|(&may, a, b)| may == 1 || a == b);
         // What is drawn has a colour.
         let draws_on_chroma = settings.chain.0.iter().any(Step::uses_edges) && self.layout.per_pixel == 2;
         ensure!(
             if draws_on_chroma { output.bytes() == expected.bytes() } else { kept },
-            "a byte changed that is not luma inside the region"
+            "a byte changed that is not to be filtered"
         );
         Ok(Mismatch::between(expected.view(), output.view()))
     }
@@ -155,15 +156,17 @@ impl Case {
 }
 
 /// Sets to 1 the bytes that a stage may change.
-fn mark_changeable(region: &Region, mut plane: PlaneMut<'_>) -> Result<()> {
+fn mark_changeable(settings: &Settings, mut plane: PlaneMut<'_>) -> Result<()> {
     let layout = plane.format().layout;
-    for area in region.areas(plane.format())? {
+    // In packed YUV, every sample that is not luma is chroma.
+    let with_chroma = settings.chain.is_for_video() && layout.per_pixel == 2;
+    for area in settings.region.areas(plane.format())? {
         let mut part = plane.part_mut(area.rect, area.row_step);
         for y in 0..part.height() {
             for (at, byte) in part.row_mut(y).iter_mut().enumerate() {
                 let inside = area.mask_row(y).is_none_or(|mask| mask[at / layout.pixel_bytes()] == 1);
-                *byte = (inside && layout.weights[at % layout.pixel_bytes() / layout.sample.bytes()] > 0.0)
-                    .into();
+                let is_luma = layout.weights[at % layout.pixel_bytes() / layout.sample.bytes()] > 0.0;
+                *byte = (inside && (is_luma || with_chroma)).into();
             }
         }
     }
@@ -179,18 +182,28 @@ pub(crate) fn reference(settings: &Settings, report: &Report, plane: PlaneMut<'_
 pub(crate) struct References<'a> {
     settings: &'a Settings,
     stages: Vec<Reference>,
+    /// For each component, the steps that filter chroma.
+    chroma: [Vec<(&'a Step, Reference)>; 2],
 }
 
 impl<'a> References<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, stages: settings.chain.0.iter().map(|step| (step.stage.reference)()).collect() }
+        let (steps, reference) = (settings.chain.0.iter(), |step: &Step| (step.stage.reference)());
+        let for_video = steps.clone().filter(|step| step.is_for_video());
+        let chroma = [(); 2].map(|()| for_video.clone().map(|step| (step, reference(step))).collect());
+        Self { settings, stages: steps.map(reference).collect(), chroma }
+    }
+
+    pub fn run(&mut self, report: &Report, plane: PlaneMut<'_>) -> Result<()> {
+        self.run_on(report, Picture::of(plane))
     }
 
     /// Also checks the report's findings.
-    pub fn run(&mut self, report: &Report, mut plane: PlaneMut<'_>) -> Result<()> {
-        let (steps, stride, format) = (&self.settings.chain.0, plane.stride(), plane.format());
-        let (mut picture, mut expected) =
-            (Picture::new(plane.bytes_mut(), stride, format)?, Default::default());
+    pub fn run_on(&mut self, report: &Report, picture: Picture<'_>) -> Result<()> {
+        let (steps, format) = (&self.settings.chain.0, picture.plane.format());
+        let mut picture = picture.with_range(self.settings.chain.working_range(format.range));
+        let (mut components, mut expected) = (Components::default(), Default::default());
+        components.split(&picture);
         for area in &self.settings.region.areas(format)? {
             let mut part = picture.plane.part_mut(area.rect, area.row_step);
             let mut work = ReferenceWork { grey: part.to_grey(), edges: None };
@@ -198,6 +211,9 @@ impl<'a> References<'a> {
             let findings =
                 stages.map(|(stage, step)| stage(&step.call(report.scene, area), &mut work)).collect();
             part.set_grey(&work.grey);
+            if self.settings.chain.is_for_video() {
+                self.filter_chroma(report.scene.follows, area, &mut components, &mut picture);
+            }
             let found = Found {
                 findings,
                 edges: work.edges.as_ref().map(|edges| &edges.bitmap),
@@ -214,11 +230,34 @@ impl<'a> References<'a> {
         );
         Ok(())
     }
+
+    fn filter_chroma(
+        &mut self,
+        follows: bool,
+        area: &Area,
+        components: &mut Components,
+        picture: &mut Picture<'_>,
+    ) {
+        let (luma, shift) = (picture.plane.format(), picture.chroma_shift().unwrap_or_default());
+        for (index, stages) in self.chroma.iter_mut().enumerate() {
+            let Some(mut plane) = components.plane(picture, index) else { return };
+            let Some(area) = area.of_chroma(shift, luma, plane.format()) else { return };
+            let scene =
+                Scene { spectrum: Spectrum::measure(plane.view(), &area), follows, ..Scene::default() };
+            let mut part = plane.part_mut(area.rect, area.row_step);
+            let mut work = ReferenceWork { grey: part.to_grey(), edges: None };
+            for (step, stage) in stages {
+                stage(&step.call(scene, &area), &mut work);
+            }
+            part.set_grey(&work.grey);
+        }
+        components.merge(picture, area.rect, area.row_step);
+    }
 }
 
 /// Whether no stage decides anything on levels that a filter made, which each device rounds in its own way.
 pub(crate) fn is_repeatable(chain: &Chain) -> bool {
-    let is_filter = |step: &&Step| matches!(step.stage.role, Role::Filter);
+    let is_filter = |step: &&Step| matches!(step.stage.role, Role::Filter | Role::VideoFilter);
     chain.0.iter().skip_while(|step| !is_filter(step)).all(|step| is_filter(&step))
 }
 

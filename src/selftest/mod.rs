@@ -1,6 +1,7 @@
 //! The differential test: every stage through the whole engine, against its plain reference.
 
 mod case;
+mod chroma;
 mod clip;
 mod phantom;
 mod screen;
@@ -81,6 +82,7 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         }
         checks.push(Check::on(&lanes, "the area's network", |lanes| screen::area(lanes.first())));
         checks.push(Check::on(&lanes, "marks", |lanes| screen::marks(lanes, large)));
+        checks.push(Check::on(&lanes, "dct on chroma", chroma::check));
         checks.push(Check::on(&lanes, "slices", slices::check));
         for lanes in &others {
             checks.push(Check::on(lanes, "strips", |lanes| against_reference(lanes, &split_cases())));
@@ -92,6 +94,7 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         for (name, chain, region) in [
             ("a clip through every stage", every_stage.as_str(), "full"),
             ("a clip with a past", "speckle:temporal=0.8", "full"),
+            ("dct on a clip", "dct:temporal=0.8", "full"),
             ("a scanner's screen", "tv:grain=auto", "auto"),
         ] {
             let (others, settings) = (others.clone(), Settings::new(chain.parse()?, region.parse()?));

@@ -5,11 +5,16 @@ use std::str::FromStr;
 
 use super::{Call, Role, STAGES, Stage, Value, temporal};
 use crate::error::{Error, Result};
+use crate::frame::Range;
 use crate::scene::{Area, Scene};
 
 /// Names and their chains. The first is the default.
-pub(crate) const PRESETS: &[(&str, &str)] =
-    &[("standard", "tv:grain=auto:texture=0.3"), ("smooth", "speckle"), ("edges", "tv:grain=auto,canny")];
+pub(crate) const PRESETS: &[(&str, &str)] = &[
+    ("standard", "tv:grain=auto:texture=0.3"),
+    ("smooth", "speckle"),
+    ("edges", "tv:grain=auto,canny"),
+    ("video", "dct:temporal=0.8"),
+];
 
 const MAX_STEPS: usize = 32;
 
@@ -89,6 +94,18 @@ impl Chain {
         own + if self.0.len() > 1 || self.remembers() { size_of::<f32>() } else { 0 }
     }
 
+    /// Whether it is for ordinary video, and not for a scanner's screen.
+    pub(crate) fn is_for_video(&self) -> bool {
+        self.0.iter().any(Step::is_for_video)
+    }
+
+    /// The range to read a frame's samples in. Video's noise goes below black and above white, and
+    /// would stay there if a stage saw it clipped. All other stages need the true grey levels.
+    pub(crate) fn working_range(&self, range: Range) -> Range {
+        let is_all_for_video = self.is_for_video() && self.0.iter().all(Step::is_for_video);
+        if is_all_for_video && range == Range::Limited { Range::Full } else { range }
+    }
+
     pub(crate) fn needs_noise(&self) -> bool {
         self.0.iter().any(|step| (step.stage.needs_noise)(&step.values))
     }
@@ -121,7 +138,11 @@ impl Step {
     }
 
     pub fn changes_pixels(&self) -> bool {
-        matches!(self.stage.role, Role::Filter | Role::Sorter)
+        matches!(self.stage.role, Role::Filter | Role::VideoFilter | Role::Sorter)
+    }
+
+    pub fn is_for_video(&self) -> bool {
+        matches!(self.stage.role, Role::VideoFilter)
     }
 
     /// Whether it takes in past frames before it filters.

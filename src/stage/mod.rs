@@ -16,6 +16,7 @@ mod window;
 mod bilateral;
 mod canny;
 mod circles;
+mod dct;
 mod diffusion;
 mod features;
 mod gaussian;
@@ -51,6 +52,7 @@ use crate::scene::{Area, Scene};
 pub(crate) static STAGES: &[&Stage] = &[
     &tv::STAGE,
     &speckle::STAGE,
+    &dct::STAGE,
     &nlm::STAGE,
     &bilateral::STAGE,
     &diffusion::STAGE,
@@ -94,6 +96,9 @@ pub(crate) struct Stage {
 pub(crate) enum Role {
     /// Changes the pixels, by about as much for a slightly different input.
     Filter,
+    /// A filter for ordinary video. It runs on each chroma component as well as on the luma, and gets
+    /// [`Scene::spectrum`] for each. With it in the chain, no scanner's screen is looked for.
+    VideoFilter,
     /// Sorts the pixels into classes, so a slightly different input can change one by far more.
     Sorter,
     /// Leaves the pixels alone.

@@ -174,7 +174,7 @@ fn a_released_archive_is_up_to_date_under_its_chain() {
     let Some(scratch) = released("archive") else { return };
     let said =
         scratch.run("process in -o out --device cpu --chain tv:iterations=5 --region full --overwrite");
-    assert_eq!(said, "0 done, 1 up to date, 0 skipped, 0 failed");
+    assert_eq!(said, "despeckle: 0 done, 1 up to date, 0 skipped, 0 failed");
     assert_eq!(count(&run(&scratch, "in -o out --chain tv:iterations=6 --region full").1, "failed"), 1);
 }
 

@@ -25,4 +25,5 @@ mod stills;
 mod support;
 mod surface;
 mod sweeps;
+mod video;
 mod volumes;

@@ -111,7 +111,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
         blank_outside: args.blank_outside,
         split_strips: args.split.is_strips(),
         ..Settings::new(args.chain.chain()?.unwrap_or_default(), args.region.parse()?)
-    };
+    }
+    .resolved();
     args.device.choice()?;
     let is_batch = args.inputs.len() > 1 || args.is_archive();
     let into_folder =
