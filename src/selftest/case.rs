@@ -137,7 +137,7 @@ impl Case {
         levels.into_iter().map(f32::from).collect()
     }
 
-    fn region(&self, random: &mut ChaCha8Rng) -> Result<Region> {
+    pub fn region(&self, random: &mut ChaCha8Rng) -> Result<Region> {
         let (width, height) = self.size;
         let in_sector =
             |at: usize| (2 * (at % width)).abs_diff(width - 1) * height <= (2 * (at / width) + 2) * width;
@@ -195,16 +195,16 @@ impl<'a> References<'a> {
     }
 
     pub fn run(&mut self, report: &Report, plane: PlaneMut<'_>) -> Result<()> {
-        self.run_on(report, Picture::of(plane))
+        self.run_on(&self.settings.region.areas(plane.format())?, report, Picture::of(plane))
     }
 
-    /// Also checks the report's findings.
-    pub fn run_on(&mut self, report: &Report, picture: Picture<'_>) -> Result<()> {
+    /// Works in `areas`, whatever the settings' region. Also checks the report's findings.
+    pub fn run_on(&mut self, areas: &[Area], report: &Report, picture: Picture<'_>) -> Result<()> {
         let (steps, format) = (&self.settings.chain.0, picture.plane.format());
         let mut picture = picture.with_range(self.settings.chain.working_range(format.range));
         let (mut components, mut expected) = (Components::default(), Default::default());
         components.split(&picture);
-        for area in &self.settings.region.areas(format)? {
+        for area in areas {
             let mut part = picture.plane.part_mut(area.rect, area.row_step);
             let mut work = ReferenceWork { grey: part.to_grey(), edges: None };
             let stages = self.stages.iter_mut().zip(steps);

@@ -122,7 +122,7 @@ fn compare(
     } else {
         engine.process(found.picture()?)?
     };
-    references.run_on(&report, expected.picture()?)?;
+    references.run_on(report.areas(), &report, expected.picture()?)?;
     let mut worst = 0.0_f64;
     for (index, input, expected, found) in
         izip!(0.., input.components()?, expected.components()?, found.components()?)

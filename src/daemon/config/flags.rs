@@ -46,7 +46,7 @@ struct StreamFlags {
     #[arg(long)]
     region: Option<String>,
     /// What happens to text, calipers and colour Doppler inside the region: keep or filter
-    /// [default: keep, or with --region full, filter]
+    /// [default: keep, or with --region full or --preset video, filter]
     #[arg(long)]
     marks: Option<String>,
     /// Draw the outline of the pixels that are filtered
