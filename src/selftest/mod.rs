@@ -1,6 +1,7 @@
 //! The differential test: every stage through the whole engine, against its plain reference.
 
 mod case;
+mod chroma;
 mod clip;
 mod phantom;
 mod screen;
@@ -83,6 +84,7 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         checks.push(Check::on(&lanes, "the area's network", |lanes| screen::area(lanes.first())));
         checks.push(Check::on(&lanes, "marks", |lanes| screen::marks(lanes, large)));
         checks.push(Check::on(&lanes, "temporal", temporal::check));
+        checks.push(Check::on(&lanes, "dct on chroma", chroma::check));
         checks.push(Check::on(&lanes, "slices", slices::check));
         for lanes in &others {
             checks.push(Check::on(lanes, "strips", |lanes| against_reference(lanes, &split_cases())));
@@ -95,6 +97,7 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
             ("a clip through every stage", every_stage.as_str(), "full"),
             ("speckle with a past", "speckle:temporal=0.8", "full"),
             ("tv with a past", "tv:grain=auto:texture=0.3:temporal=0.8", "full"),
+            ("dct on a clip", "dct:temporal=0.8", "full"),
             ("a scanner's screen", "tv:grain=auto", "auto"),
         ] {
             let (others, settings) = (others.clone(), Settings::new(chain.parse()?, region.parse()?));

@@ -70,7 +70,7 @@ fn run(engine: &mut Engine, case: &Case, zoom: usize, seed: u64) -> Result<f64> 
         (0..2).for_each(|_| input.set_grey(grey));
         let (mut output, mut expected) = (input.clone(), input.clone());
         let report = engine.process(Picture::new(output.bytes_mut(), format.row_bytes(), format)?)?;
-        references.run_in(&report.filtered_areas(), &report, expected.view_mut())?;
+        references.run_on(&report.filtered_areas(), &report, Picture::of(expected.view_mut()))?;
         let mismatch = Mismatch::between(expected.view(), output.view());
         worst = worst.max(mismatch.tolerated().with_context(|| format!("frame {index}"))?);
         shares.push(report.region.share);

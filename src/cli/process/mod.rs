@@ -9,6 +9,7 @@ mod listing;
 mod mask;
 mod memory;
 mod outcome;
+mod recipe;
 mod summary;
 
 use std::num::NonZero;
@@ -45,7 +46,7 @@ pub(super) struct Args {
     #[arg(long, default_value = "auto")]
     region: String,
     /// What happens to text, calipers and colour Doppler inside the region: keep or filter
-    /// [default: keep, or with --region full, filter]
+    /// [default: keep, or with --region full or --preset video, filter]
     #[arg(long)]
     marks: Option<Marks>,
     /// Draw the outline of the pixels that are filtered
@@ -110,7 +111,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
         blank_outside: args.blank_outside,
         split_strips: args.split.is_strips(),
         ..Settings::new(args.chain.chain()?.unwrap_or_default(), args.region.parse()?)
-    };
+    }
+    .resolved();
     args.device.choice()?;
     let is_batch = args.inputs.len() > 1 || args.is_archive();
     let into_folder =
