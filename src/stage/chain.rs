@@ -10,8 +10,9 @@ use crate::scene::{Area, Scene};
 
 /// Names and their chains. The first is the default.
 pub(crate) const PRESETS: &[(&str, &str)] = &[
-    ("standard", "tv:grain=auto:texture=0.3"),
-    ("smooth", "speckle"),
+    ("standard", "tv:grain=auto:texture=0.33:sharpen=0.5"),
+    ("smooth", "speckle:texture=0.15:sharpen=0.3"),
+    ("gentle", "tv:iterations=8:grain=auto:texture=0.45:sharpen=0.3"),
     ("edges", "tv:grain=auto,canny"),
     ("video", "dct:temporal=0.8"),
 ];
