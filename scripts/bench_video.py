@@ -38,7 +38,7 @@ def write(path: Path, header: bytes, frames: Frames) -> None:
 
 def psnr(clean: Frames, found: Frames) -> float:
     errors = [np.mean((a.astype(np.float32) - b) ** 2) for a, b in zip(clean, found, strict=True)]
-    return float(10 * np.log10(255**2 / np.mean(errors)))
+    return float(10 * np.log10(255**2 / np.mean(errors))) if any(errors) else np.inf
 
 
 def score(command: list[str | Path], output: Path, clean: Frames) -> tuple[float, float]:
