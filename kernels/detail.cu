@@ -2,7 +2,7 @@
 #include "local_noise.cuh"
 
 // These mirror src/stage/detail/mod.rs and cuda.rs.
-constexpr float SLOPE = .5f, ALIGNED = .75f, STRONG_FROM = .33f, STRONG = .65f, WEAK = .15f;
+constexpr float SLOPE = .5f, ALIGNED = .75f, STRONG_FROM = .37f, STRONG = .78f, WEAK = .15f;
 constexpr int FAR = 3, REACH = 2, TILE_X = 32, TILE_Y = 16, THREADS_Y = 8;
 
 struct Job {

@@ -8,7 +8,7 @@ enum Source { SAME, HALVED, DOUBLED };
 // Cells are stored by channel, row and column.
 struct Layer {
     const float *last, *skip;
-    const u16* weights;
+    const uint4* weights;
     float* result;
     int width, height, inputs, outputs;
     float floor;
@@ -59,14 +59,14 @@ template <class T> struct Fragment {
 __device__ inline Fragment<u32> load_cells(const uint4* shared) {
     Fragment<u32> cells;
     asm volatile("wmma.load.a.sync.aligned.row.m32n8k16.shared.f16 {%0,%1,%2,%3,%4,%5,%6,%7}, [%8], 16;"
-                 : EIGHT("=r", cells) : "r"((u32)__cvta_generic_to_shared(shared)));
+                 : EIGHT("=r", cells) : "r"((u32)__cvta_generic_to_shared(shared)) : "memory");
     return cells;
 }
 
-__device__ inline Fragment<u32> load_weights(const u16* global) {
+__device__ inline Fragment<u32> load_weights(const uint4* shared) {
     Fragment<u32> weights;
-    asm volatile("wmma.load.b.sync.aligned.col.m32n8k16.global.f16 {%0,%1,%2,%3,%4,%5,%6,%7}, [%8], 16;"
-                 : EIGHT("=r", weights) : "l"(__cvta_generic_to_global(global)));
+    asm volatile("wmma.load.b.sync.aligned.col.m32n8k16.shared.f16 {%0,%1,%2,%3,%4,%5,%6,%7}, [%8], 16;"
+                 : EIGHT("=r", weights) : "r"((u32)__cvta_generic_to_shared(shared)) : "memory");
     return weights;
 }
 
@@ -96,9 +96,11 @@ __device__ inline u32 take_halves(float& first, float& second) {
 // sum of two halves, which gives the 16 terms of a product and nearly the precision of a float. A warp
 // makes a group of outputs for two rows at a time.
 template <Source SOURCE> __device__ void convolve(const Layer& layer) {
-    constexpr int PITCH = TILE_X + 2, TAP_WEIGHTS = 2 * GROUP * GROUP;
-    extern __shared__ __align__(128) float staged[];
-    uint4* tile = (uint4*)(staged + WARPS * GROUP * TILE_X);
+    // A group of inputs has 16 bytes of weights for each tap and output.
+    constexpr int PITCH = TILE_X + 2, WEIGHTS = 9 * GROUP;
+    extern __shared__ __align__(128) uint4 shared[];
+    // A warp's own part holds its weights, once for each half, and then its sums on their way out.
+    uint4 *own = shared + threadIdx.y * 2 * WEIGHTS, *tile = shared + WARPS * 2 * WEIGHTS;
     const int in_groups = (layer.inputs + GROUP - 1) / GROUP, out_groups = (layer.outputs + GROUP - 1) / GROUP;
     const int left = blockIdx.x * TILE_X, top = blockIdx.y * layer.tile_rows, rows = layer.tile_rows + 2;
 #pragma unroll 2
@@ -119,38 +121,53 @@ template <Source SOURCE> __device__ void convolve(const Layer& layer) {
     }
     __syncthreads();
 
-    const float* biases = (const float*)(layer.weights + out_groups * in_groups * 9 * TAP_WEIGHTS);
-    float* own = staged + threadIdx.y * GROUP * TILE_X;
+    const float* biases = (const float*)(layer.weights + out_groups * in_groups * WEIGHTS);
     const int pairs = layer.tile_rows / 2, x = left + threadIdx.x, size = layer.width * layer.height;
     for (int item = threadIdx.y; item < out_groups * pairs; item += WARPS) {
         const int out_group = item / pairs, first_row = item % pairs * 2;
+        const float bias = __ldg(biases + min(out_group * GROUP + (int)threadIdx.x % GROUP, layer.outputs - 1));
+        // Each group's weights are fetched while the one before is multiplied. A small layer has too few
+        // warps to hide that wait otherwise.
+        uint4 next[3];
+        auto fetch = [&](int group) {
+            const uint4* weights = layer.weights + (out_group * in_groups + min(group, in_groups - 1)) * WEIGHTS;
+#pragma unroll
+            for (int i = 0; i < 3; i++) next[i] = __ldg(weights + min(i * TILE_X + (int)threadIdx.x, WEIGHTS - 1));
+        };
+        fetch(0);
         Fragment<float> sums[2] = {};
         for (int group = 0; group < in_groups; group++) {
-            Fragment<u32> weights[9];
 #pragma unroll
-            for (int tap = 0; tap < 9; tap++)
-                weights[tap] = load_weights(layer.weights + ((out_group * in_groups + group) * 9 + tap) * TAP_WEIGHTS);
+            for (int i = 0; i < 3; i++) {
+                const int at = 2 * (i * TILE_X + threadIdx.x), first = threadIdx.x / 4 % 2;
+                if (at < 2 * WEIGHTS) own[at + first] = next[i], own[at + 1 - first] = next[i];
+            }
+            fetch(group + 1);
+            __syncwarp();
+            Fragment<u32> weights[9];
 #pragma unroll
             for (int at = 0; at < 12; at++) {
                 const Fragment<u32> cells = load_cells(tile + 2 * ((group * rows + first_row + at / 3) * PITCH + at % 3));
-                if (at < 9) multiply_add(cells, weights[at], sums[0]);
+                if (at < 9) weights[at] = load_weights(own + 2 * GROUP * at), multiply_add(cells, weights[at], sums[0]);
                 if (at >= 3) multiply_add(cells, weights[at - 3], sums[1]);
             }
-        }
-#pragma unroll
-        for (int row = 0; row < 2; row++) {
-            const int y = top + first_row + row;
-            store_sums(own, sums[row]);
             __syncwarp();
+        }
+        store_sums((float*)own, sums[0]);
+        store_sums((float*)own + GROUP * TILE_X, sums[1]);
+        __syncwarp();
+        const int y = top + first_row, outputs = x < layer.width ? layer.outputs - out_group * GROUP : 0;
+        float* result = layer.result + (u64)out_group * GROUP * size + y * layer.width + x;
 #pragma unroll
-            for (int i = 0; i < GROUP; i++) {
-                const int output = out_group * GROUP + i;
-                if (x < layer.width && y < layer.height && output < layer.outputs)
-                    layer.result[(u64)output * size + y * layer.width + x] =
-                        fmaxf(own[i * TILE_X + threadIdx.x] + __ldg(biases + output), layer.floor);
+        for (int i = 0; i < GROUP; i++, result += size) {
+            const float own_bias = __shfl_sync(WHOLE_WARP, bias, i);
+#pragma unroll
+            for (int row = 0; row < 2; row++) {
+                const float sum = ((const float*)own)[(row * GROUP + i) * TILE_X + threadIdx.x] + own_bias;
+                if (i < outputs && y + row < layer.height) result[row * layer.width] = fmaxf(sum, layer.floor);
             }
-            __syncwarp();
         }
+        __syncwarp();
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaFunction, CudaStream};
 use itertools::iproduct;
 
@@ -15,8 +16,8 @@ static KERNELS: Kernels = Kernels { name: "network", ptx: include_str!("../../ke
 /// Channels that are multiplied at once. A layer's inputs and outputs are padded with zeros to whole groups.
 const GROUP: usize = 8;
 const TILE_ROWS: [usize; 3] = [8, 4, 2];
-/// What every card gives a block without being asked.
-const SHARED_BYTES: usize = 48 << 10;
+/// Every card can give a block this much, and the widest layer needs no more.
+const SHARED_BYTES: usize = 54 << 10;
 
 /// Mirrors `Layer` there.
 #[repr(C)]
@@ -49,14 +50,13 @@ struct DeviceLayer {
 }
 
 impl Layer {
-    /// For the tile's input, and for each warp's sums on their way out.
+    /// For the tile's input, and for the weights that each warp multiplies it by.
     fn shared_bytes(&self, rows: usize) -> usize {
-        (self.inputs.next_multiple_of(GROUP) * (TILE[0] + 2) * (rows + 2) + TILE[0] * TILE[1] * GROUP)
-            * size_of::<f32>()
+        let cells = (TILE[0] + 2) * (rows + 2);
+        (self.inputs.next_multiple_of(GROUP) * cells + TILE[1] * 9 * GROUP * GROUP) * size_of::<f32>()
     }
 
-    /// The weights by group of outputs, group of inputs, tap, output and input; and then the biases. A cell
-    /// comes as two halves of 16 bits, so each output's weights are there twice.
+    /// The weights by group of outputs, group of inputs, tap, output and input; and then the biases.
     fn packed(&self) -> Vec<u8> {
         let groups = |channels: usize| (0..channels).step_by(GROUP);
         let mut bytes = Vec::new();
@@ -68,7 +68,7 @@ impl Layer {
                 let is_real = output < self.outputs && input < self.inputs;
                 if is_real { self.weights[(output * self.inputs + input) * 9 + tap] } else { [0; 2] }
             });
-            bytes.extend_from_slice([weights; 2].as_flattened().as_flattened());
+            bytes.extend_from_slice(weights.as_flattened());
         }
         bytes.extend_from_slice(bytemuck::cast_slice(&self.biases));
         bytes
@@ -77,7 +77,11 @@ impl Layer {
 
 impl Layers {
     pub fn new(gpu: &Gpu, network: &'static Network) -> Result<Self> {
-        let kernel = |source: &str| gpu.function(&KERNELS, &format!("network_{source}"));
+        let kernel = |source: &str| -> Result<_> {
+            let function = gpu.function(&KERNELS, &format!("network_{source}"))?;
+            function.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, SHARED_BYTES as i32)?;
+            Ok(function)
+        };
         Ok(Self {
             network,
             kernels: [kernel("same")?, kernel("halved")?, kernel("doubled")?],

@@ -10,9 +10,9 @@ use crate::scene::{Area, Scene};
 
 /// Names and their chains. The first is the default.
 pub(crate) const PRESETS: &[(&str, &str)] = &[
-    ("standard", "tv:grain=auto:texture=0.33:sharpen=0.5"),
-    ("smooth", "speckle:texture=0.15:sharpen=0.3"),
-    ("gentle", "tv:iterations=8:grain=auto:texture=0.45:sharpen=0.3"),
+    ("standard", "tv:grain=auto:texture=0.35:sharpen=0.5"),
+    ("smooth", "speckle:texture=0.25:sharpen=0.3"),
+    ("gentle", "tv:iterations=12:grain=auto:texture=0.6:sharpen=0.3"),
     ("edges", "tv:grain=auto,canny"),
     ("video", "dct:temporal=0.8"),
 ];
@@ -239,7 +239,7 @@ mod tests {
         let chain: Chain = " tv , tv : sigma = 1.5".parse().unwrap();
         assert_eq!(
             chain.to_string(),
-            "tv:iterations=15:sigma=auto:grain=1:texture=0:temporal=0,tv:iterations=15:sigma=1.5:grain=1:texture=0:temporal=0"
+            "tv:iterations=15:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0,tv:iterations=15:sigma=1.5:grain=1:texture=0:temporal=0:sharpen=0"
         );
     }
 

@@ -21,7 +21,7 @@ const WINDOW: [f32; 5] = [1.0 / 16.0, 4.0 / 16.0, 6.0 / 16.0, 4.0 / 16.0, 1.0 / 
 /// The share of a place's strength that comes from gradients with one direction. A peak of speckle has all.
 const ALIGNED: f32 = 0.75;
 /// In spreads of the noise for each sample: from the first strength to the second, detail is kept more and more.
-const STRONG: [f32; 2] = [0.33, 0.65];
+const STRONG: [f32; 2] = [0.37, 0.78];
 /// A gradient much under this, in the same unit, is not sharpened.
 const WEAK: f32 = 0.15;
 
