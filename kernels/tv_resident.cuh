@@ -8,9 +8,9 @@
 
 // The trade. Rows count from the ring's top here.
 //
-// It needs no fence. The lowest bit of each quad is a stamp that tells it from the quad that lay there
-// before, and its reader waits for that. A quad moves whole: these loads and stores assemble to the same
-// instructions as the atomic 128-bit ones, which older drivers' PTX cannot spell.
+// It needs no fence. A quad travels as two words of 64 bits, each of which PTX promises to move whole.
+// The lowest bit of each is a stamp that tells it from the word that lay there before, and its reader
+// waits for both.
 template <int ROWS> class Borders {
     const bool owner, borrower, on_side, has_above, has_below;
     Quad* ring;     // the ring's top in this iteration's plane
@@ -33,32 +33,36 @@ public:
           to_other(tile.scratch(1) - tile.scratch(0)) {
 #pragma unroll
         for (int row = 1; row <= ROWS; row++)
-            if (sends(row)) ring[32 * row][0] = ring[32 * row + to_other][0] = 0;
+            if (sends(row)) ring[32 * row] = ring[32 * row + to_other] = {};
     }
 
     // The tile keeps the stamp too, so that its neighbour's copy of a pixel stays exact.
     __device__ void send(int row, Quad& e) const {
-        e[0] = __uint_as_float(__float_as_uint(e[0]) & ~1u | stamp());
+#pragma unroll
+        for (int i = 0; i < 4; i += 2) e[i] = __uint_as_float(__float_as_uint(e[i]) & ~1u | stamp());
         if (sends(row))
-            asm volatile("st.relaxed.gpu.global.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(ring + 32 * row),
+            asm volatile("{ .reg .b64 a, b; mov.b64 a, {%1, %2}; mov.b64 b, {%3, %4};"
+                         "st.relaxed.gpu.global.v2.b64 [%0], {a, b}; }" ::"l"(ring + 32 * row),
                          "f"(e[0]), "f"(e[1]), "f"(e[2]), "f"(e[3]));
     }
 
     // Fills the ring, or returns false if some of it has not been sent yet.
     __device__ bool receive(Quad (&excess)[ROWS + 2]) const {
-        excess[0] = excess[ROWS + 1] = {__uint_as_float(stamp())};
+        excess[0] = excess[ROWS + 1] = {__uint_as_float(stamp()), 0, __uint_as_float(stamp())};
 #pragma unroll
         for (int row = 0; row < ROWS + 2; row++) {
             Quad& e = excess[row];
             if (receives(row))
-                asm volatile("ld.relaxed.gpu.global.v4.f32 {%0, %1, %2, %3}, [%4];"
+                asm volatile("{ .reg .b64 a, b; ld.relaxed.gpu.global.v2.b64 {a, b}, [%4];"
+                             "mov.b64 {%0, %1}, a; mov.b64 {%2, %3}, b; }"
                              : "=f"(e[0]), "=f"(e[1]), "=f"(e[2]), "=f"(e[3])
                              : "l"(ring + 32 * row));
         }
         u32 stale = 0;
 #pragma unroll
         for (const Quad& e : excess)  // stale |= e ^ stamp, which the compiler would spell in three instructions
-            asm("lop3.b32 %0, %0, %1, %2, 0xF6;" : "+r"(stale) : "r"(__float_as_uint(e[0])), "r"(stamp()));
+            asm("lop3.b32 %0, %0, %1, %3, 0xF6; lop3.b32 %0, %0, %2, %3, 0xF6;"
+                : "+r"(stale) : "r"(__float_as_uint(e[0])), "r"(__float_as_uint(e[2])), "r"(stamp()));
         return !(stale & 1);
     }
 
