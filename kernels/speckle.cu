@@ -2,7 +2,7 @@
 #include "local_noise.cuh"
 
 // These mirror src/stage/speckle/network.rs.
-constexpr float BRIGHT = 5.f, FURTHEST = 64.f;
+constexpr float BRIGHT = 5.f, FURTHEST = 64.f, NOTCH_NEAR = .25f, NOTCH_FAR = -.0625f;
 
 // All that lies between the samples and the layers. Cells are stored by channel, row and column.
 struct Job {
@@ -60,4 +60,25 @@ extern "C" __global__ void speckle_correct(const Job job) {
         const float level = grid.grey[at] + job.gain * job.corrections[(corner * job.height + y) * job.width + x];
         job.smooth[at] = grid.mask[at] ? fminf(fmaxf(level, low - (high - low)), high + (high - low)) : 0.f;
     }
+}
+
+struct Notch {
+    Grid grid;
+    const float* from;
+    float* to;
+    int dx, dy;
+};
+
+// One thread for each sample.
+extern "C" __global__ void speckle_notch(const Notch job) {
+    const Grid& grid = job.grid;
+    const int x = thread_x(), y = thread_y(), own = grid.index(x, y);
+    if (!grid.holds(x, y)) return;
+    const float u = job.from[own];
+    auto rise = [&](int by) {
+        const int column = x + by * job.dx, row = y + by * job.dy, at = grid.holds(column, row) ? grid.index(column, row) : own;
+        return (job.from[at] - u) * grid.mask[at];
+    };
+    const float a = rise(-1), b = rise(1), change = NOTCH_NEAR * (a + b) + NOTCH_FAR * (rise(-2) + rise(2));
+    job.to[own] = (u + fminf(fmaxf(change, fminf(fminf(a, b), 0.f)), fmaxf(fmaxf(a, b), 0.f))) * grid.mask[own];
 }

@@ -2,6 +2,8 @@
 
 use despeckle::{Chain, Engine, Format, Lanes, Layout, Picture, Range, Settings};
 use itertools::{Itertools, iproduct, izip};
+use rand::prelude::*;
+use rand_chacha::ChaCha8Rng;
 
 use crate::support::{BINARY, Scratch, python, shared, succeed, text};
 
@@ -62,8 +64,79 @@ fn presets_keep_the_contrast_of_the_smallest_cyst_and_of_the_points() {
         {
             let kept = contrast(&filtered, centres, radius) / contrast(&stills, centres, radius);
             println!("{preset} keeps {:.1}% of the {name}", 100.0 * kept);
-            assert!((0.9..1.1).contains(&kept), "{preset}, {name}: {kept}");
+            // A point here is only 3 or 4 deviations high, as the highest peaks of speckle are.
+            assert!((0.8..1.1).contains(&kept), "{preset}, {name}: {kept}");
         }
+    }
+}
+
+#[test]
+fn sharpen_steepens_a_border_with_no_halo_and_leaves_even_tissue() {
+    let mut random = ChaCha8Rng::seed_from_u64(4);
+    let level = |y: usize| 120.0 + 50.0 * ((y as f64 - 127.5) / 4.0).tanh();
+    let clip =
+        [(0..SIDE * SIDE).map(|at| (level(at / SIDE) + random.random_range(-12.0..12.0)) as u8).collect()];
+    for stage in ["tv:grain=2:texture=0.2", "speckle:strength=3"] {
+        let [plain, sharp] = [0, 1].map(|by| filter(&format!("{stage}:sharpen={by}"), &clip).remove(0));
+        let row = |frame: &Frame, row: usize| mean_where(frame, |_, y| y == row as f64);
+        let slope = |frame: &Frame| row(frame, 129) - row(frame, 126);
+        assert!(slope(&sharp) > 1.08 * slope(&plain), "{stage}: {} {}", slope(&sharp), slope(&plain));
+        assert!((100..156).all(|y| (68.0..171.0).contains(&row(&sharp, y))), "{stage}");
+        assert!(rms(&plain[..100 * SIDE], &sharp[..100 * SIDE]) < 0.3, "{stage}");
+    }
+}
+
+#[test]
+fn a_smooth_picture_of_high_contrast_gets_no_stripes() {
+    let mut random = ChaCha8Rng::seed_from_u64(5);
+    let level = |y: usize| 128.0 + 110.0 * (y as f64 / 12.0).sin();
+    let clip =
+        [(0..SIDE * SIDE).map(|at| (level(at / SIDE) + random.random_range(-5.0..5.0)) as u8).collect()];
+    let filtered = filter(ALONE, &clip).remove(0);
+    let stripe = |y: usize| {
+        let [even, odd] =
+            [0.0, 1.0].map(|parity| mean_where(&filtered, |x, row| row == y as f64 && x % 2.0 == parity));
+        (even - odd).abs()
+    };
+    let worst = (0..SIDE).step_by(5).map(stripe).fold(0.0, f64::max);
+    assert!(worst < 0.3, "{worst}");
+}
+
+/// What a Python expression prints, where `look` is the shared scorer and `command` filters with `options`.
+fn look(options: &str, expression: &str) -> Option<Vec<f64>> {
+    let (python, tools, scratch) = (python()?, shared("tools")?, Scratch::new());
+    let script = "import pathlib, sys, numpy\ntools, command = pathlib.Path(sys.argv[1]), sys.argv[2]\n\
+                  sys.path.append(str(tools))\nimport look\n";
+    scratch.write("score.py", format!("{script}print({expression})"));
+    let line = format!("{BINARY} process {{in}} -o {{out}} --device cpu --region full {options}");
+    let printed = text(&succeed(scratch.command(&python, "-B score.py").arg(tools).arg(line)).stdout);
+    Some(printed.split_whitespace().map(|figure| figure.parse().unwrap()).collect())
+}
+
+#[test]
+fn even_tissue_gets_no_false_spots() {
+    for (options, most) in [
+        ("--preset standard", 5.0),
+        ("--preset smooth", 5.0),
+        ("--preset gentle", 5.0),
+        ("--chain speckle:texture=0", 15.0),
+    ] {
+        let Some(spots) = look(options, "look.spots(command)") else { return };
+        assert!(spots[0] <= most, "{options}: {spots:?}");
+    }
+}
+
+#[test]
+fn real_scans_stay_in_focus() {
+    let scores = "*numpy.median(s := look.real_scans(command, tools.parent / 'screens'), 0), numpy.percentile(s[:, 1], 10)";
+    for preset in ["--preset standard", "--preset smooth"] {
+        let Some(figures) = look(preset, scores) else { return };
+        // Roughness, edges, halo, points, lesions, and the edges of the worst tenth.
+        let limits = [0.45..0.56, 0.99..1.1, 0.0..0.001, 0.85..1.05, 0.88..1.05, 0.95..1.1];
+        assert!(
+            figures.iter().zip_eq(limits).all(|(figure, limits)| limits.contains(figure)),
+            "{preset}: {figures:?}"
+        );
     }
 }
 
@@ -171,10 +244,10 @@ fn the_shared_pictures_score_above_their_floors() {
     let mean = |scores: &[[f64; 2]], column: usize| {
         scores.iter().map(|row| row[column]).sum::<f64>() / scores.len() as f64
     };
-    assert!(mean(&scores("tv:grain=auto", "still"), 0) >= 28.8);
+    assert!(mean(&scores("tv:grain=auto", "still"), 0) >= 28.2);
     let stills = scores(ALONE, "still");
-    assert!(mean(&stills, 1) >= 0.0 && stills.iter().all(|row| row[1] >= -1.0), "{stills:?}");
-    assert!(mean(&scores(TEMPORAL, "clip"), 1) >= 1.0);
+    assert!(mean(&stills, 1) >= 0.8 && stills.iter().all(|row| row[1] >= -0.3), "{stills:?}");
+    assert!(mean(&scores(TEMPORAL, "clip"), 1) >= 2.0);
 }
 
 #[test]

@@ -30,15 +30,26 @@ struct Job {
     gain: f32,
 }
 
+/// Mirrors `Notch` there.
+#[repr(C)]
+struct Notch {
+    samples: DeviceGrid,
+    from: u64,
+    to: u64,
+    direction: [i32; 2],
+}
+
 pub(super) struct Speckle {
     resampler: Resampler,
     noise: LocalNoise,
     describe: CudaFunction,
     correct: CudaFunction,
+    notch: CudaFunction,
     layers: Layers,
     detail: Detail,
     features: Buffer,
     smooth: Buffer,
+    spare: Buffer,
     temporal: Temporal,
 }
 
@@ -50,10 +61,12 @@ impl Speckle {
             noise: LocalNoise::new(gpu)?,
             describe: function("features")?,
             correct: function("correct")?,
+            notch: function("notch")?,
             layers: Layers::new(gpu, &SPECKLE)?,
             detail: Detail::new(gpu)?,
             features: Buffer::default(),
             smooth: Buffer::default(),
+            spare: Buffer::default(),
             temporal: Temporal::new(gpu)?,
         })
     }
@@ -83,6 +96,13 @@ impl CudaStage for Speckle {
             Launch::over(cells).queue(stream, &self.describe, job)?;
             job.corrections = self.layers.queue(stream, cells, job.features)?;
             Launch::over(cells).queue(stream, &self.correct, job)?;
+        }
+        let spare = grid.floats(stream, &mut self.spare)?;
+        for (from, to, direction) in [(job.smooth, spare, [1, 0]), (spare, job.smooth, [0, 1])] {
+            // SAFETY: as above, for `Notch`.
+            unsafe {
+                Launch::over(grid.size).queue(stream, &self.notch, Notch { samples, from, to, direction })
+            }?;
         }
         let change = self.detail.queue(stream, detail, samples, job.smooth, job.noise)?;
         self.resampler.scatter(stream, samples, change, plane)

@@ -27,7 +27,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Apart,
     needs_noise: |_| true,
-    bytes_per_pixel: |values| 64 + temporal::bytes_per_pixel(values[2].or(0.0)),
+    bytes_per_pixel: |values| 68 + temporal::bytes_per_pixel(values[2].or(0.0)),
     reference: reference::new,
     trials: &[":sharpen=0.3", "!:strength=3:temporal=1", ":strength=0.4:texture=0"],
     cpu: || Box::<cpu::Speckle>::default(),

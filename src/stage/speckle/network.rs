@@ -14,6 +14,10 @@ pub(super) const FURTHEST: f32 = 64.0;
 /// Beyond this many standard deviations above black, brightness tells nothing more about the noise.
 pub(super) const BRIGHT: f32 = 5.0;
 
+/// The network errs a little differently at each corner of a cell, which shows as stripes in a very smooth
+/// picture. These weights of the neighbours one and two away cancel what alternates, and little else.
+pub(super) const NOTCH: [f32; 2] = [0.25, -0.0625];
+
 pub(super) fn cells(grid: Grid) -> [usize; 2] {
     SPECKLE.cells(grid.size)
 }

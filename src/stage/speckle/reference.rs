@@ -1,6 +1,6 @@
 //! The definition of `speckle`, with no thought for speed.
 
-use super::network::{self, BRIGHT, FURTHEST, INPUTS, STEP};
+use super::network::{self, BRIGHT, FURTHEST, INPUTS, NOTCH, STEP};
 use super::{Settings, temporal_settings};
 use crate::network::{SPECKLE, reference};
 use crate::stage::grid::reference::{gather, scatter};
@@ -16,7 +16,7 @@ pub(super) fn new() -> Reference {
         let Some(settings) = Settings::of(call) else { return };
         let samples = gather(settings.grid, call.area, grey);
         let noise = LocalNoise::of(&samples, settings.prior);
-        let smooth = corrected(settings, &samples, &noise);
+        let smooth = [[1, 0], [0, 1]].into_iter().fold(corrected(settings, &samples, &noise), notched);
         let change = detail::reference::change(settings.detail, &samples, &smooth, &noise);
         scatter(settings.grid, &change, call.area, grey);
     })
@@ -34,6 +34,15 @@ fn corrected(settings: Settings, samples: &Samples, noise: &LocalNoise) -> Sampl
         let around = samples.within(x / 2 * 2 - 2, y / 2 * 2 - 2, [6, 6]);
         let (low, high) = (around.clone().reduce(f32::min)?, around.reduce(f32::max)?);
         Some((samples.at(x, y)? + settings.gain * correction).clamp(low - (high - low), high + (high - low)))
+    })
+}
+
+/// Along one direction. No sample moves past its neighbours.
+fn notched(smooth: Samples, [dx, dy]: [isize; 2]) -> Samples {
+    Samples::from_fn(smooth.size, |x, y| {
+        let u = smooth.at(x, y)?;
+        let [a, b, c, d] = [-1, 1, -2, 2].map(|by| smooth.at(x + by * dx, y + by * dy).unwrap_or(u) - u);
+        Some(u + (NOTCH[0] * (a + b) + NOTCH[1] * (c + d)).clamp(a.min(b).min(0.0), a.max(b).max(0.0)))
     })
 }
 

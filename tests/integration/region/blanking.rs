@@ -73,9 +73,11 @@ fn the_dark_parts_of_the_field_are_kept() {
     let scratch = Scratch::new();
     let tissue = screen(&scratch, "screen", "--seed 0 --frames 1");
     let mut frame = luma(&scratch, "screen.mkv");
-    // A chamber, and a shadow that reaches the far edge, as black as the background.
+    // A chamber, and the shadow of a round stone, as black as the background. With square corners, the
+    // shadow would pass for a dialog.
     let is_dark = |x: usize, y: usize| {
-        x.abs_diff(300).pow(2) + y.abs_diff(170).pow(2) < 1600 || y > 280 && (340..400).contains(&x)
+        x.abs_diff(300).pow(2) + y.abs_diff(170).pow(2) < 1600
+            || x.abs_diff(370).pow(2) + 310_usize.saturating_sub(y).pow(2) < 900
     };
     let background = frame[PIXELS - 1];
     (0..PIXELS)

@@ -1,6 +1,7 @@
 //! `speckle` on the CPU.
 
 mod cells;
+mod ripple;
 
 use self::cells::Cells;
 use super::{Settings, temporal_settings};
@@ -20,6 +21,7 @@ pub(super) struct Speckle {
     layers: Layers,
     samples: Sheet,
     smooth: Sheet,
+    spare: Sheet,
     noise: LocalNoise,
     map: Map<BLOCK>,
     detail: Detail,
@@ -33,11 +35,12 @@ impl CpuStage for Speckle {
         self.temporal.run(call, temporal_settings(call), work.level, work.plane.view_mut());
         let (level, plane) = (work.level, work.plane.view_mut());
         let Some(settings @ Settings { grid, .. }) = Settings::of(call) else { return };
-        let Self { cells, layers, samples, smooth, noise, map, detail, .. } = self;
+        let Self { cells, layers, samples, smooth, spare, noise, map, detail, .. } = self;
         gather(level, grid, plane.view(), call.area, samples);
         noise.measure(level, samples, settings.prior);
         let corrections = layers.run(level, &SPECKLE, cells.features(level, settings, samples, noise));
         cells.correct(level, settings, samples, corrections, smooth);
+        ripple::remove(level, samples, smooth, spare);
         let map = map.fill(level, noise, grid.size[0]);
         scatter(level, grid, detail.run(level, settings.detail, [samples, smooth], map), call.area, plane);
     }
