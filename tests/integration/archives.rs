@@ -73,6 +73,24 @@ fn a_tree_is_mirrored_and_one_bad_file_stops_nothing() {
 }
 
 #[test]
+fn stills_and_animations_keep_their_extensions_only_where_their_outputs_clash() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("in")).unwrap();
+    for (frames, names) in [(1, "a.bmp a.png b.bmp d.gif"), (3, "b.gif c.gif c.mkv d.mkv")] {
+        for name in names.split(' ') {
+            scratch.clip("32x24", frames, &format!("in/{name}"));
+        }
+    }
+    for status in ["done", "up-to-date"] {
+        let (exit, lines) = run(&scratch, "in -o out --chain none --region full");
+        assert_eq!((exit, count(&lines, status)), (0, 8), "{lines:#?}");
+        let outputs = Vec::from_iter(lines.values().map(|line| line["output"].as_str().unwrap()));
+        let expected = "a.bmp.png a.png b.png b.mkv c.gif.mkv c.mkv d.png d.mkv";
+        assert_eq!(outputs.join(" ").replace("out/", ""), expected);
+    }
+}
+
+#[test]
 fn a_file_comes_out_of_a_batch_as_it_does_alone() {
     let scratch = archive(5, "64x48");
     let chain = "--chain speckle:temporal=0.8,tv";

@@ -1,7 +1,7 @@
 //! A crash, a hang or a lack of memory costs only the file that it happens on.
 
 use std::collections::BTreeSet;
-use std::process::{Child, Stdio};
+use std::process::{Child, Output, Stdio};
 
 use crate::archives::{count, files, run};
 use crate::support::{BINARY, Scratch, succeed, text, wait_until};
@@ -47,25 +47,30 @@ fn a_crash_or_a_hang_ends_in_a_message_and_leaves_nothing_behind() {
     }
 }
 
+/// Runs the archive `in` with a decoder that dies on the paths that hold `fatal`, in the guise of a
+/// library that watches what is opened.
+fn run_with_trap(scratch: &Scratch, fatal: &str) -> Output {
+    let trap = r#"
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <string.h>
+        int open64(const char* path, int flags, int mode) {
+            if (strstr(path, "FATAL")) __builtin_trap();
+            return ((int (*)(const char*, int, int))dlsym(RTLD_NEXT, "open64"))(path, flags, mode);
+        }"#;
+    scratch.write("trap.c", trap.replace("FATAL", fatal));
+    succeed(&mut scratch.command("cc", "-shared -fPIC trap.c -o trap.so"));
+    let mut command = scratch.command(BINARY, "process in -o out --json --chain none --region full");
+    command.env("LD_PRELOAD", scratch.path("trap.so")).output().unwrap()
+}
+
 #[test]
 fn the_file_that_crashes_is_found_and_the_archive_goes_on() {
     let scratch = Scratch::new();
     for clip in 0..6 {
         scratch.run(&format!("simulate --size 64x48 --frames 3 --seed {clip} -o in/{clip}.y4m"));
     }
-    // A decoder that dies on one file, in the guise of a library that watches what is opened.
-    let trap = r#"
-        #define _GNU_SOURCE
-        #include <dlfcn.h>
-        #include <string.h>
-        int open64(const char* path, int flags, int mode) {
-            if (strstr(path, "in/2.y4m")) __builtin_trap();
-            return ((int (*)(const char*, int, int))dlsym(RTLD_NEXT, "open64"))(path, flags, mode);
-        }"#;
-    scratch.write("trap.c", trap);
-    succeed(&mut scratch.command("cc", "-shared -fPIC trap.c -o trap.so"));
-    let mut command = scratch.command(BINARY, "process in -o out --json --chain none --region full");
-    let output = command.env("LD_PRELOAD", scratch.path("trap.so")).output().unwrap();
+    let output = run_with_trap(&scratch, "in/2.y4m");
     let (said, lines) = (text(&output.stderr), text(&output.stdout));
     assert!(output.status.code() == Some(1) && said.contains("in/2.y4m: the work crashed"), "{said}");
     let lines = lines.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
@@ -75,6 +80,25 @@ fn the_file_that_crashes_is_found_and_the_archive_goes_on() {
     let expected = BTreeSet::from_iter((0..6).map(|clip| (format!("\"in/{clip}.y4m\""), clip == 2)));
     assert!(verdicts == expected && said.contains(" 1 failed"), "{verdicts:?}\n{said}");
     assert_eq!(files(&scratch, "out").join(" "), "0.y4m 1.y4m 3.y4m 4.y4m 5.y4m");
+}
+
+#[test]
+fn a_still_that_crashes_costs_only_itself_even_if_its_name_could_clash() {
+    let scratch = Scratch::new();
+    for name in ["bad-alone.png", "bad-twin.png", "good.png"] {
+        scratch.run(&format!("simulate --size 32x24 -o in/{name}"));
+    }
+    scratch.clip("32x24", 1, "in/bad-twin.bmp");
+    let output = run_with_trap(&scratch, "in/bad-");
+    let said = text(&output.stderr);
+    assert_eq!(
+        (output.status.code(), files(&scratch, "out").join(" ")),
+        (Some(1), "good.png".into()),
+        "{said}"
+    );
+    for name in ["bad-alone.png", "bad-twin.png", "bad-twin.bmp"] {
+        assert!(said.contains(&format!("in/{name}: the work crashed")), "{said}");
+    }
 }
 
 #[test]

@@ -57,6 +57,20 @@ impl History {
             [.., cause] => Past::Fatal(cause),
         }
     }
+
+    /// Runs `open` on a file while the batch is listed. Nothing else is in work then, so one crash
+    /// is proof, and the error is its cause.
+    pub fn probe<T>(&self, item: &Item, open: impl FnOnce() -> T) -> Result<T, &str> {
+        // Under the file's own key, each new listing would wipe out how its work went.
+        let key = !key(item);
+        if let Some(cause) = self.0.get(&key).and_then(|tries| tries.crashes.last()) {
+            return Err(cause);
+        }
+        journal::add(&Entry::Began(key));
+        let found = open();
+        journal::add(&Entry::Ended(key, Value::Null));
+        Ok(found)
+    }
 }
 
 fn key(item: &Item) -> u64 {

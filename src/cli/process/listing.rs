@@ -1,13 +1,15 @@
 //! The files of a batch: which there are, what their outputs are called, and which shard has each.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 
 use super::Args;
+use super::crashes::History;
 use crate::Error;
 use crate::media::pattern::{folder_of, has_extension};
 use crate::media::{Access, Content, Destination, Guard, identity, shows_pictures, still};
@@ -54,6 +56,17 @@ pub(super) enum Standing {
     Failed(String),
 }
 
+/// What a file holds, as far as that decides its output's name.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Dicom,
+    /// One picture, which becomes PNG: we write no BMP, GIF or WebP.
+    Still,
+    Animation,
+    /// The input's name and `--format` decide.
+    Other,
+}
+
 pub(super) struct Item {
     pub input: PathBuf,
     /// Its place in the tree that is mirrored.
@@ -61,29 +74,37 @@ pub(super) struct Item {
     pub standing: Standing,
     /// Whether its output keeps the old extension before the new, to differ from another's.
     keeps_extension: bool,
+    kind: OnceLock<Kind>,
 }
 
 impl Item {
     fn new(input: PathBuf, name: PathBuf, standing: Standing) -> Self {
-        Self { input, name, standing, keeps_extension: false }
+        Self { input, name, standing, keeps_extension: false, kind: OnceLock::new() }
     }
 
-    fn stays_dicom(&self, args: &Args) -> bool {
-        args.format.is_none() && matches!(Content::of(&self.input), Ok(Content::Dicom))
+    fn may_be_animated(&self) -> bool {
+        has_extension(&self.name, &["png", "bmp", "gif", "webp"])
     }
 
-    /// The format for a still that its own cannot stand for: we write no BMP, GIF, WebP or animation.
-    fn still_format(&self) -> Option<&'static str> {
-        let may_change = has_extension(&self.name, &["png", "bmp", "gif", "webp"]);
-        if !may_change || !matches!(Content::of(&self.input), Ok(Content::Still)) {
-            return None;
-        }
-        Some(if still::holds_several(&self.input).unwrap_or(false) { "mkv" } else { "png" })
+    /// The first call may run a decoder, so the journal must know of the file by then.
+    fn kind(&self, args: &Args) -> Kind {
+        *self.kind.get_or_init(|| match args.format.is_none().then(|| Content::of(&self.input)) {
+            Some(Ok(Content::Dicom)) => Kind::Dicom,
+            Some(Ok(Content::Still)) if self.may_be_animated() => {
+                if still::holds_several(&self.input).unwrap_or(false) { Kind::Animation } else { Kind::Still }
+            }
+            _ => Kind::Other,
+        })
     }
 
-    /// The output's name, unless the input is DICOM.
-    fn renamed(&self, args: &Args) -> PathBuf {
-        let extension = match args.format.as_deref().or_else(|| self.still_format()) {
+    fn name_as(&self, kind: Kind, args: &Args) -> PathBuf {
+        let format = match kind {
+            Kind::Dicom => return self.name.clone(),
+            Kind::Still => Some("png"),
+            Kind::Animation => Some("mkv"),
+            Kind::Other => args.format.as_deref(),
+        };
+        let extension = match format {
             None if Destination::knows(&self.name) => return self.name.clone(),
             format => OsStr::new(format.unwrap_or("mp4")),
         };
@@ -101,7 +122,27 @@ impl Item {
 
     /// Within the output folder.
     pub fn output_name(&self, args: &Args) -> PathBuf {
-        if self.stays_dicom(args) { self.name.clone() } else { self.renamed(args) }
+        self.name_as(self.kind(args), args)
+    }
+
+    /// Without opening the file. DICOM's own name is left out, since it clashes only where these do.
+    fn possible_names(&self, args: &Args) -> Vec<PathBuf> {
+        let kinds: &[Kind] = if args.format.is_none() && self.may_be_animated() {
+            &[Kind::Still, Kind::Animation, Kind::Other]
+        } else {
+            &[Kind::Other]
+        };
+        kinds.iter().map(|&kind| self.name_as(kind, args)).unique().collect()
+    }
+
+    /// `None` if the file gets no output.
+    fn claimed_name(&self, args: &Args) -> Option<PathBuf> {
+        let is_picture = match self.standing {
+            Standing::Named => true,
+            Standing::Found => shows_pictures(&self.input).unwrap_or(true),
+            Standing::Skipped(_) | Standing::Failed(_) => false,
+        };
+        is_picture.then(|| self.output_name(args))
     }
 
     /// The input's folders that are mirrored, from the outermost in, each with its place in the output.
@@ -133,7 +174,7 @@ impl Item {
     pub fn destination(&self, args: &Args, guard: &Guard) -> Result<Destination> {
         let path = args.output.join(self.output_name(args));
         if self.input.exists() {
-            Destination::mirroring(&path, self.stays_dicom(args), guard)
+            Destination::mirroring(&path, self.kind(args) == Kind::Dicom, guard)
         } else {
             Destination::new(&path, guard)
         }
@@ -214,13 +255,14 @@ impl Walk {
 
 /// Gives `a.avi` the output `a.avi.mp4` where `a.mov` or `a.mp4` would take `a.mp4` too.
 fn settle_names(items: &mut [Item], args: &Args) -> Result<()> {
-    for index in rivals(items, args) {
+    let history = History::read()?;
+    for index in rivals(items, args, &history) {
         items[index].keeps_extension = true;
     }
-    for index in rivals(items, args) {
+    for index in rivals(items, args, &history) {
         let clash = format!(
             "two inputs would both become {}",
-            args.output.join(items[index].renamed(args)).display()
+            args.output.join(items[index].output_name(args)).display()
         );
         match items[index].standing {
             Standing::Named => bail!(Error::Setting(clash)),
@@ -230,20 +272,27 @@ fn settle_names(items: &mut [Item], args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// The pictures that share their output's name with another. Only files whose names clash are opened.
-fn rivals(items: &[Item], args: &Args) -> Vec<usize> {
-    let clashing = |indices: Vec<usize>, name: &dyn Fn(&Item) -> PathBuf| -> Vec<usize> {
-        let mut takers = HashMap::<PathBuf, Vec<usize>>::new();
-        indices.into_iter().for_each(|index| takers.entry(name(&items[index])).or_default().push(index));
-        takers.into_values().filter(|takers| takers.len() > 1).flatten().collect()
-    };
-    let mut suspects = clashing((0..items.len()).collect(), &|item| item.renamed(args));
-    suspects.retain(|&index| match items[index].standing {
-        Standing::Named => true,
-        Standing::Found => shows_pictures(&items[index].input).unwrap_or(true),
-        _ => false,
-    });
-    clashing(suspects, &|item| item.output_name(args))
+/// The pictures that share their output's name with another. Only files whose names could clash are opened.
+fn rivals(items: &mut [Item], args: &Args, history: &History) -> Vec<usize> {
+    let possible = items
+        .iter()
+        .enumerate()
+        .flat_map(|(index, item)| item.possible_names(args).into_iter().map(move |name| (name, index)));
+    let mut claims = Vec::new();
+    for index in clashing(possible) {
+        let item = &mut items[index];
+        match history.probe(item, || item.claimed_name(args)) {
+            Ok(name) => claims.extend(name.map(|name| (name, index))),
+            Err(cause) => item.standing = Standing::Failed(cause.into()),
+        }
+    }
+    clashing(claims.into_iter())
+}
+
+/// The indices that come with the same name as another, in order.
+fn clashing(claims: impl Iterator<Item = (PathBuf, usize)>) -> Vec<usize> {
+    let takers = claims.into_group_map().into_values();
+    takers.filter(|takers| takers.len() > 1).flatten().sorted().dedup().collect()
 }
 
 #[cfg(test)]
