@@ -40,9 +40,15 @@ impl Guard {
         Self { overwrite, inputs: Arc::new(files), access, workshop: None }
     }
 
-    /// For outputs that are made from only some of the inputs.
-    pub fn with_access(&self, access: Access) -> Self {
-        Self { access, ..self.clone() }
+    /// Also refuses to replace `files`, which set no limit on who may use an output.
+    pub fn protecting(mut self, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        Arc::make_mut(&mut self.inputs).extend(files.into_iter().filter_map(|file| identity(&file)));
+        self
+    }
+
+    /// For outputs that are also made from something that allows only `access`.
+    pub fn limited_to(&self, access: Access) -> Self {
+        Self { access: self.access.and(access), ..self.clone() }
     }
 
     pub fn overwriting(&self) -> Self {

@@ -55,6 +55,17 @@ fn an_archive_mirrors_its_private_folders() {
 }
 
 #[test]
+fn a_private_mask_makes_the_outputs_private_alone_and_in_an_archive() {
+    let scratch = Scratch::new();
+    run(&scratch, "simulate --size 32x24 -o in/a.png");
+    run(&scratch, "process in/a.png -o open.png --region full --mask-out mask.png");
+    set_mode(&scratch, "mask.png", 0o600);
+    run(&scratch, "process in/a.png -o alone.png --region mask.png");
+    run(&scratch, "process in -o out --region mask.png");
+    assert_eq!(modes(&scratch, "open.png alone.png out/a.png"), "644 600 600");
+}
+
+#[test]
 fn what_a_group_may_read_is_not_opened_to_another() {
     let scratch = Scratch::new();
     scratch.clip("32x24", 1, "in.png");

@@ -33,7 +33,8 @@ struct Batch<'a> {
 pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
     let mut items = listing::list(args)?;
     ensure!(!items.is_empty(), "{}: the folder holds no file", args.inputs[0].display());
-    let guard = args.guard(items.iter().flat_map(|item| match item.standing {
+    // No input may be replaced, but each limits only who may use its own outputs.
+    let guard = args.guard([]).protecting(items.iter().flat_map(|item| match item.standing {
         Standing::Named => Input::find(&item.input).map_or_else(|_| Vec::new(), |input| input.sources()),
         _ => vec![item.input.clone()],
     }));
@@ -172,7 +173,7 @@ impl Batch<'_> {
         let (input, name, page) = (Input::find(&item.input)?, item.output_name(self.args), self.page(item));
         let (output, sources) = (self.args.output.join(&name), input.sources());
         let mut claim =
-            Claim { guard: self.guard.with_access(item.access(self.args, &sources)), account: None };
+            Claim { guard: self.guard.limited_to(item.access(self.args, &sources)), account: None };
         // Numbered stills are too many files for one record.
         if self.args.is_archive() && item.input.exists() {
             let mut account = Account::new(&self.args.output, &name, self.recipe, &sources);
@@ -237,7 +238,7 @@ impl Batch<'_> {
 
     fn write_index(&self, path: &Path, items: &[Item], outcomes: Vec<Outcome>) -> Result<()> {
         let access = |item: &Item| item.access(self.args, std::slice::from_ref(&item.input));
-        let guard = self.guard.with_access(items.iter().map(access).fold(Access::ANYONE, Access::and));
+        let guard = self.guard.limited_to(items.iter().map(access).fold(Access::ANYONE, Access::and));
         let claim = match self.index_account(path) {
             Some(mut account) => account.wait_for_lock().and_then(|()| Claim::new(&guard, account))?,
             None => Claim { guard, account: None },
