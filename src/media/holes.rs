@@ -10,33 +10,40 @@ use std::os::unix::fs::FileExt;
 use super::avi;
 use super::truncation::{Layout, Measure, asf_object, ebml_element, flv_tag, head_at, ogg_page};
 
-/// The offset at which the first hole shows.
-pub(super) fn first(file: &File) -> io::Result<Option<u64>> {
-    let len = file.metadata()?.len();
-    let head = head_at(file, 0, len)?;
-    match Layout::of(&head) {
-        Layout::Riff if avi::recognises(&head) => avi::first_hole(file),
-        Layout::Matroska => in_matroska(file, len),
-        Layout::Transport { size } => in_transport_stream(file, size),
+/// How a search for the first hole ended.
+pub(super) struct Search {
+    /// The offset at which the hole shows.
+    pub hole: Option<u64>,
+    /// How far the sizes of the outermost elements were followed. It may be beyond the file's end.
+    pub reached: u64,
+}
+
+pub(super) fn search(file: &File, len: u64, layout: Layout) -> io::Result<Search> {
+    let hole = match layout {
+        Layout::Matroska => return in_matroska(file, len),
+        Layout::Elements { measure, start } => return among_elements(file, len, measure, start),
+        Layout::Flv => return in_flv(file, len),
+        Layout::Ogg => return in_ogg(file, len),
+        Layout::Riff if avi::recognises(&head_at(file, 0, len)?) => avi::first_hole(file)?,
+        Layout::Riff => None,
+        Layout::Transport { size } => in_transport_stream(file, size)?,
         Layout::Dv { size } => {
             let is_hole =
                 |at: &u64| head_at(file, *at, len).is_ok_and(|frame| frame[0] >> 4 != 1 || frame[1] != 7);
-            Ok((0..len).step_by(size as usize).find(is_hole))
+            (0..len).step_by(size as usize).find(is_hole)
         }
-        Layout::Elements { measure, start } => among_elements(file, len, measure, start),
-        Layout::Flv => in_flv(file, len),
-        Layout::Ogg => in_ogg(file, len),
-        Layout::Asf => in_asf(file, len),
-        Layout::Bare => in_bare_stream(file),
-        Layout::Riff => Ok(None),
-    }
+        Layout::Asf => in_asf(file, len)?,
+        Layout::Bare => in_bare_stream(file)?,
+    };
+    // These have few outermost elements, or none that states a size.
+    Ok(Search { hole, reached: 0 })
 }
 
-fn in_matroska(file: &File, len: u64) -> io::Result<Option<u64>> {
+fn in_matroska(file: &File, len: u64) -> io::Result<Search> {
     const SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
     const CLUSTER: [u8; 4] = [0x1F, 0x43, 0xB6, 0x75];
     // Where the segment and the cluster say that they end. A live writer declares neither.
-    let (mut at, mut ends) = (0, [None; 2]);
+    let (mut at, mut ends, mut hole) = (0, [None; 2], None);
     while at < len {
         ends[1].take_if(|end| at >= *end);
         let head = head_at(file, at, len)?;
@@ -46,45 +53,47 @@ fn in_matroska(file: &File, len: u64) -> io::Result<Option<u64>> {
                 || bytes_from(file, at).map(|mut rest| rest.any(|byte| byte != 0)),
                 |end| Ok(at < end),
             );
-            return Ok(is_inside?.then_some(at));
+            hole = is_inside?.then_some(at);
+            break;
         };
         let entered = [SEGMENT, CLUSTER].iter().position(|id| head.starts_with(id));
         let header = 4 + u64::from(head[4].leading_zeros()) + 1;
         entered.inspect(|&level| ends[level] = Some(at + size).filter(|_| size > header));
         at += if entered.is_some() { header } else { size };
     }
-    Ok(None)
+    Ok(Search { hole, reached: ends[0].or(ends[1]).unwrap_or(at) })
 }
 
 /// Each page has a checksum.
-fn in_ogg(file: &File, len: u64) -> io::Result<Option<u64>> {
+fn in_ogg(file: &File, len: u64) -> io::Result<Search> {
     const CHECKSUM: Range<usize> = 22..26;
     static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::Algorithm { xorout: 0, ..crc::CRC_32_CKSUM });
     let (mut at, mut page) = (0, Vec::new());
     while let Some(size) = ogg_page(&head_at(file, at, len)?) {
         if at + size > len {
-            return Ok(None);
+            return Ok(Search { hole: None, reached: at + size });
         }
         page.resize(size as usize, 0);
         file.read_exact_at(&mut page, at)?;
         let stated = Vec::from_iter(page.splice(CHECKSUM, [0; 4]));
         if stated != CRC.checksum(&page).to_le_bytes() {
-            return Ok(Some(at));
+            return Ok(Search { hole: Some(at), reached: at + size });
         }
         at += size;
     }
-    Ok(comes_after(file, at, b"OggS\0")?.then_some(at))
+    Ok(Search { hole: find(file, at, b"OggS\0")?.and(Some(at)), reached: at })
 }
 
 /// What is no tag is a hole, and no trailer, if the file ends in a tag. Each is followed by its size.
-fn in_flv(file: &File, len: u64) -> io::Result<Option<u64>> {
+fn in_flv(file: &File, len: u64) -> io::Result<Search> {
     let mut at = 0;
     while let Some(size) = flv_tag(&head_at(file, at, len)?) {
         at += size;
     }
     let [a, b, c, d, ..] = head_at(file, len.saturating_sub(4), len)?;
     let last = 4 + u64::from(u32::from_be_bytes([a, b, c, d]));
-    Ok((at < len && flv_tag(&head_at(file, len.saturating_sub(last), len)?) == Some(last)).then_some(at))
+    let is_hole = at < len && flv_tag(&head_at(file, len.saturating_sub(last), len)?) == Some(last);
+    Ok(Search { hole: is_hole.then_some(at), reached: at })
 }
 
 /// The data follows the header. Its packets are of one size, and begin alike.
@@ -113,7 +122,7 @@ fn in_bare_stream(file: &File) -> io::Result<Option<u64>> {
 }
 
 /// What is no element may be padding or a trailer. It is a hole if it is long, and elements follow it.
-fn among_elements(file: &File, len: u64, measure: Measure, start: &[u8]) -> io::Result<Option<u64>> {
+fn among_elements(file: &File, len: u64, measure: Measure, start: &[u8]) -> io::Result<Search> {
     const MOST_PADDING: u64 = 32;
     /// A Video CD is padded with empty sectors.
     const SECTOR: u64 = 2324;
@@ -121,16 +130,22 @@ fn among_elements(file: &File, len: u64, measure: Measure, start: &[u8]) -> io::
         at.is_multiple_of(SECTOR)
             && bytes_from(file, at).is_ok_and(|rest| rest.take(SECTOR as usize).all(|byte| byte == 0))
     };
-    let (mut at, mut last_end) = (0, 0);
+    let (mut at, mut last_end, mut first_gap, mut hole) = (0, 0, None, None);
     while at < len {
-        match measure(&head_at(file, at, len)?) {
+        let size = measure(&head_at(file, at, len)?);
+        first_gap = first_gap.or(size.is_none().then_some(at));
+        match size {
             Some(size) => (at, last_end) = (at.saturating_add(size), at.saturating_add(size)),
             None if is_empty_sector(at) => (at, last_end) = (at + SECTOR, at + SECTOR),
             None if at < last_end + MOST_PADDING => at += 1,
-            None => return Ok(comes_after(file, at, start)?.then_some(last_end)),
+            None => {
+                hole = find(file, at, start)?.and(Some(last_end));
+                break;
+            }
         }
     }
-    Ok(None)
+    // Part of a trailer may look like an element, so no size after a gap proves a cut.
+    Ok(Search { hole, reached: first_gap.unwrap_or(at) })
 }
 
 fn bytes_from(mut file: &File, at: u64) -> io::Result<impl Iterator<Item = u8>> {
@@ -138,13 +153,14 @@ fn bytes_from(mut file: &File, at: u64) -> io::Result<impl Iterator<Item = u8>> 
     Ok(BufReader::new(file).bytes().map_while(Result::ok))
 }
 
-/// Whether `pattern`, which has at most 8 bytes, is anywhere from `at` on.
-fn comes_after(file: &File, at: u64, pattern: &[u8]) -> io::Result<bool> {
-    let mut window = u64::MAX;
-    Ok(bytes_from(file, at)?.any(|byte| {
+/// Where `pattern`, which has at most 8 bytes, first begins from `at` on.
+pub(super) fn find(file: &File, at: u64, pattern: &[u8]) -> io::Result<Option<u64>> {
+    let mut window = 0_u64;
+    let end = bytes_from(file, at)?.zip(1..).find(|&(byte, count)| {
         window = window << 8 | u64::from(byte);
-        window.to_be_bytes().ends_with(pattern)
-    }))
+        count >= pattern.len() && window.to_be_bytes().ends_with(pattern)
+    });
+    Ok(end.map(|(_, count)| at + (count - pattern.len()) as u64))
 }
 
 /// Every packet has a sync byte, and those of each stream count on from one another.

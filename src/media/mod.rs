@@ -12,6 +12,7 @@ mod destination;
 mod dicom;
 mod dropouts;
 mod encode;
+mod faults;
 mod geometry;
 mod holes;
 pub(crate) mod igtl;

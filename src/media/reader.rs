@@ -8,10 +8,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::content::Content;
 use super::decode::Decoder;
+use super::faults::Faults;
 use super::journal::{self, Entry};
 use super::pattern::Pattern;
-use super::truncation::{Damaged, head_at, is_cut_short};
-use super::{Orientation, Shot, avi, dicom, holes, interrupt, stack, still, y4m};
+use super::truncation::{Damaged, head_at};
+use super::{Orientation, Shot, avi, dicom, interrupt, stack, still, y4m};
 use crate::frame::{Frame, Range, Rect};
 
 /// For stills, and for clips that state no rate.
@@ -118,9 +119,8 @@ impl Input {
             Content::Still => return Ok(stills()),
             Content::Other => {}
         }
-        let hole = holes::first(&file)?.map(|at| format!("part of the file is damaged, near byte {at}"));
-        let has_hole = hole.is_some();
-        for fault in hole.into_iter().chain(is_cut_short(&file)?.then(|| "the file is truncated".into())) {
+        let faults = Faults::of(&file)?;
+        for fault in faults.describe() {
             ensure!(options.salvage, Damaged(fault));
             damage.push(fault);
         }
@@ -129,7 +129,7 @@ impl Input {
         {
             return Ok(Box::new(bitmaps));
         }
-        Ok(Box::new(if has_hole {
+        Ok(Box::new(if faults.hole.is_some() {
             Decoder::across_hole(&self.path)
         } else {
             Decoder::open(&self.path, options.salvage)

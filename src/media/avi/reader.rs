@@ -1,7 +1,7 @@
 //! Reads the frames of an AVI of uncompressed bitmaps.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io;
 
 use anyhow::{Context, Result, bail};
 use gst::ClockTime;
@@ -12,7 +12,7 @@ use super::{Chunk, end_of_frames, word};
 use crate::media::dropouts::describe;
 use crate::media::reader::{DEFAULT_FPS, Facts, Source};
 use crate::media::truncation::Damaged;
-use crate::media::{self, Shot, as_f64, interrupt};
+use crate::media::{self, Shot, as_f64, holes, interrupt};
 
 /// Enough for any header, and for a palette after it.
 const LONGEST_HEADER: usize = 2048;
@@ -117,14 +117,9 @@ impl Reader {
     /// says how many are lost.
     fn skip_hole(&mut self, damaged: &Chunk) -> Result<()> {
         let size = damaged.data.end - damaged.data.start;
-        let wanted = size << 32 | u64::from(u32::from_le_bytes(damaged.id));
-        let (mut rest, mut window) = (BufReader::new(&self.file), 0);
-        rest.seek(SeekFrom::Start(damaged.data.end))?;
-        let found = rest.bytes().map_while(Result::ok).position(|byte| {
-            window = window >> 8 | u64::from(byte) << 56;
-            window == wanted
-        });
-        let next = found.map_or(self.frames_end.min(self.len), |last| damaged.data.end + last as u64 - 7);
+        let header = [damaged.id, (size as u32).to_le_bytes()];
+        let found = holes::find(&self.file, damaged.data.end, header.as_flattened())?;
+        let next = found.unwrap_or(self.frames_end.min(self.len));
         let lost = ((next - self.at) as f64 / (size + 8) as f64).round() as u64;
         self.lost.extend((self.ticks..self.ticks + lost).map(|tick| media::time_of(tick, self.info.fps())));
         (self.at, self.ticks) = (next, self.ticks + lost);
