@@ -15,9 +15,13 @@ pub(super) struct Losses {
 impl Losses {
     /// Says each thing once.
     pub fn add(&mut self, warning: &str) {
-        if !self.warnings.iter().any(|known| known == warning) {
+        if !self.has_said(warning) {
             self.warnings.push(warning.to_owned());
         }
+    }
+
+    fn has_said(&self, warning: &str) -> bool {
+        self.warnings.iter().any(|known| known == warning)
     }
 
     /// For a format with 8 bits.
@@ -29,8 +33,9 @@ impl Losses {
 
     /// For a format without it.
     pub fn check_alpha(&mut self, pixels: &Pixels) {
-        if is_translucent(pixels) {
-            self.add("this format has no alpha, so the input's is lost; .mkv and .png keep it");
+        const LOST: &str = "this format has no alpha, so the input's is lost; .mkv and .png keep it";
+        if !self.has_said(LOST) && is_translucent(pixels) {
+            self.add(LOST);
         }
     }
 
