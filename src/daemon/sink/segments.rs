@@ -3,16 +3,17 @@
 //! A name proves nothing, since other files may fit the pattern. So each segment carries a tag near
 //! its start, which is made from the place where it was written and holds for no other.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
 use regex_lite::Regex;
 
+use crate::media::Access;
 use crate::media::pattern::{Pattern, folder_of};
 
 /// As in 20261225143000.
@@ -53,7 +54,7 @@ impl<'a> Segments<'a> {
 
     fn make_folder(&self) -> Result<()> {
         let folder = folder_of(self.path);
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).context(folder.display().to_string())
+        Access::OWNER.make_folder(folder).context(folder.display().to_string())
     }
 
     /// The files whose names fit, whoever wrote them, in order.
