@@ -245,7 +245,7 @@ def damage_and_lies_get_an_error_in_little_memory():
     bitmap, gif = Path("in.bmp").read_bytes(), Path("in.gif").read_bytes()
     for content, cause in [
         (bitmap[:18] + struct.pack("<ii", 20000, 9) + bitmap[26:], "outside the limits"),
-        (bitmap[:18] + struct.pack("<ii", 16384, 16384) + bitmap[26:], "not enough memory"),
+        (bitmap[:18] + struct.pack("<ii", 16384, 16384) + bitmap[26:], "GB of memory"),
         (
             gif.replace(struct.pack("<B4H", 44, 0, 0, 35, 21), struct.pack("<B4H", 44, 0, 0, 65535, 65535)),
             "limit",

@@ -12,13 +12,12 @@ use serde_json::json;
 use super::Args;
 use super::filter::Filter;
 use super::mask::MaskOutput;
-use super::memory::Reservation;
 use super::summary::{Summary, Tally};
 use crate::cli::progress;
 use crate::frame::Rect;
 use crate::media::{
-    Destination, Guard, Input, Orientation, OutputFile, ReadOptions, Reader, Shot, Staging, WriteOptions,
-    Writer, interrupt, side_by_side,
+    Destination, Guard, Input, Orientation, OutputFile, ReadOptions, Reader, Reservation, Shot, Staging,
+    WriteOptions, Writer, interrupt, side_by_side,
 };
 use crate::review::Page;
 use crate::stage::Step;

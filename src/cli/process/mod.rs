@@ -7,7 +7,6 @@ mod job;
 mod ledger;
 mod listing;
 mod mask;
-mod memory;
 mod outcome;
 mod recipe;
 mod summary;

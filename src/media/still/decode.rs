@@ -13,6 +13,7 @@ use super::tiff::Pages;
 use super::{animation, aspect};
 use crate::frame::check_size;
 use crate::media::dicom::contained;
+use crate::media::memory;
 use crate::media::reader::open_regular;
 use crate::media::stack::Scalar;
 
@@ -100,8 +101,7 @@ pub(super) fn check_room((width, height): (u32, u32), pixel_bytes: usize) -> Res
     /// The decoder's own, the one that is turned or converted, and the frame.
     const COPIES: usize = 3;
     check_size(width as usize, height as usize)?;
-    let room = Vec::<u8>::new().try_reserve_exact(width as usize * height as usize * pixel_bytes * COPIES);
-    room.ok().with_context(|| format!("there is not enough memory for a picture of {width}x{height}"))
+    memory::check(u64::from(width) * u64::from(height) * (pixel_bytes * COPIES) as u64)
 }
 
 /// Whether a palette has each of the 256 greys and nothing else. One that is fitted to its picture

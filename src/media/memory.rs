@@ -5,23 +5,29 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use parking_lot::{Condvar, Mutex};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
-use crate::media::interrupt;
+use super::interrupt;
 
 /// The bytes that were free before the first file.
 static BUDGET: LazyLock<u64> = LazyLock::new(free_bytes);
 static RESERVED: Mutex<u64> = Mutex::new(0);
 static RELEASED: Condvar = Condvar::new();
 
+/// Refuses what would not fit even with no other file in work.
+pub(super) fn check(bytes: u64) -> Result<()> {
+    let [needed, free] = [bytes, *BUDGET].map(|bytes| bytes as f64 / 1e9);
+    ensure!(bytes <= *BUDGET, "it needs about {needed:.1} GB of memory, and {free:.1} GB are free");
+    Ok(())
+}
+
 /// One file's share of the memory, until it is dropped.
-pub(super) struct Reservation(u64);
+pub(crate) struct Reservation(u64);
 
 impl Reservation {
     /// Waits until the other files leave room. It is an error if there would be none even without them.
     pub fn new(bytes: u64) -> Result<Self> {
-        let [needed, free] = [bytes, *BUDGET].map(|bytes| bytes as f64 / 1e9);
-        ensure!(bytes <= *BUDGET, "it needs about {needed:.1} GB of memory, and {free:.1} GB are free");
+        check(bytes)?;
         let mut reserved = RESERVED.lock();
         while *reserved + bytes > *BUDGET {
             interrupt::check()?;
@@ -44,20 +50,23 @@ impl Drop for Reservation {
     }
 }
 
-/// The least of what the machine, the container and `ulimit -v` leave.
+/// The least of what the machine, the container, `ulimit -v` and `ulimit -d` leave.
 fn free_bytes() -> u64 {
     let (mut system, own) = (System::new(), sysinfo::Pid::from_u32(std::process::id()));
     system.refresh_memory();
     let kind = ProcessRefreshKind::nothing().without_tasks().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, kind);
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is the structure that the call fills.
-    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-    let addresses =
-        limit.rlim_cur.saturating_sub(system.process(own).map_or(0, sysinfo::Process::virtual_memory));
+    let left = |resource, used: fn(&Process) -> u64| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: `limit` is the structure that the call fills.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur.saturating_sub(system.process(own).map_or(0, used))
+    };
+    let allowed =
+        left(libc::RLIMIT_AS, Process::virtual_memory).min(left(libc::RLIMIT_DATA, Process::memory));
     if system.total_memory() == 0 {
-        return addresses;
+        return allowed;
     }
     let container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    addresses.min(system.available_memory().min(container.unwrap_or(u64::MAX)) + system.free_swap())
+    allowed.min(system.available_memory().min(container.unwrap_or(u64::MAX)) + system.free_swap())
 }
