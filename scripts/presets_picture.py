@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SIDE, GAP, TITLE = 256, 4, 22
 COLUMNS = {
     "input": "none",
-    "tv": "tv",
+    "gentle": "",
     "standard": "",
     "smooth": "",
     "speckle:texture=0": "speckle:texture=0",
