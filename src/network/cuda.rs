@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use cudarc::driver::CudaStream;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{CudaFunction, CudaStream};
 use itertools::iproduct;
 
 use super::{Layer, Network, Source};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, TILE};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch, TILE};
 use crate::error::Result;
 
 static KERNELS: Kernels = Kernels { name: "network", ptx: include_str!("../../kernels/ptx/network.ptx") };
@@ -37,7 +37,7 @@ struct Job {
 pub(crate) struct Layers {
     network: &'static Network,
     /// For each kind of [`Source`].
-    kernels: [CudaFunction; 3],
+    kernels: [Kernel; 3],
     multiprocessors: usize,
     layers: Vec<DeviceLayer>,
 }

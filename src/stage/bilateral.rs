@@ -2,7 +2,6 @@
 
 use std::f32::consts::LOG2_E;
 
-use cudarc::driver::CudaFunction;
 use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 
@@ -12,7 +11,7 @@ use super::window::reference::{filter, square, weighted_mean};
 use super::{
     Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Slices, Stage, filter_reference,
 };
-use crate::device::cuda::Buffer;
+use crate::device::cuda::{Buffer, Kernel};
 use crate::device::sheet::Sheet;
 use crate::device::simd::{load, store};
 use crate::error::Result;
@@ -100,7 +99,7 @@ impl RowFilter for Cpu {
     }
 }
 
-struct Cuda(CudaFunction, Buffer);
+struct Cuda(Kernel, Buffer);
 
 impl Instance for Cuda {}
 

@@ -2,7 +2,6 @@
 
 use std::f32::consts::LOG2_E;
 
-use cudarc::driver::CudaFunction;
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
@@ -13,7 +12,7 @@ use super::window::reference::{filter, square};
 use super::{
     Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Slices, Stage, filter_reference,
 };
-use crate::device::cuda::{Buffer, Swap};
+use crate::device::cuda::{Buffer, Kernel, Swap};
 use crate::device::sheet::{Sheet, with_scratch};
 use crate::device::simd::{load, store};
 use crate::error::Result;
@@ -130,7 +129,7 @@ impl RowFilter for Step<'_> {
 }
 
 /// The result, and two planes of floats for the iterations before the last.
-struct Cuda(CudaFunction, [Buffer; 3]);
+struct Cuda(Kernel, [Buffer; 3]);
 
 impl Instance for Cuda {}
 

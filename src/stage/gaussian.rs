@@ -1,6 +1,5 @@
 //! The Gaussian blur.
 
-use cudarc::driver::CudaFunction;
 use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
@@ -12,7 +11,7 @@ use super::{
     Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Slices, Stage, filter_reference,
 };
 use crate::device::cpu::band_rows;
-use crate::device::cuda::Buffer;
+use crate::device::cuda::{Buffer, Kernel};
 use crate::device::simd::{Aligned, WIDEST};
 use crate::error::Result;
 use crate::frame::{Format, Plane, PlaneMut, PlaneRef};
@@ -169,7 +168,7 @@ fn halo(bytes: &[u8], format: Format) -> Option<PlaneRef<'_>> {
     (height > 0).then(|| Plane::new(bytes, format.row_bytes(), Format { height, ..format }).ok())?
 }
 
-struct Cuda(CudaFunction, Buffer);
+struct Cuda(Kernel, Buffer);
 
 impl Instance for Cuda {}
 

@@ -1,6 +1,5 @@
 //! How many of the region's pixels have each whole grey level.
 
-use cudarc::driver::CudaFunction;
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
@@ -8,7 +7,7 @@ use super::pixelwise::KERNELS;
 use super::window::reference::Samples;
 use super::{Call, CpuWork, CudaWork};
 use crate::device::cpu::band_rows;
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Launch, Readback, TILE};
+use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernel, Launch, Readback, TILE};
 use crate::device::sheet::with_scratch;
 use crate::error::Result;
 use crate::frame::round;
@@ -64,7 +63,7 @@ pub(super) struct Job {
 }
 
 pub(super) struct Counter {
-    kernel: CudaFunction,
+    kernel: Kernel,
     /// Every slice's counts, and then a float for each level.
     tables: Buffer,
     counts: Readback,

@@ -1,6 +1,5 @@
 //! Sorts the grey levels into classes by Lloyd's iterations on their histogram.
 
-use cudarc::driver::CudaFunction;
 use fearless_simd::Simd;
 use serde_json::json;
 
@@ -10,7 +9,7 @@ use super::window::cpu::{RowAt, RowFilter, write_rows};
 use super::{
     Call, CpuStage, CpuWork, CudaStage, CudaWork, Finding, Instance, Param, Role, Slices, Stage, window,
 };
-use crate::device::cuda::Launch;
+use crate::device::cuda::{Kernel, Launch};
 use crate::error::Result;
 
 const MOST_CLASSES: usize = 32;
@@ -128,7 +127,7 @@ impl CpuStage for Cpu {
 
 struct Cuda {
     counter: Counter,
-    kernels: [CudaFunction; 2],
+    kernels: [Kernel; 2],
 }
 
 impl Instance for Cuda {

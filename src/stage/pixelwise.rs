@@ -1,9 +1,7 @@
 //! What the stages that change each pixel by itself share.
 
-use cudarc::driver::CudaFunction;
-
 use super::{Call, CudaStage, CudaWork, Instance, Reference, filter_reference, window};
-use crate::device::cuda::{DevicePlane, Gpu, Kernels, Launch};
+use crate::device::cuda::{DevicePlane, Gpu, Kernel, Kernels, Launch};
 use crate::error::Result;
 
 pub(super) static KERNELS: Kernels =
@@ -23,7 +21,7 @@ pub(super) fn reference(change: fn(&Call<'_>, f32) -> f32) -> Reference {
 struct Job(DevicePlane, Numbers);
 
 struct Cuda {
-    kernel: CudaFunction,
+    kernel: Kernel,
     numbers: fn(&Call<'_>) -> Numbers,
 }
 

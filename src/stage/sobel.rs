@@ -1,6 +1,5 @@
 //! The magnitude of Sobel's gradient.
 
-use cudarc::driver::CudaFunction;
 use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 
@@ -8,7 +7,7 @@ use super::window::cpu::{RowAt, RowFilter, raise, write_rows};
 use super::window::cuda::{KERNELS, overlapping};
 use super::window::reference::{filter, square};
 use super::{Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Role, Slices, Stage, filter_reference};
-use crate::device::cuda::Buffer;
+use crate::device::cuda::{Buffer, Kernel};
 use crate::device::sheet::Sheet;
 use crate::device::simd::{Each, load, store};
 use crate::error::Result;
@@ -69,7 +68,7 @@ impl RowFilter for Cpu {
     }
 }
 
-struct Cuda(CudaFunction, Buffer);
+struct Cuda(Kernel, Buffer);
 
 impl Instance for Cuda {}
 

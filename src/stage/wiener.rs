@@ -1,6 +1,5 @@
 //! The adaptive Wiener filter (Lee, 1980), as SciPy and MATLAB have it.
 
-use cudarc::driver::CudaFunction;
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
@@ -13,7 +12,7 @@ use super::{
     Call, CpuStage, CpuWork, CudaStage, CudaWork, Instance, Param, Role, Slices, Stage, filter_reference,
 };
 use crate::device::cpu::Total;
-use crate::device::cuda::Buffer;
+use crate::device::cuda::{Buffer, Kernel};
 use crate::device::sheet::{Row, Sheet, with_scratch};
 use crate::device::simd::{load, store};
 use crate::error::Result;
@@ -145,7 +144,7 @@ impl RowFilter for Cpu {
 }
 
 struct Cuda {
-    kernels: [CudaFunction; 2],
+    kernels: [Kernel; 2],
     result: Buffer,
     sums: Buffer,
 }

@@ -1,8 +1,8 @@
 //! Launches kernels that take one struct.
 
-use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
 
-use super::DevicePlane;
+use super::{DevicePlane, Kernel};
 use crate::error::Result;
 
 /// The threads of a usual block, across and down.
@@ -46,10 +46,10 @@ impl Launch {
 
     /// # Safety
     /// `job` must be plain numbers, laid out as the kernel's one argument is, and the memory that it
-    /// points to must be as large as the kernel takes it to be.
-    pub unsafe fn queue<T>(self, stream: &CudaStream, kernel: &CudaFunction, job: T) -> Result<()> {
+    /// points to must be as large as the kernel takes it to be. Only the size of `job` is checked.
+    pub unsafe fn queue<T>(self, stream: &CudaStream, kernel: &Kernel, job: T) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { stream.launch_builder(kernel).arg(&Argument(job)).launch(self.0) }?;
+        unsafe { stream.launch_builder(kernel.taking::<T>()?).arg(&Argument(job)).launch(self.0) }?;
         Ok(())
     }
 
@@ -57,9 +57,11 @@ impl Launch {
     ///
     /// # Safety
     /// As there.
-    pub unsafe fn queue_together<T>(self, stream: &CudaStream, kernel: &CudaFunction, job: T) -> Result<()> {
+    pub unsafe fn queue_together<T>(self, stream: &CudaStream, kernel: &Kernel, job: T) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { stream.launch_builder(kernel).arg(&Argument(job)).launch_cooperative(self.0) }?;
+        unsafe {
+            stream.launch_builder(kernel.taking::<T>()?).arg(&Argument(job)).launch_cooperative(self.0)
+        }?;
         Ok(())
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
-use super::{Buffer, DevicePlane, Gpu, Kernels, Launch};
+use super::{Buffer, DevicePlane, Gpu, Kernel, Kernels, Launch};
 use crate::error::Result;
 use crate::frame::{Format, Layout, Sample};
 
@@ -22,8 +22,8 @@ struct Job {
 }
 
 pub(super) struct Luma {
-    unpack: CudaFunction,
-    pack: CudaFunction,
+    unpack: Kernel,
+    pack: Kernel,
     floats: Buffer,
 }
 

@@ -3,6 +3,7 @@
 mod chroma;
 mod driver;
 mod handover;
+mod kernel;
 mod launch;
 mod luma;
 mod memory;
@@ -14,13 +15,14 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::{CudaContext, CudaFunction, CudaModule, CudaStream};
+use cudarc::driver::{CudaContext, CudaModule, CudaStream};
 use cudarc::nvrtc::Ptx;
 use parking_lot::Mutex;
 
 pub(crate) use chroma::{Chroma, DeviceChroma};
 pub(crate) use driver::count;
 pub(crate) use handover::{Handover, Handovers};
+pub(crate) use kernel::Kernel;
 pub(crate) use launch::{Launch, TILE};
 pub(crate) use memory::{Buffer, Pinned, Readback};
 pub(crate) use plane::{DevicePlane, Swap};
@@ -105,13 +107,13 @@ impl Gpu {
     }
 
     /// Loads `kernels` on first use.
-    pub fn function(&self, kernels: &Kernels, name: &str) -> Result<CudaFunction> {
+    pub fn function(&self, kernels: &Kernels, name: &str) -> Result<Kernel> {
         self.bind()?;
         let mut modules = self.modules.lock();
         let module = match modules.entry(kernels.name) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(self.context.load_module(Ptx::from_src(kernels.ptx))?),
         };
-        Ok(module.load_function(name)?)
+        Kernel::load(module, kernels.ptx, name)
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice};
-use cudarc::driver::{CudaFunction, CudaStream, result};
+use cudarc::driver::{CudaStream, result};
 
 use super::node::Node;
 use super::{Backend, Grid, Layer};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch};
 use crate::error::Result;
 use crate::phantom::Anatomy;
 
@@ -52,11 +52,11 @@ struct Slices {
 
 pub(super) struct OnGpu {
     stream: Arc<CudaStream>,
-    plant: CudaFunction,
-    classify: CudaFunction,
-    scan: CudaFunction,
-    split: CudaFunction,
-    voxelise: CudaFunction,
+    plant: Kernel,
+    classify: Kernel,
+    scan: Kernel,
+    split: Kernel,
+    voxelise: Kernel,
     shapes: Buffer,
     parents: Buffer,
     children: Buffer,

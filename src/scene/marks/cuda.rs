@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
 use super::{Grid, ODDS, Tint};
 use crate::device::cuda::{
-    Buffer, DeviceChroma, DevicePlane, Gpu, Handover, Handovers, Kernels, Launch, Readback,
+    Buffer, DeviceChroma, DevicePlane, Gpu, Handover, Handovers, Kernel, Kernels, Launch, Readback,
 };
 use crate::error::Result;
 use crate::frame::{Bitmap, Format};
@@ -63,10 +63,10 @@ impl Sequence {
 }
 
 pub(crate) struct Finder {
-    describe: CudaFunction,
-    compare: CudaFunction,
-    believe: CudaFunction,
-    cut: CudaFunction,
+    describe: Kernel,
+    compare: Kernel,
+    believe: Kernel,
+    cut: Kernel,
     layers: Layers,
     features: Buffer,
     seen: Buffer,

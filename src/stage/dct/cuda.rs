@@ -1,9 +1,7 @@
 //! `dct` on CUDA.
 
-use cudarc::driver::CudaFunction;
-
 use super::{APRON, CELL, COARSE, FINE, Shrinkage, temporal_settings};
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch, Swap};
+use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernel, Kernels, Launch, Swap};
 use crate::error::Result;
 use crate::stage::temporal::cuda::Temporal;
 use crate::stage::{Call, CudaStage, CudaWork, Instance};
@@ -30,8 +28,8 @@ struct Job {
 
 pub(super) struct Dct {
     temporal: Temporal,
-    measure: CudaFunction,
-    shrink: CudaFunction,
+    measure: Kernel,
+    shrink: Kernel,
     /// As [`Shrinkage::left`] takes them.
     roughness: [Buffer; 3],
     result: Buffer,

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
 use super::Settings;
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, TILE};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch, TILE};
 use crate::error::Result;
 use crate::stage::grid::cuda::DeviceGrid;
 use crate::stage::local_noise::cuda::DeviceMap;
@@ -25,7 +25,7 @@ struct Job {
 }
 
 pub(in crate::stage) struct Detail {
-    kernel: CudaFunction,
+    kernel: Kernel,
     change: Buffer,
 }
 

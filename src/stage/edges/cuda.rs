@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
 use super::{ARCTANGENTS, Crest, Point, Settings};
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch, Readback, TILE};
+use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernel, Kernels, Launch, Readback, TILE};
 use crate::error::Result;
 use crate::frame::Bitmap;
 use crate::scene::Area;
@@ -48,12 +48,12 @@ struct Draw(DeviceEdges, DevicePlane);
 struct List(DeviceEdges, DevicePoints, u32, [u8; 68]);
 
 struct Functions {
-    blur: CudaFunction,
-    crests: CudaFunction,
-    keep_off: [CudaFunction; 2],
-    link: CudaFunction,
-    list: CudaFunction,
-    draw: CudaFunction,
+    blur: Kernel,
+    crests: Kernel,
+    keep_off: [Kernel; 2],
+    link: Kernel,
+    list: Kernel,
+    draw: Kernel,
     multiprocessors: usize,
 }
 

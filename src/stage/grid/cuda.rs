@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
 use super::Grid;
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch};
+use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernel, Kernels, Launch};
 use crate::error::Result;
 
 static KERNELS: Kernels = Kernels { name: "grid", ptx: include_str!("../../../kernels/ptx/grid.ptx") };
@@ -27,8 +27,8 @@ struct Gather(DevicePlane, DeviceGrid);
 struct Scatter(DevicePlane, DeviceGrid, u64);
 
 pub(in crate::stage) struct Resampler {
-    gather: CudaFunction,
-    scatter: CudaFunction,
+    gather: Kernel,
+    scatter: Kernel,
     grey: Buffer,
     mask: Buffer,
 }

@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
 use super::{Fit, NORMALS, PEAK_REACH, Search};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, Readback};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch, Readback};
 use crate::error::Result;
 use crate::stage::edges::Point;
 use crate::stage::edges::cuda::DevicePoints;
@@ -41,11 +41,11 @@ struct Tables {
 struct Job<T>(Tables, T);
 
 pub(in crate::stage) struct Hough<S> {
-    vote: CudaFunction,
-    smooth: CudaFunction,
-    find_peaks: CudaFunction,
-    rank: CudaFunction,
-    fit: CudaFunction,
+    vote: Kernel,
+    smooth: Kernel,
+    find_peaks: Kernel,
+    rank: Kernel,
+    fit: Kernel,
     multiprocessors: usize,
     normals: Buffer,
     /// The ranking, and then the accumulator, so that one call clears both.

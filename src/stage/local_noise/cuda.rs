@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
 use super::{BLOCK, Prior, blocks};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch};
 use crate::error::Result;
 use crate::stage::grid::cuda::DeviceGrid;
 
@@ -31,8 +31,8 @@ struct Job {
 }
 
 pub(in crate::stage) struct LocalNoise {
-    sum: CudaFunction,
-    estimate: CudaFunction,
+    sum: Kernel,
+    estimate: Kernel,
     sums: Buffer,
     blocks: Buffer,
 }

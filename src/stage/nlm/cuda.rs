@@ -1,9 +1,7 @@
 //! `nlm` on CUDA.
 
-use cudarc::driver::CudaFunction;
-
 use super::{MOST_PATCH, Settings};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, Swap};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch, Swap};
 use crate::error::Result;
 use crate::stage::{Call, CudaStage, CudaWork, Instance};
 
@@ -22,7 +20,7 @@ struct Job {
 
 pub(super) struct Nlm {
     /// For each reach of the patch.
-    kernels: Vec<CudaFunction>,
+    kernels: Vec<Kernel>,
     result: Buffer,
 }
 

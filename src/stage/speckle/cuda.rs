@@ -1,10 +1,8 @@
 //! `speckle` on CUDA.
 
-use cudarc::driver::CudaFunction;
-
 use super::network::{self, INPUTS};
 use super::{Settings, temporal_settings};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch};
 use crate::error::Result;
 use crate::network::SPECKLE;
 use crate::network::cuda::Layers;
@@ -33,8 +31,8 @@ struct Job {
 pub(super) struct Speckle {
     resampler: Resampler,
     noise: LocalNoise,
-    describe: CudaFunction,
-    correct: CudaFunction,
+    describe: Kernel,
+    correct: Kernel,
     layers: Layers,
     detail: Detail,
     features: Buffer,

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
 use super::layout::Layout;
 use super::motion::{BLOCK, SHRINK, Vector};
 use super::trust::Limits;
 use super::{Fields, Settings};
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch, TILE};
+use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernel, Kernels, Launch, TILE};
 use crate::error::Result;
 use crate::stage::Call;
 
@@ -49,10 +49,10 @@ const MATCH_BYTES: usize = 8;
 const COSTS_BYTES: usize = 24;
 
 pub(in crate::stage) struct Temporal {
-    prepare: CudaFunction,
-    search_tiles: CudaFunction,
-    follow_blocks: CudaFunction,
-    blend: CudaFunction,
+    prepare: Kernel,
+    search_tiles: Kernel,
+    follow_blocks: Kernel,
+    blend: Kernel,
     fields: Fields<Memory>,
 }
 

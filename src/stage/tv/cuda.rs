@@ -1,10 +1,8 @@
 //! `tv` on CUDA.
 
-use cudarc::driver::CudaFunction;
-
 use super::flow::cuda::Flow;
 use super::{Settings, temporal_settings};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch};
 use crate::error::Result;
 use crate::stage::detail::cuda::Detail;
 use crate::stage::grid::cuda::{DeviceGrid, Resampler};
@@ -30,8 +28,8 @@ pub(super) struct Tv {
     flow: Flow,
     resampler: Resampler,
     noise: LocalNoise,
-    scale: CudaFunction,
-    scale_back: CudaFunction,
+    scale: Kernel,
+    scale_back: Kernel,
     detail: Detail,
     smooth: Buffer,
 }

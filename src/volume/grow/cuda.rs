@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
 use super::{Mask, WORD};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, Readback};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch, Readback};
 use crate::error::{Error, Result};
 
 static KERNELS: Kernels = Kernels { name: "grow", ptx: include_str!("../../../kernels/ptx/grow.ptx") };
@@ -28,7 +28,7 @@ struct Job {
 
 pub(super) struct Grower {
     stream: Arc<CudaStream>,
-    kernels: [CudaFunction; 4],
+    kernels: [Kernel; 4],
     words: Buffer,
     parents: Buffer,
     seeds: Buffer,

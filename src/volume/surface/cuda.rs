@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaStream};
+use cudarc::driver::CudaStream;
 
 use super::cases::CASES;
 use super::cell::Placement;
 use super::slab::{Batch, Counts, Record, Slab, Worker};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch, Readback, TILE};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch, Readback, TILE};
 use crate::error::Result;
 
 static KERNELS: Kernels = Kernels { name: "surface", ptx: include_str!("../../../kernels/ptx/surface.ptx") };
@@ -40,8 +40,8 @@ impl Job {
 
 pub(super) struct Marcher {
     stream: Arc<CudaStream>,
-    classify: CudaFunction,
-    emit: CudaFunction,
+    classify: Kernel,
+    emit: Kernel,
     cases: Buffer,
     field: Buffer,
     cells: Buffer,

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use cudarc::driver::CudaStream;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{CudaFunction, CudaStream};
 
 use super::tiling::{Card, RESIDENT_ROWS, ROW_BYTES, TILE_QUADS};
 use super::{MAX_ITERATIONS, Settings};
-use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernels, Launch};
+use crate::device::cuda::{Buffer, DevicePlane, Gpu, Kernel, Kernels, Launch};
 use crate::error::Result;
 
 static KERNELS: Kernels = Kernels { name: "tv", ptx: include_str!("../../../../kernels/ptx/tv.ptx") };
@@ -32,8 +32,8 @@ struct Job {
 }
 
 pub(in crate::stage::tv) struct Flow {
-    resident: Vec<CudaFunction>,
-    streamed: CudaFunction,
+    resident: Vec<Kernel>,
+    streamed: Kernel,
     card: Card,
     scratch: Buffer,
     /// Two sets. Each launch uses one and clears the other, which saves a memset.
