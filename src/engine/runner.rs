@@ -22,6 +22,7 @@ pub(super) struct Runner {
     chroma: ChromaPass,
     strips: Strips,
     canvas: Bitmap,
+    lanes: Lanes,
 }
 
 impl Runner {
@@ -33,7 +34,13 @@ impl Runner {
             chroma: ChromaPass::new(lane),
             strips,
             canvas: Bitmap::default(),
+            lanes: lanes.clone(),
         }
+    }
+
+    /// Starts afresh, with no memory and no past.
+    pub fn reset(&mut self) {
+        *self = Self::new(&self.executor.lane, &self.lanes);
     }
 
     /// `noise` is called once, with the picture as it came.
@@ -76,7 +83,7 @@ impl Runner {
         scene: &mut impl FnMut(&Picture<'_>) -> Scene,
         report: &mut Report,
     ) -> Result<()> {
-        let Self { executor, chroma, strips, canvas } = self;
+        let Self { executor, chroma, strips, canvas, .. } = self;
         let (steps, areas) = (&order.chain.0[..], &order.selection.areas);
         let is_copied = areas.is_empty() || steps.is_empty() || order.in_strips;
         if let Some(source) = picture.source.filter(|_| is_copied) {

@@ -36,9 +36,10 @@ fn run(
     noise: Measure<'_>,
     leg: Option<Leg>,
 ) -> Result<Report> {
-    let runner = leg.as_ref().map_or(runner, Leg::wait);
-    catch_unwind(AssertUnwindSafe(|| runner.lock().run(picture, order, noise)))
-        .unwrap_or_else(|_| Err(stopped()))
+    let mut runner = leg.as_ref().map_or(runner, Leg::wait).lock();
+    let outcome = catch_unwind(AssertUnwindSafe(|| runner.run(picture, order, noise)));
+    // Some of its stages have seen the frame, and others have not.
+    outcome.unwrap_or_else(|_| Err(stopped())).inspect_err(|_| runner.reset())
 }
 
 pub(super) fn stopped() -> Error {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUmemorytype};
+use cudarc::driver::{CudaStream, result};
 
 use super::luma::{Luma, pitch};
 use super::{Buffer, DevicePlane, Gpu, Pinned};
@@ -63,6 +63,24 @@ impl Rows {
     }
 }
 
+/// Waits for a stream when an error or a panic cuts a trip short, so that no copy outlives its memory.
+struct WaitOnDrop<'a>(&'a CudaStream);
+
+impl WaitOnDrop<'_> {
+    fn wait(self) -> Result<()> {
+        self.0.synchronize()?;
+        std::mem::forget(self);
+        Ok(())
+    }
+}
+
+impl Drop for WaitOnDrop<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the stream is alive. Its own method does not wait if an earlier error is on record.
+        let _ = unsafe { result::stream::synchronize(self.0.cu_stream()) };
+    }
+}
+
 impl Transfer {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Ok(Self {
@@ -102,43 +120,38 @@ impl Transfer {
         }
 
         let stream = self.stream.clone();
+        // Declared after the staging memory, so that it is dropped first.
+        let under_way = WaitOnDrop(&stream);
         // SAFETY: the picture and the staging memory are borrowed until the wait below, the host
         // meanwhile writes only outside the trip's bounds, and each buffer is reserved for its format.
         let copy = |from, to, format| unsafe { copy(&stream, from, to, format) };
-        let queued = (|| {
-            let on_device = |buffer: &mut Buffer, format: Format| {
-                let start = buffer.reserve(&stream, pitch(format) * format.height);
-                start.map(|start| Rows { start, stride: pitch(format) })
-            };
-            let samples = on_device(&mut self.samples, format)?;
-            let frame = by_bus.then(|| on_device(&mut self.frame, whole)).transpose()?;
-            frame.map_or(Ok(()), |frame| copy(Rows::of(&picture.input()), frame, whole))?;
-            let input = frame.unwrap_or(Rows::of(&picture.input())).part(&trip, whole);
-            copy(staged.as_ref().filter(|_| !pinned_input).map_or(input, Rows::of), samples, format)?;
+        let on_device = |buffer: &mut Buffer, format: Format| {
+            let start = buffer.reserve(&stream, pitch(format) * format.height);
+            start.map(|start| Rows { start, stride: pitch(format) })
+        };
+        let samples = on_device(&mut self.samples, format)?;
+        let frame = by_bus.then(|| on_device(&mut self.frame, whole)).transpose()?;
+        frame.map_or(Ok(()), |frame| copy(Rows::of(&picture.input()), frame, whole))?;
+        let input = frame.unwrap_or(Rows::of(&picture.input())).part(&trip, whole);
+        copy(staged.as_ref().filter(|_| !pinned_input).map_or(input, Rows::of), samples, format)?;
 
-            let mask = trip.mask.map_or(Ok(0), |mask| self.upload_mask(mask))?;
-            let start =
-                self.luma.through(&stream, [samples.start, mask], format, trip.unrounded, |plane| {
-                    stages(&stream, plane, picture, samples.start)
-                })?;
-            let samples = Rows { start, ..samples };
-            frame.map_or(Ok(()), |frame| copy(samples, frame.part(&trip, whole), format))?;
-            if !trip.returns {
-                return Ok(());
-            }
-
+        let mask = trip.mask.map_or(Ok(0), |mask| self.upload_mask(mask))?;
+        let start = self.luma.through(&stream, [samples.start, mask], format, trip.unrounded, |plane| {
+            stages(&stream, plane, picture, samples.start)
+        })?;
+        let samples = Rows { start, ..samples };
+        frame.map_or(Ok(()), |frame| copy(samples, frame.part(&trip, whole), format))?;
+        if trip.returns {
             let target = Rows::of_mut(&mut picture.plane);
             if let Some(frame) = frame {
-                return copy(frame, target, whole);
+                copy(frame, target, whole)?;
+            } else {
+                let staged = staged.as_mut().filter(|_| !pinned_target);
+                copy(samples, staged.map_or(target.part(&trip, whole), Rows::of_mut), format)?;
+                around.inspect(|&(source, bounds)| picture.plane.copy_around(source, bounds));
             }
-            let staged = staged.as_mut().filter(|_| !pinned_target);
-            copy(samples, staged.map_or(target.part(&trip, whole), Rows::of_mut), format)?;
-            around.inspect(|&(source, bounds)| picture.plane.copy_around(source, bounds));
-            Ok(())
-        })();
-        // Wait after a failure too, so that no copy outlives the borrow of its plane.
-        let finished = self.stream.synchronize();
-        queued.and_then(|()| Ok(finished?))?;
+        }
+        under_way.wait()?;
         if let Some(staged) = staged.as_ref().filter(|_| trip.returns && !pinned_target) {
             picture.plane.part_mut(trip.rect, trip.row_step).copy_from(staged.view());
         }
