@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
 
 use crate::device::cpu::Cpu;
-use crate::device::cuda::{self, Gpu, Pinned};
+use crate::device::cuda::{self, Gpu, HostMemory};
 use crate::device::{Choice, Device, DeviceChoice, DeviceId, simd};
 use crate::error::{Error, Result};
 
@@ -135,12 +135,9 @@ impl Lanes {
         })
     }
 
-    /// Zeroed memory for frames. With a GPU it is pinned, which saves two copies of every frame.
+    /// Zeroed memory for frames. With a GPU it is pinned if possible, which saves two copies of every frame.
     pub fn allocate(&self, len: usize) -> Result<HostMemory> {
-        Ok(HostMemory(match self.gpus().next() {
-            Some(gpu) => Backing::Pinned(gpu.pin(len)?),
-            None => Backing::Pageable(vec![0; len]),
-        }))
+        self.gpus().next().map_or_else(|| HostMemory::pageable(len), |gpu| gpu.host_memory(len))
     }
 }
 
@@ -154,31 +151,5 @@ fn every_gpu() -> Result<Lanes> {
 impl std::fmt::Display for Lanes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.devices().map(Device::describe).collect::<Vec<_>>().join(", "))
-    }
-}
-
-/// Bytes from [`Lanes::allocate`].
-pub struct HostMemory(Backing);
-
-enum Backing {
-    Pinned(Pinned),
-    Pageable(Vec<u8>),
-}
-
-impl AsRef<[u8]> for HostMemory {
-    fn as_ref(&self) -> &[u8] {
-        match &self.0 {
-            Backing::Pinned(bytes) => bytes.as_ref(),
-            Backing::Pageable(bytes) => bytes,
-        }
-    }
-}
-
-impl AsMut<[u8]> for HostMemory {
-    fn as_mut(&mut self) -> &mut [u8] {
-        match &mut self.0 {
-            Backing::Pinned(bytes) => bytes.as_mut(),
-            Backing::Pageable(bytes) => bytes,
-        }
     }
 }

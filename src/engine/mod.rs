@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use ringbuf::HeapRb;
 use ringbuf::traits::Observer;
 
-pub use lanes::{HostMemory, Lanes};
+pub use lanes::Lanes;
 pub use planner::Settings;
 pub use report::{RegionReport, Report};
 pub use stats::Latencies;
@@ -34,6 +34,7 @@ use self::relay::Relay;
 use self::runner::Runner;
 use self::slot::Slot;
 use crate::device::Device;
+pub use crate::device::cuda::HostMemory;
 use crate::error::{Error, Result};
 use crate::frame::{Frame, Picture};
 

@@ -56,11 +56,8 @@ impl BufferPoolImpl for Imp {
 
     fn alloc_buffer(&self, _: Option<&gst::BufferPoolAcquireParams>) -> Result<gst::Buffer, gst::FlowError> {
         let (size, described) = self.layout.lock().clone();
-        // Pinned memory is scarce. Without it frames are staged, which is only slower.
-        let mut buffer = match self.lanes.get().map(|lanes| lanes.allocate(size)) {
-            Some(Ok(memory)) => gst::Buffer::from_mut_slice(memory),
-            _ => gst::Buffer::with_size(size).map_err(|_| gst::FlowError::Error)?,
-        };
+        let memory = self.lanes.get().and_then(|lanes| lanes.allocate(size).ok());
+        let mut buffer = gst::Buffer::from_mut_slice(memory.ok_or(gst::FlowError::Error)?);
         if let Some(info) = described {
             let flags = gst_video::VideoFrameFlags::empty();
             let (format, width, height) = (info.format(), info.width(), info.height());

@@ -148,7 +148,14 @@ impl Bench {
     fn allocate(&self) -> Result<Box<dyn Bytes>> {
         let len = self.format.row_bytes() * self.format.height;
         Ok(match self.memory {
-            Memory::Pinned => Box::new(self.lanes.allocate(len)?),
+            Memory::Pinned => {
+                let memory = self.lanes.allocate(len)?;
+                anyhow::ensure!(
+                    memory.is_pinned() || !self.lanes.has_gpu(),
+                    "cannot pin memory; try --memory pageable"
+                );
+                Box::new(memory)
+            }
             Memory::Pageable => Box::new(vec![0; len]),
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::luma::pitch;
-use super::{Buffer, Gpu, Pinned};
+use super::{Buffer, Gpu, HostMemory};
 use crate::error::Result;
 use crate::frame::{Picture, Rect, Sample};
 
@@ -29,7 +29,7 @@ pub(crate) struct DeviceChroma {
 /// The memory for chroma that does not travel with the luma.
 #[derive(Default)]
 pub(crate) struct Chroma {
-    staging: Option<Pinned>,
+    staging: Option<HostMemory>,
     planes: Buffer,
 }
 
@@ -65,8 +65,8 @@ impl Chroma {
         let offset = [rect.x % (1 << across), rect.y % (1 << down)];
         let width = (offset[0] + rect.width).div_ceil(1 << across);
         let len = 2 * width * (offset[1] + (rect.height - 1) * row_step + 1).div_ceil(1 << down);
-        let kept = self.staging.take().filter(|pinned| pinned.as_ref().len() >= len);
-        let staged = &mut self.staging.insert(kept.map_or_else(|| gpu.pin(len), Ok)?).as_mut()[..len];
+        let kept = self.staging.take().filter(|memory| memory.as_ref().len() >= len);
+        let staged = &mut self.staging.insert(kept.map_or_else(|| gpu.host_memory(len), Ok)?).as_mut()[..len];
         for (y, row) in (rect.y >> down..).zip(staged.chunks_mut(2 * width)) {
             picture.read_chroma(rect.x >> across, y, row.split_at_mut(width).into());
         }

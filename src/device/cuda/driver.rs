@@ -1,6 +1,8 @@
 //! Finds out whether the NVIDIA driver is usable. cudarc panics on a missing library or symbol,
 //! so nothing else may call it before [`count`] has succeeded.
 
+use std::time::Duration;
+
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 
@@ -58,6 +60,17 @@ pub(super) fn check_ordinal(ordinal: usize) -> Result<()> {
         return Err(Error::Device(format!("there is no cuda:{ordinal}; the last GPU is cuda:{last}")));
     }
     Ok(())
+}
+
+/// Another program, or another stream, may be about to free what a card lacks.
+pub(super) fn retry_allocation<T>(mut allocate: impl FnMut() -> Result<T, DriverError>) -> Result<T> {
+    for pause in [10, 40, 160].map(Duration::from_millis) {
+        match allocate() {
+            Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => std::thread::sleep(pause),
+            outcome => return Ok(outcome?),
+        }
+    }
+    Ok(allocate()?)
 }
 
 impl From<DriverError> for Error {

@@ -3,6 +3,7 @@
 mod chroma;
 mod driver;
 mod handover;
+mod host;
 mod kernel;
 mod launch;
 mod luma;
@@ -22,12 +23,14 @@ use parking_lot::Mutex;
 pub(crate) use chroma::{Chroma, DeviceChroma};
 pub(crate) use driver::count;
 pub(crate) use handover::{Handover, Handovers};
+pub use host::HostMemory;
 pub(crate) use kernel::Kernel;
 pub(crate) use launch::{Launch, TILE};
-pub(crate) use memory::{Buffer, Pinned, Readback};
+pub(crate) use memory::{Buffer, Readback};
 pub(crate) use plane::{DevicePlane, Swap};
 pub(crate) use transfer::{Transfer, Trip};
 
+use self::driver::retry_allocation;
 use crate::error::{Error, Result};
 
 /// The PTX is built for Volta.
@@ -53,13 +56,13 @@ impl Gpu {
     /// Uses the card's primary context, in which lanes can overlap.
     pub fn open(ordinal: usize) -> Result<Self> {
         driver::check_ordinal(ordinal)?;
-        Self::new(CudaContext::new(ordinal)?)
+        Self::new(retry_allocation(|| CudaContext::new(ordinal))?)
     }
 
     /// Makes a context that shares nothing with any other lane, as if on another card.
     pub fn open_apart(ordinal: usize) -> Result<Self> {
         driver::check_ordinal(ordinal)?;
-        Self::new(CudaContext::new_non_primary(ordinal, 0)?)
+        Self::new(retry_allocation(|| CudaContext::new_non_primary(ordinal, 0))?)
     }
 
     fn new(context: Arc<CudaContext>) -> Result<Self> {
@@ -92,13 +95,13 @@ impl Gpu {
         self.name.clone()
     }
 
-    /// `len` zeroed bytes.
-    pub fn pin(&self, len: usize) -> Result<Pinned> {
-        Pinned::new(&self.context, len)
+    /// `len` zeroed bytes, pinned if possible.
+    pub fn host_memory(&self, len: usize) -> Result<HostMemory> {
+        HostMemory::pinned_if_possible(&self.context, len)
     }
 
     pub fn new_stream(&self) -> Result<Arc<CudaStream>> {
-        Ok(self.context.new_stream()?)
+        retry_allocation(|| self.context.new_stream())
     }
 
     /// Before a thread's first call on a stream.
@@ -112,7 +115,9 @@ impl Gpu {
         let mut modules = self.modules.lock();
         let module = match modules.entry(kernels.name) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(self.context.load_module(Ptx::from_src(kernels.ptx))?),
+            Entry::Vacant(entry) => {
+                entry.insert(retry_allocation(|| self.context.load_module(Ptx::from_src(kernels.ptx)))?)
+            }
         };
         Kernel::load(module, kernels.ptx, name)
     }

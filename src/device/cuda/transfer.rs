@@ -5,8 +5,9 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUmemorytype};
 use cudarc::driver::{CudaStream, result};
 
+use super::host::Pinned;
 use super::luma::{Luma, pitch};
-use super::{Buffer, DevicePlane, Gpu, Pinned};
+use super::{Buffer, DevicePlane, Gpu, HostMemory};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Plane, Rect};
 
@@ -31,7 +32,7 @@ pub(crate) struct Transfer {
     stream: Arc<CudaStream>,
     luma: Luma,
     /// Stands in for frames that are not pinned themselves.
-    staging: Option<Pinned>,
+    staging: Option<HostMemory>,
     samples: Buffer,
     /// All of a frame, when the bus can copy what is around the samples sooner than the host.
     frame: Buffer,
@@ -40,7 +41,7 @@ pub(crate) struct Transfer {
     uploaded_mask: Option<Arc<[u8]>>,
 }
 
-/// Rows in pinned or device memory, which share one address space.
+/// Rows in host or device memory, which share one address space.
 #[derive(Clone, Copy)]
 struct Rows {
     start: u64,
@@ -159,10 +160,10 @@ impl Transfer {
         Ok(())
     }
 
-    fn staging(&mut self, gpu: &Gpu, format: Format) -> Result<Plane<Pinned>> {
+    fn staging(&mut self, gpu: &Gpu, format: Format) -> Result<Plane<HostMemory>> {
         let len = pitch(format) * format.height;
-        let kept = self.staging.take().filter(|pinned| pinned.as_ref().len() >= len);
-        Plane::new(kept.map_or_else(|| gpu.pin(len), Ok)?, pitch(format), format)
+        let kept = self.staging.take().filter(|memory| memory.as_ref().len() >= len);
+        Plane::new(kept.map_or_else(|| gpu.host_memory(len), Ok)?, pitch(format), format)
     }
 
     fn upload_mask(&mut self, mask: &Arc<[u8]>) -> Result<u64> {

@@ -1,0 +1,116 @@
+//! Host memory for frames and results, pinned where that can be had.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaContext, PinnedHostSlice, sys};
+
+use crate::error::{Error, Result};
+
+/// Bytes from [`Lanes::allocate`](crate::Lanes::allocate).
+pub struct HostMemory(Backing);
+
+enum Backing {
+    Pinned(Pinned),
+    /// In words, so that results of any type can be read in place.
+    Pageable {
+        words: Vec<u64>,
+        len: usize,
+    },
+}
+
+impl HostMemory {
+    /// `len` zeroed bytes. Pinned memory is scarce, and without it copies are only slower.
+    pub(super) fn pinned_if_possible(context: &Arc<CudaContext>, len: usize) -> Result<Self> {
+        Pinned::new(context, len).map(|pinned| Self(Backing::Pinned(pinned))).or_else(|_| Self::pageable(len))
+    }
+
+    /// `len` zeroed bytes.
+    pub(crate) fn pageable(len: usize) -> Result<Self> {
+        let words = bytemuck::allocation::try_zeroed_vec(len.div_ceil(size_of::<u64>()))
+            .map_err(|()| Error::Frame(format!("there is no memory for {len} bytes")))?;
+        Ok(Self(Backing::Pageable { words, len }))
+    }
+
+    /// Whether a GPU can copy it without the CPU's help.
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.0, Backing::Pinned(_))
+    }
+}
+
+impl AsRef<[u8]> for HostMemory {
+    fn as_ref(&self) -> &[u8] {
+        match &self.0 {
+            Backing::Pinned(bytes) => bytes.as_ref(),
+            Backing::Pageable { words, len } => &bytemuck::cast_slice(words)[..*len],
+        }
+    }
+}
+
+impl AsMut<[u8]> for HostMemory {
+    fn as_mut(&mut self) -> &mut [u8] {
+        match &mut self.0 {
+            Backing::Pinned(bytes) => bytes.as_mut(),
+            Backing::Pageable { words, len } => &mut bytemuck::cast_slice_mut(words)[..*len],
+        }
+    }
+}
+
+/// Host memory that every GPU can copy to and from without the CPU's help.
+pub(super) struct Pinned {
+    allocation: PinnedHostSlice<u8>,
+    /// Kept because asking `allocation` for it calls the driver.
+    start: NonNull<u8>,
+}
+
+// SAFETY: `start` points into `allocation`, which is `Send`, and is borrowed only through `self`.
+unsafe impl Send for Pinned {}
+// SAFETY: as for `Send`; a shared reference allows only reads.
+unsafe impl Sync for Pinned {}
+
+impl Pinned {
+    /// `len` zeroed bytes.
+    fn new(context: &Arc<CudaContext>, len: usize) -> Result<Self> {
+        // SAFETY: the memory is zeroed below, before anything reads it. It is not write-combined,
+        // as `alloc_pinned` would make it, because the CPU reads that very slowly.
+        let mut allocation =
+            unsafe { context.alloc_pinned_with_flags::<u8>(len.max(1), sys::CU_MEMHOSTALLOC_PORTABLE) }?;
+        let start = NonNull::new(allocation.as_mut_ptr()?)
+            .ok_or_else(|| Error::Device("the driver gave no pinned memory".into()))?;
+        // SAFETY: `start` is valid for the whole allocation.
+        unsafe { start.write_bytes(0, allocation.len()) };
+        Ok(Self { allocation, start })
+    }
+
+    /// Whether `bytes` lie in pinned memory, ours or anyone's.
+    pub fn holds(bytes: &[u8]) -> Result<bool> {
+        use sys::CUpointer_attribute::*;
+        let (mut kind, mut start, mut len) = (0_u32, 0_u64, 0_usize);
+        let mut questions = [
+            CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+            CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        ];
+        let mut answers = [(&raw mut kind).cast(), (&raw mut start).cast(), (&raw mut len).cast()];
+        let address = bytes.as_ptr() as u64;
+        // SAFETY: each answer has the type that its question documents. Any address may be asked about.
+        unsafe { sys::cuPointerGetAttributes(3, questions.as_mut_ptr(), answers.as_mut_ptr(), address) }
+            .result()?;
+        Ok(kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32
+            && address + bytes.len() as u64 <= start + len as u64)
+    }
+}
+
+impl AsRef<[u8]> for Pinned {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: the bytes are initialised, and copies into them end before their borrow does.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.allocation.len()) }
+    }
+}
+
+impl AsMut<[u8]> for Pinned {
+    fn as_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as for `as_ref`, and `self` is borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.allocation.len()) }
+    }
+}
