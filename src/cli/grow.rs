@@ -8,11 +8,12 @@ use image::DynamicImage;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::options::DeviceOption;
+use super::options::{DeviceOption, with_fallback};
 use super::picture::only_picture;
 use super::stopwatch::Stopwatch;
 use super::voxels::{Voxels, as_stored, number, show};
 use super::{print, progress, warn, wrote};
+use crate::device::Device;
 use crate::error::Error;
 use crate::media::pattern::has_extension;
 use crate::media::stack::{self, Scalar, VolumeFile};
@@ -164,8 +165,11 @@ struct Grown {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let (input, lanes) = (&args.input, args.device.open()?);
-    let device = lanes.first();
+    with_fallback(&args.device.open()?, |lanes| run_on(args, lanes.first()))
+}
+
+fn run_on(args: &Args, device: &Device) -> Result<()> {
+    let input = &args.input;
     let is_volume =
         input.is_dir() || Content::of(input).with_context(|| input.display().to_string())? == Content::Stack;
     let grow = if is_volume { in_volume } else { in_picture };

@@ -6,7 +6,7 @@ use crate::{Chain, Lanes};
 
 #[derive(clap::Args)]
 pub(super) struct DeviceOption {
-    /// auto (every GPU, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1
+    /// auto (the best GPUs, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1
     #[arg(long, default_value = "auto")]
     device: String,
 }
@@ -16,14 +16,26 @@ impl DeviceOption {
         Ok(self.device.parse()?)
     }
 
-    /// Opens the lanes, and says so if `auto` found no GPU.
+    /// Opens the lanes, and says so if `auto` found no GPU or left some out.
     pub fn open(&self) -> Result<Lanes> {
         let lanes = Lanes::open(&self.choice()?)?;
-        if let Some(why) = lanes.fallback() {
+        if let Some(why) = lanes.fallback().or(lanes.left_out()) {
             super::note(why);
         }
         Ok(lanes)
     }
+}
+
+/// Does `work` on `lanes`, and again from the start on the CPU if a GPU that `auto` chose fails. So
+/// `work` must leave nothing behind when it fails.
+pub(super) fn with_fallback<T>(lanes: &Lanes, mut work: impl FnMut(&Lanes) -> Result<T>) -> Result<T> {
+    work(lanes).or_else(|error| {
+        let Some(cpu) = error.downcast_ref().and_then(|error| lanes.stand_in(error)) else {
+            return Err(error);
+        };
+        super::note(format_args!("{}, so the CPU is used", super::explain(&error)));
+        work(&cpu)
+    })
 }
 
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::options::DeviceOption;
+use super::options::{DeviceOption, with_fallback};
 use super::{phantom, progress, warn, wrote};
 use crate::Error;
 use crate::media::units::{Size, parse_fps};
@@ -62,7 +62,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
         args.frames.map_or(if clip.is_one_still() { 1 } else { 4 * Scanner::BEAT as u64 }, u64::from);
     let mut scanner = match &args.phantom {
         Some(path) => {
-            let track = phantom::track(path.as_deref(), args.seed, frames, &args.device.open()?)?;
+            let track = with_fallback(&args.device.open()?, |lanes| {
+                phantom::track(path.as_deref(), args.seed, frames, lanes)
+            })?;
             Scanner::sweeping(track, width, height, args.seed)
         }
         None => Scanner::new(width, height, args.seed),

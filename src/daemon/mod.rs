@@ -127,6 +127,7 @@ pub(crate) fn run(
         .with_context(|| format!("cannot listen on {}", config.listen))?;
     let lanes = Lanes::open(&config.device)?;
     say(lanes.fallback().map_or_else(|| format!("running on {lanes}"), str::to_owned));
+    lanes.left_out().into_iter().for_each(say);
     if let Some(Fault { lane, frames }) = fault {
         lanes.inject_failure(lane, frames)?;
     }

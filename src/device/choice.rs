@@ -21,8 +21,8 @@ pub(crate) enum Choice {
     Lanes(Vec<DeviceId>),
 }
 
-/// Which devices to use. Parsed from `auto` (every GPU, else the CPU), `cpu`, `cuda`, or a list of
-/// lanes such as `cuda:0,cuda:1`.
+/// Which devices to use. Parsed from `auto` (the GPUs of the best model, else the CPU), `cpu`,
+/// `cuda`, or a list of lanes such as `cuda:0,cuda:1`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DeviceChoice(pub(crate) Choice);
 

@@ -1,7 +1,9 @@
 //! The devices that engines share.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use itertools::Itertools;
 
 use crate::device::cpu::Cpu;
 use crate::device::cuda::{self, Gpu, HostMemory};
@@ -13,6 +15,9 @@ use crate::error::{Error, Result};
 pub struct Lanes {
     pub(super) lanes: Vec<Arc<Lane>>,
     fallback: Option<String>,
+    left_out: Option<String>,
+    /// Only GPUs that `auto` chose have one. It is opened when they first fail.
+    stand_in: Option<Arc<OnceLock<Result<Lanes>>>>,
 }
 
 pub(super) struct Lane {
@@ -49,10 +54,10 @@ impl Lanes {
         let cuda_failed = |error| Error::Device(format!("cannot use CUDA: {error}"));
         match &choice.0 {
             // Never both kinds at once: they round differently, and the picture would flicker.
-            Choice::Auto => every_gpu().or_else(|why| {
-                Ok(Self { fallback: Some(format!("{why}, so the CPU is used")), ..Self::cpu()? })
-            }),
-            Choice::EveryGpu => every_gpu().map_err(cuda_failed),
+            Choice::Auto => {
+                every_gpu().map(Self::of_best_model).or_else(|why| Ok(Self::cpu()?.because(&why)))
+            }
+            Choice::EveryGpu => every_gpu().map(Self::of_gpus).map_err(cuda_failed),
             Choice::Lanes(ids) => {
                 let cpus = ids.iter().filter(|&&id| id == DeviceId::Cpu).count();
                 let open = |id: &DeviceId| match *id {
@@ -68,11 +73,42 @@ impl Lanes {
         let lane = |device| {
             Arc::new(Lane { device, failed: AtomicBool::new(false), fuse: i64::MAX.into(), homes: 0.into() })
         };
-        Self { lanes: devices.into_iter().map(lane).collect(), fallback: None }
+        Self::sharing(devices.into_iter().map(lane).collect())
+    }
+
+    fn sharing(lanes: Vec<Arc<Lane>>) -> Self {
+        Self { lanes, fallback: None, left_out: None, stand_in: None }
+    }
+
+    fn of_gpus(gpus: Vec<Gpu>) -> Self {
+        Self::of(gpus.into_iter().map(Device::Cuda).collect())
+    }
+
+    /// The cards of the model with the most multiprocessors. Models round differently too.
+    fn of_best_model(gpus: Vec<Gpu>) -> Self {
+        let model = |gpu: &Gpu| (gpu.multiprocessors, gpu.model.clone());
+        let best = gpus.iter().map(model).max();
+        let (used, others): (Vec<_>, Vec<_>) = gpus.into_iter().partition(|gpu| Some(model(gpu)) == best);
+        let left_out = (!others.is_empty()).then(|| {
+            let others = others.iter().map(Gpu::describe).join(", ");
+            format!("models of GPU round differently, so auto leaves out {others}")
+        });
+        Self { left_out, stand_in: Some(Arc::default()), ..Self::of_gpus(used) }
     }
 
     fn cpu() -> Result<Self> {
         Self::open(&DeviceChoice(Choice::Lanes(vec![DeviceId::Cpu])))
+    }
+
+    fn because(self, why: &Error) -> Self {
+        Self { fallback: Some(format!("{why}, so the CPU is used")), ..self }
+    }
+
+    /// The CPU, if `auto` chose these GPUs and `error` is a device's failure. Work must start over on
+    /// it, since it rounds differently.
+    pub fn stand_in(&self, error: &Error) -> Option<Self> {
+        let cpu = self.stand_in.as_ref().filter(|_| matches!(error, Error::Device(_)))?;
+        Some(cpu.get_or_init(Self::cpu).clone().ok()?.because(error))
     }
 
     /// A lane for an engine's own use. Engines that share the lanes get different ones in turn.
@@ -88,7 +124,7 @@ impl Lanes {
     pub(crate) fn survivors(&self) -> Result<Self> {
         let lanes: Vec<_> =
             self.lanes.iter().filter(|lane| !lane.failed.load(Ordering::Relaxed)).cloned().collect();
-        if lanes.is_empty() { Self::cpu() } else { Ok(Self { lanes, fallback: None }) }
+        if lanes.is_empty() { Self::cpu() } else { Ok(Self::sharing(lanes)) }
     }
 
     /// Makes lane `index` fail once it has done `frames` more.
@@ -111,6 +147,11 @@ impl Lanes {
     /// One line on why `auto` chose the CPU, if it did.
     pub fn fallback(&self) -> Option<&str> {
         self.fallback.as_deref()
+    }
+
+    /// One line on the GPUs that `auto` left out for being of another model, if there are any.
+    pub fn left_out(&self) -> Option<&str> {
+        self.left_out.as_deref()
     }
 
     /// How many frames in flight keep every lane busy: on a GPU, one uploading, two computing, one
@@ -142,10 +183,10 @@ impl Lanes {
 }
 
 /// Every GPU that works. Only when none does is a card's failure an error.
-fn every_gpu() -> Result<Lanes> {
-    let opened: Vec<_> = (0..cuda::count()?).map(|ordinal| Gpu::open(ordinal).map(Device::Cuda)).collect();
+fn every_gpu() -> Result<Vec<Gpu>> {
+    let opened: Vec<_> = (0..cuda::count()?).map(Gpu::open).collect();
     let any_works = opened.iter().any(Result::is_ok);
-    opened.into_iter().filter(|gpu| gpu.is_ok() || !any_works).collect::<Result<_>>().map(Lanes::of)
+    opened.into_iter().filter(|gpu| gpu.is_ok() || !any_works).collect()
 }
 
 impl std::fmt::Display for Lanes {

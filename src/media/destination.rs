@@ -54,6 +54,7 @@ impl Kind {
 }
 
 /// An output path that is safe to write.
+#[derive(Clone)]
 pub(crate) struct Destination {
     pub(super) path: PathBuf,
     pub(super) kind: Kind,

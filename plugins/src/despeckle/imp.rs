@@ -41,7 +41,7 @@ impl Despeckle {
         };
         let device = checked.map_err(|fault| gst::error_msg!(gst::LibraryError::Settings, ("{fault}")))?;
         let lanes = Lanes::open(&device).map_err(|error| message_for(&error))?;
-        if let Some(why) = lanes.fallback() {
+        if let Some(why) = lanes.fallback().or(lanes.left_out()) {
             gst::element_imp_info!(self, gst::ResourceError::NotFound, ("{why}"));
         }
         gst::info!(CAT, imp = self, "running on {lanes}");
@@ -60,7 +60,16 @@ impl Despeckle {
 
     /// Does `work` on the running state. Its error goes to the bus.
     fn with_state<T>(&self, work: impl FnOnce(&mut State) -> Result<T, Error>) -> Result<T, FlowError> {
-        let outcome = self.state.lock().as_deref_mut().map(work).ok_or(FlowError::Flushing)?;
+        let (outcome, new_lanes) = {
+            let mut state = self.state.lock();
+            let state = state.as_deref_mut().ok_or(FlowError::Flushing)?;
+            (work(state), std::mem::take(&mut state.has_fallen_back).then(|| state.lanes.clone()))
+        };
+        if let Some(lanes) = new_lanes {
+            self.stats.lock().device = lanes.to_string();
+            let why = lanes.fallback().unwrap_or_default();
+            gst::element_imp_warning!(self, gst::ResourceError::Failed, ("{why}"));
+        }
         outcome.map_err(|error| {
             self.post_error_message(message_for(&error));
             FlowError::Error

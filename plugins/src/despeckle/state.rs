@@ -37,21 +37,37 @@ pub(super) struct State {
     engine: Engine<Flight>,
     pub lanes: Lanes,
     pub frames_in_flight: u32,
-    /// Of the settings that the engine has.
+    /// What the engine has, and its revision.
+    settings: despeckle::Settings,
     revision: u64,
     info: Option<VideoInfo>,
+    /// On a GPU, until the first frame leaves: the frames so far, for the CPU to start over with.
+    copies: Option<Vec<gst::Buffer>>,
+    /// Set when the CPU takes over, until that has been announced.
+    pub has_fallen_back: bool,
 }
 
 impl State {
     pub fn new(settings: &Settings, lanes: Lanes) -> Self {
         let Settings { frames_in_flight, revision, .. } = *settings;
         let engine = Engine::with_depth(&lanes, settings.engine.clone(), frames_in_flight as usize);
-        Self { engine, lanes, frames_in_flight, revision, info: None }
+        let (settings, copies) = (settings.engine.clone(), lanes.has_gpu().then(Vec::new));
+        Self {
+            engine,
+            lanes,
+            frames_in_flight,
+            settings,
+            revision,
+            info: None,
+            copies,
+            has_fallen_back: false,
+        }
     }
 
     pub fn follow(&mut self, settings: &Settings) {
         if std::mem::replace(&mut self.revision, settings.revision) != settings.revision {
-            self.engine.set(settings.engine.clone());
+            self.settings = settings.engine.clone();
+            self.engine.set(self.settings.clone());
         }
         if settings.bypass {
             self.engine.forget();
@@ -91,23 +107,48 @@ impl State {
 
     /// With one frame in flight, the frame comes straight back.
     pub fn start(&mut self, buffer: gst::Buffer) -> Result<Option<Finished>, Error> {
+        if let Some(copies) = &mut self.copies {
+            copies.push(buffer.copy_deep().map_err(|_| Error::Frame("cannot copy a frame".into()))?);
+        }
+        self.submit(buffer).or_else(|error| self.fall_back(error))
+    }
+
+    fn submit(&mut self, buffer: gst::Buffer) -> Result<Option<Finished>, Error> {
         let mut flight = Flight { arrived: Instant::now(), frame: self.map(buffer)? };
         if self.frames_in_flight > 1 {
             return self.engine.push(flight).map(|()| None);
         }
         let report = self.engine.process(flight.picture()?)?;
+        self.copies = None;
         Ok(Some((flight, report).into()))
     }
 
     /// The oldest frame in flight. Unless `draining`, only if it is done or the engine is full.
     pub fn finish(&mut self, draining: bool) -> Result<Option<Finished>, Error> {
         let finished = if draining { self.engine.pop() } else { self.engine.pop_due() };
-        Ok(finished.transpose()?.map(Finished::from))
+        match finished {
+            None => Ok(None),
+            Some(Ok(finished)) => {
+                self.copies = None;
+                Ok(Some(finished.into()))
+            }
+            Some(Err(error)) => self.fall_back(error).and_then(|_| self.finish(draining)),
+        }
+    }
+
+    /// Starts the frames so far again on the CPU, if the lanes allow that and no frame has left.
+    fn fall_back(&mut self, error: Error) -> Result<Option<Finished>, Error> {
+        let spare = self.copies.take().and_then(|copies| Some((copies, self.lanes.stand_in(&error)?)));
+        let (copies, cpu) = spare.ok_or(error)?;
+        self.engine = Engine::with_depth(&cpu, self.settings.clone(), self.frames_in_flight as usize);
+        (self.lanes, self.has_fallen_back) = (cpu, true);
+        copies.into_iter().try_fold(None, |_, buffer| self.submit(buffer))
     }
 
     /// Drops the frames in flight, and what they and their forerunners showed of the scene.
     pub fn discard(&mut self) {
         while self.engine.pop().is_some() {}
+        self.copies.iter_mut().for_each(Vec::clear);
         self.engine.forget();
     }
 }

@@ -10,7 +10,7 @@ use super::state::Finished;
 const WINDOW: usize = 1024;
 
 pub(super) struct Stats {
-    device: String,
+    pub device: String,
     filtered: u64,
     bypassed: u64,
     /// Frames that blanking made all black.

@@ -15,10 +15,11 @@ pub(super) use track::track;
 
 use self::outputs::Outputs;
 use self::source::Source;
-use super::options::DeviceOption;
+use super::options::{DeviceOption, with_fallback};
 use super::stopwatch::Stopwatch;
 use super::{note, print, progress};
 use crate::Error;
+use crate::device::Device;
 use crate::media::Guard;
 use crate::phantom::octree::file::Contents;
 use crate::phantom::octree::{Voxel, Workshop};
@@ -87,8 +88,10 @@ struct Tally {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let lanes = args.device.open()?;
-    let device = lanes.first();
+    with_fallback(&args.device.open()?, |lanes| run_on(args, lanes.first()))
+}
+
+fn run_on(args: &Args, device: &Device) -> Result<()> {
     let (mut workshop, mut tally) = (Workshop::new(device)?, Tally::default());
     let recipe = Recipe { volume_ml: args.volume_ml, lesions: args.lesions, seed: args.seed };
     let mut source = tally.octree.time(|| match &args.from {

@@ -14,6 +14,7 @@ use super::filter::Filter;
 use super::mask::MaskOutput;
 use super::memory::Reservation;
 use super::summary::{Summary, Tally};
+use crate::cli::options::with_fallback;
 use crate::cli::progress;
 use crate::frame::Rect;
 use crate::media::{
@@ -24,6 +25,7 @@ use crate::review::Page;
 use crate::stage::Step;
 use crate::{Chain, Engine, Error, Frame, Lanes, Report, Settings};
 
+#[derive(Clone)]
 pub(super) struct Outputs<'a> {
     pub destination: Destination,
     pub review: Option<&'a Path>,
@@ -47,15 +49,32 @@ impl<'a> Worker<'a> {
 
     /// Returns the outputs, whole but not yet in their places.
     pub fn process(&mut self, input: &Input, outputs: Outputs<'_>) -> Result<(Vec<Staging>, Summary)> {
+        let mut opened = Some(self.open(input)?);
+        let usual = self.shared.cloned().map_or_else(|| self.args.device.open(), Ok)?;
+        with_fallback(&usual, |lanes| {
+            let reader = opened.take().map_or_else(|| self.open(input), Ok)?;
+            if lanes.has_gpu() == usual.has_gpu() {
+                return self.process_on(lanes, input, reader, outputs.clone());
+            }
+            // The next input tries the GPU again, so it must not be left a filter on the CPU.
+            Self::new(self.args, self.settings, self.shared).process_on(lanes, input, reader, outputs.clone())
+        })
+    }
+
+    fn process_on(
+        &mut self,
+        lanes: &Lanes,
+        input: &Input,
+        mut reader: Reader,
+        outputs: Outputs<'_>,
+    ) -> Result<(Vec<Staging>, Summary)> {
         let (args, settings, Outputs { destination, review, guard }) = (self.args, self.settings, outputs);
         let results = args.results.as_deref().map(|path| OutputFile::create(path, guard)).transpose()?;
         let mask = args.mask_out.as_deref().map(|path| Destination::new(path, guard)).transpose()?;
-        let mut reader = self.open(input)?;
-        let lanes = self.shared.cloned().map_or_else(|| args.device.open(), Ok)?;
         let memory =
-            self.reserve(&reader, &lanes, &destination).with_context(|| input.path.display().to_string())?;
+            self.reserve(&reader, lanes, &destination).with_context(|| input.path.display().to_string())?;
         let start = Instant::now();
-        let crop = if args.crop { self.find_crop(input, &lanes, &destination)? } else { None };
+        let crop = if args.crop { self.find_crop(input, lanes, &destination)? } else { None };
         let summary = Summary {
             input: input.path.clone(),
             output: destination.path().to_owned(),
@@ -101,7 +120,7 @@ impl<'a> Worker<'a> {
             results,
             summary,
         };
-        let mut filter = Filter::new(args, settings, &lanes, &reader.facts, self.filter.take());
+        let mut filter = Filter::new(args, settings, lanes, &reader.facts, self.filter.take());
         while let Some(shot) = reader.next()? {
             job.push(&mut filter, Shot { pixels: stored.apply(shot.pixels)?, ..shot })?;
         }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use self::preview::PreviewFile;
-use super::options::DeviceOption;
+use super::options::{DeviceOption, with_fallback};
 use super::stopwatch::Stopwatch;
 use super::voxels::{Voxels, as_stored, number, show};
 use super::{print, progress, wrote};
@@ -85,6 +85,10 @@ fn bytes(text: &str) -> Result<usize, String> {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
+    with_fallback(&args.device.open()?, |lanes| run_on(args, lanes.first()))
+}
+
+fn run_on(args: &Args, device: &Device) -> Result<()> {
     let name = args.volume.display();
     let is_other = args.volume.is_file() && Content::of(&args.volume).is_ok_and(|is| is != Content::Stack);
     ensure!(!is_other, "{name}: it is not a volume: NIfTI, MetaImage, NRRD, or a folder of DICOM slices");
@@ -106,8 +110,6 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let mut mesh = MeshFile::create(&args.output, &guard, comment)?;
     let mut preview = args.preview.as_deref().map(|path| PreviewFile::create(path, &guard)).transpose()?;
 
-    let lanes = args.device.open()?;
-    let device = lanes.first();
     let (mut measures, mut work, mut writing) =
         (Measures::default(), Stopwatch::default(), Stopwatch::default());
     let slabs = march(args, &mut voxels, space, device, &mut work, &mut |patch: Patch<'_>| {

@@ -46,6 +46,8 @@ pub(crate) struct Kernels {
 pub(crate) struct Gpu {
     context: Arc<CudaContext>,
     name: String,
+    /// As in `NVIDIA H100`.
+    pub model: String,
     modules: Mutex<HashMap<&'static str, Arc<CudaModule>>>,
     pub multiprocessors: usize,
     /// The most shared memory that a block can ask for, in bytes.
@@ -66,7 +68,8 @@ impl Gpu {
     }
 
     fn new(context: Arc<CudaContext>) -> Result<Self> {
-        let name = format!("cuda:{} ({})", context.ordinal(), context.name()?);
+        let model = context.name()?;
+        let name = format!("cuda:{} ({model})", context.ordinal());
         if context.compute_capability()? < LEAST_CAPABILITY {
             return Err(Error::Device(format!("{name} is too old: it needs compute capability 7.0")));
         }
@@ -81,6 +84,7 @@ impl Gpu {
             modules: Mutex::default(),
             context,
             name,
+            model,
         };
         // A driver that cannot compile PTX should fail now, while `auto` can still choose the CPU.
         luma::Luma::new(&gpu)?;
