@@ -3,6 +3,7 @@
 pub(crate) mod config;
 mod crew;
 mod depth;
+mod devices;
 mod frame;
 mod gst_bin;
 mod http;
@@ -13,17 +14,17 @@ mod stream;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 pub(crate) use source::{decode_for_parent, grabbers};
 
 use self::config::Config;
+use self::devices::Devices;
 use self::log::say;
 use self::stream::{Running, Stream};
 use crate::Lanes;
@@ -42,37 +43,11 @@ pub(crate) struct Fault {
 struct Daemon {
     config: RwLock<Config>,
     streams: RwLock<Vec<Arc<Stream>>>,
-    lanes: Mutex<Lanes>,
-    /// Whether a lane has been taken out.
-    lane_lost: AtomicBool,
+    devices: Devices,
     rtsp: sink::RtspServers,
 }
 
-/// The lanes in use.
-struct DeviceStatus {
-    description: String,
-    /// Whether any of those that the daemon started with has failed.
-    lost: bool,
-}
-
 impl Daemon {
-    fn device(&self) -> DeviceStatus {
-        let lanes = self.lanes.lock();
-        let lost = self.lane_lost.load(Ordering::Relaxed) || lanes.any_failed();
-        DeviceStatus { description: lanes.to_string(), lost }
-    }
-
-    /// The lanes to work on, after taking out any that have failed.
-    fn lanes(&self) -> Result<Lanes> {
-        let mut lanes = self.lanes.lock();
-        if lanes.any_failed() {
-            self.lane_lost.store(true, Ordering::Relaxed);
-            *lanes = lanes.survivors()?;
-            say(format_args!("a failed lane is taken out; going on with {lanes}"));
-        }
-        Ok(lanes.clone())
-    }
-
     /// Stops the streams that `config` no longer has as they are, and starts those that it adds.
     fn adopt(self: &Arc<Self>, config: Config, running: &mut Vec<Running>) {
         let outdated = running.extract_if(.., |running| !config.streams.contains(&running.stream.config));
@@ -134,10 +109,11 @@ pub(crate) fn run(
     let daemon = Arc::new(Daemon {
         config: RwLock::new(config.clone()),
         streams: RwLock::default(),
-        lanes: Mutex::new(lanes),
-        lane_lost: AtomicBool::new(false),
+        devices: Devices::new(lanes),
         rtsp: sink::RtspServers::default(),
     });
+    let watched = daemon.clone();
+    std::thread::Builder::new().name("devices".into()).spawn(move || watched.devices.watch())?;
     let (mut running, address) = (Vec::new(), listener.local_addr()?);
     daemon.adopt(config, &mut running);
     http::start(listener, daemon.clone())?;

@@ -76,7 +76,7 @@ impl Lanes {
         Self::sharing(devices.into_iter().map(lane).collect())
     }
 
-    fn sharing(lanes: Vec<Arc<Lane>>) -> Self {
+    pub(super) fn sharing(lanes: Vec<Arc<Lane>>) -> Self {
         Self { lanes, fallback: None, left_out: None, stand_in: None }
     }
 
@@ -118,6 +118,11 @@ impl Lanes {
 
     pub(crate) fn any_failed(&self) -> bool {
         self.lanes.iter().any(|lane| lane.failed.load(Ordering::Relaxed))
+    }
+
+    /// Whether both are the very same open devices.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.lanes.iter().map(Arc::as_ptr).eq(other.lanes.iter().map(Arc::as_ptr))
     }
 
     /// The lanes that have not failed, or the CPU if all have.

@@ -7,6 +7,7 @@ mod instances;
 mod lanes;
 mod painting;
 mod planner;
+mod probe;
 mod relay;
 mod report;
 mod runner;

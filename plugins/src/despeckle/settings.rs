@@ -58,7 +58,7 @@ impl Settings {
         vec![
             text("chain", "Chain", &chain, true),
             text("preset", "Preset", "A named chain, as listed under chain", true),
-            text("device", "Device", "auto (every GPU, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1", false),
+            text("device", "Device", "auto (the best GPUs, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1", false),
             text("region", "Region", "Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image", true),
             text("marks", "Marks", "What happens to text, calipers and colour Doppler inside the region: keep or filter. Unless set, it is keep, or with the region full, filter", true),
             switch("draw-region", "Draw region", "Draw the outline of the pixels that are filtered"),

@@ -11,7 +11,7 @@ use crate::{Engine, Error, Frame, HostMemory, Lanes, Marks, Region, Report, Sett
 
 pub(super) enum Filter {
     Frames(Box<Engine<Shot>>),
-    Slices(Bundler),
+    Slices(Box<Bundler>),
 }
 
 /// `settings`, as they apply to one input.
@@ -34,14 +34,14 @@ impl Filter {
             && settings.marks_in_force() == Marks::Filter
             && !settings.draw_region;
         if args.whole_volume || is_plain && VolumeEngine::launches_together(lanes, &settings.chain) {
-            return Self::Slices(Bundler {
+            return Self::Slices(Box::new(Bundler {
                 engine: VolumeEngine::new(lanes, &settings.chain, args.whole_volume),
                 lanes: lanes.clone(),
                 volume: args.whole_volume.then(|| facts.volume_slices.unwrap_or(usize::MAX)),
                 memory: None,
                 waiting: Vec::new(),
                 done: VecDeque::new(),
-            });
+            }));
         }
         let mut engine = match spare {
             Some(Self::Frames(engine)) => engine,

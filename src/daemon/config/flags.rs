@@ -16,7 +16,7 @@ pub(crate) struct Flags {
     /// The console's address. Any but loopback needs a secret in DESPECKLE_SECRET [default: 127.0.0.1:8640]
     #[arg(long, value_name = "ADDRESS:PORT")]
     listen: Option<String>,
-    /// auto (every GPU, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1 [default: auto]
+    /// auto (the best GPUs, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1 [default: auto]
     #[arg(long)]
     device: Option<String>,
     /// Where the relative paths of recordings start [default: the folder of --config]

@@ -1,6 +1,6 @@
 //! The streams' statistics in Prometheus's text format.
 
-use crate::daemon::DeviceStatus;
+use crate::daemon::devices::DeviceStatus;
 use crate::daemon::stream::Status;
 
 pub(super) const TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -82,6 +82,6 @@ pub(super) fn text(streams: &[Status], device: &DeviceStatus) -> String {
     }
     text += &heading("device_info", "gauge", "The lanes in use.");
     text += &format!("despeckle_device_info{{{}}} 1\n", &label("device", &device.description)[1..]);
-    text += &heading("device_lost", "gauge", "1 once a lane has failed.");
+    text += &heading("device_lost", "gauge", "1 while a lane is out of order.");
     text + &format!("despeckle_device_lost {}\n", u8::from(device.lost))
 }

@@ -53,7 +53,7 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
         .route(
             "/metrics",
             get(async |State(daemon): Shared| {
-                typed(metrics::TYPE, metrics::text(&statuses(&daemon), &daemon.device()))
+                typed(metrics::TYPE, metrics::text(&statuses(&daemon), &daemon.devices.status()))
             }),
         )
         .route("/healthz", get(health))
@@ -76,7 +76,7 @@ async fn status(State(daemon): Shared, Path(name): Path<String>) -> Result<Respo
 
 /// A line for each fault.
 async fn health(State(daemon): Shared) -> (StatusCode, String) {
-    let (device, mut faults) = (daemon.device(), String::new());
+    let (device, mut faults) = (daemon.devices.status(), String::new());
     if device.lost {
         faults += &format!("a device has failed; now on {}\n", device.description);
     }

@@ -36,7 +36,7 @@ pub(super) fn run(config: &StreamConfig, feed: &Arc<Feed>, daemon: &Daemon, stop
         SourceKind::Igtl { host, port, device } => igtl::run((host, *port), device.as_deref(), feed, stop),
         SourceKind::File(path) => replay::file(path, feed, stop),
         SourceKind::Sim { size, fps, seed } => {
-            replay::simulation(*size, *fps, *seed, &daemon.lanes()?, feed, stop)
+            replay::simulation(*size, *fps, *seed, &daemon.devices.lanes()?, feed, stop)
         }
     };
     stop.retry(LONGEST_PAUSE, attempt, |error| feed.fail(&error));

@@ -12,6 +12,7 @@ use super::feed::{Arrival, Signal};
 use super::governor::Governor;
 use super::motion::Motion;
 use crate::daemon::crew::{POLL, Stop};
+use crate::daemon::devices::Devices;
 use crate::daemon::frame::{LiveFrame, Pair};
 use crate::daemon::log::say;
 use crate::daemon::{Daemon, depth};
@@ -24,12 +25,12 @@ const SPARE_BUFFERS: usize = 8;
 pub(super) fn run(stream: &Stream, daemon: &Daemon, stop: &Stop) {
     stop.retry(
         Duration::from_secs(1),
-        || Filter::new(stream, daemon.lanes()?).run(stop),
+        || Filter::new(stream, daemon.devices.lanes()?).run(&daemon.devices, stop),
         |error| stream.trouble.report(&error),
     );
 }
 
-/// It lasts until one of its lanes fails.
+/// It lasts until a lane fails or comes back.
 struct Filter<'a> {
     stream: &'a Stream,
     engine: Engine,
@@ -60,9 +61,9 @@ impl<'a> Filter<'a> {
         }
     }
 
-    fn run(mut self, stop: &Stop) -> Result<()> {
+    fn run(mut self, devices: &Devices, stop: &Stop) -> Result<()> {
         let stream = self.stream;
-        while !stop.requested() && !self.lanes.any_failed() {
+        while !stop.requested() && devices.are_current(&self.lanes) {
             let now = Instant::now();
             stream.effort.lock().heartbeat = now;
             let earliest = stream.outlet.lock().pacer.start_at(self.governor.cost);

@@ -7,7 +7,7 @@ use cudarc::driver::{CudaContext, PinnedHostSlice, sys};
 
 use crate::error::{Error, Result};
 
-/// Bytes from [`Lanes::allocate`](crate::Lanes::allocate).
+/// Bytes from `Lanes::allocate`.
 pub struct HostMemory(Backing);
 
 enum Backing {
