@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use crate::cuda::Driver;
 use crate::support::{BINARY, ROOT, Scratch, skipped, succeed, text};
 
 /// A home folder that `scripts/install` has installed into.
@@ -126,6 +127,29 @@ fn a_bad_property_fails_the_pipeline_with_its_reason() {
         matches!(output.status.code(), Some(1..)) && text(&output.stderr).contains("did you mean 'sigma'"),
         "{output:?}"
     );
+}
+
+#[test]
+fn the_cpu_takes_over_from_a_gpu_that_fails_before_a_frame_has_left() {
+    let scratch = Scratch::new();
+    let launch = |driver: &Driver, properties: &str| {
+        let line = format!(
+            "videotestsrc num-buffers=9 pattern=snow ! video/x-raw,format=GRAY8,width=96,height=64 \
+             ! despeckle chain=tv region=full {properties} ! filesink location=out.raw"
+        );
+        let output = driver.under(&mut at_home(&scratch, "gst-launch-1.0", &line)).output().unwrap();
+        (output.status.success(), text(&[output.stdout, output.stderr].concat()), scratch.read("out.raw"))
+    };
+    let (early, late) = (Driver::new("-DWAITS=0"), Driver::new("-DWAITS=3"));
+    let expected = launch(&early, "device=cpu").2;
+    for properties in ["", "frames-in-flight=4"] {
+        let (succeeded, said, frames) = launch(&early, properties);
+        assert!(succeeded && said.contains("so the CPU is used") && frames == expected, "{said}");
+    }
+    for (driver, properties) in [(&early, "device=cuda"), (&late, "")] {
+        let (succeeded, said, _) = launch(driver, properties);
+        assert!(!succeeded && said.contains("cuda:0 (mock) failed"), "{said}");
+    }
 }
 
 #[test]

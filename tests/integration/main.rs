@@ -6,6 +6,7 @@ mod bad_input;
 mod clips;
 mod commands;
 mod crashes;
+mod cuda;
 mod daemon;
 mod damage;
 mod dicom;

@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use super::{Daemon, SIM};
-use crate::support::{ROOT, Scratch, skipped, succeed, text, wait_until};
+use crate::cuda::Driver;
+use crate::support::{BINARY, ROOT, Scratch, skipped, succeed, text, wait_until};
 
 /// The value of the first sample that starts with `despeckle_` and `name`.
 fn metric(daemon: &Daemon<'_>, name: &str) -> f64 {
@@ -64,6 +65,47 @@ fn a_lost_device_is_unhealthy_though_its_streams_go_on() {
     wait_until("the stream goes on", || metric(&daemon, "healthy") == 1.0);
     wait_for_health(&daemon, 503, "a device has failed; now on cpu");
     assert_eq!(["device_lost", "device_info{device=\"cpu ("].map(|name| metric(&daemon, name)), [1.0; 2]);
+}
+
+fn on_mock<'a>(scratch: &'a Scratch, driver: &Driver) -> Daemon<'a> {
+    let line = format!("serve --listen 127.0.0.1:0 --source {SIM} --region full");
+    Daemon::spawn(scratch, driver.under(&mut scratch.command(BINARY, &line)))
+}
+
+#[test]
+fn a_card_that_was_full_is_taken_back() {
+    let (scratch, driver) = (Scratch::new(), Driver::new(""));
+    scratch.write("full", "");
+    let daemon = on_mock(&scratch, &driver);
+    wait_for_health(&daemon, 503, "a device has failed; now on cpu");
+    wait_until("the stream goes on", || metric(&daemon, "healthy") == 1.0);
+    assert!(!scratch.path("launches").exists());
+    scratch.write("launches", "");
+    std::fs::remove_file(scratch.path("full")).unwrap();
+    wait_for_health(&daemon, 200, "healthy");
+    assert_eq!(["device_lost", "device_info{device=\"cuda:0"].map(|name| metric(&daemon, name)), [0.0, 1.0]);
+    let probed = scratch.read("launches").len();
+    wait_until("the stream is on the card", || scratch.read("launches").len() > 3 * probed);
+}
+
+#[test]
+fn the_simulated_scanner_runs_without_pinned_memory() {
+    let (scratch, driver) = (Scratch::new(), Driver::new("-DPINS=0"));
+    let daemon = on_mock(&scratch, &driver);
+    daemon.wait_for_more("main", "frames_in", 5);
+    wait_for_health(&daemon, 200, "healthy");
+    assert_eq!(
+        ["frames_failed_total", "device_info{device=\"cuda:0"].map(|name| metric(&daemon, name)),
+        [0.0, 1.0]
+    );
+}
+
+#[test]
+fn a_panic_in_a_stage_frees_nothing_early_and_leaves_nothing_to_the_next_frame() {
+    let (scratch, driver) = (Scratch::new(), Driver::new("-DPANIC"));
+    let daemon = on_mock(&scratch, &driver);
+    wait_until("frames fail", || metric(&daemon, "frames_failed_total") > 3.0);
+    assert!(daemon.log().contains("panicked") && !daemon.log().contains("misuse"));
 }
 
 #[test]
