@@ -3,6 +3,8 @@
 mod chroma;
 mod driver;
 mod handover;
+mod host;
+mod kernel;
 mod launch;
 mod luma;
 mod memory;
@@ -14,18 +16,21 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::{CudaContext, CudaFunction, CudaModule, CudaStream};
+use cudarc::driver::{CudaContext, CudaModule, CudaStream};
 use cudarc::nvrtc::Ptx;
 use parking_lot::Mutex;
 
 pub(crate) use chroma::{Chroma, DeviceChroma};
 pub(crate) use driver::count;
 pub(crate) use handover::{Handover, Handovers};
+pub use host::HostMemory;
+pub(crate) use kernel::Kernel;
 pub(crate) use launch::{Launch, TILE};
-pub(crate) use memory::{Buffer, Pinned, Readback};
+pub(crate) use memory::{Buffer, Readback};
 pub(crate) use plane::{DevicePlane, Swap};
 pub(crate) use transfer::{Transfer, Trip};
 
+use self::driver::retry_allocation;
 use crate::error::{Error, Result};
 
 /// The PTX is built for Volta.
@@ -41,6 +46,8 @@ pub(crate) struct Kernels {
 pub(crate) struct Gpu {
     context: Arc<CudaContext>,
     name: String,
+    /// As in `NVIDIA H100`.
+    pub model: String,
     modules: Mutex<HashMap<&'static str, Arc<CudaModule>>>,
     pub multiprocessors: usize,
     /// The most shared memory that a block can ask for, in bytes.
@@ -51,17 +58,18 @@ impl Gpu {
     /// Uses the card's primary context, in which lanes can overlap.
     pub fn open(ordinal: usize) -> Result<Self> {
         driver::check_ordinal(ordinal)?;
-        Self::new(CudaContext::new(ordinal)?)
+        Self::new(retry_allocation(|| CudaContext::new(ordinal))?)
     }
 
     /// Makes a context that shares nothing with any other lane, as if on another card.
     pub fn open_apart(ordinal: usize) -> Result<Self> {
         driver::check_ordinal(ordinal)?;
-        Self::new(CudaContext::new_non_primary(ordinal, 0)?)
+        Self::new(retry_allocation(|| CudaContext::new_non_primary(ordinal, 0))?)
     }
 
     fn new(context: Arc<CudaContext>) -> Result<Self> {
-        let name = format!("cuda:{} ({})", context.ordinal(), context.name()?);
+        let model = context.name()?;
+        let name = format!("cuda:{} ({model})", context.ordinal());
         if context.compute_capability()? < LEAST_CAPABILITY {
             return Err(Error::Device(format!("{name} is too old: it needs compute capability 7.0")));
         }
@@ -76,6 +84,7 @@ impl Gpu {
             modules: Mutex::default(),
             context,
             name,
+            model,
         };
         // A driver that cannot compile PTX should fail now, while `auto` can still choose the CPU.
         luma::Luma::new(&gpu)?;
@@ -90,13 +99,13 @@ impl Gpu {
         self.name.clone()
     }
 
-    /// `len` zeroed bytes.
-    pub fn pin(&self, len: usize) -> Result<Pinned> {
-        Pinned::new(&self.context, len)
+    /// `len` zeroed bytes, pinned if possible.
+    pub fn host_memory(&self, len: usize) -> Result<HostMemory> {
+        HostMemory::pinned_if_possible(&self.context, len)
     }
 
     pub fn new_stream(&self) -> Result<Arc<CudaStream>> {
-        Ok(self.context.new_stream()?)
+        retry_allocation(|| self.context.new_stream())
     }
 
     /// Before a thread's first call on a stream.
@@ -105,13 +114,15 @@ impl Gpu {
     }
 
     /// Loads `kernels` on first use.
-    pub fn function(&self, kernels: &Kernels, name: &str) -> Result<CudaFunction> {
+    pub fn function(&self, kernels: &Kernels, name: &str) -> Result<Kernel> {
         self.bind()?;
         let mut modules = self.modules.lock();
         let module = match modules.entry(kernels.name) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(self.context.load_module(Ptx::from_src(kernels.ptx))?),
+            Entry::Vacant(entry) => {
+                entry.insert(retry_allocation(|| self.context.load_module(Ptx::from_src(kernels.ptx)))?)
+            }
         };
-        Ok(module.load_function(name)?)
+        Kernel::load(module, kernels.ptx, name)
     }
 }

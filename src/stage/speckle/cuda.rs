@@ -1,10 +1,8 @@
 //! `speckle` on CUDA.
 
-use cudarc::driver::CudaFunction;
-
 use super::network::{self, INPUTS};
 use super::{Settings, temporal_settings};
-use crate::device::cuda::{Buffer, Gpu, Kernels, Launch};
+use crate::device::cuda::{Buffer, Gpu, Kernel, Kernels, Launch};
 use crate::error::Result;
 use crate::network::SPECKLE;
 use crate::network::cuda::Layers;
@@ -42,9 +40,9 @@ struct Notch {
 pub(super) struct Speckle {
     resampler: Resampler,
     noise: LocalNoise,
-    describe: CudaFunction,
-    correct: CudaFunction,
-    notch: CudaFunction,
+    describe: Kernel,
+    correct: Kernel,
+    notch: Kernel,
     layers: Layers,
     detail: Detail,
     features: Buffer,
