@@ -11,7 +11,7 @@ use crate::selftest;
 pub(super) struct Args {
     #[command(flatten)]
     device: DeviceOption,
-    /// Leave out the large frames
+    /// Leave out the large frames, and the clips on all instruction sets but the best
     #[arg(long)]
     quick: bool,
     /// Run only the checks whose names hold this text

@@ -72,10 +72,14 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
     }
 
     let mut checks = Vec::new();
-    for (lanes, large, others) in subjects {
+    let best_cpu = subjects.iter().position(|(lanes, ..)| lanes.has_cpu());
+    for (index, (lanes, large, others)) in subjects.into_iter().enumerate() {
+        // The references take most of the time, and small frames reach all of the vector code.
+        let is_brief = quick && best_cpu.is_some_and(|best| index > best);
         for &stage in STAGES {
-            checks
-                .push(Check::on(&lanes, stage.name, |lanes| against_reference(lanes, &cases(stage, large))));
+            let mut cases = cases(stage, large);
+            cases.retain(|case| !is_brief || case.size.0 * case.size.1 < 100_000);
+            checks.push(Check::on(&lanes, stage.name, move |lanes| against_reference(lanes, &cases)));
         }
         if lanes.has_gpu() {
             checks.push(Check::on(&lanes, "tv as on small cards", small_cards));
@@ -84,7 +88,6 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         checks.push(Check::on(&lanes, "the area's network", |lanes| screen::area(lanes.first())));
         checks.push(Check::on(&lanes, "marks", |lanes| screen::marks(lanes, large)));
         checks.push(Check::on(&lanes, "temporal", temporal::check));
-        checks.push(Check::on(&lanes, "dct on chroma", chroma::check));
         checks.push(Check::on(&lanes, "slices", slices::check));
         for lanes in &others {
             checks.push(Check::on(lanes, "strips", |lanes| against_reference(lanes, &split_cases())));
@@ -92,6 +95,10 @@ pub(crate) fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         checks.push(Check::on(&lanes, "grow", |lanes| volume::growing(lanes.first())));
         checks.push(Check::on(&lanes, "surface", |lanes| volume::surfaces(lanes.first())));
         checks.push(Check::on(&lanes, "phantom", phantom::check));
+        if is_brief {
+            continue;
+        }
+        checks.push(Check::on(&lanes, "dct on chroma", chroma::check));
         let every_stage = Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(",");
         for (name, chain, region) in [
             ("a clip through every stage", every_stage.as_str(), "full"),

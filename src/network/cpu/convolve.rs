@@ -1,7 +1,7 @@
 //! A layer's 3x3 convolution, which is where the CPU's time goes.
 //!
-//! Rows are made two at a time by Winograd's F(2, 3) down the columns: four sums of input rows,
-//! each convolved along the row alone, give both. That takes 12 products in place of 18.
+//! Rows are made four at a time by Winograd's F(4, 3) down the columns: six sums of input rows,
+//! each convolved along the row alone, give them all. That takes 18 products in place of 36.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch};
@@ -12,8 +12,16 @@ use crate::device::sheet::{Row, Sheet, with_scratch};
 use crate::device::simd::{Each, WIDEST, load, store};
 use crate::network::{GROUP, Layer, MOST_INPUTS};
 
-/// How each of the four terms weighs a kernel's three rows.
-const TERMS: [[f32; 3]; 4] = [[1.0, 0.0, 0.0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0.0, 0.0, 1.0]];
+const ROWS: usize = 4;
+/// How each of the six terms weighs a kernel's three rows.
+const TERMS: [[f32; 3]; 6] = [
+    [1.0 / 4.0, 0.0, 0.0],
+    [-1.0 / 6.0, -1.0 / 6.0, -1.0 / 6.0],
+    [-1.0 / 6.0, 1.0 / 6.0, -1.0 / 6.0],
+    [1.0 / 24.0, 1.0 / 12.0, 1.0 / 6.0],
+    [1.0 / 24.0, -1.0 / 12.0, 1.0 / 6.0],
+    [0.0, 0.0, 1.0],
+];
 const MOST_TAPS: usize = 3 * MOST_INPUTS;
 
 /// The weights by term, group of outputs, input and column.
@@ -35,19 +43,23 @@ pub(super) fn convolve(level: Level, layer: &Layer, input: &Sheet, output: &mut 
     let (weights, pitch) = (layer.transformed.get_or_init(|| transform(layer)), input.pitch());
     let offsets: [u32; MOST_TAPS] =
         std::array::from_fn(|tap| (WIDEST + tap / 3 * pitch + tap % 3 - 1) as u32);
-    output.par_groups::<2>().for_each(|mut rows| {
-        with_scratch(WIDEST + layer.inputs.max(layer.outputs) * pitch, |[sums, a, b, c, d]| {
+    output.par_groups::<ROWS>().for_each(|mut rows| {
+        let len = WIDEST + layer.inputs.max(layer.outputs) * pitch;
+        with_scratch(len, |mut lines: [_; TERMS.len() + 1]| {
             dispatch!(level, simd => {
                 let vectors = input.size()[0].div_ceil(lanes(simd));
-                let products = [a, b, c, d];
+                // Each term's products go where the sums of the term before it were.
+                let [_, sums @ ..] = &mut lines;
+                sum_rows(simd, input, rows[0].y, WIDEST + layer.inputs * pitch, sums);
                 for (term, weights) in weights.chunks(weights.len() / TERMS.len()).enumerate() {
-                    sum_rows(simd, term, input, rows[0].y, &mut sums[..WIDEST + layer.inputs * pitch]);
+                    let (products, sums) = lines[term..].split_at_mut(1);
                     for (group, weights) in weights.chunks(3 * layer.inputs).enumerate() {
-                        let taps = Taps { sums, offsets: &offsets[..weights.len()], weights };
-                        taps.along_row(simd, vectors, &mut products[term][GROUP * group * pitch..], pitch);
+                        let taps = Taps { sums: sums[0], offsets: &offsets[..weights.len()], weights };
+                        taps.along_row(simd, vectors, &mut products[0][GROUP * group * pitch..], pitch);
                     }
                 }
-                combine(simd, layer, input, &products, &mut rows);
+                let [products @ .., _] = &lines;
+                combine(simd, layer, input, products, &mut rows);
             });
         });
     });
@@ -58,14 +70,31 @@ fn lanes<S: Simd>(_: S) -> usize {
     S::f32s::LEN
 }
 
-/// One term's input for rows `y` and `y + 1`: every channel, with the zeros before and after each.
+/// Each term's input for the rows from `y` on: `len` floats of every channel, and the zeros around each.
 #[inline(always)]
-fn sum_rows<S: Simd>(simd: S, term: usize, input: &Sheet, y: usize, sums: &mut [f32]) {
-    let (first, second, sign) = [(-1, 1, -1.0), (0, 1, 1.0), (1, 0, -1.0), (0, 2, -1.0)][term];
-    let [first, second] =
-        [first, second].each(|down| &input.onward(y, 0, [-(WIDEST as isize), down])[..sums.len()]);
-    for i in 0..sums.len() / S::f32s::LEN {
-        store::<S>(load(simd, second, i).mul_add(sign, load(simd, first, i)), sums, i);
+fn sum_rows<S: Simd>(simd: S, input: &Sheet, y: usize, len: usize, sums: &mut [&mut [f32]; TERMS.len()]) {
+    // The first row below the sheet is all zeros, and stands in for those after it.
+    let below = (input.size()[1] - y) as isize;
+    let rows =
+        [-1, 0, 1, 2, 3, 4].each(|down| &input.onward(y, 0, [-(WIDEST as isize), below.min(down)])[..len]);
+    let mut sums = sums.each_mut().map(|sums| &mut sums[..len]);
+    for i in 0..len / S::f32s::LEN {
+        let [a, b, c, d, e, f] = rows.each(
+            #[inline(always)]
+            |row| load(simd, row, i),
+        );
+        let (even, odd, near, far) = (c.mul_add(-4.0, e), b.mul_add(-4.0, d), e - c, d - b);
+        let terms = [
+            (a - c).mul_add(4.0, near),
+            even + odd,
+            even - odd,
+            far.mul_add(2.0, near),
+            far.mul_add(-2.0, near),
+            far.mul_add(-4.0, f - d),
+        ];
+        for (sums, term) in sums.iter_mut().zip(terms) {
+            store::<S>(term, sums, i);
+        }
     }
 }
 
@@ -120,19 +149,33 @@ fn combine<S: Simd>(
     simd: S,
     layer: &Layer,
     input: &Sheet,
-    products: &[&mut [f32]; 4],
-    rows: &mut [Row<'_>; 2],
+    products: &[&mut [f32]; TERMS.len()],
+    rows: &mut [Row<'_>; ROWS],
 ) {
     let ([width, height], floor) = (input.size(), layer.floor);
-    let (len, biases) = (width.next_multiple_of(S::f32s::LEN), &layer.biases);
-    for (parity, row) in rows.iter_mut().enumerate().filter(|(_, row)| row.y < height) {
-        let sign = [1.0, -1.0][parity];
-        for (output, &bias) in biases.iter().enumerate() {
-            let [a, b, c] = [0, 1, 2].each(|term| &products[parity + term][output * input.pitch()..][..len]);
-            let target = &mut row.line(output)[..len];
-            for i in 0..len / S::f32s::LEN {
-                let sum = (load(simd, b, i) + load(simd, c, i)).mul_add(sign, load(simd, a, i) + bias);
-                store::<S>(sum.max(floor), target, i);
+    let (len, count) = (width.next_multiple_of(S::f32s::LEN), ROWS.min(height - rows[0].y));
+    for (output, &bias) in layer.biases.iter().enumerate() {
+        let products = [0, 1, 2, 3, 4, 5].each(|term| &products[term][output * input.pitch()..][..len]);
+        let mut targets: [&mut [f32]; ROWS] = Default::default();
+        for (target, row) in targets.iter_mut().zip(&mut rows[..count]) {
+            *target = &mut row.line(output)[..len];
+        }
+        for i in 0..len / S::f32s::LEN {
+            let [a, b, c, d, e, f] = products.each(
+                #[inline(always)]
+                |line| load(simd, line, i),
+            );
+            let (even, odd, far_even, far_odd) = (b + c + bias, b - c + bias, d + e, d - e);
+            let sums = [
+                a + even + far_even,
+                far_odd.mul_add(2.0, odd),
+                far_even.mul_add(4.0, even),
+                far_odd.mul_add(8.0, odd + f),
+            ];
+            for (target, sum) in targets.iter_mut().zip(sums) {
+                if !target.is_empty() {
+                    store::<S>(sum.max(floor), target, i);
+                }
             }
         }
     }

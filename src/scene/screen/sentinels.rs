@@ -12,6 +12,9 @@ const ANYWHERE: usize = 640;
 const CROSSINGS: usize = 56;
 /// For each [`Post`], how many surprises raise the alarm. Fewer come with a clock or a blinking label.
 const ALARM: [f32; 3] = [12.0, 10.0, 6.0];
+/// So does a jump in this share of those inside. Where tissue has lately jumped nearly as much, as speckle
+/// does under a fast probe, it takes more, up to the second.
+const JUMPED: [f32; 2] = [0.25, 0.4];
 /// The share of what was learnt that lasts to the next frame.
 const MEMORY: f32 = 0.98;
 /// No place is so restless that a step of twice this is no surprise.
@@ -61,6 +64,7 @@ pub(super) struct Sentinels {
     sentinels: Vec<Sentinel>,
     /// For each [`Post`], the most surprises in one frame of late.
     usual: [f32; 3],
+    usual_jumped: f32,
     levels: Vec<u8>,
 }
 
@@ -128,7 +132,9 @@ impl Sentinels {
             strays += usize::from(!sentinel.is_inside && !sentinel.is_excused && since_survey > 2 * SAME);
             surprises[sentinel.post as usize] += f32::from(sentinel.is_surprised_by(now));
         }
-        let mut is_alarmed = 4 * jumped > inside;
+        let jumped = jumped as f32 / inside.max(1) as f32;
+        let mut is_alarmed = jumped > (1.4 * self.usual_jumped).clamp(JUMPED[0], JUMPED[1]);
+        self.usual_jumped = jumped.max(MEMORY * self.usual_jumped).max(0.01);
         for (usual, surprises, least) in itertools::izip!(&mut self.usual, surprises, ALARM) {
             is_alarmed |= surprises >= least + (1.5 * *usual).min(2.0 * least);
             *usual = surprises.max(MEMORY * *usual);

@@ -75,8 +75,10 @@ fn limits_hold_and_a_segment_that_cannot_be_deleted_stops_nothing() {
         );
         wait_until("later segments are deleted", || daemon.log().contains("deleted ./r/002.mkv"));
         assert!(scratch.path("r/000.mkv").exists() && !scratch.path("r/001.mkv").exists());
-        let sink = &daemon.stream("a")["sinks"][0];
-        assert!(sink["error"].is_null() && sink["warning"].to_string().contains("cannot delete ./r/000.mkv"));
+        // The warning comes when the round of deleting is over.
+        let sink = || daemon.stream("a")["sinks"][0].clone();
+        wait_until("it warns", || sink()["warning"].to_string().contains("cannot delete ./r/000.mkv"));
+        assert!(sink()["error"].is_null());
         assert_eq!(daemon.log().matches("cannot delete").count(), 1);
         assert!(text(&daemon.get("/metrics").1).contains("%03d.mkv\"} 0\n# HELP despeckle_latency"));
     }
