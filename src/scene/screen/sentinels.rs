@@ -171,3 +171,23 @@ impl Sentinel {
         step > 2.0 * usual + 6.0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frame::{Format, Layout, Plane, Range};
+
+    #[test]
+    fn tissue_that_keeps_jumping_raises_the_alarm_once_unless_much_more_jumps() {
+        let format = Format::new(100, 100, Layout::GRAY8, Range::Full).unwrap();
+        let frame = |bright_rows: usize| {
+            let pixels =
+                Vec::from_iter((0..100 * 100).map(|at| if at / 100 < bright_rows { 144 } else { 100 }));
+            Plane::new(pixels, 100, format).unwrap()
+        };
+        let mut sentinels = Sentinels::post(frame(0).view(), &Bitmap::new([100, 100]).inverted());
+        let alarms =
+            [30, 30, 0, 0, 30, 0, 60].map(|rows| sentinels.watch(frame(rows).view()) == Verdict::Alarm);
+        assert_eq!(alarms, [true, false, false, false, false, false, true]);
+    }
+}
