@@ -1,5 +1,7 @@
 //! The `despeckle` command.
 
+mod cli;
+
 fn main() -> std::process::ExitCode {
-    despeckle::cli::main()
+    cli::main()
 }

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| despeckle::fuzzing::lossless_jpeg(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| despeckle_fuzz::lossless_jpeg(bytes));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| despeckle::fuzzing::metaimage(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| despeckle_fuzz::metaimage(bytes));

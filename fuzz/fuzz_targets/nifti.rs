@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| despeckle::fuzzing::nifti(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| despeckle_fuzz::nifti(bytes));

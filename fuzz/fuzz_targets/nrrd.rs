@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| despeckle::fuzzing::nrrd(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| despeckle_fuzz::nrrd(bytes));

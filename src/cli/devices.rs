@@ -1,10 +1,10 @@
 //! `despeckle devices`.
 
 use anyhow::Result;
+use despeckle_engine::Lanes;
+use despeckle_engine::device::cuda;
 
 use super::print;
-use crate::Lanes;
-use crate::device::cuda;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -29,7 +29,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
             .push(serde_json::json!({ "name": name, "usable": opened.is_ok(), "description": description }));
     }
     super::start_gstreamer()?;
-    let grabbers = crate::daemon::grabbers();
+    let grabbers = despeckle_daemon::grabbers();
     if args.json {
         let grabbers = grabbers
             .iter()

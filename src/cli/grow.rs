@@ -4,6 +4,14 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use despeckle_engine::Error;
+use despeckle_engine::device::Device;
+use despeckle_lab::vector::determinant;
+use despeckle_lab::volume::grow::{Grower, Mask};
+use despeckle_media::stack::{Scalar, VolumeFile};
+use despeckle_media::{ClipFrame, Content, Destination, Input, WriteOptions, Writer, stack, still};
+use despeckle_system::pattern::has_extension;
+use despeckle_system::{OverwriteGuard, interrupt};
 use image::DynamicImage;
 use itertools::Itertools;
 use serde_json::json;
@@ -13,13 +21,6 @@ use super::picture::only_picture;
 use super::stopwatch::Stopwatch;
 use super::voxels::{Voxels, as_stored, number, show};
 use super::{print, progress, warn, wrote};
-use crate::device::Device;
-use crate::error::Error;
-use crate::media::pattern::has_extension;
-use crate::media::stack::{self, Scalar, VolumeFile};
-use crate::media::{Content, Destination, Guard, Input, Shot, WriteOptions, Writer, interrupt, still};
-use crate::vector::determinant;
-use crate::volume::grow::{Grower, Mask};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -208,7 +209,7 @@ fn in_volume(args: &Args, grower: Grower) -> Result<Grown> {
     header.sign(&signature(args));
     let is_measured = header.size.len() > 2 && voxels.header().why_unmeasured().is_none();
     let voxel_mm3 = is_measured.then(|| determinant(header.geometry.steps).abs());
-    let guard = Guard::new(args.overwrite, stack::sources(&args.input));
+    let guard = OverwriteGuard::new(args.overwrite, stack::sources(&args.input));
     let mut file = VolumeFile::create(&args.output, &guard, header)?;
 
     let bar = progress::bar(&args.input, Some(2 * voxels.size[2] as u64)).with_message("reading");
@@ -236,14 +237,14 @@ fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
         has_extension(&args.output, &["png", "tif", "tiff"]),
         Error::Setting(format!("{}: a picture's mask is .png or .tif", args.output.display()))
     );
-    let destination = Destination::new(&args.output, &Guard::new(args.overwrite, [&args.input]))?;
+    let destination = Destination::new(&args.output, &OverwriteGuard::new(args.overwrite, [&args.input]))?;
     search.push(&samples)?;
     let grown = search.grow()?;
 
     let options = WriteOptions { comment: signature(args), ..WriteOptions::default() };
     let mut writer = Writer::create(destination, options)?;
     for slice in grown.mask.slices(u8::MAX) {
-        writer.write(Shot::grey(&slice, width, 1.into(), 0)?)?;
+        writer.write(ClipFrame::grey(&slice, width, 1.into(), 0)?)?;
     }
     warn(&args.output, writer.finish()?);
     Ok(grown)
@@ -264,8 +265,8 @@ fn stored_slice(path: &Path) -> Option<Samples> {
 
 /// One picture, as it is displayed.
 fn grey_picture(path: &Path) -> Result<Samples> {
-    let shot = only_picture(&Input::find(path)?, "it is a clip, and one picture or a volume is needed")?;
-    let (name, picture) = (path.display(), still::to_image(shot.pixels)?);
+    let frame = only_picture(&Input::find(path)?, "it is a clip, and one picture or a volume is needed")?;
+    let (name, picture) = (path.display(), still::to_image(frame.pixels)?);
     let values = grey_values(&picture)
         .with_context(|| format!("{name}: it is in colour, and one value for each pixel is needed"))?;
     Ok(([picture.width() as usize, picture.height() as usize], Scalar::U16, values.into_flattened()))

@@ -3,16 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use despeckle_engine::frame::Frame;
+use despeckle_engine::stage;
+use despeckle_lab::measure::hip::{Circle, Hip, Segment, Shaft, draw};
+use despeckle_media as media;
+use despeckle_media::{ClipFrame, Destination, Input, WriteOptions, Writer};
+use despeckle_system::{OverwriteGuard, interrupt};
 use gst_video::VideoFormat;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::picture::only_picture;
 use super::{print, warn, wrote};
-use crate::frame::Frame;
-use crate::measure::hip::{Circle, Hip, Segment, Shaft, draw};
-use crate::media::{self, Destination, Guard, Input, Shot, WriteOptions, Writer, interrupt};
-use crate::stage;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -32,23 +34,23 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<()> {
     super::start_gstreamer()?;
     let input = Input::find(&args.image)?;
-    let guard = Guard::new(args.overwrite, input.sources());
+    let guard = OverwriteGuard::new(args.overwrite, input.sources());
     let destination = args.output.as_deref().map(|path| Destination::new(path, &guard)).transpose()?;
 
-    let mut shot = only_picture(&input, "it holds several frames, and hip takes one picture")?;
-    let plane = shot.picture()?.plane;
+    let mut frame = only_picture(&input, "it holds several frames, and hip takes one picture")?;
+    let plane = frame.picture()?.plane;
     let (levels, width) = (plane.to_grey(), plane.width());
     let hips = Hip::find_all(&levels, width);
     interrupt::check()?;
 
     if let Some((destination, path)) = destination.zip(args.output.as_ref()) {
-        let like = shot.info();
+        let like = frame.info();
         let info = media::begin_info(VideoFormat::Rgb, like.width(), like.height())?;
         let info = info.fps(like.fps()).par(like.par()).build()?;
         let pixels = media::from_packed(&info, draw(&levels, width, &hips).as_slice())?;
         let comment = format!("despeckle {} hip", env!("CARGO_PKG_VERSION"));
         let mut writer = Writer::create(destination, WriteOptions { comment, ..WriteOptions::default() })?;
-        writer.write(Shot::regular(pixels, 0))?;
+        writer.write(ClipFrame::regular(pixels, 0))?;
         warn(path, writer.finish()?);
         wrote(path);
     }

@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
+use despeckle_engine::Chain;
 
 use super::Command;
-use crate::Chain;
 
 #[derive(clap::Args)]
 pub(super) struct CompletionArgs {

@@ -26,9 +26,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-
-use crate::error::Error;
-use crate::media::interrupt::{self, Interrupted};
+use despeckle_engine::Error;
+use despeckle_system::interrupt;
+use despeckle_system::interrupt::Interrupted;
 
 /// Takes the speckle out of ultrasound video. A research tool, not a medical device.
 #[derive(Parser)]
@@ -65,7 +65,7 @@ enum Command {
 }
 
 /// Runs the command that the arguments name.
-pub fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     let error = match supervise(Command::parse()) {
         Ok(code) => return code,
         Err(error) => error,

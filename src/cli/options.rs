@@ -1,8 +1,7 @@
 //! Options that several commands share.
 
 use anyhow::Result;
-
-use crate::{Chain, Lanes};
+use despeckle_engine::{Chain, Lanes};
 
 #[derive(clap::Args)]
 pub(super) struct DeviceOption {
@@ -12,7 +11,7 @@ pub(super) struct DeviceOption {
 }
 
 impl DeviceOption {
-    pub fn choice(&self) -> Result<crate::DeviceChoice> {
+    pub fn choice(&self) -> Result<despeckle_engine::DeviceChoice> {
         Ok(self.device.parse()?)
     }
 

@@ -1,11 +1,11 @@
 //! `despeckle selftest`.
 
 use anyhow::{Result, ensure};
+use despeckle_selftest as selftest;
+use despeckle_system::interrupt;
 
 use super::options::DeviceOption;
 use super::print;
-use crate::media::interrupt;
-use crate::selftest;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -23,7 +23,10 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let (mut passed, mut failed) = (0, 0);
     let mut checks = selftest::checks(&args.device.open()?, args.quick)?;
     checks.retain(|check| check.name.contains(&args.only));
-    ensure!(!checks.is_empty(), crate::Error::Setting(format!("no check's name holds '{}'", args.only)));
+    ensure!(
+        !checks.is_empty(),
+        despeckle_engine::Error::Setting(format!("no check's name holds '{}'", args.only))
+    );
     for check in checks {
         interrupt::check()?;
         match (check.run)() {

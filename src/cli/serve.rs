@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-
-use crate::daemon::config::{Config, Flags};
-use crate::daemon::{self, Fault};
+use despeckle_daemon as daemon;
+use despeckle_daemon::Fault;
+use despeckle_daemon::config::{Config, Flags};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use despeckle_engine::Error;
+use despeckle_engine::frame::Size;
+use despeckle_lab::phantom::{Scanner, Screen};
+use despeckle_media::rate::parse_fps;
+use despeckle_media::{ClipFrame, Destination, WriteOptions, Writer, stack};
+use despeckle_system::OverwriteGuard;
 use itertools::Itertools;
 
 use super::options::{DeviceOption, with_fallback};
 use super::{phantom, progress, warn, wrote};
-use crate::Error;
-use crate::media::units::{Size, parse_fps};
-use crate::media::{Destination, Guard, Shot, WriteOptions, Writer, stack};
-use crate::phantom::{Scanner, Screen};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -53,8 +55,10 @@ pub(super) fn run(args: &Args) -> Result<()> {
     super::start_gstreamer()?;
     let Size { width, height } = args.size;
     args.device.choice()?;
-    let guard =
-        Guard::new(args.overwrite, args.phantom.iter().flatten().flat_map(|path| stack::sources(path)));
+    let guard = OverwriteGuard::new(
+        args.overwrite,
+        args.phantom.iter().flatten().flat_map(|path| stack::sources(path)),
+    );
     let destination = |path: &Path| Destination::new(path, &guard);
     let (clip, truth) = (destination(&args.output)?, args.truth.as_deref().map(destination).transpose()?);
     let mask = args.mask.as_deref().map(destination).transpose()?;
@@ -79,19 +83,24 @@ pub(super) fn run(args: &Args) -> Result<()> {
 
     let screen = args.screen.then(|| Screen::new(width, height, args.seed));
     if let Some((mask, screen)) = mask.as_mut().zip(screen.as_ref()) {
-        mask.write(Shot::grey(&screen.mask(), width, args.fps, 0)?)?;
+        mask.write(ClipFrame::grey(&screen.mask(), width, args.fps, 0)?)?;
     }
-    let shot = |tissue, index| {
-        Shot::grey(&screen.iter().fold(tissue, |tissue, screen| screen.show(tissue)), width, args.fps, index)
+    let frame = |tissue, index| {
+        ClipFrame::grey(
+            &screen.iter().fold(tissue, |tissue, screen| screen.show(tissue)),
+            width,
+            args.fps,
+            index,
+        )
     };
     let bar = progress::bar(&args.output, Some(frames));
     for index in 0..frames {
         if index > 0 {
             scanner.advance();
         }
-        clip.write(shot(scanner.speckled(), index)?)?;
+        clip.write(frame(scanner.speckled(), index)?)?;
         if let Some(truth) = &mut truth {
-            truth.write(shot(scanner.truth(), index)?)?;
+            truth.write(frame(scanner.truth(), index)?)?;
         }
         bar.inc(1);
         bar.set_message(format!("frame {}", index + 1));

@@ -1,10 +1,10 @@
 //! `despeckle stages`.
 
 use anyhow::Result;
+use despeckle_engine::Chain;
+use despeckle_engine::stage::catalogue::{as_json, as_markdown};
 
 use super::print;
-use crate::Chain;
-use crate::stage::catalogue::{as_json, as_markdown};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -9,9 +9,9 @@ use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Result, bail, ensure};
-
-use crate::media::interrupt::Interrupted;
-use crate::media::journal::{self, Entry};
+use despeckle_system::interrupt::Interrupted;
+use despeckle_system::journal;
+use despeckle_system::journal::Entry;
 
 /// How long the child has to stop by itself after Ctrl-C.
 const GRACE: libc::timespec = libc::timespec { tv_sec: 3, tv_nsec: 0 };

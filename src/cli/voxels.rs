@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use despeckle_media::stack::{Header, Scalar, SliceReader};
 use itertools::Itertools;
-
-use crate::media::stack::{Header, Scalar, SliceReader};
 
 /// A number that is not NaN.
 pub(super) fn number(text: &str) -> Result<f64, String> {

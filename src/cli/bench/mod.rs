@@ -8,16 +8,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use despeckle_engine::frame::{Plane, Size};
+use despeckle_engine::{
+    Chain, Engine, Error, Format, Frame, Lanes, Latencies, Marks, Picture, Report, Settings,
+};
+use despeckle_lab::phantom::{Scanner, Screen};
+use despeckle_selftest::{Mismatch, is_repeatable, reference};
+use despeckle_system::interrupt;
 
 use self::pixels::Pixels;
 use super::options::{ChainOptions, DeviceOption, SplitOption};
 use super::print;
-use crate::frame::Plane;
-use crate::media::interrupt;
-use crate::media::units::Size;
-use crate::phantom::{Scanner, Screen};
-use crate::selftest::{Mismatch, is_repeatable, reference};
-use crate::{Chain, Engine, Error, Format, Frame, Lanes, Latencies, Marks, Picture, Report, Settings};
 
 /// Distinct frames to cycle through. Odd, so that each meets every slot.
 const FRAMES: usize = 7;
@@ -102,10 +103,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let chain = args.chain.chain()?.map_or_else(|| "tv".parse(), Ok)?;
     let mut bench = Bench {
         lanes: args.device.open()?,
-        settings: Settings {
-            split_strips: args.split.is_strips(),
-            ..Settings::new(chain, args.region.parse()?)
-        },
+        settings: Settings::new(chain, args.region.parse()?).with_split_strips(args.split.is_strips()),
         format: args.format.sized(width, height)?,
         memory: args.memory,
         seconds: args.seconds,
@@ -146,7 +144,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
 
 impl Bench {
     fn allocate(&self) -> Result<Box<dyn Bytes>> {
-        let len = self.format.row_bytes() * self.format.height;
+        let len = self.format.row_bytes() * self.format.height();
         Ok(match self.memory {
             Memory::Pinned => {
                 let memory = self.lanes.allocate(len)?;
@@ -218,11 +216,8 @@ impl Bench {
             report = engine.process(trip.picture()?)?;
         }
         let (mut input, found) = ((*trip.source).as_ref().to_vec(), (*trip.target).as_ref());
-        let settings = Settings {
-            region: report.filtered_region(),
-            marks: Some(Marks::Filter),
-            ..self.settings.clone()
-        };
+        let settings =
+            self.settings.clone().with_region(report.filtered_region()).with_marks(Some(Marks::Filter));
         let mismatch = self.compare(&settings, &report, &input, found)?;
         if is_repeatable(&settings.chain) {
             mismatch.tolerated()?;
@@ -231,7 +226,7 @@ impl Bench {
             ensure!(mismatch.mean() < 1.0, "it is off by {:.1} levels on average", mismatch.mean());
             for step in &settings.chain.0 {
                 let (alone, mut output) =
-                    (Settings { chain: Chain(vec![step.clone()]), ..settings.clone() }, input.clone());
+                    (settings.clone().with_chain(Chain(vec![step.clone()])), input.clone());
                 let report = Engine::new(&self.lanes, alone.clone()).process(Picture::new(
                     &mut output,
                     self.format.row_bytes(),
@@ -241,7 +236,7 @@ impl Bench {
                 input = if step.changes_pixels() { output } else { input };
             }
         }
-        let idle = report.sigma == Some(0.0) && self.format.width.min(self.format.height) >= 64;
+        let idle = report.sigma == Some(0.0) && self.format.width().min(self.format.height()) >= 64;
         ensure!(!idle, "no noise was found in the frames, so nothing was timed");
         Ok(())
     }

@@ -1,10 +1,8 @@
 //! The pixel formats that `bench` can time.
 
 use clap::ValueEnum;
-
-use crate::error::Result;
-use crate::frame::{NEUTRAL, Plane};
-use crate::{Format, Layout, Range};
+use despeckle_engine::frame::{NEUTRAL, Plane};
+use despeckle_engine::{Format, Layout, Range, Result};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Pixels {

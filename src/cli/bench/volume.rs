@@ -3,21 +3,20 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use despeckle_engine::frame::Plane;
+use despeckle_engine::{Chain, Format, Lanes, Latencies, VolumeEngine};
+use despeckle_lab::phantom::Scanner;
+use despeckle_selftest::check_slices;
+use despeckle_system::interrupt;
 
 use super::Args;
 use crate::cli::print;
-use crate::engine::VolumeEngine;
-use crate::frame::Plane;
-use crate::media::interrupt;
-use crate::phantom::Scanner;
-use crate::selftest::check_slices;
-use crate::{Chain, Format, Lanes, Latencies};
 
 const LEAST_ROUNDS: usize = 5;
 
 pub(super) fn run(args: &Args, lanes: &Lanes, chain: &Chain, slice: Format, slices: usize) -> Result<()> {
     let format = VolumeEngine::tall(slice, slices)?;
-    let (mut scanner, mut input) = (Scanner::new(slice.width, slice.height, 0), Vec::new());
+    let (mut scanner, mut input) = (Scanner::new(slice.width(), slice.height(), 0), Vec::new());
     for _ in 0..slices {
         interrupt::check()?;
         input.extend(scanner.speckled());
@@ -31,18 +30,20 @@ pub(super) fn run(args: &Args, lanes: &Lanes, chain: &Chain, slice: Format, slic
         interrupt::check()?;
         memory.as_mut().copy_from_slice(&input);
         let start = Instant::now();
-        reports = engine.process(Plane::new(memory.as_mut(), format.width, format)?, slice.height)?;
+        reports = engine.process(Plane::new(memory.as_mut(), format.width(), format)?, slice.height())?;
         (round > 0).then(|| latencies.record(start.elapsed()));
     }
     // Other chains go slice by slice through the engine, which `bench` checks without --slices.
     if !chain.needs_noise() && !chain.remembers() {
-        let (input, output) =
-            (Plane::new(input, format.width, format)?, Plane::new(memory.as_ref(), format.width, format)?);
+        let (input, output) = (
+            Plane::new(input, format.width(), format)?,
+            Plane::new(memory.as_ref(), format.width(), format)?,
+        );
         check_slices(lanes, chain, args.whole_volume, input, output, &reports)
             .context("the output is wrong")?;
     }
     let [p50, p99] = latencies.p50_p99().map(|time| time.as_secs_f64() * 1e6);
-    let size = format!("{}x{}", slice.width, slice.height);
+    let size = format!("{}x{}", slice.width(), slice.height());
     if args.json {
         return print(serde_json::json!({
             "version": 1, "device": lanes.to_string(), "size": size, "slices": slices, "chain": chain.to_string(),

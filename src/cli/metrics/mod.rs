@@ -5,12 +5,13 @@ mod places;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use despeckle_engine::frame::Frame;
+use despeckle_lab::measure::Similarity;
+use despeckle_media::{ClipFrame, Input, ReadOptions, Reader};
+use despeckle_system::interrupt;
 
 use self::places::Places;
 use super::print;
-use crate::frame::Frame;
-use crate::measure::Similarity;
-use crate::media::{Input, ReadOptions, Reader, Shot, interrupt};
 
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true)]
@@ -43,16 +44,16 @@ type Grey = ((usize, usize), Vec<f32>);
 
 /// The next frame as it is displayed.
 fn next_grey(reader: &mut Reader) -> Result<Option<Grey>> {
-    let Some(shot) = reader.next()? else { return Ok(None) };
-    let mut shot = Shot { pixels: reader.facts.orientation.apply(shot.pixels)?, ..shot };
-    let plane = shot.picture()?.plane;
+    let Some(frame) = reader.next()? else { return Ok(None) };
+    let mut frame = ClipFrame { pixels: reader.facts.orientation.apply(frame.pixels)?, ..frame };
+    let plane = frame.picture()?.plane;
     Ok(Some(((plane.width(), plane.height()), plane.to_grey())))
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
     ensure!(
         args.reference.is_some() || args.places.are_given(),
-        crate::Error::Setting(
+        despeckle_engine::Error::Setting(
             "give a reference before it, or places to measure: --background, --target or --edge".into()
         )
     );

@@ -1,9 +1,8 @@
 //! The places that `metrics` measures in a picture, with no reference.
 
 use anyhow::{Context, Result};
-
-use crate::measure::{Edge, Patch};
-use crate::{Format, Layout, Range, Region};
+use despeckle_engine::{Format, Layout, Range, Region};
+use despeckle_lab::measure::{Edge, Patch};
 
 #[derive(clap::Args)]
 pub(super) struct Places {

@@ -6,10 +6,9 @@ use std::mem::MaybeUninit;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use despeckle_system::identity;
+use despeckle_system::pattern::existing_folder_of;
 use indicatif::DecimalBytes;
-
-use crate::media::identity;
-use crate::media::pattern::existing_folder_of;
 
 /// What is claimed of each disk so far.
 #[derive(Default)]

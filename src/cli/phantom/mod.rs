@@ -9,8 +9,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use despeckle_engine::Error;
+use despeckle_engine::device::Device;
+use despeckle_lab::phantom::octree::file::Contents;
+use despeckle_lab::phantom::octree::{OctreeBuilder, Voxel};
+use despeckle_lab::phantom::{Label, Recipe};
+use despeckle_system::OverwriteGuard;
 use serde_json::{Map, json};
-
 pub(super) use track::track;
 
 use self::outputs::Outputs;
@@ -18,12 +23,6 @@ use self::source::Source;
 use super::options::{DeviceOption, with_fallback};
 use super::stopwatch::Stopwatch;
 use super::{note, print, progress};
-use crate::Error;
-use crate::device::Device;
-use crate::media::Guard;
-use crate::phantom::octree::file::Contents;
-use crate::phantom::octree::{Voxel, Workshop};
-use crate::phantom::{Label, Recipe};
 
 /// Voxels are made and written about this many at a time.
 const SUB_VOLUME: usize = 32 << 20;
@@ -92,7 +91,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
 }
 
 fn run_on(args: &Args, device: &Device) -> Result<()> {
-    let (mut workshop, mut tally) = (Workshop::new(device)?, Tally::default());
+    let (mut builder, mut tally) = (OctreeBuilder::new(device)?, Tally::default());
     let recipe = Recipe { volume_ml: args.volume_ml, lesions: args.lesions, seed: args.seed };
     let mut source = tally.octree.time(|| match &args.from {
         Some(path) => Source::open(path),
@@ -105,7 +104,7 @@ fn run_on(args: &Args, device: &Device) -> Result<()> {
         Error::Setting(format!("{} has the slices {held:?}, and so not {slices:?}", source.name()))
     );
     let contents = Contents { slices, ..source.contents.clone() };
-    let guard = Guard::new(args.overwrite, &args.from);
+    let guard = OverwriteGuard::new(args.overwrite, &args.from);
     let mut outputs = Outputs::create(&args.output, args.preview.as_deref(), &guard, &contents)?;
 
     let Contents { grid, slices, .. } = &contents;
@@ -113,7 +112,7 @@ fn run_on(args: &Args, device: &Device) -> Result<()> {
     let bar = progress::bar(name, Some(slices.len() as u64));
     let (mut words, mut voxels) = (Vec::new(), Vec::new());
     for index in grid.layers(slices) {
-        tally.octree.time(|| source.fill(&mut workshop, index, &mut words))?;
+        tally.octree.time(|| source.fill(&mut builder, index, &mut words))?;
         tally.nodes += 8 * words.len() as u64;
         tally.write.time(|| outputs.add_words(&words))?;
         let layer = tally.voxelise.time(|| source.link(index, words))?;
@@ -123,7 +122,7 @@ fn run_on(args: &Args, device: &Device) -> Result<()> {
         for start in share.clone().step_by(step) {
             let part = start..share.end.min(start + step);
             if outputs.wants_voxels() {
-                tally.voxelise.time(|| workshop.voxelise(&layer, part.clone(), &mut voxels))?;
+                tally.voxelise.time(|| builder.voxelise(&layer, part.clone(), &mut voxels))?;
                 tally.write.time(|| outputs.add_voxels(&voxels))?;
             }
             bar.inc(part.len() as u64);

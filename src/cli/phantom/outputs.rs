@@ -3,19 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use despeckle_engine::Error;
+use despeckle_lab::phantom::Sections;
+use despeckle_lab::phantom::octree::file::Contents;
+use despeckle_lab::phantom::octree::{Layer, file};
+use despeckle_media::stack::{Geometry, Header, Scalar, VolumeFile};
+use despeckle_system::pattern::has_extension;
+use despeckle_system::{OutputFile, OverwriteGuard};
 use image::codecs::png::PngEncoder;
 use indicatif::DecimalBytes;
 use itertools::Itertools;
 
 use super::disk::Claims;
-use crate::Error;
 use crate::cli::{note, wrote};
-use crate::media::pattern::has_extension;
-use crate::media::stack::{Geometry, Header, Scalar, VolumeFile};
-use crate::media::{Guard, OutputFile};
-use crate::phantom::Sections;
-use crate::phantom::octree::Layer;
-use crate::phantom::octree::file::{self, Contents};
 
 pub(super) struct Outputs<'a> {
     volumes: Vec<(&'a Path, VolumeFile)>,
@@ -28,7 +28,7 @@ impl<'a> Outputs<'a> {
     pub fn create(
         paths: &'a [PathBuf],
         preview: Option<&'a Path>,
-        guard: &Guard,
+        guard: &OverwriteGuard,
         contents: &Contents,
     ) -> Result<Self> {
         let refusal = |path: &Path, why: &str| Error::Setting(format!("{}: {why}", path.display()));

@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-
-use crate::media::interrupt;
-use crate::phantom::octree::file::{Contents, Reader};
-use crate::phantom::octree::{Grid, Layer, Voxel, Workshop};
-use crate::phantom::{Anatomy, Recipe};
+use despeckle_lab::phantom::octree::file::{Contents, Reader};
+use despeckle_lab::phantom::octree::{Grid, Layer, OctreeBuilder, Voxel};
+use despeckle_lab::phantom::{Anatomy, Recipe};
+use despeckle_system::interrupt;
 
 pub(super) struct Source {
     pub contents: Contents,
@@ -46,10 +45,15 @@ impl Source {
     }
 
     /// Replaces `words` with those of layer `index`.
-    pub fn fill(&mut self, workshop: &mut Workshop<'_>, index: usize, words: &mut Vec<u32>) -> Result<()> {
+    pub fn fill(
+        &mut self,
+        builder: &mut OctreeBuilder<'_>,
+        index: usize,
+        words: &mut Vec<u32>,
+    ) -> Result<()> {
         interrupt::check()?;
         match &mut self.origin {
-            Origin::Made(anatomy) => Ok(workshop.build(anatomy, &self.contents.grid, index, words)?),
+            Origin::Made(anatomy) => Ok(builder.build(anatomy, &self.contents.grid, index, words)?),
             Origin::Saved(reader, path) => {
                 reader.read(index, words).with_context(|| path.display().to_string())
             }

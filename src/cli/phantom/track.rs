@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use despeckle_engine::Lanes;
+use despeckle_lab::phantom::octree::{OctreeBuilder, Voxel, file};
+use despeckle_lab::phantom::{Recipe, Track};
+use despeckle_media::stack::{Scalar, SliceReader};
 
 use super::source::Source;
-use crate::Lanes;
 use crate::cli::progress;
-use crate::media::stack::{Scalar, SliceReader};
-use crate::phantom::octree::{Voxel, Workshop, file};
-use crate::phantom::{Recipe, Track};
 
 /// For `frames` frames, from a saved octree, a volume of labels, or else a new breast with lesions.
 pub(in crate::cli) fn track(path: Option<&Path>, seed: u64, frames: u64, lanes: &Lanes) -> Result<Track> {
@@ -26,13 +26,13 @@ pub(in crate::cli) fn track(path: Option<&Path>, seed: u64, frames: u64, lanes: 
 }
 
 fn from_octree(mut source: Source, frames: u64, lanes: &Lanes) -> Result<Track> {
-    let mut workshop = Workshop::new(lanes.first())?;
+    let mut builder = OctreeBuilder::new(lanes.first())?;
     let (grid, held) = (source.contents.grid, source.contents.slices.clone());
     let bar = progress::bar(Path::new(&source.name()), None);
     Track::over_octree(&grid, &held, frames, |index| {
         bar.set_message(format!("layer {index}"));
         let mut words = Vec::new();
-        source.fill(&mut workshop, index, &mut words)?;
+        source.fill(&mut builder, index, &mut words)?;
         source.link(index, words)
     })
 }

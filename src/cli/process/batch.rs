@@ -5,6 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use despeckle_engine::device::cpu::Cpu;
+use despeckle_engine::{Lanes, Settings};
+use despeckle_media::{Destination, Input, NoPicture, shows_pictures};
+use despeckle_review as review;
+use despeckle_review::Entry;
+use despeckle_system::interrupt::Interrupted;
+use despeckle_system::{Access, OverwriteGuard, Staging, interrupt};
 use indicatif::ProgressBar;
 use serde_json::json;
 
@@ -16,17 +23,12 @@ use super::listing::{self, Item, Standing};
 use super::outcome::Outcome;
 use super::recipe::Recipe;
 use crate::cli::{explain, note, progress};
-use crate::device::cpu::Cpu;
-use crate::media::interrupt::{self, Interrupted};
-use crate::media::{Access, Destination, Guard, Input, NoPicture, Staging, shows_pictures};
-use crate::review::{self, Entry};
-use crate::{Lanes, Settings};
 
 struct Batch<'a> {
     args: &'a Args,
     settings: &'a Settings,
     recipe: Recipe<'a>,
-    guard: Guard,
+    guard: OverwriteGuard,
     bar: ProgressBar,
 }
 
@@ -75,14 +77,14 @@ fn recipe_text(args: &Args, settings: &Settings) -> String {
 
 /// The right to write some files.
 struct Claim<'a> {
-    guard: Guard,
+    guard: OverwriteGuard,
     account: Option<Account<'a>>,
 }
 
 impl<'a> Claim<'a> {
     /// `account` holds its lock, and has shown that the files may be replaced.
-    fn new(guard: &Guard, account: Account<'a>) -> Result<Self> {
-        Ok(Self { guard: guard.overwriting().working_in(account.workshop()?), account: Some(account) })
+    fn new(guard: &OverwriteGuard, account: Account<'a>) -> Result<Self> {
+        Ok(Self { guard: guard.overwriting().working_in(account.builder()?), account: Some(account) })
     }
 
     fn commit(mut self, stagings: Vec<Staging>, remarks: Remarks) -> Result<()> {

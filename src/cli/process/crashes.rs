@@ -4,12 +4,13 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use despeckle_system::journal;
+use despeckle_system::journal::Entry;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::listing::{Item, digest};
 use super::outcome::Outcome;
-use crate::media::journal::{self, Entry};
 
 /// How a file fared before the last crash.
 pub(super) enum Past<'a> {

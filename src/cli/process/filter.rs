@@ -2,15 +2,16 @@
 
 use std::collections::VecDeque;
 
+use despeckle_engine::frame::{Plane, Rect};
+use despeckle_engine::{
+    Engine, Error, Frame, HostMemory, Lanes, Marks, Region, Report, Result, Settings, VolumeEngine,
+};
+use despeckle_media::{ClipFrame, Facts};
+
 use super::Args;
-use crate::engine::VolumeEngine;
-use crate::error::Result;
-use crate::frame::{Plane, Rect};
-use crate::media::{Facts, Shot};
-use crate::{Engine, Error, Frame, HostMemory, Lanes, Marks, Region, Report, Settings};
 
 pub(super) enum Filter {
-    Frames(Box<Engine<Shot>>),
+    Frames(Box<Engine<ClipFrame>>),
     Slices(Box<Bundler>),
 }
 
@@ -19,10 +20,10 @@ pub(super) fn settings_for(settings: &Settings, facts: &Facts) -> Settings {
     // A slice is no scanner's screen, however much it may look like one. Blanking takes nothing on trust.
     let is_no_screen = facts.volume_slices.is_some() || facts.is_no_ultrasound;
     if !is_no_screen || settings.region.is_auto() && settings.blank_outside {
-        return Settings { region: settings.region.guided_by(&facts.scan_areas), ..settings.clone() };
+        return settings.clone().with_region(settings.region.guided_by(&facts.scan_areas));
     }
     let region = if settings.region.is_auto() { Region::full() } else { settings.region.clone() };
-    Settings { region, marks: settings.marks.or(Some(Marks::Filter)), ..settings.clone() }
+    settings.clone().with_region(region).with_marks(settings.marks.or(Some(Marks::Filter)))
 }
 
 impl Filter {
@@ -52,15 +53,15 @@ impl Filter {
         Self::Frames(engine)
     }
 
-    pub fn push(&mut self, shot: Shot) -> Result<()> {
+    pub fn push(&mut self, frame: ClipFrame) -> Result<()> {
         match self {
-            Self::Frames(engine) => engine.push(shot),
-            Self::Slices(bundler) => bundler.push(shot),
+            Self::Frames(engine) => engine.push(frame),
+            Self::Slices(bundler) => bundler.push(frame),
         }
     }
 
     /// As [`Engine::pop_due`], or at the end of the input as [`Engine::pop`].
-    pub fn pop(&mut self, at_end: bool) -> Option<Result<(Shot, Report)>> {
+    pub fn pop(&mut self, at_end: bool) -> Option<Result<(ClipFrame, Report)>> {
         match self {
             Self::Frames(engine) if at_end => engine.pop(),
             Self::Frames(engine) => engine.pop_due(),
@@ -78,39 +79,39 @@ pub(super) struct Bundler {
     /// The slices in a volume, if a bundle has to be a whole one.
     volume: Option<usize>,
     memory: Option<HostMemory>,
-    waiting: Vec<Shot>,
-    done: VecDeque<(Shot, Report)>,
+    waiting: Vec<ClipFrame>,
+    done: VecDeque<(ClipFrame, Report)>,
 }
 
 impl Bundler {
-    fn push(&mut self, mut shot: Shot) -> Result<()> {
-        if self.waiting.first().is_some_and(|first| first.info() != shot.info()) {
+    fn push(&mut self, mut frame: ClipFrame) -> Result<()> {
+        if self.waiting.first().is_some_and(|first| first.info() != frame.info()) {
             return Err(Error::Frame("its frames differ in size or format, so they are no volume".into()));
         }
-        let format = shot.picture()?.plane.format();
+        let format = frame.picture()?.plane.format();
         VolumeEngine::tall(format, self.waiting.len() + 1)?;
-        self.waiting.push(shot);
+        self.waiting.push(frame);
         let is_full = self.waiting.len() == self.volume.unwrap_or(VolumeEngine::slices_to_a_launch(format));
         if is_full { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {
-        let mut shots = std::mem::take(&mut self.waiting);
-        let Some(first) = shots.first_mut() else { return Ok(()) };
+        let mut frames = std::mem::take(&mut self.waiting);
+        let Some(first) = frames.first_mut() else { return Ok(()) };
         let slice = first.picture()?.plane.format();
-        let format = VolumeEngine::tall(slice, shots.len())?;
-        let len = format.row_bytes() * format.height;
+        let format = VolumeEngine::tall(slice, frames.len())?;
+        let len = format.row_bytes() * format.height();
         let kept = self.memory.take().filter(|memory| memory.as_ref().len() >= len);
         let memory = self.memory.insert(kept.map_or_else(|| self.lanes.allocate(len), Ok)?);
         let mut tall = Plane::new(memory.as_mut(), format.row_bytes(), format)?;
-        let rows = |index: usize| Rect { y: index * slice.height, ..slice.bounds() };
-        for (index, shot) in shots.iter_mut().enumerate() {
-            tall.part_mut(rows(index), 1).copy_from(shot.picture()?.plane.view());
+        let rows = |index: usize| Rect { y: index * slice.height(), ..slice.bounds() };
+        for (index, frame) in frames.iter_mut().enumerate() {
+            tall.part_mut(rows(index), 1).copy_from(frame.picture()?.plane.view());
         }
-        let reports = self.engine.process(tall.view_mut(), slice.height)?;
-        for (index, (mut shot, report)) in shots.into_iter().zip(reports).enumerate() {
-            shot.picture()?.plane.copy_from(tall.part(rows(index), 1));
-            self.done.push_back((shot, report));
+        let reports = self.engine.process(tall.view_mut(), slice.height())?;
+        for (index, (mut frame, report)) in frames.into_iter().zip(reports).enumerate() {
+            frame.picture()?.plane.copy_from(tall.part(rows(index), 1));
+            self.done.push_back((frame, report));
         }
         Ok(())
     }

@@ -5,6 +5,15 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use despeckle_engine::frame::Rect;
+use despeckle_engine::stage::Step;
+use despeckle_engine::{Chain, Engine, Error, Frame, Lanes, Report, Settings};
+use despeckle_media::{
+    ClipFrame, Destination, Input, Orientation, ReadOptions, Reader, WriteOptions, Writer, side_by_side,
+};
+use despeckle_review::Page;
+use despeckle_system::memory::Reservation;
+use despeckle_system::{OutputFile, OverwriteGuard, Staging, interrupt};
 use gst_video::prelude::*;
 use indicatif::ProgressBar;
 use serde_json::json;
@@ -15,20 +24,12 @@ use super::mask::MaskOutput;
 use super::summary::{Summary, Tally};
 use crate::cli::options::with_fallback;
 use crate::cli::progress;
-use crate::frame::Rect;
-use crate::media::{
-    Destination, Guard, Input, Orientation, OutputFile, ReadOptions, Reader, Reservation, Shot, Staging,
-    WriteOptions, Writer, interrupt, side_by_side,
-};
-use crate::review::Page;
-use crate::stage::Step;
-use crate::{Chain, Engine, Error, Frame, Lanes, Report, Settings};
 
 #[derive(Clone)]
 pub(super) struct Outputs<'a> {
     pub destination: Destination,
     pub review: Option<&'a Path>,
-    pub guard: &'a Guard,
+    pub guard: &'a OverwriteGuard,
 }
 
 /// Takes inputs one after another.
@@ -120,8 +121,8 @@ impl<'a> Worker<'a> {
             summary,
         };
         let mut filter = Filter::new(args, settings, lanes, &reader.facts, self.filter.take());
-        while let Some(shot) = reader.next()? {
-            job.push(&mut filter, Shot { pixels: stored.apply(shot.pixels)?, ..shot })?;
+        while let Some(frame) = reader.next()? {
+            job.push(&mut filter, ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame })?;
         }
         while let Some(finished) = filter.pop(true) {
             job.write(finished)?;
@@ -157,13 +158,12 @@ impl<'a> Worker<'a> {
     fn find_crop(&self, input: &Input, lanes: &Lanes, destination: &Destination) -> Result<Option<Rect>> {
         let (mut reader, mut tally, mut first) = (self.open(input)?, Tally::default(), None);
         let settings = super::filter::settings_for(self.settings, &reader.facts);
-        let mut engine =
-            Engine::new(lanes, Settings { chain: Chain(Vec::new()), draw_region: false, ..settings });
+        let mut engine = Engine::new(lanes, settings.with_chain(Chain(Vec::new())).with_draw_region(false));
         let name = || input.path.display().to_string();
-        while let Some(shot) = reader.next()? {
+        while let Some(frame) = reader.next()? {
             interrupt::check()?;
-            let mut shot = Shot { pixels: reader.facts.orientation.apply(shot.pixels)?, ..shot };
-            let picture = shot.picture()?;
+            let mut frame = ClipFrame { pixels: reader.facts.orientation.apply(frame.pixels)?, ..frame };
+            let picture = frame.picture()?;
             let format = picture.input().format();
             let (known, _) = *first.get_or_insert((format, picture.chroma_shift().unwrap_or_default()));
             ensure!(
@@ -175,7 +175,7 @@ impl<'a> Worker<'a> {
         }
         // The box must cut no chroma sample, swap no fields, and suit the codec.
         Ok(tally.bounds().zip(first).map(|(bounds, (format, [across, down]))| {
-            let steps = [1 << across, 1 << (down + u32::from(format.interlaced))];
+            let steps = [1 << across, 1 << (down + u32::from(format.is_interlaced()))];
             bounds.aligned(steps.map(|step: usize| step.max(destination.size_step())), format)
         }))
     }
@@ -186,7 +186,7 @@ struct Job<'a> {
     /// How a player will turn the frames.
     recorded: Orientation,
     /// For a comparison or a review, a copy of each frame in flight.
-    originals: VecDeque<Shot>,
+    originals: VecDeque<ClipFrame>,
     writer: Writer,
     mask: Option<MaskOutput>,
     results: Option<OutputFile>,
@@ -196,35 +196,35 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn push(&mut self, filter: &mut Filter, shot: Shot) -> Result<()> {
+    fn push(&mut self, filter: &mut Filter, frame: ClipFrame) -> Result<()> {
         if self.args.compare || self.review.is_some() {
-            self.originals.push_back(shot.duplicate()?);
+            self.originals.push_back(frame.duplicate()?);
         }
-        filter.push(shot).with_context(|| self.summary.input.display().to_string())?;
+        filter.push(frame).with_context(|| self.summary.input.display().to_string())?;
         while let Some(finished) = filter.pop(false) {
             self.write(finished)?;
         }
         Ok(())
     }
 
-    fn write(&mut self, finished: Result<(Shot, Report), Error>) -> Result<()> {
+    fn write(&mut self, finished: Result<(ClipFrame, Report), Error>) -> Result<()> {
         let summary = &mut self.summary;
-        let (shot, report) = finished.with_context(|| summary.input.display().to_string())?;
+        let (frame, report) = finished.with_context(|| summary.input.display().to_string())?;
         if let Some(results) = &mut self.results {
-            let (frame, time, region) = (summary.frames, shot.time.seconds_f64(), report.region.to_json());
-            let mut line = json!({ "version": 1, "frame": frame, "time": time, "region": region });
+            let (index, time, region) = (summary.frames, frame.time.seconds_f64(), report.region.to_json());
+            let mut line = json!({ "version": 1, "frame": index, "time": time, "region": region });
             report.findings.iter().for_each(|(name, finding)| line[name] = finding.clone());
             results.write(format_args!("{line}\n"))?;
         }
         if let Some(mask) = &mut self.mask {
-            mask.add(&shot, report.areas())?;
+            mask.add(&frame, report.areas())?;
         }
-        let mut shot = shot.cropped(summary.crop)?;
-        shot.pixels = self.recorded.inverse().apply(shot.pixels)?;
+        let mut frame = frame.cropped(summary.crop)?;
+        frame.pixels = self.recorded.inverse().apply(frame.pixels)?;
         summary.frames += 1;
-        summary.size = (shot.pixels.width(), shot.pixels.height());
+        summary.size = (frame.pixels.width(), frame.pixels.height());
         summary.tally.add(&report);
-        self.bar.set_position(shot.time.mseconds());
+        self.bar.set_position(frame.time.mseconds());
         self.bar.set_message(format!("frame {}", summary.frames));
         if let Some(mut original) = self.originals.pop_front() {
             if self.args.blank_outside {
@@ -232,13 +232,13 @@ impl Job<'_> {
             }
             let mut original = original.cropped(summary.crop)?;
             if let Some(review) = &mut self.review {
-                review.add(&mut original, &mut shot, &report)?;
+                review.add(&mut original, &mut frame, &report)?;
             }
             if self.args.compare {
-                shot.pixels = side_by_side(original.pixels, shot.pixels)?;
+                frame.pixels = side_by_side(original.pixels, frame.pixels)?;
             }
         }
-        self.writer.write(shot)
+        self.writer.write(frame)
     }
 
     /// `doubts` are the reader's warnings.

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use despeckle_system::pattern::folder_of;
+use despeckle_system::{Access, OutputFile, OverwriteGuard, Staging, interrupt};
 use serde::{Deserialize, Serialize};
 
 use super::listing::digest;
 use super::recipe::{Match, Recipe};
-use crate::media::pattern::folder_of;
-use crate::media::{Access, Guard, OutputFile, Staging, interrupt};
 
 /// A file's length, and the seconds and nanoseconds of its last change. Moving it keeps them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,11 +139,11 @@ impl<'a> Account<'a> {
     }
 
     /// A folder for the unfinished files, cleared of what a killed run left there. It needs the lock.
-    pub fn workshop(&self) -> Result<PathBuf> {
-        let workshop = self.path.with_extension("work");
+    pub fn builder(&self) -> Result<PathBuf> {
+        let builder = self.path.with_extension("work");
         self.clear();
-        Access::OWNER.make_folder(&workshop).with_context(|| workshop.display().to_string())?;
-        Ok(workshop)
+        Access::OWNER.make_folder(&builder).with_context(|| builder.display().to_string())?;
+        Ok(builder)
     }
 
     fn clear(&self) {
@@ -154,7 +154,7 @@ impl<'a> Account<'a> {
     }
 
     /// Writes the record of outputs that are about to be committed.
-    pub fn enter(&mut self, stagings: &[Staging], remarks: Remarks, guard: &Guard) -> Result<()> {
+    pub fn enter(&mut self, stagings: &[Staging], remarks: Remarks, guard: &OverwriteGuard) -> Result<()> {
         let staged = stagings.iter().flat_map(Staging::moves);
         self.record.outputs = staged.filter_map(|(file, _)| Stamp::of(&file)).collect();
         self.record.remarks = remarks;

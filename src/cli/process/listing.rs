@@ -6,13 +6,14 @@ use std::str::FromStr;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use despeckle_engine::Error;
+use despeckle_media::{Content, Destination, shows_pictures, still};
+use despeckle_system::pattern::{folder_of, has_extension};
+use despeckle_system::{Access, OverwriteGuard, identity};
 use itertools::Itertools;
 
 use super::Args;
 use super::crashes::History;
-use crate::Error;
-use crate::media::pattern::{folder_of, has_extension};
-use crate::media::{Access, Content, Destination, Guard, identity, shows_pictures, still};
 
 /// A number that stands for a path, and is the same on every machine and in every release.
 pub(super) fn digest(path: &Path) -> u64 {
@@ -171,7 +172,7 @@ impl Item {
         self.folders(args).iter().try_for_each(|(folder, mirror)| mirror_folder(folder, mirror))
     }
 
-    pub fn destination(&self, args: &Args, guard: &Guard) -> Result<Destination> {
+    pub fn destination(&self, args: &Args, guard: &OverwriteGuard) -> Result<Destination> {
         let path = args.output.join(self.output_name(args));
         if self.input.exists() {
             Destination::mirroring(&path, self.kind(args) == Kind::Dicom, guard)

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use despeckle_engine::frame::Rect;
+use despeckle_engine::scene::Area;
+use despeckle_media as media;
+use despeckle_media::{ClipFrame, Destination, WriteOptions, Writer, convert};
+use despeckle_system::Staging;
 use gst_video::VideoFormat;
-
-use crate::frame::Rect;
-use crate::media::{self, Destination, Shot, Staging, WriteOptions, Writer, convert};
-use crate::scene::Area;
 
 pub(super) struct MaskOutput {
     writer: Writer,
@@ -15,7 +16,7 @@ pub(super) struct MaskOutput {
     /// Whether one still stands for all frames, and so has every pixel that any of them has.
     is_union: bool,
     /// The mask so far, and the last areas that went into it.
-    held: Option<(Shot, Arc<[Area]>)>,
+    held: Option<(ClipFrame, Arc<[Area]>)>,
 }
 
 impl MaskOutput {
@@ -24,12 +25,12 @@ impl MaskOutput {
         Ok(Self { writer: Writer::create(destination, WriteOptions::default())?, crop, is_union, held: None })
     }
 
-    /// `shot` is the frame that has these `areas`, before any crop.
-    pub fn add(&mut self, shot: &Shot, areas: &Arc<[Area]>) -> Result<()> {
+    /// `frame` is the frame that has these `areas`, before any crop.
+    pub fn add(&mut self, frame: &ClipFrame, areas: &Arc<[Area]>) -> Result<()> {
         if self.held.as_ref().is_some_and(|held| Arc::ptr_eq(&held.1, areas)) {
             return Ok(());
         }
-        let (info, mut levels) = (shot.info(), Vec::new());
+        let (info, mut levels) = (frame.info(), Vec::new());
         let grey = convert::like(info, VideoFormat::Gray8, info.width(), info.height()).build()?;
         if let Some((held, _)) = &self.held {
             ensure!(
@@ -44,7 +45,7 @@ impl MaskOutput {
             Area::flag_row(areas, y, &mut flags);
             levels.iter_mut().zip(&flags).for_each(|(level, flag)| *level |= flag * 255);
         }
-        let mask = Shot { pixels: media::from_packed(&grey, &levels[..])?, range: None, ..*shot };
+        let mask = ClipFrame { pixels: media::from_packed(&grey, &levels[..])?, range: None, ..*frame };
         if self.is_union {
             self.held = Some((mask, areas.clone()));
             return Ok(());

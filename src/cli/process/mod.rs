@@ -15,14 +15,15 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use despeckle_engine::{Error, Marks, Settings};
+use despeckle_media::rate::parse_fps;
+use despeckle_media::{Destination, Input};
+use despeckle_system::OverwriteGuard;
+use despeckle_system::pattern::has_extension;
 
 use self::job::{Outputs, Worker};
 use self::listing::Shard;
 use super::options::{ChainOptions, DeviceOption, SplitOption};
-use crate::media::pattern::has_extension;
-use crate::media::units::parse_fps;
-use crate::media::{Destination, Guard, Input};
-use crate::{Error, Marks, Settings};
 
 #[derive(clap::Args)]
 // `bench` shares the option, and has another default.
@@ -104,14 +105,12 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let settings = Settings {
-        marks: args.marks,
-        draw_region: args.draw_region,
-        blank_outside: args.blank_outside,
-        split_strips: args.split.is_strips(),
-        ..Settings::new(args.chain.chain()?.unwrap_or_default(), args.region.parse()?)
-    }
-    .resolved();
+    let settings = Settings::new(args.chain.chain()?.unwrap_or_default(), args.region.parse()?)
+        .with_marks(args.marks)
+        .with_draw_region(args.draw_region)
+        .with_blank_outside(args.blank_outside)
+        .with_split_strips(args.split.is_strips())
+        .resolved();
     args.device.choice()?;
     let is_batch = args.inputs.len() > 1 || args.is_archive();
     let into_folder =
@@ -197,7 +196,7 @@ impl Args {
             (self.whole_volume, "whole-volume"),
         ];
         let mut words = vec![format!("chain={}", settings.chain), format!("region={}", settings.region)];
-        let usual = Settings { marks: None, ..settings.clone() }.marks_in_force();
+        let usual = settings.clone().with_marks(None).marks_in_force();
         words.extend(self.marks.filter(|&marks| marks != usual).map(|marks| format!("marks={marks}")));
         words.extend(self.fps.map(|fps| format!("fps={fps}")));
         words.extend(flags.iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned()));
@@ -205,7 +204,7 @@ impl Args {
     }
 
     /// Protects `inputs`, and the mask if there is one.
-    fn guard(&self, inputs: impl IntoIterator<Item = PathBuf>) -> Guard {
-        Guard::new(self.overwrite, inputs.into_iter().chain([Path::new(&self.region).to_owned()]))
+    fn guard(&self, inputs: impl IntoIterator<Item = PathBuf>) -> OverwriteGuard {
+        OverwriteGuard::new(self.overwrite, inputs.into_iter().chain([Path::new(&self.region).to_owned()]))
     }
 }

@@ -1,7 +1,7 @@
 //! The settings in an archive's records. They are compared by meaning, since stages gain parameters
 //! and presets change from release to release.
 
-use crate::Chain;
+use despeckle_engine::Chain;
 
 /// What the presets have stood for in releases, as records spell it.
 const RELEASED_PRESETS: &[(&str, &str)] = &[

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use despeckle_engine::frame::Rect;
+use despeckle_engine::{RegionReport, Report, View};
+use despeckle_review::About;
 use serde_json::json;
 
 use super::ledger::Remarks;
 use crate::cli::{note, print};
-use crate::frame::Rect;
-use crate::review::About;
-use crate::{RegionReport, Report, View};
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -44,7 +44,7 @@ impl Tally {
     pub fn add(&mut self, report: &Report) {
         self.views[report.region.view as usize] += 1;
         self.black += u64::from(report.is_black);
-        self.bounds = self.bounds.into_iter().chain(report.region.rect()).reduce(Rect::union);
+        self.bounds = self.bounds.into_iter().chain(report.region.bounds).reduce(Rect::union);
         self.shares += report.region.share;
         self.sigmas = report.sigma.map(|sigma| self.sigmas.unwrap_or(0.0) + f64::from(sigma));
         if let Some(warning) = report.warning() {
@@ -82,7 +82,7 @@ impl Tally {
         let views = [View::Idle, View::Picture, View::Scan];
         let view = views.into_iter().max_by_key(|&view| self.views[view as usize]).unwrap_or_default();
         let share = self.shares / self.frames().max(1) as f64;
-        RegionReport { view, share, ..RegionReport::default() }.with_rect(self.bounds)
+        RegionReport::new(view, self.bounds, share)
     }
 }
 
@@ -104,20 +104,21 @@ impl Summary {
         let Remarks { warnings, salvaged } = remarks;
         warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         let (fps, sigma) = (*frames as f64 / seconds, tally.sigmas.map(|sum| sum / *frames as f64));
-        let region = tally.region().with_rect(self.crop.or(tally.bounds));
+        let mut region = tally.region();
+        region.bounds = self.crop.or(region.bounds);
         if as_json {
             return print(json!({
                 "version": 1, "status": "done",
                 "input": self.input.to_string_lossy(), "output": self.output.to_string_lossy(),
                 "frames": frames, "width": width, "height": height, "seconds": seconds, "fps": fps,
                 "device": device, "chain": self.chain, "region": region.to_json(),
-                "crop": self.crop.map(|_| region.bounds), "idle": tally.views[View::Idle as usize],
+                "crop": self.crop.map(|_| region.xywh()), "idle": tally.views[View::Idle as usize],
                 "blanked": tally.black, "sigma": sigma, "salvaged": salvaged, "warnings": warnings,
             }));
         }
         let noise = sigma.map(|sigma| format!(", sigma {sigma:.2}")).unwrap_or_default();
         let plural = if *frames == 1 { "" } else { "s" };
-        let ([x, y, across, down], view) = (region.bounds, region.view.name());
+        let ([x, y, across, down], view) = (region.xywh(), region.view.name());
         let cut = if self.crop.is_some() { "cropped to" } else { "in" };
         note(format_args!(
             "wrote {}: {frames} frame{plural} of {width}x{height} in {seconds:.2} s ({fps:.1} a second) on {device}{noise}; \

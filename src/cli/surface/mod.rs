@@ -5,6 +5,12 @@ mod preview;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use despeckle_engine::device::Device;
+use despeckle_lab::vector::Vector;
+use despeckle_lab::volume::mesh::MeshFile;
+use despeckle_lab::volume::surface::{Marcher, Measures, Patch, Placement, Sink};
+use despeckle_media::{Content, stack};
+use despeckle_system::{OverwriteGuard, Staging, interrupt};
 use serde_json::json;
 
 use self::preview::PreviewFile;
@@ -12,11 +18,6 @@ use super::options::{DeviceOption, with_fallback};
 use super::stopwatch::Stopwatch;
 use super::voxels::{Voxels, as_stored, number, show};
 use super::{print, progress, wrote};
-use crate::device::Device;
-use crate::media::mesh::MeshFile;
-use crate::media::{Content, Guard, Staging, interrupt, stack};
-use crate::vector::Vector;
-use crate::volume::surface::{Marcher, Measures, Patch, Placement, Sink};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -99,7 +100,7 @@ fn run_on(args: &Args, device: &Device) -> Result<()> {
     }
     let space = args.space.unwrap_or(if voxels.header().is_nifti() { Space::Ras } else { Space::Lps });
 
-    let guard = Guard::new(args.overwrite, stack::sources(&args.volume));
+    let guard = OverwriteGuard::new(args.overwrite, stack::sources(&args.volume));
     // 3D Slicer looks for `SPACE=`.
     let comment = format!(
         "SPACE={} mm, despeckle {} surface at {}",

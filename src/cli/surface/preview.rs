@@ -4,14 +4,14 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use despeckle_engine::Error;
+use despeckle_lab::vector::Vector;
+use despeckle_lab::volume::surface::{Measures, Patch, Preview, Triangle};
+use despeckle_system::pattern::has_extension;
+use despeckle_system::{OutputFile, OverwriteGuard, Spool, Staging, interrupt};
 use image::codecs::png::PngEncoder;
 
 use crate::cli::progress;
-use crate::error::Error;
-use crate::media::pattern::has_extension;
-use crate::media::{Guard, OutputFile, Spool, Staging, interrupt};
-use crate::vector::Vector;
-use crate::volume::surface::{Measures, Patch, Preview, Triangle};
 
 /// Its errors name the file.
 pub(super) struct PreviewFile {
@@ -22,13 +22,13 @@ pub(super) struct PreviewFile {
 }
 
 impl PreviewFile {
-    pub fn create(path: &Path, guard: &Guard) -> Result<Self> {
+    pub fn create(path: &Path, guard: &OverwriteGuard) -> Result<Self> {
         ensure!(
             has_extension(path, &["png"]),
             Error::Setting(format!("{}: a preview is .png", path.display()))
         );
         let file = OutputFile::create(path, guard)?;
-        let triangles = Spool::new(file.workshop()).with_context(|| path.display().to_string())?;
+        let triangles = Spool::new(file.builder()).with_context(|| path.display().to_string())?;
         Ok(Self { file, path: path.to_owned(), triangles })
     }
 

@@ -1,0 +1,109 @@
+//! The flags of `despeckle serve`, which stand for keys of the file.
+
+use std::path::PathBuf;
+
+use toml::Spanned;
+
+use super::file;
+
+/// The environment is a better place for a secret than a command line, which others can read.
+pub(crate) const SECRET_VARIABLE: &str = "DESPECKLE_SECRET";
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    stream: StreamFlags,
+    /// The console's address. Any but loopback needs a secret in DESPECKLE_SECRET [default: 127.0.0.1:8640]
+    #[arg(long, value_name = "ADDRESS:PORT")]
+    listen: Option<String>,
+    /// auto (the best GPUs, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1 [default: auto]
+    #[arg(long)]
+    device: Option<String>,
+    /// Where the relative paths of recordings start [default: the folder of --config]
+    #[arg(long, value_name = "FOLDER")]
+    pub(super) recording_dir: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[group(id = "stream")]
+struct StreamFlags {
+    /// v4l2:///dev/video0, rtsp://, srt://, udp://, igtl://HOST:PORT, a file, sim:// or gst:PIPELINE [default: sim://]
+    #[arg(long, value_name = "URI")]
+    source: Option<String>,
+    /// rtsp://ADDRESS:PORT/NAME, srt://, udp://, igtl://ADDRESS:PORT, display, null, a file or gst:PIPELINE
+    #[arg(long, value_name = "URI", num_args = 1..)]
+    sink: Vec<String>,
+    /// The rate of the output [default: the source's]
+    #[arg(long)]
+    fps: Option<String>,
+    /// Stages in order; see `despeckle stages`
+    #[arg(long)]
+    chain: Option<String>,
+    /// A named chain; see `despeckle stages` [default: standard]
+    #[arg(long)]
+    preset: Option<String>,
+    /// Where to filter: auto (the scan area), full, X,Y,W,H, or the path of a mask image [default: auto]
+    #[arg(long)]
+    region: Option<String>,
+    /// What happens to text, calipers and colour Doppler inside the region: keep or filter
+    /// [default: keep, or with --region full or --preset video, filter]
+    #[arg(long)]
+    marks: Option<String>,
+    /// Draw the outline of the pixels that are filtered
+    #[arg(long)]
+    draw_region: bool,
+    /// Make all that is outside the region black, and all of a frame in which auto finds no scan. This
+    /// does not de-identify a picture
+    #[arg(long)]
+    blank_outside: bool,
+    /// Under overload, lower the iterations toward this before dropping frames
+    #[arg(long, value_name = "N")]
+    min_iterations: Option<u32>,
+    /// The stream's name [default: main]
+    #[arg(long)]
+    name: Option<String>,
+    /// Let sinks without a secret send pictures beyond this machine
+    #[arg(long)]
+    allow_insecure: bool,
+}
+
+fn placed<T>(value: T) -> Spanned<T> {
+    Spanned::new(0..0, value)
+}
+
+impl Flags {
+    pub(super) fn apply(&self, file: &mut file::File, with_stream: bool) {
+        let secret = std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
+        for (key, flag) in
+            [(&mut file.listen, &self.listen), (&mut file.device, &self.device), (&mut file.secret, &secret)]
+        {
+            *key = flag.clone().map(placed).or(key.take());
+        }
+        file.stream.extend(with_stream.then(|| self.stream.to_table()));
+    }
+}
+
+impl StreamFlags {
+    fn to_table(&self) -> file::Stream {
+        let sink = |uri: &String| file::Sink {
+            uri: uri.clone(),
+            allow_insecure: self.allow_insecure,
+            ..Default::default()
+        };
+        file::Stream {
+            name: placed(self.name.clone().unwrap_or_else(|| "main".into())),
+            source: placed(self.source.clone().unwrap_or_else(|| "sim://".into())),
+            chain: self.chain.clone().map(placed),
+            preset: self.preset.clone().map(placed),
+            region: self.region.clone().map(placed),
+            marks: self.marks.clone().map(placed),
+            draw_region: self.draw_region,
+            blank_outside: self.blank_outside,
+            bypass: false,
+            fps: self.fps.clone().map(file::Rate).map(placed),
+            min_iterations: self.min_iterations.map(placed),
+            timeout: None,
+            sinks: self.sink.iter().map(sink).map(file::SinkEntry).map(placed).collect(),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The daemon's settings: checked in one place, whether they come from a file or from flags.
+
+mod address;
+mod file;
+mod flags;
+mod sink;
+mod source;
+mod text;
+
+use std::net::SocketAddr;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use despeckle_engine::{Chain, DeviceChoice, Error, Settings};
+use despeckle_media::rate::parse_fps;
+use despeckle_system::pattern::folder_of;
+pub use flags::Flags;
+pub(super) use flags::SECRET_VARIABLE;
+pub(super) use sink::{Recording, RecordingFormat, Rtsp, SinkConfig, SinkKind};
+pub(super) use source::SourceKind;
+use toml::Spanned;
+
+use super::log::{learn_secrets, redact};
+
+const VERSION: u32 = 1;
+const DEFAULT_LISTEN: &str = "127.0.0.1:8640";
+const DEFAULT_MAX_CHAIN_COST: u32 = 128;
+const LEAST_SECRET: usize = 8;
+
+#[derive(Clone)]
+pub struct Config {
+    pub(super) listen: SocketAddr,
+    pub(super) device: DeviceChoice,
+    pub(super) secret: Option<String>,
+    pub(super) allowed_hosts: Vec<String>,
+    /// The dearest chain that HTTP may set.
+    pub(super) max_chain_cost: u32,
+    pub streams: Vec<StreamConfig>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct StreamConfig {
+    pub(super) name: String,
+    pub(super) source: SourceKind,
+    pub(super) settings: Settings,
+    /// The preset that the chain came from, if it did.
+    pub(super) preset: Option<String>,
+    pub(super) bypass: bool,
+    pub(super) fps: Option<gst::Fraction>,
+    pub(super) min_iterations: Option<u32>,
+    /// After this long without a frame, the signal is lost.
+    pub(super) timeout: Duration,
+    pub(super) sinks: Vec<SinkConfig>,
+}
+
+/// A mistake, and where in the file it is. What came from a flag has an empty span.
+struct Mistake {
+    span: Range<usize>,
+    message: String,
+}
+
+/// Interprets one value, and blames any failure on its place.
+fn at<T, U>(value: &Spanned<T>, interpret: impl FnOnce(&T) -> Result<U>) -> Result<U, Mistake> {
+    interpret(value.get_ref()).map_err(|error| Mistake { span: value.span(), message: format!("{error:#}") })
+}
+
+fn optional<T, U>(
+    value: &Option<Spanned<T>>,
+    interpret: impl FnOnce(&T) -> Result<U>,
+) -> Result<Option<U>, Mistake> {
+    value.as_ref().map(|value| at(value, interpret)).transpose()
+}
+
+fn within(name: &str, value: f64, range: std::ops::RangeInclusive<f64>) -> Result<f64> {
+    ensure!(range.contains(&value), "{name} must be from {} to {}, not {value}", range.start(), range.end());
+    Ok(value)
+}
+
+impl Config {
+    /// Reads `path` if there is one. Flags take the place of the same keys in it.
+    pub fn load(path: Option<&Path>, flags: &Flags) -> Result<Self> {
+        let text = path.map(text::read).transpose()?.unwrap_or_default();
+        let outcome = file::parse(&text).and_then(|mut raw| {
+            flags.apply(&mut raw, path.is_none());
+            let folder = path.map_or(Path::new(""), folder_of);
+            Self::interpret(&raw, folder, flags.recording_dir.as_deref().unwrap_or(folder))
+        });
+        outcome.map_err(|Mistake { span, message }| {
+            let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+            let place = path.map(|path| {
+                format!(
+                    "{}{}: ",
+                    path.display(),
+                    if span == (0..0) { String::new() } else { format!(", line {line}") }
+                )
+            });
+            Error::Setting(redact(place.unwrap_or_default() + &message)).into()
+        })
+    }
+
+    /// Refuses a recording that this user could not write. It leaves nothing behind.
+    pub fn check_recordings(&self) -> Result<()> {
+        for sink in self.streams.iter().flat_map(|stream| &stream.sinks) {
+            let SinkKind::Recording(Recording { path, .. }) = &sink.kind else { continue };
+            let nearest = path.ancestors().skip(1).find(|folder| folder.symlink_metadata().is_ok());
+            let nearest = nearest.unwrap_or(Path::new("."));
+            if let Err(error) = tempfile::tempfile_in(nearest) {
+                let (path, nearest, why) = (path.display(), nearest.display(), error.kind());
+                bail!(Error::Setting(format!("cannot record to {path}: {nearest}: {why}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Relative paths start from `folder`, and those of recordings from `recordings`.
+    fn interpret(raw: &file::File, folder: &Path, recordings: &Path) -> Result<Self, Mistake> {
+        optional(&raw.version, |&version| {
+            ensure!(
+                version == VERSION,
+                "version {version} is not one that this despeckle reads; it reads {VERSION}"
+            );
+            Ok(())
+        })?;
+        let secret = optional(&raw.secret, |secret| {
+            ensure!(secret.len() >= LEAST_SECRET, "the secret needs at least {LEAST_SECRET} characters");
+            Ok(secret.clone())
+        })?;
+        let listen =
+            at(&raw.listen.clone().unwrap_or_else(|| Spanned::new(0..0, DEFAULT_LISTEN.into())), |text| {
+                let listen = address::listener(text)?;
+                ensure!(
+                    listen.ip().is_loopback() || secret.is_some(),
+                    "listening on {listen} needs a secret; set `secret` or DESPECKLE_SECRET"
+                );
+                Ok(listen)
+            })?;
+        if raw.stream.is_empty() {
+            return Err(Mistake { span: 0..0, message: "there is no [[stream]]".into() });
+        }
+
+        let (mut streams, mut claims) = (Vec::<StreamConfig>::new(), vec![sink::Claim::Port(listen)]);
+        for raw in &raw.stream {
+            at(&raw.name, |name| {
+                ensure!(
+                    !streams.iter().any(|stream| stream.name == *name),
+                    "two streams are called '{name}'"
+                );
+                let printable = (1..=64).contains(&name.chars().count()) && !name.contains(char::is_control);
+                ensure!(printable && name != "." && name != "..", "a name is 1 to 64 printable characters");
+                Ok(())
+            })?;
+            let mut sinks = Vec::new();
+            for sink in &raw.sinks {
+                sinks.push(at(sink, |file::SinkEntry(sink)| {
+                    learn_secrets(&sink.uri);
+                    let sink = SinkConfig::interpret(sink, recordings, secret.as_deref())?;
+                    sink.stake(&mut claims)?;
+                    Ok(sink)
+                })?);
+            }
+            streams.push(StreamConfig::interpret(raw, folder, sinks)?);
+        }
+        Ok(Self {
+            device: optional(&raw.device, |device| Ok(device.parse()?))?.unwrap_or_default(),
+            allowed_hosts: raw.allowed_hosts.clone(),
+            max_chain_cost: raw.max_chain_cost.unwrap_or(DEFAULT_MAX_CHAIN_COST),
+            listen,
+            secret,
+            streams,
+        })
+    }
+}
+
+impl StreamConfig {
+    fn interpret(raw: &file::Stream, folder: &Path, sinks: Vec<SinkConfig>) -> Result<Self, Mistake> {
+        let chain = optional(&raw.chain, |chain| Ok(chain.parse::<Chain>()?))?;
+        let preset = optional(&raw.preset, |preset| match chain {
+            Some(_) => bail!("a stream has a chain or a preset, not both"),
+            None => Ok(Chain::preset(preset)?),
+        })?;
+        let region = optional(&raw.region, |region| {
+            let mask = folder.join(region);
+            Ok(mask.to_str().filter(|_| mask.is_file()).unwrap_or(region).parse()?)
+        })?;
+        let timeout = optional(&raw.timeout, |&seconds| within("timeout", seconds, 0.05..=3600.0))?;
+        Ok(Self {
+            name: raw.name.get_ref().clone(),
+            source: at(&raw.source, |uri| {
+                learn_secrets(uri);
+                SourceKind::interpret(uri, folder)
+            })?,
+            preset: chain
+                .is_none()
+                .then(|| raw.preset.as_ref().map_or("standard", |preset| preset.get_ref()).to_owned()),
+            settings: Settings::new(chain.or(preset).unwrap_or_default(), region.unwrap_or_default())
+                .with_marks(optional(&raw.marks, |marks| Ok(marks.parse()?))?)
+                .with_live(true)
+                .with_draw_region(raw.draw_region)
+                .with_blank_outside(raw.blank_outside),
+            bypass: raw.bypass,
+            fps: optional(&raw.fps, |file::Rate(fps)| parse_fps(fps).map_err(|why| anyhow!("fps: {why}")))?,
+            min_iterations: optional(&raw.min_iterations, |&least| {
+                Ok(within("min_iterations", least.into(), 1.0..=1000.0)? as u32)
+            })?,
+            timeout: Duration::from_secs_f64(timeout.unwrap_or(1.0)),
+            sinks,
+        })
+    }
+}

@@ -1,0 +1,223 @@
+//! Where a stream's frames go, and whether that is safe.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use despeckle_engine::Error;
+
+use super::address::{Uri, check_pipeline};
+use super::source::IGTL_PORT;
+use super::{LEAST_SECRET, file, within};
+
+/// The user name that goes with the daemon's secret on RTSP.
+const RTSP_USER: &str = "despeckle";
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct SinkConfig {
+    pub kind: SinkKind,
+    pub unfiltered: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum SinkKind {
+    Rtsp(Rtsp),
+    Srt {
+        uri: String,
+        listens_on: Option<u16>,
+    },
+    Udp {
+        host: String,
+        port: u16,
+        local: bool,
+    },
+    /// `version` is the header's, for frames that did not come by OpenIGTLink.
+    Igtl {
+        address: SocketAddr,
+        version: u8,
+    },
+    Display,
+    Recording(Recording),
+    Pipeline(String),
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Rtsp {
+    pub address: SocketAddr,
+    pub path: String,
+    /// A user name and a password.
+    pub login: Option<(String, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum RecordingFormat {
+    Mkv,
+    Mp4,
+    Ts,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Recording {
+    pub path: PathBuf,
+    pub format: RecordingFormat,
+    pub segment: Duration,
+    pub max_age: Option<Duration>,
+    pub max_bytes: Option<u64>,
+}
+
+/// Something that only one sink can have.
+#[derive(PartialEq)]
+pub(super) enum Claim {
+    Port(SocketAddr),
+    Mount(SocketAddr, String),
+    SrtPort(u16),
+    Files(PathBuf),
+}
+
+impl SinkConfig {
+    pub(super) fn interpret(raw: &file::Sink, folder: &Path, secret: Option<&str>) -> Result<Self> {
+        let kind = match (raw.uri.as_str(), raw.uri.strip_prefix("gst:"), raw.uri.split_once("://")) {
+            ("display", ..) => SinkKind::Display,
+            ("null", ..) => SinkKind::Pipeline("fakesink sync=false".into()),
+            (_, Some(description), _) => {
+                SinkKind::Pipeline(check_pipeline(description, gst::PadDirection::Sink)?)
+            }
+            (_, _, Some(("file", path))) => {
+                SinkKind::Recording(Recording::interpret(raw, folder.join(path))?)
+            }
+            (_, _, Some((scheme, _))) => network(scheme, &Uri::parse(&raw.uri)?, raw.allow_insecure, secret)?,
+            (path, ..) => {
+                SinkKind::Recording(Recording::interpret(raw, super::address::path(path, folder)?)?)
+            }
+        };
+        let limits = raw.segment_seconds.or(raw.max_age_hours).or(raw.max_megabytes);
+        ensure!(
+            limits.is_none() || matches!(kind, SinkKind::Recording(_)),
+            "only a recording has segments and limits"
+        );
+        Ok(Self { kind, unfiltered: raw.unfiltered })
+    }
+
+    /// Adds what this sink needs for itself to `claims`, unless it is taken.
+    pub(super) fn stake(&self, claims: &mut Vec<Claim>) -> Result<()> {
+        let claim = match &self.kind {
+            SinkKind::Rtsp(rtsp) => Claim::Mount(rtsp.address, rtsp.path.clone()),
+            SinkKind::Igtl { address, .. } => Claim::Port(*address),
+            SinkKind::Recording(recording) => Claim::Files(std::path::absolute(&recording.path)?),
+            SinkKind::Srt { listens_on: Some(port), .. } => Claim::SrtPort(*port),
+            _ => return Ok(()),
+        };
+        let clashes = |other: &Claim| match (other, &claim) {
+            (Claim::Port(a), Claim::Mount(b, _)) | (Claim::Mount(a, _), Claim::Port(b)) => a == b,
+            (other, claim) => other == claim,
+        };
+        ensure!(!claims.iter().any(clashes), "{} is already in use in these settings", self.kind);
+        claims.push(claim);
+        Ok(())
+    }
+}
+
+fn network(scheme: &str, uri: &Uri, allow_insecure: bool, secret: Option<&str>) -> Result<SinkKind> {
+    let unprotected = |remedy: &str| {
+        let exposure = format!("{scheme}:// would let the pictures leave this machine unprotected");
+        ensure!(uri.is_loopback() || allow_insecure, "{exposure}; {remedy}set allow_insecure");
+        Ok(())
+    };
+    Ok(match scheme {
+        "rtsp" => {
+            uri.only(&[])?;
+            let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+            let own = uri.0.password().map(|password| (decoded(uri.0.username()), decoded(password)));
+            let login = own.or(secret.map(|secret| (RTSP_USER.to_owned(), secret.to_owned())));
+            ensure!(
+                uri.is_loopback() || login.as_ref().is_some_and(|login| login.1.len() >= LEAST_SECRET),
+                "serving RTSP on {} needs a secret of at least {LEAST_SECRET} characters; set `secret` or DESPECKLE_SECRET",
+                uri.host()
+            );
+            let path = uri.0.path().trim_end_matches('/').to_owned();
+            ensure!(!path.is_empty(), "an RTSP sink needs a name, as in rtsp://127.0.0.1:8554/scan");
+            SinkKind::Rtsp(Rtsp { address: uri.listener(8554)?, path, login })
+        }
+        "srt" => {
+            let (port, listens) = (uri.port(None)?, uri.check_srt()?);
+            if uri.parameter("passphrase").is_none() {
+                unprotected("add a passphrase parameter, or ")?;
+            }
+            SinkKind::Srt { uri: uri.0.to_string(), listens_on: listens.then_some(port) }
+        }
+        "udp" => {
+            uri.only(&[])?;
+            unprotected("to accept that, ")?;
+            SinkKind::Udp { host: uri.host().to_owned(), port: uri.port(None)?, local: uri.is_loopback() }
+        }
+        "igtl" => {
+            uri.only(&["version"])?;
+            unprotected("to accept that, ")?;
+            let version = uri.parameter("version").map_or(Ok(1), |version| version.parse());
+            let version =
+                version.ok().filter(|version| matches!(version, 1 | 2)).context("the version is 1 or 2")?;
+            SinkKind::Igtl { address: uri.listener(IGTL_PORT)?, version }
+        }
+        _ => bail!(Error::unknown("kind of sink", scheme, ["rtsp", "srt", "udp", "igtl", "file"])),
+    })
+}
+
+impl Recording {
+    fn interpret(raw: &file::Sink, path: PathBuf) -> Result<Self> {
+        const FORMATS: [(&str, RecordingFormat); 3] =
+            [("mkv", RecordingFormat::Mkv), ("mp4", RecordingFormat::Mp4), ("ts", RecordingFormat::Ts)];
+        let Some(extension) = path.extension().map(|extension| extension.to_string_lossy().to_lowercase())
+        else {
+            return Err(anyhow!(
+                "'{}' is not display, null, a URI, gst:PIPELINE, or a file such as scan.mp4",
+                raw.uri
+            ));
+        };
+        let format = FORMATS.iter().find(|format| format.0 == extension).map(|format| format.1);
+        let limit = |name, value: Option<f64>, unit: f64| {
+            value.map(|value| Ok(unit * within(name, value, 0.0001..=1e9)?)).transpose()
+        };
+        let [max_age, max_bytes]: [Result<_>; 2] = [
+            limit("max_age_hours", raw.max_age_hours, 3600.0),
+            limit("max_megabytes", raw.max_megabytes, 1e6),
+        ];
+        Ok(Self {
+            format: format.ok_or_else(|| {
+                Error::unknown("recording format", &extension, FORMATS.map(|format| format.0))
+            })?,
+            segment: Duration::from_secs_f64(within(
+                "segment_seconds",
+                raw.segment_seconds.unwrap_or(60.0),
+                1.0..=86_400.0,
+            )?),
+            max_age: max_age?.map(Duration::from_secs_f64),
+            max_bytes: max_bytes?.map(|bytes| bytes as u64),
+            path,
+        })
+    }
+}
+
+/// A name for the log and the API. It leaves out all that might hold a password.
+impl std::fmt::Display for SinkKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Rtsp(Rtsp { address, path, .. }) => write!(f, "rtsp://{address}{path}"),
+            Self::Srt { uri, .. } => write!(
+                f,
+                "srt://{}",
+                uri.split('?')
+                    .next()
+                    .and_then(|uri| uri.rsplit(['/', '@']).find(|part| !part.is_empty()))
+                    .unwrap_or_default()
+            ),
+            Self::Udp { host, port, .. } => write!(f, "udp://{host}:{port}"),
+            Self::Igtl { address, .. } => write!(f, "igtl://{address}"),
+            Self::Display => f.write_str("display"),
+            Self::Recording(recording) => recording.path.display().fmt(f),
+            Self::Pipeline(description) => {
+                write!(f, "gst:{}", description.split_whitespace().next().unwrap_or_default())
+            }
+        }
+    }
+}

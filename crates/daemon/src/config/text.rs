@@ -1,0 +1,92 @@
+//! A configuration file as editors save it.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use despeckle_engine::Error;
+
+const MOST_BYTES: u64 = 4 << 20;
+const GARBLED: char = char::REPLACEMENT_CHARACTER;
+
+pub(super) fn read(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+    if read.with_context(|| path.display().to_string())? as u64 > MOST_BYTES {
+        bail!(Error::Setting(format!("{}: this is too large to be settings", path.display())));
+    }
+    decode(&bytes).map_err(|line| {
+        Error::Setting(format!("{}, line {line}: this is not UTF-8; save the file as that", path.display()))
+            .into()
+    })
+}
+
+/// UTF-8 or UTF-16, with or without a byte order mark, and with any system's line ends. An error is the
+/// first line that is neither.
+fn decode(bytes: &[u8]) -> Result<String, usize> {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks();
+        let letters = char::decode_utf16(pairs.iter().copied().map(unit));
+        letters.map(|letter| letter.unwrap_or(GARBLED)).chain(rest.iter().map(|_| GARBLED)).collect()
+    };
+    let text: String = match bytes {
+        [0xFF, 0xFE, ..] | [_, 0, ..] => utf16(u16::from_le_bytes),
+        [0xFE, 0xFF, ..] | [0, _, ..] => utf16(u16::from_be_bytes),
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    let text = text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n");
+    // A comment in an old code page does no harm. A name or a path in one cannot be guessed.
+    let meaning = |text: &str| toml::from_str::<toml::Table>(text).map(|table| format!("{table:?}")).ok();
+    if text.contains(GARBLED) && meaning(&text) != meaning(&text.replace(GARBLED, "")) {
+        let line =
+            text.lines().position(|line| line.contains(GARBLED) && !line.trim_start().starts_with('#'));
+        return Err(1 + line.unwrap_or_default());
+    }
+    Ok(text)
+}
+
+/// Names the first character in `text` that only looks like one of TOML's.
+pub(super) fn lookalike(text: &str) -> Option<String> {
+    text.chars().find_map(|letter| {
+        let (name, remedy) = match letter {
+            '“' | '”' | '„' | '«' | '»' | '″' => ("a curly quote", "use a straight one, \""),
+            '‘' | '’' | '‚' | '´' | '′' => ("a curly quote", "use a straight one, '"),
+            '\u{A0}' | '\u{2007}' | '\u{202F}' => ("a no-break space", "use a plain space"),
+            '\u{AD}' | '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}' => {
+                ("an invisible character", "delete it")
+            }
+            '\u{2010}'..='\u{2015}' | '−' => ("a dash", "use a plain hyphen"),
+            _ if letter.is_whitespace() && !letter.is_ascii() => ("a special space", "use a plain space"),
+            _ => return None,
+        };
+        Some(format!("there is {name} (U+{:04X}); {remedy}", u32::from(letter)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_and_line_end_gives_the_same_text() {
+        let text = "# Gerät\nname = 'é𝄞'\n";
+        for (mark, end) in itertools::iproduct!(["", "\u{FEFF}"], ["\n", "\r\n", "\r"]) {
+            let saved = format!("{mark}{}", text.replace('\n', end));
+            let utf16 = |bytes: fn(u16) -> [u8; 2]| Vec::from_iter(saved.encode_utf16().flat_map(bytes));
+            for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), saved.clone().into_bytes()] {
+                assert_eq!(decode(&bytes).as_deref(), Ok(text));
+            }
+        }
+        assert!(decode(b"# Ger\xE4t\nname = 'a'").is_ok());
+        assert_eq!(decode(b"# Ger\xE4t\nname = '#1 Ger\xE4t'"), Err(2));
+    }
+
+    #[test]
+    fn any_damage_gets_an_answer() {
+        let sample = include_str!("../../../../samples/lab.toml");
+        let damaged =
+            despeckle_mutants::of(sample.as_bytes()).take(500).filter_map(|bytes| decode(&bytes).ok());
+        let refused = damaged.filter(|text| super::super::file::parse(text).is_err()).count();
+        assert!((1..500).contains(&refused), "{refused}");
+    }
+}

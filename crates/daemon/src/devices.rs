@@ -1,0 +1,73 @@
+//! The lanes that the streams share. One that fails is taken out, and taken back when it works again.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use despeckle_engine::Lanes;
+use parking_lot::Mutex;
+
+use super::log::say;
+
+/// Between probes.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub(super) struct Devices {
+    opened: Lanes,
+    /// Those of them that work, or else the CPU.
+    in_use: Mutex<Lanes>,
+}
+
+pub(super) struct DeviceStatus {
+    /// The lanes in use.
+    pub description: String,
+    /// Whether any of those that the daemon started with is out of order.
+    pub lost: bool,
+}
+
+impl Devices {
+    pub fn new(opened: Lanes) -> Self {
+        Self { in_use: Mutex::new(opened.clone()), opened }
+    }
+
+    pub fn status(&self) -> DeviceStatus {
+        let in_use = self.in_use.lock();
+        DeviceStatus {
+            description: in_use.to_string(),
+            lost: !in_use.is_same(&self.opened) || in_use.any_failed(),
+        }
+    }
+
+    /// The lanes to work on, after taking out any that have failed.
+    pub fn lanes(&self) -> Result<Lanes> {
+        let mut in_use = self.in_use.lock();
+        if in_use.any_failed() {
+            *in_use = self.opened.survivors()?;
+            say(format_args!("a failed lane is taken out; going on with {in_use}"));
+        }
+        Ok(in_use.clone())
+    }
+
+    /// Whether `lanes` are still the ones to work on.
+    pub fn are_current(&self, lanes: &Lanes) -> bool {
+        !lanes.any_failed() && self.in_use.lock().is_same(lanes)
+    }
+
+    /// Probes the lanes that have failed, for as long as the daemon runs.
+    pub fn watch(&self) -> ! {
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            std::thread::sleep(pause);
+            // It grows after a probe that passes too: a card that then fails again costs a frame each time.
+            pause = if self.opened.any_failed() { 2 * pause } else { pause / 2 }
+                .clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            if self.opened.revive() {
+                let mut in_use = self.in_use.lock();
+                if let Ok(lanes) = self.opened.survivors() {
+                    *in_use = lanes;
+                    say(format_args!("a lane works again; going on with {in_use}"));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Pictures for the console. They are encoded on request, so they cost nothing while nobody asks.
+
+use std::io::Cursor;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use axum::extract::{Path, RawQuery, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use despeckle_media::{ClipFrame, convert, side_by_side, still};
+use tokio::sync::Semaphore;
+
+use super::routes::{Refusal, find, typed};
+use crate::Daemon;
+use crate::frame::{LiveFrame, Pair};
+
+const QUALITY: u8 = 88;
+/// After each picture the encoder rests this many times as long as it worked, so that watchers
+/// together take a bounded share of one core from the streams.
+const REST: u32 = 2;
+
+static ENCODER: Semaphore = Semaphore::const_new(1);
+
+/// Encodes the stream's latest frame when the encoder is free.
+async fn encode(
+    daemon: &Daemon,
+    name: &str,
+    work: impl FnOnce(&Pair) -> Result<Vec<u8>> + Send + 'static,
+) -> Result<Vec<u8>, Refusal> {
+    let failed = |why: &dyn std::fmt::Display| Refusal(StatusCode::INTERNAL_SERVER_ERROR, why.to_string());
+    let stream = find(daemon, name)?;
+    let turn = ENCODER.acquire().await.map_err(|error| failed(&error))?;
+    let output = stream
+        .latest()
+        .ok_or_else(|| Refusal(StatusCode::SERVICE_UNAVAILABLE, "there is no picture yet".into()))?;
+    // The turn stays with the task, even if the client hangs up.
+    let task = tokio::task::spawn_blocking(move || {
+        let (start, encoded) = (Instant::now(), work(&output.pair));
+        tokio::spawn(async move {
+            tokio::time::sleep(REST * start.elapsed()).await;
+            drop(turn);
+        });
+        encoded
+    });
+    task.await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
+}
+
+/// The unfiltered picture and the filtered one side by side, so that they are always in step.
+pub(super) async fn preview(
+    State(daemon): State<Arc<Daemon>>,
+    Path(name): Path<String>,
+) -> Result<Response, Refusal> {
+    let jpeg = encode(&daemon, &name, |pair| {
+        let shallow =
+            |frame: &LiveFrame| convert::at_most_8_bit_grey(ClipFrame::regular(frame.stretched()?, 0));
+        let both = side_by_side(shallow(&pair.before()?)?, shallow(&pair.filtered)?)?;
+        let mut jpeg = Vec::new();
+        still::write_jpeg(both, QUALITY, &mut jpeg)?;
+        Ok(jpeg)
+    });
+    Ok(typed("image/jpeg", jpeg.await?))
+}
+
+pub(super) async fn snapshot(
+    State(daemon): State<Arc<Daemon>>,
+    Path(name): Path<String>,
+    RawQuery(query): RawQuery,
+) -> Result<Response, Refusal> {
+    let png = encode(&daemon, &name, move |pair| {
+        let mut png = Cursor::new(Vec::new());
+        let frame = if query.as_deref() == Some("unfiltered") { &pair.before()? } else { &pair.filtered };
+        still::to_image(frame.to_shot()?.pixels)?.write_to(&mut png, image::ImageFormat::Png)?;
+        Ok(png.into_inner())
+    });
+    Ok(typed("image/png", png.await?))
+}

@@ -1,0 +1,117 @@
+//! The child's side: `despeckle serve --decoder`, with the socket as its standard input.
+
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use despeckle_engine::Range;
+use despeckle_media::{ClipFrame, Input, ReadOptions, Reader};
+use gst_video::VideoInfo;
+use gst_video::prelude::*;
+use parking_lot::Mutex;
+
+use super::memory::{Block, BlockId};
+use super::{Header, Job, Link, Note, Timing};
+use crate::frame::{LiveFrame, video_flags};
+use crate::source::pipeline;
+
+/// Decodes until the source fails or the daemon hangs up.
+pub fn run() -> Result<()> {
+    // SAFETY: nothing in this process owns a descriptor beyond the standard three yet, and the
+    // other calls only set its options.
+    unsafe {
+        // Some libraries let their sockets be inherited, which would keep the daemon's ports in use.
+        libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0);
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        // Each new attempt would leave another core file, with pictures in it.
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+    }
+    let mut link = Link::new(std::io::stdin().as_fd().try_clone_to_owned()?.into());
+    let job = link.receive()?.context("there is no job")?;
+    let outbox = Arc::new(Mutex::new(Outbox {
+        link,
+        unanswered: false,
+        info: None,
+        free: Vec::new(),
+        lent: Vec::new(),
+    }));
+    let outcome = gst::init().context("cannot start GStreamer").and_then(|()| match job {
+        Job::File(path) => file(Path::new(&path), &mut outbox.lock()),
+        Job::Network(uri) => {
+            let outbox = outbox.clone();
+            let deliver = move |frame| outbox.lock().send_frame(&frame, Timing::default());
+            pipeline::run(&pipeline::network(&uri)?, deliver, || Ok(true))
+        }
+    });
+    // If the daemon has gone, there is nobody to tell.
+    let _ = outcome.or_else(|error| outbox.lock().send(&Note::Failed(format!("{error:#}"))));
+    Ok(())
+}
+
+fn file(path: &Path, outbox: &mut Outbox) -> Result<()> {
+    loop {
+        let mut reader = Reader::open(&Input::find(path)?, ReadOptions::default())?;
+        let areas = reader.facts.scan_areas.iter().map(|area| [area.x, area.y, area.width, area.height]);
+        outbox.send(&Note::Opened(areas.collect()))?;
+        while let Some(ClipFrame { pixels, time, duration, range, .. }) = reader.next()? {
+            let pixels = reader.facts.orientation.apply(pixels)?;
+            // The daemon is told only the caps, so the layout must be the one that they imply.
+            let info = despeckle_engine::video_info(pixels.info().to_caps()?.as_ref())?;
+            let frame = LiveFrame::new(pixels.into_buffer(), info.into())?;
+            // The reader's range is of luma, which is not all that colour needs.
+            let range = range.filter(|_| frame.info.is_gray());
+            let timing = Timing { time: time.into(), duration: duration.map(Into::into) };
+            outbox.send_frame(&LiveFrame { range, ..frame }, timing)?;
+        }
+        outbox.send(&Note::Ended)?;
+    }
+}
+
+/// Keeps one note ahead of the daemon.
+struct Outbox {
+    link: Link,
+    unanswered: bool,
+    info: Option<Arc<VideoInfo>>,
+    free: Vec<Block>,
+    lent: Vec<Block>,
+}
+
+impl Outbox {
+    fn await_answer(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.unanswered) {
+            let released: Vec<BlockId> = self.link.receive()?.unwrap_or_default();
+            self.free.extend(self.lent.extract_if(.., |block| released.contains(&block.id)));
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, note: &Note) -> Result<()> {
+        self.await_answer()?;
+        self.unanswered = true;
+        self.link.send(note)
+    }
+
+    fn send_frame(&mut self, frame: &LiveFrame, timing: Timing) -> Result<()> {
+        self.await_answer()?;
+        frame.map()?;
+        let len = frame.info.size();
+        self.free.retain(|block| block.bytes().len() == len);
+        let mut block = self.free.pop().map_or_else(|| Block::create(len), Ok)?;
+        block.bytes_mut().copy_from_slice(&frame.buffer.map_readable()?[..len]);
+        let changed = self.info.replace(frame.info.clone()).is_none_or(|last| last != frame.info);
+        let header = Header {
+            block: block.id,
+            caps: changed.then(|| frame.info.to_caps()).transpose()?.map(|caps| caps.to_string()),
+            flags: video_flags(&frame.buffer).bits(),
+            range: if let Some(Range::Between(black, white)) = frame.range {
+                Some((black, white))
+            } else {
+                None
+            },
+            timing,
+        };
+        self.lent.push(block);
+        self.send(&Note::Frame(header))
+    }
+}

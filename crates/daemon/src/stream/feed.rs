@@ -1,0 +1,170 @@
+//! The hand-over from a source to its filter: the newest frame, and whether there is a signal.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use despeckle_engine::Format;
+use despeckle_engine::frame::Rect;
+use despeckle_media::as_f64;
+use parking_lot::{Condvar, Mutex};
+
+use super::pacer::SourceRate;
+use crate::crew::Lately;
+use crate::frame::LiveFrame;
+use crate::log::Trouble;
+
+/// How long a source may take over its first frame before the signal counts as lost.
+const STARTING: Duration = Duration::from_secs(3);
+/// The rate is measured over spans of at least this.
+const RATE_SPAN: Duration = Duration::from_secs(1);
+/// Messages that may wait beside the frame.
+const MOST_MESSAGES: usize = 256;
+pub(super) const SILENT: &str = "no frames are coming";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Signal {
+    Starting,
+    Present,
+    Lost,
+}
+
+pub(super) struct Arrival {
+    pub frame: LiveFrame,
+    pub time: Instant,
+}
+
+pub(crate) struct Feed {
+    inner: Mutex<Inner>,
+    changed: Condvar,
+    timeout: Duration,
+    pub trouble: Trouble,
+    /// Where a file says that tissue is shown. They are set before its first frame.
+    pub scan_areas: Mutex<Vec<Rect>>,
+}
+
+struct Inner {
+    newest: Option<Arrival>,
+    /// OpenIGTLink messages to pass on.
+    messages: Vec<Vec<u8>>,
+    /// When the signal will be lost unless a frame comes.
+    expiry: Instant,
+    frames: u64,
+    dropped: u64,
+    rate: SourceRate,
+    /// When the present span of the rate's measurement began, and the count of frames then.
+    span: (Instant, u64),
+}
+
+impl Feed {
+    pub(super) fn new(name: &str, timeout: Duration) -> Self {
+        let now = Instant::now();
+        let (expiry, rate) = (now + STARTING.max(timeout), SourceRate::default());
+        let inner =
+            Inner { newest: None, messages: Vec::new(), expiry, frames: 0, dropped: 0, rate, span: (now, 0) };
+        Self {
+            inner: Mutex::new(inner),
+            changed: Condvar::new(),
+            timeout,
+            scan_areas: Mutex::default(),
+            trouble: Trouble::new(format!("{name}: source")),
+        }
+    }
+
+    /// Takes the place of any frame that is still waiting. A malformed frame is an error.
+    pub fn offer(&self, frame: LiveFrame) -> Result<()> {
+        let time = Instant::now();
+        Format::try_from(&*frame.info)?;
+        let (found, needed) = (frame.buffer.size(), frame.info.size());
+        ensure!(found >= needed, "a frame has {found} bytes, where its format needs {needed}");
+        self.trouble.clear();
+
+        let mut inner = self.inner.lock();
+        inner.frames += 1;
+        inner.rate.stated = Some(frame.info.fps()).filter(|fps| fps.numer() > 0 && as_f64(*fps) <= 1000.0);
+        if inner.frames == 1 || time >= inner.expiry {
+            (inner.span, inner.rate.measured) = ((time, inner.frames), None);
+        } else if time - inner.span.0 >= RATE_SPAN {
+            inner.rate.measured =
+                Some((inner.frames - inner.span.1) as f64 / (time - inner.span.0).as_secs_f64());
+            inner.span = (time, inner.frames);
+        }
+        // A slow source is not a lost one.
+        let periods = inner.rate.stated.map(|fps| Duration::from_secs_f64((3.0 / as_f64(fps)).min(60.0)));
+        inner.expiry = time + self.timeout.max(periods.unwrap_or_default());
+        let replaced = inner.newest.replace(Arrival { frame, time });
+        inner.dropped += u64::from(replaced.is_some());
+        drop(inner);
+        self.changed.notify_one();
+        Ok(())
+    }
+
+    /// A pause that the source means to make is no loss of the signal.
+    pub fn expect_frame_at(&self, due: Instant) {
+        let mut inner = self.inner.lock();
+        if inner.expiry > Instant::now() {
+            inner.expiry = inner.expiry.max(due + self.timeout);
+        }
+    }
+
+    /// Queues an OpenIGTLink message for the sinks.
+    pub fn pass_on(&self, message: Vec<u8>) {
+        let mut inner = self.inner.lock();
+        if inner.messages.len() == MOST_MESSAGES {
+            inner.messages.remove(0);
+        }
+        inner.messages.push(message);
+        self.changed.notify_one();
+    }
+
+    /// The source has failed, so the signal is lost at once.
+    pub fn fail(&self, error: &anyhow::Error) -> Lately {
+        self.inner.lock().expiry = Instant::now();
+        self.trouble.report(error)
+    }
+
+    /// An error if the source, opened at `opened`, has been silent so long that it should be opened again.
+    pub fn check_silence(&self, opened: Instant) -> Result<()> {
+        /// Time to connect, and to wait for a key frame.
+        const FIRST_FRAME: Duration = Duration::from_secs(12);
+        const AFTER_LOSS: Duration = Duration::from_secs(2);
+        let inner = self.inner.lock();
+        let has_delivered = inner.frames > 0 && inner.expiry > opened;
+        let limit =
+            if has_delivered { inner.expiry + AFTER_LOSS } else { opened + FIRST_FRAME.max(self.timeout) };
+        ensure!(Instant::now() < limit, SILENT);
+        Ok(())
+    }
+
+    /// Waits until there is a message, or a frame and the time is `earliest`, or the time is `latest`.
+    pub(super) fn take(&self, earliest: Instant, latest: Instant) -> (Vec<Vec<u8>>, Option<Arrival>) {
+        let mut inner = self.inner.lock();
+        loop {
+            let now = Instant::now();
+            let arrival = inner.newest.take_if(|_| now >= earliest);
+            if arrival.is_some() || !inner.messages.is_empty() || now >= latest {
+                return (std::mem::take(&mut inner.messages), arrival);
+            }
+            let until = if inner.newest.is_some() { earliest.min(latest) } else { latest };
+            self.changed.wait_until(&mut inner, until);
+        }
+    }
+
+    pub(super) fn signal(&self) -> Signal {
+        let inner = self.inner.lock();
+        match inner.frames {
+            _ if Instant::now() >= inner.expiry => Signal::Lost,
+            0 => Signal::Starting,
+            _ => Signal::Present,
+        }
+    }
+
+    pub(super) fn rate(&self) -> SourceRate {
+        self.inner.lock().rate
+    }
+
+    /// Frames that came in, and those of them that a newer one replaced.
+    pub(super) fn counts(&self) -> (u64, u64) {
+        let inner = self.inner.lock();
+        (inner.frames, inner.dropped)
+    }
+}

@@ -1,0 +1,236 @@
+//! The thread that takes a stream's frames through the engine.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use crossbeam_channel::{Receiver, Sender};
+use despeckle_engine::frame::{Plane, Rect, describe};
+use despeckle_engine::{Chain, Engine, HostMemory, Lanes, Picture, Range, Report, Settings};
+use gst_video::VideoInfo;
+
+use super::Stream;
+use super::feed::{Arrival, Signal};
+use super::governor::Governor;
+use super::motion::Motion;
+use crate::crew::{POLL, Stop};
+use crate::devices::Devices;
+use crate::frame::{LiveFrame, Pair};
+use crate::log::say;
+use crate::{Daemon, depth};
+
+/// Output buffers kept for use again.
+const SPARE_BUFFERS: usize = 8;
+
+pub(super) fn run(stream: &Stream, daemon: &Daemon, stop: &Stop) {
+    stop.retry(
+        Duration::from_secs(1),
+        || Filter::new(stream, daemon.devices.lanes()?).run(&daemon.devices, stop),
+        |error| stream.trouble.report(&error),
+    );
+}
+
+/// It lasts until a lane fails or comes back.
+struct Filter<'a> {
+    stream: &'a Stream,
+    engine: Engine,
+    lanes: Lanes,
+    /// The chain that the engine has, the cap on its iterations, and the source's scan areas.
+    chain: Option<(Arc<Chain>, u32, Vec<Rect>)>,
+    /// The values that 16-bit frames of this format have used since the signal came.
+    range: Option<(Arc<VideoInfo>, Range)>,
+    /// The last frame that this chain filtered.
+    last: Option<Pair>,
+    governor: Governor,
+    motion: Motion,
+    spare: (Sender<HostMemory>, Receiver<HostMemory>),
+}
+
+impl<'a> Filter<'a> {
+    fn new(stream: &'a Stream, lanes: Lanes) -> Self {
+        Self {
+            stream,
+            engine: Engine::new(&lanes, Settings::default()),
+            lanes,
+            chain: None,
+            range: None,
+            last: None,
+            governor: Governor::new(stream.config.min_iterations),
+            motion: Motion::default(),
+            spare: crossbeam_channel::bounded(SPARE_BUFFERS),
+        }
+    }
+
+    fn run(mut self, devices: &Devices, stop: &Stop) -> Result<()> {
+        let stream = self.stream;
+        while !stop.requested() && devices.are_current(&self.lanes) {
+            let now = Instant::now();
+            stream.effort.lock().heartbeat = now;
+            let earliest = stream.outlet.lock().pacer.start_at(self.governor.cost);
+            let (messages, arrival) = stream.feed.take(earliest.unwrap_or(now), now + POLL);
+            for message in messages.into_iter().map(Arc::new) {
+                stream.sinks.iter().for_each(|sink| sink.pass_on(&message));
+            }
+            match arrival {
+                Some(arrival) => self.handle(arrival)?,
+                // A grabber cannot be opened again while its buffers are held.
+                None if stream.feed.signal() == Signal::Lost => {
+                    (self.last, self.range) = (None, None);
+                    self.engine.forget();
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, Arrival { mut frame, time }: Arrival) -> Result<()> {
+        let (stream, start) = (self.stream, Instant::now());
+        if frame.range.is_none() && depth::is_deep(frame.info.format()) {
+            let before = self.range.take().filter(|before| before.0 == frame.info);
+            let range = before.map_or(Range::Used, |before| before.1).union(depth::used_range(&frame)?);
+            (frame.range, self.range) = (Some(range), Some((frame.info.clone(), range)));
+        }
+        let (chain, bypass) = {
+            let controls = stream.controls.lock();
+            (controls.chain.clone(), controls.bypass)
+        };
+        let wanted = chain.most_iterations();
+        let Settings { draw_region, blank_outside, .. } = stream.config.settings;
+        let outcome = if bypass || chain.0.is_empty() && !draw_region && !blank_outside {
+            self.engine.forget();
+            Ok(None)
+        } else {
+            self.filter(&frame, chain, self.governor.iterations.unwrap_or(wanted).min(wanted)).map(Some)
+        };
+        let filtered = match outcome {
+            Ok(filtered) => {
+                stream.trouble.clear();
+                filtered
+            }
+            Err(error) => {
+                let fate = if blank_outside { "frames are made black" } else { "frames pass unfiltered" };
+                stream.trouble.report(&error.context(fate));
+                stream.effort.lock().failed += 1;
+                None
+            }
+        };
+        let pair = filtered.map_or_else(|| self.unfiltered(&frame), Ok)?;
+        let is_black = pair.blanking.as_ref().is_some_and(|report| report.areas().is_empty());
+        stream.effort.lock().blanked += u64::from(is_black);
+
+        let mut outlet = stream.outlet.lock();
+        outlet.pacer.observe(stream.feed.rate());
+        let budget = outlet.pacer.budget();
+        if stream.feed.signal() == Signal::Present {
+            outlet.send_fresh(pair, time, stream)?;
+        }
+        drop(outlet);
+
+        let now = Instant::now();
+        if let Some(news) = self.governor.record(now, now - start, budget, wanted) {
+            say(format_args!("{}: {news}", stream.config.name));
+        }
+        let mapped = frame.map()?;
+        let (stride, format) = describe(&mapped)?;
+        let moved = self.motion.has_moved(Plane::new(mapped.plane_data(0)?, stride, format)?, now);
+        let mut effort = stream.effort.lock();
+        (effort.overloaded, effort.iterations) = (self.governor.overloaded, self.governor.iterations);
+        effort.last_motion = if moved { now } else { effort.last_motion };
+        Ok(())
+    }
+
+    /// A live picture with its speckle is better than an old one. But no region is known in it, so
+    /// blanking leaves nothing.
+    fn unfiltered(&mut self, frame: &LiveFrame) -> Result<Pair> {
+        self.last = None;
+        self.stream.effort.lock().note_region(None, &self.stream.config.name);
+        if !self.stream.config.settings.blank_outside {
+            return Ok(Pair::unchanged(frame.clone()));
+        }
+        let nothing = Arc::new(Report::default());
+        Ok(Pair { unfiltered: frame.clone(), filtered: frame.blanked(&nothing)?, blanking: Some(nothing) })
+    }
+
+    fn filter(&mut self, frame: &LiveFrame, chain: Arc<Chain>, iterations: u32) -> Result<Pair> {
+        let areas = self.stream.feed.scan_areas.lock().clone();
+        if self.chain.as_ref().is_none_or(|held| held.0 != chain || held.1 != iterations || held.2 != areas) {
+            let settings = &self.stream.config.settings;
+            let region = settings.region.guided_by(&areas);
+            let capped = Chain::clone(&chain).with_iterations_up_to(iterations);
+            self.engine.set(settings.clone().with_chain(capped).with_region(region));
+            (self.chain, self.last) = (Some((chain, iterations, areas)), None);
+        }
+        let (mut buffer, blanking) = match self
+            .last
+            .take()
+            .filter(|last| self.engine.is_settled() && last.unfiltered.has_pixels_of(frame))
+        {
+            Some(last) => {
+                self.stream.effort.lock().reused += 1;
+                (last.filtered.buffer, last.blanking)
+            }
+            None => self.compute(frame)?,
+        };
+        if buffer.flags() != frame.buffer.flags() {
+            buffer.make_mut().unset_flags(gst::BufferFlags::all());
+            buffer.make_mut().set_flags(frame.buffer.flags());
+        }
+        let filtered = LiveFrame { buffer, ..frame.clone() };
+        Ok(self.last.insert(Pair { unfiltered: frame.clone(), filtered, blanking }).clone())
+    }
+
+    /// Filters into a buffer of the lanes' own memory, and leaves the frame for unfiltered sinks.
+    /// Also returns [`Pair::blanking`].
+    fn compute(&mut self, frame: &LiveFrame) -> Result<(gst::Buffer, Option<Arc<Report>>)> {
+        let (stride, format) = describe(&frame.map()?)?;
+        let (len, source) = (frame.info.size(), frame.buffer.map_readable()?);
+        let spare = self.spare.1.try_iter().find(|memory| memory.as_ref().len() == len);
+        let mut memory = spare.map_or_else(|| self.lanes.allocate(len), Ok)?;
+
+        // The planes after the first hold chroma and alpha.
+        let first_plane =
+            frame.info.offset().iter().copied().filter(|&offset| offset > 0).min().unwrap_or(len);
+        let (luma, rest) = memory.as_mut().split_at_mut(first_plane);
+        rest.copy_from_slice(&source[first_plane..len]);
+        // A pixel of packed YUV shares its chroma with the next, which at an odd width is padding.
+        for (to, from) in
+            luma.chunks_mut(stride).zip(source.chunks(stride)).filter(|_| stride > format.row_bytes())
+        {
+            let padding = format.row_bytes()..to.len();
+            to[padding.clone()].copy_from_slice(&from[padding]);
+        }
+        let second_plane = frame.info.offset().get(2).map_or(len, |&offset| offset.max(first_plane));
+        let chroma = rest.split_at_mut(second_plane - first_plane).into();
+        let picture = Picture::new(luma, stride, format)?.with_chroma(&frame.info, chroma)?;
+        let mut report = self.engine.process(picture.reading(&source[..first_plane])?)?;
+        let mut effort = self.stream.effort.lock();
+        (effort.sigma, effort.findings) = (report.sigma, std::mem::take(&mut report.findings));
+        effort.note_region(Some(&report), &self.stream.config.name);
+        let loan = Loan { memory: Some(memory), home: self.spare.0.clone() };
+        Ok((
+            gst::Buffer::from_mut_slice(loan),
+            self.stream.config.settings.blank_outside.then(|| report.into()),
+        ))
+    }
+}
+
+/// Memory that goes back to its filter when the last sink is done with it. Pinning is slow, so it
+/// must not happen for every frame.
+struct Loan {
+    memory: Option<HostMemory>,
+    home: Sender<HostMemory>,
+}
+
+impl AsMut<[u8]> for Loan {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self.memory.as_mut().map_or(&mut [], AsMut::as_mut)
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // If there are enough spares, or no filter any more, the memory is freed.
+        drop(self.memory.take().map(|memory| self.home.try_send(memory)));
+    }
+}

@@ -1,0 +1,133 @@
+//! Sends frames to the sinks: new ones from the filter, and the ticker's repeats and cards.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use despeckle_engine::Latencies;
+
+use super::feed::Signal;
+use super::pacer::Pacer;
+use super::{Stream, card};
+use crate::crew::{POLL, Stop};
+use crate::frame::{Epoch, Output, Pair};
+use crate::log::say;
+use crate::sink::Sink;
+
+/// The latency's percentiles cover this many frames.
+const LATENCY_WINDOW: usize = 600;
+const RATE_WINDOW: Duration = Duration::from_secs(2);
+
+pub(super) struct Outlet {
+    pub pacer: Pacer,
+    epoch: Epoch,
+    pub latest: Option<Arc<Output>>,
+    /// Whether `latest` is the card.
+    showing_card: bool,
+    pub frames: u64,
+    pub repeated: u64,
+    /// From a frame's arrival until the sinks have it.
+    pub latencies: Latencies,
+    /// The sum of all of them, and their count.
+    pub total_latency: (Duration, u64),
+    recent: VecDeque<Instant>,
+}
+
+impl Outlet {
+    pub fn new(fps: Option<gst::Fraction>, epoch: Epoch) -> Self {
+        Self {
+            pacer: Pacer::new(fps, epoch.instant),
+            epoch,
+            latest: None,
+            showing_card: false,
+            frames: 0,
+            repeated: 0,
+            latencies: Latencies::new(LATENCY_WINDOW),
+            total_latency: Default::default(),
+            recent: VecDeque::new(),
+        }
+    }
+
+    pub fn send_fresh(&mut self, pair: Pair, arrived: Instant, stream: &Stream) -> Result<()> {
+        self.send(pair, true, &stream.sinks)?;
+        if std::mem::take(&mut self.showing_card) {
+            say(format_args!("{}: there is a signal", stream.config.name));
+        }
+        let latency = arrived.elapsed();
+        self.latencies.record(latency);
+        self.total_latency = (self.total_latency.0 + latency, self.total_latency.1 + 1);
+        Ok(())
+    }
+
+    fn send(&mut self, pair: Pair, fresh: bool, sinks: &[Sink]) -> Result<()> {
+        let now = Instant::now();
+        let moment = gst::ClockTime::try_from(self.pacer.send(now, fresh) - self.epoch.instant)?;
+        let (info, fps) = (&pair.filtered.info, self.pacer.rate().unwrap_or_else(|| 0.into()));
+        let same = |last: &&Arc<Output>| {
+            last.pair.filtered.info == *info
+                && last.caps.structure(0).is_some_and(|fields| fields.get("framerate") == Ok(fps))
+        };
+        let caps = match self.latest.as_ref().filter(same) {
+            Some(last) => last.caps.clone(),
+            None => {
+                let mut caps = info.to_caps()?;
+                caps.make_mut().set("framerate", fps);
+                caps
+            }
+        };
+        let output = Arc::new(Output {
+            time: self.latest.as_ref().map_or(moment, |last| moment.max(last.time + gst::ClockTime::MSECOND)),
+            duration: self.pacer.period().try_into()?,
+            wall_time: SystemTime::now(),
+
+            pair,
+            caps,
+        });
+        sinks.iter().for_each(|sink| sink.send(&output));
+        self.latest = Some(output);
+        self.frames += 1;
+        self.recent.push_back(now);
+        while self.recent.len() > 2 && now - self.recent[0] > RATE_WINDOW {
+            self.recent.pop_front();
+        }
+        Ok(())
+    }
+
+    /// Frames sent a second, of late.
+    pub fn fps(&self) -> f64 {
+        let span =
+            self.recent.front().zip(self.recent.back()).map(|(first, last)| (*last - *first).as_secs_f64());
+        span.filter(|&span| span > 0.0).map_or(0.0, |span| (self.recent.len() - 1) as f64 / span)
+    }
+
+    /// Sends the last frame again if one is overdue, or the card if the signal is lost.
+    fn fill(&mut self, stream: &Stream) -> Result<()> {
+        let last = self.latest.as_ref().map(|last| last.pair.clone());
+        if stream.feed.signal() == Signal::Lost && !self.showing_card {
+            say(format_args!("{}: the signal is lost", stream.config.name));
+            self.showing_card = true;
+            let card = card::draw(last.as_ref().map(|last| &last.filtered))?;
+            return self.send(Pair::unchanged(card), false, &stream.sinks);
+        }
+        let Some(last) = last.filter(|_| Instant::now() >= self.pacer.repeat_at()) else { return Ok(()) };
+        self.repeated += u64::from(!self.showing_card);
+        self.send(last, false, &stream.sinks)
+    }
+}
+
+/// The ticker's thread. It keeps the rate up however long the filter takes.
+pub(super) fn tick(stream: &Stream, stop: &Stop) {
+    loop {
+        let mut outlet = stream.outlet.lock();
+        if let Err(error) = outlet.fill(stream) {
+            stream.trouble.report(&error);
+        }
+        let soon = Instant::now() + POLL;
+        let next = if outlet.latest.is_some() { outlet.pacer.repeat_at().min(soon) } else { soon };
+        drop(outlet);
+        if !stop.sleep_until(next) {
+            return;
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! A stream's state and statistics, as the API gives them.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Stream;
+use super::feed::{SILENT, Signal};
+use crate::sink::{Sink, SinkStatus};
+
+/// A picture that has not moved for this long is frozen.
+const STILL: Duration = Duration::from_secs(1);
+
+#[derive(Serialize)]
+pub(crate) struct Status {
+    pub name: String,
+    pub state: &'static str,
+    pub frames_in: u64,
+    pub frames_out: u64,
+    pub dropped: u64,
+    pub repeated: u64,
+    pub reused: u64,
+    pub blanked: u64,
+    pub failed: u64,
+    pub fps: f64,
+    pub latency_ms: Percentiles,
+    #[serde(skip)]
+    pub total_latency: (Duration, u64),
+    pub overloaded: bool,
+    /// The most that any stage does now.
+    pub iterations: u32,
+    size: Option<[u32; 2]>,
+    sigma: Option<f32>,
+    findings: serde_json::Map<String, serde_json::Value>,
+    region: Option<serde_json::Value>,
+    chain: String,
+    preset: Option<String>,
+    pub bypass: bool,
+    error: Option<String>,
+    #[serde(skip)]
+    pub filter_error: Option<String>,
+    warning: Option<&'static str>,
+    pub sinks: Vec<SinkStatus>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Percentiles {
+    pub p50: f64,
+    pub p99: f64,
+}
+
+impl Status {
+    pub const STATES: [&str; 4] = ["starting", "live", "frozen", "lost"];
+
+    /// All that makes the stream unhealthy.
+    pub fn faults(&self) -> Vec<String> {
+        let signal = (!matches!(self.state, "live" | "frozen")).then(|| "there is no signal".to_owned());
+        let sinks = self
+            .sinks
+            .iter()
+            .filter_map(|sink| Some(format!("sink {}: {}", sink.sink, sink.error.as_ref()?)));
+        signal.into_iter().chain(self.filter_error.clone()).chain(sinks).collect()
+    }
+}
+
+impl Stream {
+    pub fn status(&self) -> Status {
+        let (controls, (frames_in, dropped)) = (self.controls.lock().clone(), self.feed.counts());
+        let sinks = self.sinks.iter().map(Sink::status).collect();
+        let stuck = (!self.is_responsive()).then(|| "the filter does not respond".to_owned());
+        let (filter_error, signal) = (stuck.or_else(|| self.trouble.current()), self.feed.signal());
+        let silence = (signal == Signal::Lost).then(|| SILENT.to_owned());
+        let mut outlet = self.outlet.lock();
+        let [p50, p99] = outlet.latencies.p50_p99().map(|time| 1e3 * time.as_secs_f64());
+        let period = outlet.pacer.budget();
+        let effort = self.effort.lock();
+        Status {
+            name: self.config.name.clone(),
+            state: match signal {
+                Signal::Starting => "starting",
+                Signal::Lost => "lost",
+                Signal::Present if outlet.latest.is_none() => "starting",
+                Signal::Present if effort.last_motion.elapsed() > STILL + 2 * period => "frozen",
+                Signal::Present => "live",
+            },
+            frames_in,
+            frames_out: outlet.frames,
+            dropped,
+            repeated: outlet.repeated,
+            reused: effort.reused,
+            blanked: effort.blanked,
+            failed: effort.failed,
+            fps: outlet.fps(),
+            latency_ms: Percentiles { p50, p99 },
+            total_latency: outlet.total_latency,
+            overloaded: effort.overloaded,
+            iterations: effort.iterations.unwrap_or(u32::MAX).min(controls.chain.most_iterations()),
+            size: outlet
+                .latest
+                .as_ref()
+                .map(|last| &last.pair.filtered.info)
+                .map(|info| [info.width(), info.height()]),
+            sigma: effort.sigma,
+            findings: effort.findings.clone(),
+            region: effort.region.map(|region| region.to_json()),
+            chain: controls.chain.to_string(),
+            preset: controls.preset,
+            bypass: controls.bypass,
+            error: self.feed.trouble.current().or(silence).or_else(|| filter_error.clone()),
+            filter_error,
+            warning: effort.warning,
+            sinks,
+        }
+    }
+}

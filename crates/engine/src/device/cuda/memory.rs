@@ -1,0 +1,78 @@
+//! Device memory that grows as frames do, and results that come back from it.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
+
+use super::HostMemory;
+use super::driver::retry_allocation;
+use crate::error::Result;
+
+/// Device memory for use on one stream. It allocates only when asked for more than it has.
+#[derive(Default)]
+pub struct Buffer(Option<CudaSlice<u8>>);
+
+impl Buffer {
+    /// The address of at least `len` bytes, which are zero when new.
+    pub fn reserve(&mut self, stream: &Arc<CudaStream>, len: usize) -> Result<u64> {
+        let slice = match self.0.take().filter(|slice| slice.len() >= len) {
+            Some(slice) => slice,
+            None => retry_allocation(|| stream.alloc_zeros(len))?,
+        };
+        Ok(self.0.insert(slice).device_ptr(stream).0)
+    }
+
+    /// As [`Buffer::reserve`], with the `len` bytes set to zero in the stream's order.
+    pub fn zeroed(&mut self, stream: &Arc<CudaStream>, len: usize) -> Result<u64> {
+        let address = self.reserve(stream, len)?;
+        // SAFETY: the buffer has room.
+        unsafe { result::memset_d8_async(address, 0, len, stream.cu_stream()) }?;
+        Ok(address)
+    }
+
+    /// The address of a copy of `bytes`. If they are pinned, they must stay until the stream is waited for.
+    pub fn upload(&mut self, stream: &Arc<CudaStream>, bytes: &[u8]) -> Result<u64> {
+        let address = self.reserve(stream, bytes.len().max(1))?;
+        // SAFETY: the buffer has room, and the driver reads pageable memory before it returns.
+        unsafe { result::memcpy_htod_async(address, bytes, stream.cu_stream()) }?;
+        Ok(address)
+    }
+
+    /// The address of a copy of `bytes`, which must be the same at every call.
+    pub fn constant(&mut self, stream: &Arc<CudaStream>, bytes: &'static [u8]) -> Result<u64> {
+        let slice = match &mut self.0 {
+            Some(slice) => slice,
+            none => none.insert(retry_allocation(|| stream.clone_htod(bytes))?),
+        };
+        Ok(slice.device_ptr(stream).0)
+    }
+}
+
+/// Results on their way to the host.
+#[derive(Default)]
+pub struct Readback {
+    memory: Option<HostMemory>,
+    len: usize,
+}
+
+impl Readback {
+    /// Queues a copy of `len` bytes.
+    ///
+    /// # Safety
+    /// They must lie in one buffer, and the stream must be waited for before `self` is used again.
+    pub unsafe fn queue(&mut self, stream: &CudaStream, address: u64, len: usize) -> Result<()> {
+        let kept = self.memory.take().filter(|memory| memory.as_ref().len() >= len);
+        self.len = 0;
+        let memory = self
+            .memory
+            .insert(kept.map_or_else(|| HostMemory::pinned_if_possible(stream.context(), len), Ok)?);
+        // SAFETY: the caller's promise.
+        unsafe { result::memcpy_dtoh_async(&mut memory.as_mut()[..len], address, stream.cu_stream()) }?;
+        self.len = len;
+        Ok(())
+    }
+
+    pub fn get<T: bytemuck::Pod>(&self) -> &[T] {
+        self.memory.as_ref().map_or(&[], |memory| bytemuck::cast_slice(&memory.as_ref()[..self.len]))
+    }
+}

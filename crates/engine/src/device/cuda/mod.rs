@@ -1,0 +1,122 @@
+//! CUDA through the driver alone: contexts, embedded kernels and memory.
+
+mod chroma;
+mod driver;
+mod handover;
+mod host;
+mod kernel;
+mod launch;
+mod luma;
+mod memory;
+mod plane;
+mod transfer;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+pub(crate) use chroma::{Chroma, DeviceChroma};
+use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::{CudaContext, CudaModule, CudaStream};
+use cudarc::nvrtc::Ptx;
+use despeckle_kernels::Module;
+pub use driver::count;
+pub(crate) use handover::{Handover, Handovers};
+pub use host::HostMemory;
+pub use kernel::Kernel;
+pub use launch::{Launch, TILE};
+pub use memory::{Buffer, Readback};
+use parking_lot::Mutex;
+pub(crate) use plane::{DevicePlane, Swap};
+pub(crate) use transfer::{Transfer, Trip};
+
+use self::driver::retry_allocation;
+use crate::error::{Error, Result};
+
+/// The PTX is built for Volta.
+const LEAST_CAPABILITY: (i32, i32) = (7, 0);
+
+/// A context on one card, and the kernels loaded into it.
+pub struct Gpu {
+    context: Arc<CudaContext>,
+    name: String,
+    /// As in `NVIDIA H100`.
+    pub model: String,
+    modules: Mutex<HashMap<&'static str, Arc<CudaModule>>>,
+    pub multiprocessors: usize,
+    /// The most shared memory that a block can ask for, in bytes.
+    pub shared_memory: usize,
+}
+
+impl Gpu {
+    /// Uses the card's primary context, in which lanes can overlap.
+    pub fn open(ordinal: usize) -> Result<Self> {
+        driver::check_ordinal(ordinal)?;
+        Self::new(retry_allocation(|| CudaContext::new(ordinal))?)
+    }
+
+    /// Makes a context that shares nothing with any other lane, as if on another card.
+    pub fn open_apart(ordinal: usize) -> Result<Self> {
+        driver::check_ordinal(ordinal)?;
+        Self::new(retry_allocation(|| CudaContext::new_non_primary(ordinal, 0))?)
+    }
+
+    fn new(context: Arc<CudaContext>) -> Result<Self> {
+        let model = context.name()?;
+        let name = format!("cuda:{} ({model})", context.ordinal());
+        if context.compute_capability()? < LEAST_CAPABILITY {
+            return Err(Error::Device(format!("{name} is too old: it needs compute capability 7.0")));
+        }
+        if context.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? == 0 {
+            return Err(Error::Device(format!("{name} does not allow cooperative launches")));
+        }
+        // SAFETY: each buffer is used on one stream only, which orders all access to it.
+        unsafe { context.disable_event_tracking() };
+        let gpu = Self {
+            multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            shared_memory: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+            modules: Mutex::default(),
+            context,
+            name,
+            model,
+        };
+        // A driver that cannot compile PTX should fail now, while `auto` can still choose the CPU.
+        luma::Luma::new(&gpu)?;
+        Ok(gpu)
+    }
+
+    pub fn ordinal(&self) -> usize {
+        self.context.ordinal()
+    }
+
+    pub fn describe(&self) -> String {
+        self.name.clone()
+    }
+
+    /// `len` zeroed bytes, pinned if possible.
+    pub fn host_memory(&self, len: usize) -> Result<HostMemory> {
+        HostMemory::pinned_if_possible(&self.context, len)
+    }
+
+    pub fn new_stream(&self) -> Result<Arc<CudaStream>> {
+        retry_allocation(|| self.context.new_stream())
+    }
+
+    /// Before a thread's first call on a stream.
+    pub fn bind(&self) -> Result<()> {
+        Ok(self.context.bind_to_thread()?)
+    }
+
+    /// Loads `module` on first use.
+    pub fn function(&self, module: &Module, name: &str) -> Result<Kernel> {
+        self.bind()?;
+        let mut modules = self.modules.lock();
+        let loaded = match modules.entry(module.name) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(retry_allocation(|| self.context.load_module(Ptx::from_src(module.ptx)))?)
+            }
+        };
+        Kernel::load(loaded, module.ptx, name)
+    }
+}

@@ -1,0 +1,120 @@
+//! What the engine says of a finished frame.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::follower::{Marking, Selection};
+use super::painting;
+use crate::frame::{Bitmap, Format, Picture, Rect};
+use crate::scene::{Area, Region, Scene, View};
+
+/// What the engine found in a frame.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The estimate of the noise, if a stage asked for one.
+    pub sigma: Option<f32>,
+    /// The results of measuring stages, under their names.
+    pub findings: Map<String, Value>,
+    /// Where it worked.
+    pub region: RegionReport,
+    /// Whether blanking found no scan to keep, and so made the whole frame black.
+    pub is_black: bool,
+    pub scene: Scene,
+    pub(super) selection: Selection,
+    /// For each area, its pixels that are no mark. It is empty if marks were not looked for.
+    pub(super) unmarked: Vec<Arc<Bitmap>>,
+}
+
+/// The region in one frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct RegionReport {
+    /// What the frame was taken for.
+    pub view: View,
+    /// The region's bounding box, if there is a region.
+    pub bounds: Option<Rect>,
+    /// The part of the frame that was filtered, from 0 to 1.
+    pub share: f64,
+    /// Whether `auto` hesitated over the view or the scan area.
+    pub is_doubtful: bool,
+}
+
+impl RegionReport {
+    /// One that is not doubtful.
+    pub fn new(view: View, bounds: Option<Rect>, share: f64) -> Self {
+        Self { view, bounds, share, is_doubtful: false }
+    }
+
+    /// The bounding box as x, y, width and height. They are all 0 if there is no region.
+    pub fn xywh(&self) -> [usize; 4] {
+        self.bounds.map_or([0; 4], |rect| [rect.x, rect.y, rect.width, rect.height])
+    }
+
+    /// As results, messages and the daemon give it: `view`, `box` and `share`.
+    pub fn to_json(&self) -> Value {
+        json!({ "view": self.view.name(), "box": self.xywh(), "share": (self.share * 1e4).round() / 1e4 })
+    }
+}
+
+impl Report {
+    pub(super) fn of(selection: &Selection, marking: &Marking) -> Self {
+        let unmarked = if let Marking::Found(unmarked) = marking { unmarked.clone() } else { Vec::new() };
+        Self { region: selection.region, selection: selection.clone(), unmarked, ..Self::default() }
+    }
+
+    /// For a frame that is filtered whole.
+    pub(super) fn of_whole(format: Format) -> Self {
+        let areas = vec![Area { rect: format.bounds(), row_step: 1, mask: None }];
+        Self::of(&Selection::new(View::Picture, areas, format), &Marking::None)
+    }
+
+    /// What a user should be told about this frame's region, if anything.
+    pub fn warning(&self) -> Option<&'static str> {
+        match self.region.view {
+            View::Picture if self.is_black => {
+                Some("no ultrasound scan is found, so blanking makes it all black")
+            }
+            View::Idle if self.is_black => Some("the screen shows no scan, so blanking makes it all black"),
+            View::Idle => Some("the screen shows no scan, so no stage runs"),
+            View::Scan if self.region.is_doubtful => Some("the scan area is doubtful"),
+            View::Picture if self.region.is_doubtful => {
+                Some("it is filtered whole, but may be an ultrasound scan")
+            }
+            View::Scan | View::Picture => None,
+        }
+    }
+
+    /// The region with its marks, for each field.
+    pub fn areas(&self) -> &Arc<[Area]> {
+        &self.selection.areas
+    }
+
+    /// The region less the marks that are known so far.
+    pub(super) fn filtered_area(&self, field: usize) -> Area {
+        let whole = &self.areas()[field];
+        self.unmarked.get(field).map_or_else(|| whole.clone(), |unmarked| whole.narrowed_to(unmarked))
+    }
+
+    pub fn filtered_areas(&self) -> Vec<Area> {
+        (0..self.areas().len()).map(|field| self.filtered_area(field)).collect()
+    }
+
+    /// Exactly the pixels that were filtered.
+    pub fn filtered_region(&self) -> Region {
+        Region::found(&self.filtered_areas())
+    }
+
+    pub(super) fn count_filtered(&mut self, format: Format) {
+        if !self.unmarked.is_empty() {
+            let count: u64 = self.unmarked.iter().map(|unmarked| unmarked.count()).sum();
+            self.region.share = count as f64 / (format.width * format.height) as f64;
+        }
+    }
+
+    /// Makes black all of `picture` that is outside this frame's region.
+    pub fn blank_outside(&self, picture: &mut Picture<'_>) {
+        painting::blank_outside(picture, self.areas());
+    }
+}

@@ -1,0 +1,146 @@
+//! Reads a picture's chroma, however its format stores colour.
+
+use super::{Format, Layout, Picture, Plane, PlaneMut, Sample};
+use crate::error::Result;
+
+/// The chroma of grey, in 8 bits.
+pub const NEUTRAL: u8 = 128;
+
+/// The planes that follow the luma of planar YUV.
+pub(crate) struct ChromaPlanes<'a> {
+    pub first: PlaneMut<'a>,
+    /// `None` when the first holds both components by turns.
+    pub second: Option<PlaneMut<'a>>,
+    shift: [u32; 2],
+}
+
+impl ChromaPlanes<'_> {
+    pub(super) fn reborrow(&mut self) -> ChromaPlanes<'_> {
+        let second = self.second.as_mut().map(Plane::view_mut);
+        ChromaPlanes { first: self.first.view_mut(), second, shift: self.shift }
+    }
+}
+
+/// Where one component lies in a row, counted in samples.
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    pub first: usize,
+    pub step: usize,
+}
+
+impl Layout {
+    pub(super) fn is_rgb(self) -> bool {
+        !self.weights.contains(&1.0)
+    }
+
+    /// The places of the samples that make up luma.
+    pub(super) fn channels(self) -> impl Iterator<Item = usize> {
+        (0..self.per_pixel).filter(move |&at| self.weights[at] > 0.0)
+    }
+
+    /// The two components of packed YUV, and the shift from a pixel's column to theirs.
+    pub(super) fn packed_chroma(self) -> Option<([Site; 2], u32)> {
+        let luma = self.weights.iter().position(|&weight| weight == 1.0)?;
+        let sites = |firsts: [usize; 2]| firsts.map(|first| Site { first, step: 4 });
+        match (self.per_pixel, luma) {
+            (2, _) => Some((sites([1 - luma, 3 - luma]), 1)),
+            (4, 1) => Some((sites([2, 3]), 0)),
+            _ => None,
+        }
+    }
+
+    /// Where the chroma is, if it lies among the luma, in samples: the two components, the green that
+    /// they are measured from in RGB, and the step to the next.
+    pub(crate) fn chroma_in_pixels(self) -> Option<([usize; 2], Option<usize>, usize)> {
+        let packed = self.packed_chroma().map(|([u, v], _)| ([u.first, v.first], None, u.step));
+        let first = self.channels().next().filter(|_| self.is_rgb());
+        packed.or(first.map(|first| ([first, first + 2], Some(first + 1), self.per_pixel)))
+    }
+
+    /// Fills `values` with the top 8 bits of the samples at `site`, from number `start` on.
+    #[inline(always)]
+    fn gather(self, row: &[u8], site: Site, start: usize, values: &mut [u8]) {
+        let bytes = self.sample.bytes();
+        let row = row.get((site.first + start * site.step) * bytes..).unwrap_or_default();
+        match (self.sample, site.step) {
+            (Sample::U8, 1) => values.copy_from_slice(&row[..values.len()]),
+            (Sample::U8, 2) => every::<2>(row, values),
+            (Sample::U8, 3) => every::<3>(row, values),
+            (Sample::U8, _) => every::<4>(row, values),
+            // All deep formats that have colour are little-endian.
+            _ => values.iter_mut().zip(row.chunks(site.step * bytes)).for_each(|(value, sample)| {
+                *value = (u16::from_le_bytes([sample[0], sample[1]]) >> (self.bits - 8)) as u8;
+            }),
+        }
+    }
+}
+
+/// Every `STEP`th byte of `row`. The step is constant so that the loop vectorises.
+#[inline(always)]
+fn every<const STEP: usize>(row: &[u8], values: &mut [u8]) {
+    let (whole, rest) = row.as_chunks::<STEP>();
+    values.iter_mut().zip(whole).for_each(|(value, group)| *value = group[0]);
+    if let Some(last) = values.get_mut(whole.len()) {
+        // A row of packed YUV of odd width ends before its last chroma sample.
+        *last = rest.first().copied().unwrap_or(NEUTRAL);
+    }
+}
+
+impl<'a> Picture<'a> {
+    /// Adds planes of chroma, each with its stride. Without a second, the first holds both components.
+    pub fn with_planes(
+        self,
+        shift: [u32; 2],
+        first: (&'a mut [u8], usize),
+        second: Option<(&'a mut [u8], usize)>,
+    ) -> Result<Self> {
+        let (luma, woven) = (self.plane.format(), second.is_none());
+        let format = Format {
+            width: luma.width.div_ceil(1 << shift[0]),
+            height: luma.height.div_ceil(1 << shift[1]),
+            layout: Layout { per_pixel: if woven { 2 } else { 1 }, ..luma.layout },
+            ..luma
+        };
+        let plane = |(data, stride)| Plane::new(data, stride, format);
+        let (first, second) = (plane(first)?, second.map(plane).transpose()?);
+        Ok(Self { chroma: Some(ChromaPlanes { first, second, shift }), ..self })
+    }
+
+    /// The shifts from a pixel's column and row to those of its chroma. `None` for grey.
+    pub fn chroma_shift(&self) -> Option<[u32; 2]> {
+        let layout = self.plane.format().layout;
+        let packed = layout.packed_chroma().map(|(_, shift)| [shift, 0]);
+        self.chroma.as_ref().map(|planes| planes.shift).or(packed).or(layout.is_rgb().then_some([0, 0]))
+    }
+
+    /// The input's two chroma components in 8 bits, from column `x` of row `y` of the chroma.
+    /// RGB gives half of each other channel's difference from green.
+    #[inline(always)]
+    pub(crate) fn read_chroma(&self, x: usize, y: usize, [u, v]: [&mut [u8]; 2]) {
+        let input = self.input();
+        let layout = input.format().layout;
+        if let Some(ChromaPlanes { first, second, .. }) = &self.chroma {
+            let step = first.format().layout.per_pixel;
+            layout.gather(first.row(y), Site { first: 0, step }, x, u);
+            layout.gather(second.as_ref().unwrap_or(first).row(y), Site { first: step - 1, step }, x, v);
+        } else if let Some((sites, _)) = layout.packed_chroma() {
+            layout.gather(input.row(y), sites[0], x, u);
+            layout.gather(input.row(y), sites[1], x, v);
+        } else {
+            // Green is the middle channel in every order.
+            let first = layout.channels().next().unwrap_or(0);
+            let site = |channel| Site { first: first + channel, step: layout.per_pixel };
+            let mut green = [0; 256];
+            for (index, (u, v)) in u.chunks_mut(green.len()).zip(v.chunks_mut(green.len())).enumerate() {
+                let start = x + index * green.len();
+                layout.gather(input.row(y), site(1), start, &mut green[..u.len()]);
+                for (values, channel) in [(u, 0), (v, 2)] {
+                    layout.gather(input.row(y), site(channel), start, values);
+                    for (value, green) in values.iter_mut().zip(&green) {
+                        *value = ((u16::from(*value) + 256 - u16::from(*green)) / 2) as u8;
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Marks on CUDA, where the network runs on all of every frame.
+
+use std::sync::Arc;
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use cudarc::driver::CudaStream;
+use despeckle_kernels as kernels;
+
+use super::{Grid, ODDS, Tint};
+use crate::device::cuda::{
+    Buffer, DeviceChroma, DevicePlane, Gpu, Handover, Handovers, Kernel, Launch, Readback,
+};
+use crate::error::Result;
+use crate::frame::{Bitmap, Format};
+use crate::network::MARKS;
+use crate::network::cuda::Layers;
+use crate::scene::Area;
+
+// These mirror `kernels/marks.cu`.
+const BITMAPS: usize = 7;
+/// The threads of a block of `marks_cut`, and the words and rows of samples that it makes.
+const CUT_THREADS: [usize; 2] = [8, 128];
+const CUT_TILE: [usize; 2] = [4, 54];
+
+/// Mirrors `Job` in `kernels/marks.cu`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Job {
+    plane: DevicePlane,
+    chroma: DeviceChroma,
+    features: u64,
+    odds: u64,
+    seen: u64,
+    bitmaps: u64,
+    past: u64,
+    memory: u64,
+    mask: u64,
+    bits: u64,
+    samples: [u32; 2],
+    cells: [u32; 2],
+    shift: u32,
+    tint: [[u32; 2]; 2],
+    least_odds: [f32; 4],
+}
+
+/// One area in frame after frame. Each builds on the one before, whichever lanes the two are dealt to.
+#[derive(Default)]
+pub(crate) struct Sequence(Option<Receiver<Handover>>);
+
+/// A frame's place in a [`Sequence`]. If it is dropped unused, the next frame starts afresh.
+pub(crate) struct Turn {
+    tint: Tint,
+    earlier: Option<Receiver<Handover>>,
+    later: Sender<Handover>,
+}
+
+impl Sequence {
+    pub fn next(&mut self, tint: Tint) -> Turn {
+        let (later, receiver) = bounded(1);
+        Turn { tint, earlier: self.0.replace(receiver), later }
+    }
+}
+
+pub(crate) struct Finder {
+    describe: Kernel,
+    compare: Kernel,
+    believe: Kernel,
+    cut: Kernel,
+    layers: Layers,
+    features: Buffer,
+    seen: Buffer,
+    bitmaps: Buffer,
+    memories: Handovers,
+    mask: Buffer,
+    bits: Buffer,
+    unmarked: Readback,
+}
+
+impl Finder {
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        Ok(Self {
+            describe: gpu.function(&kernels::MARKS, "marks_features")?,
+            compare: gpu.function(&kernels::MARKS, "marks_compare")?,
+            believe: gpu.function(&kernels::MARKS, "marks_believe")?,
+            cut: gpu.function(&kernels::MARKS, "marks_cut")?,
+            layers: Layers::new(gpu, &MARKS)?,
+            features: Buffer::default(),
+            seen: Buffer::default(),
+            bitmaps: Buffer::default(),
+            memories: Handovers::default(),
+            mask: Buffer::default(),
+            bits: Buffer::default(),
+            unmarked: Readback::default(),
+        })
+    }
+
+    /// Takes the marks out of the mask of `plane`, which holds `area` of a `frame`.
+    pub fn queue(
+        &mut self,
+        stream: &Arc<CudaStream>,
+        plane: &mut DevicePlane,
+        chroma: DeviceChroma,
+        (area, frame): (&Area, Format),
+        turn: &Turn,
+    ) -> Result<()> {
+        let grid @ Grid { scale, size } = Grid::new(area.rect, frame);
+        let (cells, words) = (grid.cells(), area.rect.width.div_ceil(64));
+        let (count, height) = (cells[0] * cells[1], area.rect.height);
+        let (samples, bitmap) = (size[0] * size[1], [size[0].div_ceil(32), size[1]]);
+        let bitmap_bytes = bitmap[0] * bitmap[1] * size_of::<u32>();
+        let mut job = Job {
+            plane: *plane,
+            chroma,
+            features: self.features.reserve(stream, MARKS.inputs() * count * size_of::<f32>())?,
+            odds: 0,
+            seen: self.seen.reserve(stream, 2 * samples)?,
+            bitmaps: self.bitmaps.reserve(stream, BITMAPS * bitmap_bytes)?,
+            past: 0,
+            memory: 0,
+            mask: self.mask.reserve(stream, area.mask_pitch() * height)?,
+            bits: self.bits.reserve(stream, 8 * words * height)?,
+            samples: size.map(|side| side as u32),
+            cells: cells.map(|side| side as u32),
+            shift: scale.ilog2(),
+            tint: turn.tint.0.map(|limits| limits.map(u32::from)),
+            least_odds: ODDS,
+        };
+        // SAFETY: `Job` matches the kernels' argument, and each array has room for the area. The trip
+        // that this is part of waits for the stream.
+        let queue = |launch: Launch, kernel, job: Job| unsafe { launch.queue(stream, kernel, job) };
+        queue(Launch::over(cells), &self.describe, job)?;
+        job.odds = self.layers.queue(stream, cells, job.features)?;
+        // The host waits only until the frame before has queued its kernels.
+        if let Some(past) = turn.earlier.as_ref().and_then(|earlier| earlier.recv().ok()) {
+            job.past = self.memories.take(stream, past)?;
+        }
+        let memory =
+            self.memories.give(stream, bitmap_bytes + samples * (size_of::<f32>() + 1), |memory| {
+                let (job, tiles) =
+                    (Job { memory, ..job }, [0, 1].map(|side| bitmap[side].div_ceil(CUT_TILE[side])));
+                queue(Launch::over(size), &self.compare, job)?;
+                queue(Launch::over(size), &self.believe, job)?;
+                queue(Launch::new(tiles, CUT_THREADS), &self.cut, job)
+            })?;
+        // No frame may follow.
+        turn.later.send(memory).ok();
+        // SAFETY: as above.
+        unsafe { self.unmarked.queue(stream, job.bits, 8 * words * height) }?;
+        plane.mask = job.mask;
+        Ok(())
+    }
+
+    /// Once the stream is done: the pixels of `area` that are no mark, in a bitmap the size of its rectangle.
+    pub fn unmarked(&self, area: &Area) -> Bitmap {
+        let mut bitmap = Bitmap::new([area.rect.width, area.rect.height]);
+        bitmap.words.copy_from_slice(self.unmarked.get());
+        bitmap
+    }
+}

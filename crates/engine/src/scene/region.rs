@@ -1,0 +1,219 @@
+//! The `region` option, and the pixels that it selects in a given frame.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use super::Area;
+use crate::error::{Error, Result};
+use crate::frame::{Format, Rect, check_size};
+
+/// The part of the picture to filter. Parsed from `auto`, `full`, `X,Y,W,H`, or the path of a
+/// mask image that is bright inside the region and dark outside.
+///
+/// `auto`, the default, is the scan area of a scanner's screen, and all of any other picture.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Region(Shape);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+enum Shape {
+    #[default]
+    Auto,
+    /// `auto`, within the rectangles where a file says that tissue is shown.
+    Guided(Vec<Rect>),
+    Full,
+    Rect(Rect),
+    Mask(Arc<Mask>),
+    /// The pixels that were filtered in one frame.
+    Found(Vec<Area>),
+}
+
+#[derive(Debug, PartialEq)]
+struct Mask {
+    name: String,
+    width: usize,
+    inside: Vec<bool>,
+}
+
+impl Region {
+    pub fn full() -> Self {
+        Self(Shape::Full)
+    }
+
+    /// The rectangle, if it is one.
+    pub fn rect(&self) -> Option<Rect> {
+        if let Shape::Rect(rect) = self.0 { Some(rect) } else { None }
+    }
+
+    pub fn is_auto(&self) -> bool {
+        matches!(self.0, Shape::Auto | Shape::Guided(_))
+    }
+
+    /// Whether it names pixels by their places, and so depends on which way up the frame is.
+    pub fn is_placed(&self) -> bool {
+        !matches!(self.0, Shape::Auto | Shape::Full)
+    }
+
+    /// Lets `auto` use the rectangles in which a file says that tissue is shown.
+    pub fn guided_by(&self, scan_areas: &[Rect]) -> Self {
+        match scan_areas {
+            _ if !self.is_auto() => self.clone(),
+            [] => Self(Shape::Auto),
+            _ => Self(Shape::Guided(scan_areas.to_vec())),
+        }
+    }
+
+    /// The rectangles that guide `auto`. There are none unless all of them fit the frame.
+    pub(crate) fn guides(&self, format: Format) -> &[Rect] {
+        match &self.0 {
+            Shape::Guided(rects) if rects.iter().all(|&rect| format.bounds().contains(rect)) => rects,
+            _ => &[],
+        }
+    }
+
+    /// Exactly these areas, which must fit the frames.
+    pub(crate) fn found(areas: &[Area]) -> Self {
+        Self(Shape::Found(areas.to_vec()))
+    }
+
+    /// A mask of rows of `width` pixels. `name` stands for it in messages.
+    pub fn mask(name: &str, width: usize, inside: Vec<bool>) -> Self {
+        Self(Shape::Mask(Arc::new(Mask { name: name.to_owned(), width, inside })))
+    }
+
+    fn load(path: &str) -> Result<Self> {
+        let fail = |cause: &dyn fmt::Display| Error::Setting(format!("the mask {path}: {cause}"));
+        let reader = image::ImageReader::open(path).and_then(image::ImageReader::with_guessed_format);
+        let picture = reader.map_err(|e| fail(&e))?.decode().map_err(|e| fail(&e))?.into_luma16();
+        check_size(picture.width() as usize, picture.height() as usize).map_err(|e| fail(&e))?;
+        // Half the brightest value suits masks of 0 and 1 as well as those of 0 and 255.
+        let half = picture.iter().max().map_or(0, |brightest| brightest / 2);
+        let inside: Vec<bool> = picture.iter().map(|&value| value > half).collect();
+        if !inside.contains(&true) {
+            return Err(fail(&"it is all black, so it selects nothing"));
+        }
+        Ok(Self::mask(path, picture.width() as usize, inside))
+    }
+
+    /// One area for each field that the region touches. A rectangle is cut to the frame.
+    /// `auto` gives the whole frame, as it does for a picture that is no screen.
+    pub fn areas(&self, format: Format) -> Result<Vec<Area>> {
+        let Format { width, height, .. } = format;
+        let misfit = |why: String| Err(Error::Frame(format!("{why}, and the frame is {width}x{height}")));
+        let bounds = match &self.0 {
+            Shape::Auto | Shape::Guided(_) | Shape::Full => format.bounds(),
+            Shape::Found(areas) => return Ok(areas.clone()),
+            Shape::Rect(rect) if rect.x >= width || rect.y >= height => {
+                return misfit(format!("the region {self} is outside the picture"));
+            }
+            Shape::Rect(rect) => Rect {
+                width: rect.width.min(width - rect.x),
+                height: rect.height.min(height - rect.y),
+                ..*rect
+            },
+            Shape::Mask(mask) if (mask.width, mask.inside.len()) != (width, width * height) => {
+                return misfit(format!(
+                    "the mask {self} is {}x{}",
+                    mask.width,
+                    mask.inside.len() / mask.width
+                ));
+            }
+            Shape::Mask(mask) => mask.bounds(),
+        };
+        let cut = |area: Area| match &self.0 {
+            Shape::Mask(mask) => area.masked(|y, flags| {
+                flags.copy_from_slice(bytemuck::cast_slice(
+                    &mask.inside[y * width + bounds.x..][..bounds.width],
+                ));
+            }),
+            _ => area,
+        };
+        Ok(Area::fields(bounds, format).map(cut).collect())
+    }
+}
+
+impl Mask {
+    fn bounds(&self) -> Rect {
+        let (mut left, mut top, mut right, mut bottom) = (usize::MAX, usize::MAX, 0, 0);
+        for at in (0..self.inside.len()).filter(|&at| self.inside[at]) {
+            let (x, y) = (at % self.width, at / self.width);
+            (left, top, right, bottom) = (left.min(x), top.min(y), right.max(x + 1), bottom.max(y + 1));
+        }
+        Rect {
+            x: left.min(right),
+            y: top.min(bottom),
+            width: right.saturating_sub(left),
+            height: bottom.saturating_sub(top),
+        }
+    }
+}
+
+impl FromStr for Region {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers: Result<Vec<u32>, _> = text.split(',').map(|part| part.trim().parse()).collect();
+        match numbers.as_deref() {
+            _ if text == "auto" => Ok(Self(Shape::Auto)),
+            _ if text == "full" => Ok(Self(Shape::Full)),
+            Ok(&[x, y, width @ 1..=u32::MAX, height @ 1..=u32::MAX]) => {
+                let [x, y, width, height] = [x, y, width, height].map(|n| n as usize);
+                Ok(Self(Shape::Rect(Rect { x, y, width, height })))
+            }
+            _ if Path::new(text).is_file() => Self::load(text),
+            _ => Err(Error::Setting(format!(
+                "the region '{text}' is not 'auto', 'full', X,Y,W,H with a size of at least 1, or an existing mask image"
+            ))),
+        }
+    }
+}
+
+impl fmt::Display for Region {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Shape::Auto | Shape::Guided(_) | Shape::Found(_) => f.write_str("auto"),
+            Shape::Full => f.write_str("full"),
+            Shape::Rect(Rect { x, y, width, height }) => write!(f, "{x},{y},{width},{height}"),
+            Shape::Mask(mask) => f.write_str(&mask.name),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frame::{Layout, Range};
+
+    fn format(width: usize, height: usize) -> Format {
+        Format::new(width, height, Layout::GRAY8, Range::Full).unwrap()
+    }
+
+    #[test]
+    fn a_rectangle_is_cut_to_the_frame_and_split_into_fields() {
+        let region: Region = "2,1,100,100".parse().unwrap();
+        let rects: Vec<_> =
+            region.areas(format(10, 6).interlaced(true)).unwrap().iter().map(|a| a.rect).collect();
+        assert_eq!(
+            rects,
+            [Rect { x: 2, y: 1, width: 8, height: 3 }, Rect { x: 2, y: 2, width: 8, height: 2 }]
+        );
+        assert!(region.areas(format(2, 6)).is_err());
+    }
+
+    #[test]
+    fn a_mask_is_cut_to_its_bounds_and_must_match_the_frame() {
+        let region = Region::mask("m", 3, [0, 0, 0, 0, 1, 0, 0, 1, 1].map(|v| v == 1).to_vec());
+        let area = &region.areas(format(3, 3)).unwrap()[0];
+        assert_eq!(area.rect, Rect { x: 1, y: 1, width: 2, height: 2 });
+        assert_eq!([area.mask_row(0), area.mask_row(1)], [Some(&[1, 0][..]), Some(&[1, 1][..])]);
+        assert!(region.areas(format(9, 1)).is_err());
+    }
+
+    #[test]
+    fn malformed_regions_are_refused() {
+        for text in ["", "1,2,3", "1,2,0,4", "-1,0,5,5", "1,2,3,4,5", "no-such-mask.png"] {
+            assert!(text.parse::<Region>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Finds the scan area on a scanner's screen, and follows it through a video.
+//!
+//! A survey maps one frame with a network. The sentinels say when another is needed. The area in force
+//! gives way only to evidence in the picture, so tissue that moves or fades cannot make it flicker.
+
+mod outline;
+mod sentinels;
+mod survey;
+mod thumbnail;
+
+use self::sentinels::{Sentinels, Verdict};
+use self::survey::SURE;
+pub(crate) use self::survey::Survey;
+pub use self::survey::Surveyor;
+pub use self::thumbnail::Snapshot;
+use super::Area;
+use crate::frame::{Bitmap, Format, PlaneRef, Rect};
+
+/// Frames between surveys when nothing calls for one.
+const ROUTINE_GAP: u32 = 256;
+/// The frames that a drift waits after the last survey. They double while surveys find nothing new.
+const DRIFT_GAPS: [u32; 2] = [4, 32];
+/// A fade surprises no sentinel. So it is a drift when this share of the inside has changed: of a scan,
+/// whose tissue moves; of a picture, which may be the black before a screen; and of either when wary.
+const MOVED: [f32; 3] = [0.3, 0.08, 0.03];
+/// The log odds that it takes to turn a screen into a picture, or back.
+const STEADFAST: f32 = 1.5;
+/// In places of the thumbnail: this many that show something and are left out make the area grow.
+const EVIDENCE: u64 = 40;
+
+pub(crate) fn has_room_for_a_screen(frame: Format) -> bool {
+    frame.width.min(frame.height) >= 48
+}
+
+/// What a frame shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum View {
+    /// An ultrasound scan, with or without the scanner's screen round it.
+    Scan,
+    /// No scanner's screen: a photograph, a film or an X-ray.
+    #[default]
+    Picture,
+    /// A screen with no scan on it, such as a menu.
+    Idle,
+}
+
+impl View {
+    /// As reports give it: `scan`, `picture` or `idle`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scan => "scan",
+            Self::Picture => "picture",
+            Self::Idle => "idle",
+        }
+    }
+}
+
+/// Why a frame is to be surveyed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// The layout may be new, so the frame must wait.
+    Alarm,
+    Drift,
+    Routine,
+}
+
+/// What a survey did to the area in force.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Change {
+    None,
+    /// The same layout has shown more of its scan area.
+    Grown,
+    Layout,
+}
+
+#[derive(Default)]
+pub(crate) struct ScreenTracker {
+    view: View,
+    /// The size of the frame. It is `None` until the first survey.
+    outline: Option<Bitmap>,
+    is_doubtful: bool,
+    sentinels: Sentinels,
+    /// Whether a drift is waiting for its survey to begin.
+    is_drifting: bool,
+    /// A drift may go on a little after its survey, so one more follows.
+    was_drifting: bool,
+    since_survey: u32,
+    drift_gap: u32,
+}
+
+impl ScreenTracker {
+    /// The view, and its areas if it is a scan. `guides` are where a file says that tissue is shown.
+    /// They are sure but coarse: a sector's holds labels in its corners. So each keeps what was found
+    /// within it, and serves whole only where nothing was.
+    pub fn lay_out(&self, guides: &[Rect], format: Format) -> (View, Vec<Area>) {
+        let found = self.outline.as_ref().filter(|_| self.view == View::Scan);
+        let within = |guide: &Rect| {
+            let mut whole = Bitmap::new([format.width, format.height]);
+            (guide.y..guide.bottom()).for_each(|y| whole.fill(guide.x..guide.right(), y));
+            found.map(|found| whole.clone().and(found)).filter(|part| part.count() > 0).unwrap_or(whole)
+        };
+        match guides.iter().map(within).reduce(|all, part| all.or(&part)) {
+            Some(outline) => (View::Scan, Area::of_outline(&outline, format)),
+            None => (self.view, found.map_or_else(Vec::new, |found| Area::of_outline(found, format))),
+        }
+    }
+
+    pub fn view(&self) -> View {
+        self.view
+    }
+
+    /// Whether the survey that is in force hesitated.
+    pub fn is_doubtful(&self) -> bool {
+        self.is_doubtful
+    }
+
+    pub fn is_drifting(&self) -> bool {
+        self.is_drifting
+    }
+
+    /// Call it for every frame, and [`ScreenTracker::note_survey`] if the frame is then surveyed. A
+    /// `wary` tracker spends more surveys on being sure.
+    pub fn watch(&mut self, plane: PlaneRef<'_>, wary: bool) -> Option<Reason> {
+        if !has_room_for_a_screen(plane.format()) {
+            return None;
+        }
+        self.since_survey = self.since_survey.saturating_add(1);
+        let has_moved = match self.sentinels.watch(plane) {
+            _ if self.outline.is_none() => return Some(Reason::Alarm),
+            Verdict::Alarm => return Some(Reason::Alarm),
+            Verdict::Strays => true,
+            Verdict::Moved(share) => {
+                share > MOVED[if wary { 2 } else { usize::from(self.view == View::Picture) }]
+            }
+        };
+        self.is_drifting = has_moved || self.was_drifting;
+        if self.is_drifting && self.since_survey >= if wary { DRIFT_GAPS[0] } else { self.drift_gap } {
+            self.was_drifting = has_moved;
+            return Some(Reason::Drift);
+        }
+        (self.since_survey >= ROUTINE_GAP).then_some(Reason::Routine)
+    }
+
+    pub fn note_survey(&mut self) {
+        self.sentinels.note_survey();
+        self.is_drifting = false;
+        (self.since_survey, self.drift_gap) = (0, (2 * self.drift_gap).min(DRIFT_GAPS[1]));
+    }
+
+    /// `plane` is the present frame, which may be later than the one that was surveyed.
+    pub fn accept(&mut self, survey: Survey, reason: Reason, plane: PlaneRef<'_>) -> Change {
+        let threshold = match self.view {
+            _ if self.outline.is_none() => 0.0,
+            View::Picture => -STEADFAST,
+            View::Scan | View::Idle => STEADFAST,
+        };
+        let view = match () {
+            () if survey.picture > threshold => View::Picture,
+            () if survey.outline.count() == 0 => View::Idle,
+            () => View::Scan,
+        };
+        let change = match (&self.outline, self.view, view) {
+            (Some(_), View::Picture, View::Picture) | (Some(_), View::Idle, View::Idle) => Change::None,
+            (Some(held), View::Scan, View::Scan | View::Idle) => compare(held, &survey, reason),
+            _ => Change::Layout,
+        };
+        let outline = match (change, &self.outline) {
+            (Change::None, _) => return change,
+            (Change::Grown, Some(held)) => survey.outline.or(held),
+            _ => {
+                (self.view, self.is_doubtful) = (view, survey.is_doubtful());
+                if view == View::Picture {
+                    Bitmap::new(survey.outline.size()).inverted()
+                } else {
+                    survey.outline
+                }
+            }
+        };
+        (self.sentinels, self.drift_gap) = (Sentinels::post(plane, &outline), DRIFT_GAPS[0]);
+        self.outline = Some(outline);
+        change
+    }
+}
+
+/// Echoes that merely fade do not count against the area that is `held`. An edge well inside it does,
+/// and so does anything else in it that is no tissue.
+fn compare(held: &Bitmap, survey: &Survey, reason: Reason) -> Change {
+    let size = survey.places(held, |_, _, was| was).count();
+    let lost = survey.places(held, |odds, is, was| was && !is && odds < -SURE);
+    let gained = survey.places(held, |odds, is, was| is && !was && odds > SURE);
+    // An area shrinks all at once or not at all, so without an alarm the network may only be wavering.
+    let is_sudden = reason == Reason::Alarm;
+    let in_the_dark = is_sudden && survey.outline.count() > 0 && 12 * lost.count() > size;
+    let in_the_light = lost.and(&survey.lit.dilated(2)).count() > size / if is_sudden { 300 } else { 20 };
+    if in_the_light || in_the_dark || 8 * gained.count() > size {
+        Change::Layout
+    } else if 30 * gained.count() > size || gained.and(&survey.lit).count() >= EVIDENCE {
+        Change::Grown
+    } else {
+        Change::None
+    }
+}

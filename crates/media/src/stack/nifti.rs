@@ -1,0 +1,242 @@
+//! NIfTI-1 and NIfTI-2 headers, in either byte order. Their world runs right, front and up.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+use despeckle_lab::vector::{cross, dot};
+
+use super::header::{Geometry, Header, Storage, Verbatim, as_bytes, check_axes};
+use super::samples::Scalar::{self, *};
+
+/// Each type's code, and its channels.
+const TYPES: [(f64, Scalar, usize); 12] = [
+    (2.0, U8, 1),
+    (4.0, I16, 1),
+    (8.0, I32, 1),
+    (16.0, F32, 1),
+    (64.0, F64, 1),
+    (128.0, U8, 3),
+    (256.0, I8, 1),
+    (512.0, U16, 1),
+    (768.0, U32, 1),
+    (1024.0, I64, 1),
+    (1280.0, U64, 1),
+    (2304.0, U8, 4),
+];
+/// With its extensions.
+const LONGEST_HEADER: f64 = (64 << 20) as f64;
+const LENGTHS: [usize; 2] = [348, 540];
+
+/// A field's offset and type in each version.
+type Field = [(usize, Scalar); 2];
+const LENGTH: Field = [(0, I32), (0, I32)];
+const DIM: Field = [(40, I16), (16, I64)];
+/// The code, and then the bits in a voxel.
+const DATATYPE: Field = [(70, I16), (12, I16)];
+const PIXDIM: Field = [(76, F32), (104, F64)];
+const VOX_OFFSET: Field = [(108, F32), (168, I64)];
+const SCALE: Field = [(112, F32), (176, F64)];
+const UNITS: Field = [(123, U8), (500, I32)];
+const DISPLAY_RANGE: Field = [(124, F32), (192, F64)];
+/// Those of the quaternion and of the matrix.
+const FORM_CODES: Field = [(252, I16), (344, I32)];
+/// Three of its parts, and then the origin.
+const QUATERNION: Field = [(256, F32), (352, F64)];
+const MATRIX: Field = [(280, F32), (400, F64)];
+const MAGIC: [usize; 2] = [344, 4];
+const DESCRIPTION: [usize; 2] = [148, 240];
+
+/// All that comes before the samples.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Bytes {
+    bytes: Vec<u8>,
+    /// Counted from 0.
+    version: usize,
+    pub big_endian: bool,
+}
+
+impl Bytes {
+    /// From the first four, which state the header's length.
+    fn begin(head: &[u8]) -> Option<Self> {
+        let length = *head.first_chunk()?;
+        let version = |length: u32| LENGTHS.iter().position(|&known| known == length as usize);
+        let big = version(u32::from_be_bytes(length));
+        let version = big.or(version(u32::from_le_bytes(length)))?;
+        Some(Self { bytes: length.to_vec(), version, big_endian: big.is_some() })
+    }
+
+    fn get<const N: usize>(&self, field: Field) -> [f64; N] {
+        let (at, scalar) = field[self.version];
+        let mut bytes = self.bytes[at..][..N * scalar.bytes()].to_vec();
+        scalar.swap_if(self.big_endian, &mut bytes);
+        let values = scalar.values(&bytes);
+        std::array::from_fn(|index| values[index])
+    }
+
+    fn set(&mut self, field: Field, values: &[f64]) {
+        let (at, scalar) = field[self.version];
+        for (sample, &value) in self.bytes[at..].chunks_mut(scalar.bytes()).zip(values) {
+            scalar.store(value, sample);
+            scalar.swap_if(self.big_endian, sample);
+        }
+    }
+
+    fn read_up_to(&mut self, len: usize, file: &mut impl Read) -> Result<()> {
+        let missing = len.saturating_sub(self.bytes.len());
+        let read = file.take(missing as u64).read_to_end(&mut self.bytes);
+        ensure!(read.is_ok_and(|read| read == missing), "its header is truncated");
+        Ok(())
+    }
+
+    /// The matrix if there is one, else the quaternion, else the spacing alone.
+    fn geometry(&self) -> Geometry {
+        let ([by_quaternion, by_matrix], pixdim) = (self.get(FORM_CODES), self.get::<5>(PIXDIM));
+        let rows: [[f64; 4]; 3] = if by_matrix > 0.0 {
+            bytemuck::cast(self.get::<12>(MATRIX))
+        } else {
+            let [b, c, d, x, y, z] = if by_quaternion > 0.0 { self.get(QUATERNION) } else { [0.0; 6] };
+            let a = (1.0 - b * b - c * c - d * d).max(0.0).sqrt();
+            let [i, j, k] = [1, 2, 3].map(|axis| if pixdim[axis] == 0.0 { 1.0 } else { pixdim[axis].abs() });
+            let k = if pixdim[0] < 0.0 && by_quaternion > 0.0 { -k } else { k };
+            [
+                [
+                    (a * a + b * b - c * c - d * d) * i,
+                    2.0 * (b * c - a * d) * j,
+                    2.0 * (b * d + a * c) * k,
+                    x,
+                ],
+                [
+                    2.0 * (b * c + a * d) * i,
+                    (a * a + c * c - b * b - d * d) * j,
+                    2.0 * (c * d - a * b) * k,
+                    y,
+                ],
+                [
+                    2.0 * (b * d - a * c) * i,
+                    2.0 * (c * d + a * b) * j,
+                    (a * a + d * d - b * b - c * c) * k,
+                    z,
+                ],
+            ]
+        };
+        let millimetres = match self.get::<1>(UNITS)[0] as u8 & 7 {
+            1 => 1e3,
+            3 => 1e-3,
+            _ => 1.0,
+        };
+        let column = |at: usize| turned(rows.map(|row| row[at] * millimetres));
+        Geometry {
+            origin: column(3),
+            steps: [0, 1, 2].map(column),
+            period: Some(pixdim[4]).filter(|&time| time > 0.0).unwrap_or(1.0),
+        }
+    }
+
+    fn describing(geometry: Geometry) -> Self {
+        let mut new = Self { bytes: vec![0; LENGTHS[0] + 4], version: 0, big_endian: false };
+        new.bytes[MAGIC[0]..][..3].copy_from_slice(b"n+1");
+        new.set(LENGTH, &[LENGTHS[0] as f64]);
+        new.set(VOX_OFFSET, &[new.bytes.len() as f64]);
+        const MILLIMETRES_AND_SECONDS: f64 = 10.0;
+        new.set(UNITS, &[MILLIMETRES_AND_SECONDS]);
+        let (steps, origin, spacing) =
+            (geometry.steps.map(turned), turned(geometry.origin), geometry.spacing());
+        new.set(
+            MATRIX,
+            [0, 1, 2].map(|at| [steps[0][at], steps[1][at], steps[2][at], origin[at]]).as_flattened(),
+        );
+
+        let [x, y, z] = [0, 1, 2].map(|axis| steps[axis].map(|part| part / spacing[axis]));
+        let normal = cross(x, y);
+        let handedness = dot(normal, z);
+        // Slanted axes have no quaternion.
+        let is_square = (handedness.abs() - 1.0).abs() < 1e-6;
+        new.set(FORM_CODES, &[is_square.into(), 1.0]);
+        new.set(
+            PIXDIM,
+            &[1_f64.copysign(handedness), spacing[0], spacing[1], spacing[2], geometry.period, 1.0, 1.0, 1.0],
+        );
+        new.set(
+            QUATERNION,
+            [if is_square { quaternion([x, y, normal]) } else { [0.0; 3] }, origin].as_flattened(),
+        );
+        new
+    }
+
+    /// Forgets the window that suited the old values.
+    pub fn without_display_range(mut self) -> Self {
+        self.set(DISPLAY_RANGE, &[0.0; 2]);
+        self
+    }
+}
+
+/// From this format's world to that of [`Geometry`], or back.
+fn turned([x, y, z]: [f64; 3]) -> [f64; 3] {
+    [0.0 - x, 0.0 - y, z]
+}
+
+/// The last three parts, for the rotation with these columns. The first part is not negative.
+fn quaternion([x, y, z]: [[f64; 3]; 3]) -> [f64; 3] {
+    // Each row is the quaternion times four of one of its parts. The largest part is the most exact.
+    let rows = [
+        [1.0 + x[0] + y[1] + z[2], y[2] - z[1], z[0] - x[2], x[1] - y[0]],
+        [y[2] - z[1], 1.0 + x[0] - y[1] - z[2], x[1] + y[0], z[0] + x[2]],
+        [z[0] - x[2], x[1] + y[0], 1.0 - x[0] + y[1] - z[2], y[2] + z[1]],
+        [x[1] - y[0], z[0] + x[2], y[2] + z[1], 1.0 - x[0] - y[1] + z[2]],
+    ];
+    let best = (0..4).max_by(|&a, &b| rows[a][a].total_cmp(&rows[b][b])).unwrap_or(0);
+    let length = (2.0 * rows[best][best].sqrt()).copysign(rows[best][0]);
+    [1, 2, 3].map(|part| rows[best][part] / length)
+}
+
+/// `head` may be too short to reach the magic.
+pub(super) fn recognises(head: &[u8]) -> bool {
+    Bytes::begin(head)
+        .is_some_and(|start| head.get(MAGIC[start.version]).is_none_or(|&letter| letter == b'n'))
+}
+
+pub(super) fn parse(file: &mut impl Read) -> Result<(Header, Storage)> {
+    let mut length = [0; 4];
+    let mut own = file
+        .read_exact(&mut length)
+        .ok()
+        .and_then(|()| Bytes::begin(&length))
+        .context("it is not a volume")?;
+    own.read_up_to(LENGTHS[own.version], file)?;
+    ensure!(own.bytes[MAGIC[own.version] + 1] == b'+', "NIfTI in a pair of files is not supported");
+    let [start] = own.get(VOX_OFFSET);
+    ensure!((0.0..LONGEST_HEADER).contains(&start), "its header is beyond the limit of 64 MiB");
+    own.read_up_to((start as usize).max(LENGTHS[own.version] + 4), file)?;
+
+    let (dim, [code], [slope, intercept]) = (own.get::<8>(DIM), own.get(DATATYPE), own.get(SCALE));
+    check_axes(dim[0] as usize)?;
+    let size = dim[1..=dim[0] as usize].iter().map(|&side| side as usize).collect();
+    let known = TYPES.iter().find(|known| known.0 == code);
+    let &(_, scalar, channels) =
+        known.with_context(|| format!("samples of type {code} are not supported"))?;
+    let is_scaled = slope.is_normal() && intercept.is_finite() && channels == 1;
+    let storage = Storage { big_endian: own.big_endian, ..Storage::default() };
+    let plain = Header::new(size, scalar, own.geometry());
+    let scale = if is_scaled { [slope, intercept] } else { plain.scale };
+    Ok((Header { channels, scale, verbatim: Verbatim::Nifti(own), ..plain }, storage))
+}
+
+pub(super) fn print(header: &Header) -> Result<Vec<u8>> {
+    let mut own = match &header.verbatim {
+        Verbatim::Nifti(own) => own.clone(),
+        _ => Bytes::describing(header.geometry),
+    };
+    let fits = own.version > 0 || header.size.iter().all(|&side| side <= i16::MAX as usize);
+    ensure!(fits, "NIfTI-1 holds at most {} voxels a side; .mha and .nrrd hold more", i16::MAX);
+    let sides = (0..7).map(|axis| header.size.get(axis).map_or(1.0, |&side| side as f64));
+    own.set(DIM, &[header.size.len() as f64].into_iter().chain(sides).collect::<Vec<_>>());
+    let known = TYPES.iter().find(|known| (known.1, known.2) == (header.scalar, header.channels));
+    let bits = 8 * header.scalar.bytes() * header.channels;
+    own.set(DATATYPE, &[known.context("NIfTI has no type for these samples")?.0, bits as f64]);
+    own.set(SCALE, &header.scale);
+    let description = &mut own.bytes[DESCRIPTION[own.version]..][..79];
+    if let Some(signature) = header.signature().filter(|_| description[0] == 0) {
+        description.iter_mut().zip(as_bytes(signature)).for_each(|(ours, letter)| *ours = letter);
+    }
+    Ok(own.bytes)
+}

@@ -1,0 +1,68 @@
+//! Many slices at once, against the engine that the other checks hold to the references.
+
+use anyhow::{Context, Result, ensure};
+use despeckle_engine::frame::{Plane, PlaneRef, Rect};
+use despeckle_engine::stage::{STAGES, Slices};
+use despeckle_engine::{
+    Chain, Engine, Format, Lanes, Layout, Picture, Range, Region, Report, Settings, VolumeEngine,
+};
+use rand::prelude::*;
+
+/// `output` and `reports` must be what each slice of `input` gives alone, or with `pooling` what the
+/// pooled stages make of all as one picture.
+pub fn check_slices(
+    lanes: &Lanes,
+    chain: &Chain,
+    pooling: bool,
+    mut input: Plane<Vec<u8>>,
+    output: PlaneRef<'_>,
+    reports: &[Report],
+) -> Result<()> {
+    let (bounds, height) = (input.format().bounds(), input.height() / reports.len());
+    let is_pooled = |step: &despeckle_engine::stage::Step| pooling && step.stage.slices == Slices::Pooled;
+    let mut findings = vec![serde_json::Map::new(); reports.len()];
+    for steps in chain.0.chunk_by(|a, b| is_pooled(a) == is_pooled(b)) {
+        let mut engine = Engine::new(lanes, Settings::new(Chain(steps.to_vec()), Region::full()));
+        let span = if is_pooled(&steps[0]) { reports.len() } else { 1 };
+        for (index, findings) in findings.chunks_mut(span).enumerate() {
+            let part = input.part_mut(Rect { y: index * height, height: span * height, ..bounds }, 1);
+            let found = engine.process(Picture::of(part))?.findings;
+            findings.iter_mut().for_each(|findings| findings.extend(found.clone()));
+        }
+    }
+    ensure!(input.rows().eq(output.rows()), "the voxels differ");
+    ensure!(reports.iter().map(|report| &report.findings).eq(&findings), "the findings differ");
+    Ok(())
+}
+
+pub(super) fn check(lanes: &Lanes) -> Result<String> {
+    let alone = STAGES.iter().filter(|stage| stage.slices != Slices::Apart).map(|stage| match stage.name {
+        "nlm" => "nlm:h=60:search=5",
+        name => name,
+    });
+    let chains: Vec<_> = alone.chain(["wiener,kmeans,features", "tv:sigma=9,kmeans,gaussian"]).collect();
+    let shapes = [(37, 41, 5, Layout::GRAY8), (130, 9, 3, Layout::GRAY16), (1, 1, 1100, Layout::GRAY8)];
+    let (mut random, mut cases) = (rand_chacha::ChaCha8Rng::seed_from_u64(0), 0);
+    for (text, (width, height, slices, layout), pooling) in
+        itertools::iproduct!(chains, shapes, [false, true])
+    {
+        // More slices than one launch takes are slow to check one by one.
+        if slices > 1000 && text != "features" {
+            continue;
+        }
+        let format = VolumeEngine::tall(Format::new(width, height, layout, Range::Full)?, slices)?;
+        // Each slice has a contrast of its own.
+        let sample = |at: usize| random.random::<u8>() / (1 + at / (format.row_bytes() * height) % 4) as u8;
+        let input = Plane::new(
+            Vec::from_iter((0..format.row_bytes() * format.height()).map(sample)),
+            format.row_bytes(),
+            format,
+        )?;
+        let (chain, mut output) = (text.parse()?, input.clone());
+        let reports = VolumeEngine::new(lanes, &chain, pooling).process(output.view_mut(), height)?;
+        check_slices(lanes, &chain, pooling, input, output.view(), &reports)
+            .with_context(|| format!("{text} on {width}x{height}x{slices}, pooling {pooling}"))?;
+        cases += 1;
+    }
+    Ok(format!("{cases} volumes come out as their slices do"))
+}
