@@ -1,24 +1,29 @@
 //! Options that several commands share.
 
+use std::num::NonZeroUsize;
+
 use anyhow::Result;
-use despeckle_engine::{Chain, Lanes};
+use despeckle_engine::{Chain, DeviceChoice, Lanes, Preset};
 
 #[derive(clap::Args)]
 pub(super) struct DeviceOption {
     /// auto (the best GPUs, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1
     #[arg(long, default_value = "auto")]
     device: String,
+    /// How many threads filter on the CPU [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
 }
 
 impl DeviceOption {
-    pub fn choice(&self) -> Result<despeckle_engine::DeviceChoice> {
-        Ok(self.device.parse()?)
+    pub fn choice(&self) -> Result<DeviceChoice> {
+        Ok(self.device.parse::<DeviceChoice>()?.with_threads(self.threads).with_pinned_threads())
     }
 
     /// Opens the lanes, and says so if `auto` found no GPU or left some out.
     pub fn open(&self) -> Result<Lanes> {
         let lanes = Lanes::open(&self.choice()?)?;
-        if let Some(why) = lanes.fallback().or(lanes.left_out()) {
+        if let Some(why) = lanes.notice() {
             super::note(why);
         }
         Ok(lanes)
@@ -55,7 +60,7 @@ impl ChainOptions {
 
     /// The preset's name, which is the default's when neither option is given. `None` for `--chain`.
     pub fn preset(&self) -> Option<&str> {
-        self.chain.is_none().then(|| self.preset.as_deref().unwrap_or(Chain::DEFAULT_PRESET))
+        self.chain.is_none().then(|| self.preset.as_deref().unwrap_or(Preset::default().name()))
     }
 }
 

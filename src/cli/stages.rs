@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use despeckle_engine::Chain;
-use despeckle_engine::stage::catalogue::{as_json, as_markdown};
+use despeckle_engine::chain::catalogue::{as_json, as_markdown};
 
 use super::print;
 

@@ -13,11 +13,44 @@ pub enum Error {
     /// A device that is missing, or that failed.
     #[error("{0}")]
     Device(String),
+    /// The engine holds as many frames as it can. One must be popped first.
+    #[error("the engine is full: pop a frame first")]
+    Full,
+    /// A fault in despeckle itself. It fails one frame, and the engine can go on.
+    #[error("{0}")]
+    Internal(String),
 }
 
+/// Why [`Engine::push`](crate::Engine::push) did not take a frame, and the frame itself, unchanged.
+#[derive(thiserror::Error)]
+#[error("{error}")]
+pub struct PushError<F> {
+    /// The frame that was pushed.
+    pub frame: F,
+    /// The cause, such as [`Error::Full`].
+    pub error: Error,
+}
+
+impl<F> std::fmt::Debug for PushError<F> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("PushError").field("error", &self.error).finish_non_exhaustive()
+    }
+}
+
+impl<F> From<PushError<F>> for Error {
+    fn from(refused: PushError<F>) -> Self {
+        refused.error
+    }
+}
+
+/// The result of anything that the engine can fail at.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    pub(crate) fn panicked() -> Self {
+        Self::Internal("a lane stopped on an internal error".into())
+    }
+
     /// `name` is no known `kind` of thing. The message lists those that are, and offers one that
     /// `name` begins, or misses by about a letter in three.
     pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {

@@ -13,17 +13,26 @@ pub mod network;
 
 pub mod scene;
 
+mod ops;
+
 pub mod stage;
+
+pub mod stages;
+
+pub mod chain;
+
+mod backend;
+
+mod strips;
 
 mod engine;
 
-pub use device::DeviceChoice;
-pub use engine::{
-    Engine, HostMemory, Lanes, Latencies, NoFrame, RegionReport, Report, Settings, VolumeEngine,
-};
-pub use error::{Error, Result};
-pub use frame::{Format, Frame, Layout, Picture, Range, Rect};
+pub use chain::{Chain, Preset};
+pub use device::cuda::HostMemory;
+pub use device::{DeviceChoice, DeviceId, Lanes};
+pub use engine::{Batching, Engine, Latencies, NoFrame, RegionReport, Report, Settings, tall};
+pub use error::{Error, PushError, Result};
+pub use frame::{Format, Frame, Layout, Picture, Range, Rect, Subsampling};
 #[cfg(feature = "gstreamer")]
 pub use frame::{native_formats, video_info};
 pub use scene::{Marks, Region, View};
-pub use stage::Chain;

@@ -1,9 +1,10 @@
 //! One frame through the engine and through the references, and how the two compare.
 
 use anyhow::{Result, ensure};
+use despeckle_engine::chain::{Results, Step};
 use despeckle_engine::frame::{Bitmap, Components, Format, Layout, Plane, PlaneMut, PlaneRef, Range};
 use despeckle_engine::scene::{Area, Scene, Spectrum};
-use despeckle_engine::stage::{Found, Reference, ReferenceWork, Role, Step};
+use despeckle_engine::stage::{Reference, ReferenceWork, Role};
 use despeckle_engine::{Chain, Engine, Lanes, Marks, Picture, Region, Report, Settings};
 use despeckle_lab::phantom::Scanner;
 use rand::prelude::*;
@@ -112,7 +113,8 @@ impl Case {
         let kept = itertools::izip!(changeable.bytes(), input.bytes(), output.bytes())
             .all(|(&may, a, b)| may == 1 || a == b);
         // What is drawn has a colour.
-        let draws_on_chroma = settings.chain.0.iter().any(Step::uses_edges) && self.layout.per_pixel == 2;
+        let draws_on_chroma =
+            settings.chain.steps().iter().any(Step::is_detector) && self.layout.per_pixel == 2;
         ensure!(
             if draws_on_chroma { output.bytes() == expected.bytes() } else { kept },
             "a byte changed that is not to be filtered"
@@ -143,11 +145,11 @@ impl Case {
         Ok(match self.region {
             Shape::Full => "full".parse()?,
             Shape::Rect => format!("7,5,{},{}", width - 18, height - 12).parse()?,
-            Shape::Mask => Region::mask(
-                "sector",
+            Shape::Mask => Region::from_mask(
                 width,
-                (0..width * height).map(|at| in_sector(at) && random.random_bool(solid)).collect(),
-            ),
+                height,
+                Vec::from_iter((0..width * height).map(|at| in_sector(at) && random.random_bool(solid))),
+            )?,
         })
     }
 }
@@ -185,7 +187,7 @@ pub(crate) struct References<'a> {
 
 impl<'a> References<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        let (steps, reference) = (settings.chain.0.iter(), |step: &Step| (step.stage.reference)());
+        let (steps, reference) = (settings.chain.steps().iter(), |step: &Step| (step.stage.reference)());
         let for_video = steps.clone().filter(|step| step.is_for_video());
         let chroma = [(); 2].map(|()| for_video.clone().map(|step| (step, reference(step))).collect());
         Self { settings, stages: steps.map(reference).collect(), chroma }
@@ -197,26 +199,27 @@ impl<'a> References<'a> {
 
     /// Works in `areas`, whatever the settings' region. Also checks the report's findings.
     pub fn run_on(&mut self, areas: &[Area], report: &Report, picture: Picture<'_>) -> Result<()> {
-        let (steps, format) = (&self.settings.chain.0, picture.plane.format());
+        let (steps, format) = (self.settings.chain.steps(), picture.plane.format());
         let mut picture = picture.with_range(self.settings.chain.working_range(format.range()));
-        let (mut components, mut expected) = (Components::default(), Default::default());
+        let (mut components, mut expected) = (Components::default(), serde_json::Map::new());
         components.split(&picture);
         for area in areas {
             let mut part = picture.plane.part_mut(area.rect, area.row_step);
             let mut work = ReferenceWork { grey: part.to_grey(), edges: None };
             let stages = self.stages.iter_mut().zip(steps);
             let findings =
-                stages.map(|(stage, step)| stage(&step.call(report.scene, area), &mut work)).collect();
+                stages.map(|(stage, step)| stage(&step.args(report.scene, area), &mut work)).collect();
             part.set_grey(&work.grey);
             if self.settings.chain.is_for_video() {
                 self.filter_chroma(report.scene.follows, area, &mut components, &mut picture);
             }
-            let found = Found {
+            let found = Results {
                 findings,
                 edges: work.edges.as_ref().map(|edges| &edges.bitmap),
                 edges_are_drawn: false,
             };
-            found.publish(steps, area, &mut picture, &mut Bitmap::default(), &mut expected);
+            let found = found.publish(steps, area, &mut picture, &mut Bitmap::default());
+            expected.extend(found.iter().map(|(name, finding)| ((*name).to_owned(), finding.to_json())));
         }
         let (found, exact) = (&report.findings, is_repeatable(&self.settings.chain));
         ensure!(
@@ -244,7 +247,7 @@ impl<'a> References<'a> {
             let mut part = plane.part_mut(area.rect, area.row_step);
             let mut work = ReferenceWork { grey: part.to_grey(), edges: None };
             for (step, stage) in stages {
-                stage(&step.call(scene, &area), &mut work);
+                stage(&step.args(scene, &area), &mut work);
             }
             part.set_grey(&work.grey);
         }
@@ -255,7 +258,7 @@ impl<'a> References<'a> {
 /// Whether no stage decides anything on levels that a filter made, which each device rounds in its own way.
 pub fn is_repeatable(chain: &Chain) -> bool {
     let is_filter = |step: &&Step| matches!(step.stage.role, Role::Filter | Role::VideoFilter);
-    chain.0.iter().skip_while(|step| !is_filter(step)).all(|step| is_filter(&step))
+    chain.steps().iter().skip_while(|step| !is_filter(step)).all(|step| is_filter(&step))
 }
 
 /// How two results differ, in grey levels.

@@ -38,7 +38,7 @@ pub(super) fn check(lanes: &Lanes, others: &[Lanes], settings: &Settings) -> Res
         source.as_mut().copy_from_slice(pixels);
         let report = engine
             .process(Picture::new(target.as_mut(), format.width(), format)?.reading(source.as_ref())?)?;
-        if settings.chain.0.len() == 1 {
+        if settings.chain.steps().len() == 1 {
             let mut defined = Plane::new(&mut pixels[..], format.width(), format)?;
             if settings.region.is_auto() {
                 ensure!(report.region.view == View::Scan, "no scan area was found");

@@ -6,7 +6,7 @@ use despeckle_engine::frame::Bitmap;
 use despeckle_engine::network::AREA;
 use despeckle_engine::scene::marks::reference::Memory;
 use despeckle_engine::scene::marks::{Tint, reference};
-use despeckle_engine::scene::{Area, Snapshot, Surveyor};
+use despeckle_engine::scene::{Area, Detector, Snapshot};
 use despeckle_engine::{
     Engine, Format, Frame, Lanes, Layout, Marks, Picture, Range, Settings, View, network,
 };
@@ -42,7 +42,7 @@ fn screen((width, height): Size, format: VideoFormat, woven: bool) -> Result<med
 pub(super) fn area(device: &Device) -> Result<String> {
     gst::init()?;
     let features = Snapshot::of(&screen((641, 479), VideoFormat::I420, false)?.picture()?).features();
-    let found = Surveyor::default().infer(device, &features)?;
+    let found = Detector::default().infer(device, &features)?;
     let expected = network::reference::run(&AREA, Snapshot::CELLS, features);
     let error = |(a, b): (&f32, &f32)| (a - b).abs() / (1.0 + a.abs());
     let worst = izip!(&expected, &found).map(error).max_by(f32::total_cmp).context("it gave nothing")?;

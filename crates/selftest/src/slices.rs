@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 use despeckle_engine::frame::{Plane, PlaneRef, Rect};
-use despeckle_engine::stage::{STAGES, Slices};
+use despeckle_engine::stage::Slices;
+use despeckle_engine::stages::STAGES;
 use despeckle_engine::{
-    Chain, Engine, Format, Lanes, Layout, Picture, Range, Region, Report, Settings, VolumeEngine,
+    Batching, Chain, Engine, Format, Lanes, Layout, Picture, Range, Region, Report, Settings, tall,
 };
 use rand::prelude::*;
 
@@ -19,10 +20,10 @@ pub fn check_slices(
     reports: &[Report],
 ) -> Result<()> {
     let (bounds, height) = (input.format().bounds(), input.height() / reports.len());
-    let is_pooled = |step: &despeckle_engine::stage::Step| pooling && step.stage.slices == Slices::Pooled;
+    let is_pooled = |step: &despeckle_engine::chain::Step| pooling && step.stage.slices == Slices::Pooled;
     let mut findings = vec![serde_json::Map::new(); reports.len()];
-    for steps in chain.0.chunk_by(|a, b| is_pooled(a) == is_pooled(b)) {
-        let mut engine = Engine::new(lanes, Settings::new(Chain(steps.to_vec()), Region::full()));
+    for steps in chain.steps().chunk_by(|a, b| is_pooled(a) == is_pooled(b)) {
+        let mut engine = Engine::new(lanes, Settings::new(Chain::of(steps), Region::full()));
         let span = if is_pooled(&steps[0]) { reports.len() } else { 1 };
         for (index, findings) in findings.chunks_mut(span).enumerate() {
             let part = input.part_mut(Rect { y: index * height, height: span * height, ..bounds }, 1);
@@ -50,7 +51,8 @@ pub(super) fn check(lanes: &Lanes) -> Result<String> {
         if slices > 1000 && text != "features" {
             continue;
         }
-        let format = VolumeEngine::tall(Format::new(width, height, layout, Range::Full)?, slices)?;
+        let slice = Format::new(width, height, layout, Range::Full)?;
+        let format = tall(slice, slices)?;
         // Each slice has a contrast of its own.
         let sample = |at: usize| random.random::<u8>() / (1 + at / (format.row_bytes() * height) % 4) as u8;
         let input = Plane::new(
@@ -58,8 +60,10 @@ pub(super) fn check(lanes: &Lanes) -> Result<String> {
             format.row_bytes(),
             format,
         )?;
-        let (chain, mut output) = (text.parse()?, input.clone());
-        let reports = VolumeEngine::new(lanes, &chain, pooling).process(output.view_mut(), height)?;
+        let (chain, mut output) = (text.parse::<Chain>()?, input.clone());
+        let batching = if pooling { Batching::Volume(slices) } else { Batching::Slices };
+        let settings = Settings::new(chain.clone(), Region::full()).with_batching(batching);
+        let reports = Engine::new(lanes, settings).process_volume(output.bytes_mut(), slice)?;
         check_slices(lanes, &chain, pooling, input, output.view(), &reports)
             .with_context(|| format!("{text} on {width}x{height}x{slices}, pooling {pooling}"))?;
         cases += 1;

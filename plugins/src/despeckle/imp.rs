@@ -41,7 +41,7 @@ impl Despeckle {
         };
         let device = checked.map_err(|fault| gst::error_msg!(gst::LibraryError::Settings, ("{fault}")))?;
         let lanes = Lanes::open(&device).map_err(|error| message_for(&error))?;
-        if let Some(why) = lanes.fallback().or(lanes.left_out()) {
+        if let Some(why) = lanes.notice() {
             gst::element_imp_info!(self, gst::ResourceError::NotFound, ("{why}"));
         }
         gst::info!(CAT, imp = self, "running on {lanes}");

@@ -224,9 +224,9 @@ impl Bench {
         } else {
             // A few decisions may fall the other way. Given the same input, none may.
             ensure!(mismatch.mean() < 1.0, "it is off by {:.1} levels on average", mismatch.mean());
-            for step in &settings.chain.0 {
+            for step in settings.chain.steps() {
                 let (alone, mut output) =
-                    (settings.clone().with_chain(Chain(vec![step.clone()])), input.clone());
+                    (settings.clone().with_chain(Chain::of(std::slice::from_ref(step))), input.clone());
                 let report = Engine::new(&self.lanes, alone.clone()).process(Picture::new(
                     &mut output,
                     self.format.row_bytes(),

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use despeckle_engine::frame::Plane;
-use despeckle_engine::{Chain, Format, Lanes, Latencies, VolumeEngine};
+use despeckle_engine::{Batching, Chain, Engine, Format, Lanes, Latencies, Region, Settings, tall};
 use despeckle_lab::phantom::Scanner;
 use despeckle_selftest::check_slices;
 use despeckle_system::interrupt;
@@ -15,22 +15,23 @@ use crate::cli::print;
 const LEAST_ROUNDS: usize = 5;
 
 pub(super) fn run(args: &Args, lanes: &Lanes, chain: &Chain, slice: Format, slices: usize) -> Result<()> {
-    let format = VolumeEngine::tall(slice, slices)?;
+    let format = tall(slice, slices)?;
     let (mut scanner, mut input) = (Scanner::new(slice.width(), slice.height(), 0), Vec::new());
     for _ in 0..slices {
         interrupt::check()?;
         input.extend(scanner.speckled());
         scanner.advance();
     }
-    let (mut engine, mut memory) =
-        (VolumeEngine::new(lanes, chain, args.whole_volume), lanes.allocate(input.len())?);
+    let batching = if args.whole_volume { Batching::Volume(slices) } else { Batching::Slices };
+    let settings = Settings::new(chain.clone(), Region::full()).with_batching(batching);
+    let (mut engine, mut memory) = (Engine::new(lanes, settings), lanes.allocate(input.len())?);
     let (mut latencies, mut reports, start) = (Latencies::new(1 << 20), Vec::new(), Instant::now());
     // The first round allocates, and is not timed.
     for round in (0..).take_while(|&round| round <= LEAST_ROUNDS || start.elapsed() < args.seconds) {
         interrupt::check()?;
         memory.as_mut().copy_from_slice(&input);
         let start = Instant::now();
-        reports = engine.process(Plane::new(memory.as_mut(), format.width(), format)?, slice.height())?;
+        reports = engine.process_volume(memory.as_mut(), slice)?;
         (round > 0).then(|| latencies.record(start.elapsed()));
     }
     // Other chains go slice by slice through the engine, which `bench` checks without --slices.

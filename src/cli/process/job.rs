@@ -5,9 +5,9 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use despeckle_engine::chain::Step;
 use despeckle_engine::frame::Rect;
-use despeckle_engine::stage::Step;
-use despeckle_engine::{Chain, Engine, Error, Frame, Lanes, Report, Settings};
+use despeckle_engine::{Batching, Chain, Engine, Error, Frame, Lanes, Marks, Region, Report, Settings};
 use despeckle_media::{
     ClipFrame, Destination, Input, Orientation, ReadOptions, Reader, WriteOptions, Writer, side_by_side,
 };
@@ -19,7 +19,6 @@ use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::Args;
-use super::filter::Filter;
 use super::mask::MaskOutput;
 use super::summary::{Summary, Tally};
 use crate::cli::options::with_fallback;
@@ -38,13 +37,13 @@ pub(super) struct Worker<'a> {
     settings: &'a Settings,
     /// A batch's lanes. Without them, they are opened when the input proves readable.
     shared: Option<&'a Lanes>,
-    /// Left by the last input.
-    filter: Option<Filter>,
+    /// Left by the last input, with its threads and its memory on the devices.
+    engine: Option<Engine<ClipFrame>>,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(args: &'a Args, settings: &'a Settings, shared: Option<&'a Lanes>) -> Self {
-        Self { args, settings, shared, filter: None }
+        Self { args, settings, shared, engine: None }
     }
 
     /// Returns the outputs, whole but not yet in their places.
@@ -56,7 +55,7 @@ impl<'a> Worker<'a> {
             if lanes.has_gpu() == usual.has_gpu() {
                 return self.process_on(lanes, input, reader, outputs.clone());
             }
-            // The next input tries the GPU again, so it must not be left a filter on the CPU.
+            // The next input tries the GPU again, so it must not be left an engine on the CPU.
             Self::new(self.args, self.settings, self.shared).process_on(lanes, input, reader, outputs.clone())
         })
     }
@@ -93,7 +92,7 @@ impl<'a> Worker<'a> {
             && !args.crop
             && mask.is_none()
             && review.is_none()
-            && !settings.chain.0.iter().any(Step::uses_edges)
+            && !settings.chain.steps().iter().any(Step::is_detector)
             && !settings.region.is_placed();
         let recorded = if as_stored { stored } else { Orientation::default() };
         let options = WriteOptions {
@@ -120,17 +119,39 @@ impl<'a> Worker<'a> {
             results,
             summary,
         };
-        let mut filter = Filter::new(args, settings, lanes, &reader.facts, self.filter.take());
+        let mut engine = self
+            .engine
+            .take()
+            .unwrap_or_else(|| Engine::with_depth(lanes, Settings::default(), lanes.depth()));
+        engine.forget();
+        engine.set(self.settings_for(&reader));
         while let Some(frame) = reader.next()? {
-            job.push(&mut filter, ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame })?;
+            job.push(&mut engine, ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame })?;
         }
-        while let Some(finished) = filter.pop(true) {
+        while let Some(finished) = engine.pop() {
             job.write(finished)?;
         }
-        self.filter = Some(filter).filter(|_| memory.is_small());
+        self.engine = Some(engine).filter(|_| memory.is_small());
         job.summary.remarks.salvaged = reader.is_salvaged;
         let (stagings, summary) = job.close(reader.warnings)?;
         Ok((stagings, Summary { seconds: start.elapsed().as_secs_f64(), ..summary }))
+    }
+
+    /// The settings as they apply to one input.
+    fn settings_for(&self, reader: &Reader) -> Settings {
+        let (region, facts) = (&self.settings.region, &reader.facts);
+        let settings = self.settings.clone().with_batching(match facts.volume_slices {
+            slices if self.args.whole_volume => Batching::Volume(slices.unwrap_or(usize::MAX)),
+            Some(_) => Batching::Slices,
+            None => Batching::None,
+        });
+        // A slice is no scanner's screen, however much it may look like one. Blanking takes nothing on trust.
+        let is_no_screen = facts.volume_slices.is_some() || facts.is_no_ultrasound;
+        if !is_no_screen || region.is_auto() && settings.blank_outside {
+            return settings.with_region(region.guided_by(&facts.scan_areas));
+        }
+        let marks = settings.marks.or(Some(Marks::Filter));
+        settings.with_region(if region.is_auto() { Region::full() } else { region.clone() }).with_marks(marks)
     }
 
     fn open(&self, input: &Input) -> Result<Reader> {
@@ -157,8 +178,8 @@ impl<'a> Worker<'a> {
     /// Reads the whole input once, for a box that holds the region of every frame that has one.
     fn find_crop(&self, input: &Input, lanes: &Lanes, destination: &Destination) -> Result<Option<Rect>> {
         let (mut reader, mut tally, mut first) = (self.open(input)?, Tally::default(), None);
-        let settings = super::filter::settings_for(self.settings, &reader.facts);
-        let mut engine = Engine::new(lanes, settings.with_chain(Chain(Vec::new())).with_draw_region(false));
+        let settings = self.settings_for(&reader);
+        let mut engine = Engine::new(lanes, settings.with_chain(Chain::empty()).with_draw_region(false));
         let name = || input.path.display().to_string();
         while let Some(frame) = reader.next()? {
             interrupt::check()?;
@@ -196,12 +217,12 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn push(&mut self, filter: &mut Filter, frame: ClipFrame) -> Result<()> {
+    fn push(&mut self, engine: &mut Engine<ClipFrame>, frame: ClipFrame) -> Result<()> {
         if self.args.compare || self.review.is_some() {
             self.originals.push_back(frame.duplicate()?);
         }
-        filter.push(frame).with_context(|| self.summary.input.display().to_string())?;
-        while let Some(finished) = filter.pop(false) {
+        engine.push(frame).map_err(Error::from).with_context(|| self.summary.input.display().to_string())?;
+        while let Some(finished) = engine.pop_due() {
             self.write(finished)?;
         }
         Ok(())

@@ -2,7 +2,6 @@
 
 mod batch;
 mod crashes;
-mod filter;
 mod job;
 mod ledger;
 mod listing;

@@ -1,30 +1,43 @@
-//! A private pool of threads, and the instruction set that they use.
+//! A pool of threads, and the instruction set that they use.
+
+use std::sync::{Arc, Weak};
 
 use fearless_simd::Level;
-use parking_lot::FairMutex;
+use parking_lot::{FairMutex, Mutex};
 use rayon::iter::ParallelIterator;
 
 use super::simd;
 use crate::error::{Error, Result};
 
+const MAX_THREADS: usize = 1024;
+
 pub struct Cpu {
-    pool: rayon::ThreadPool,
+    pool: Arc<Pool>,
     level: Level,
-    /// A frame takes every thread, so streams that share the lane take turns, in order of arrival.
+}
+
+struct Pool {
+    threads: rayon::ThreadPool,
+    /// A frame takes every thread, so streams that share the pool take turns, in order of arrival.
     turn: FairMutex<()>,
 }
 
-impl Cpu {
-    pub fn cores() -> usize {
-        std::thread::available_parallelism().map_or(1, usize::from)
-    }
+/// Lanes with the same key share a pool.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct PoolKey {
+    pub threads: usize,
+    pub is_pinned: bool,
+    /// Tells the CPU lanes of one list apart.
+    pub lane: usize,
+}
 
-    pub fn new(threads: usize, level: Level) -> Result<Self> {
-        // In a virtual machine, Linux wakes a thread on its waker's core sooner than on a halted
-        // one, and a frame that follows a pause takes up to 40% longer. So a pool that has a
-        // thread for every core keeps each on its own.
-        let cores = core_affinity::get_core_ids().filter(|cores| cores.len() == threads);
-        let pool = rayon::ThreadPoolBuilder::new()
+impl Pool {
+    fn new(threads: usize, is_pinned: bool) -> Result<Arc<Self>> {
+        if threads > MAX_THREADS {
+            return Err(Error::Setting(format!("at most {MAX_THREADS} threads can be used")));
+        }
+        let cores = core_affinity::get_core_ids().filter(|cores| is_pinned && cores.len() == threads);
+        let threads = rayon::ThreadPoolBuilder::new()
             .start_handler(move |index| {
                 if let Some(cores) = &cores {
                     core_affinity::set_for_current(cores[index]);
@@ -34,7 +47,34 @@ impl Cpu {
             .thread_name(|index| format!("despeckle-cpu{index}"))
             .build()
             .map_err(|error| Error::Device(format!("cannot start the CPU threads: {error}")))?;
-        Ok(Self { pool, level, turn: FairMutex::new(()) })
+        Ok(Arc::new(Self { threads, turn: FairMutex::new(()) }))
+    }
+}
+
+impl Cpu {
+    pub fn cores() -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    }
+
+    /// With threads of its own.
+    pub fn new(threads: usize, level: Level) -> Result<Self> {
+        Ok(Self { pool: Pool::new(threads, false)?, level })
+    }
+
+    /// With the threads that the process has for `key`, which last for as long as any lane uses them.
+    pub(super) fn shared(key: PoolKey, level: Level) -> Result<Self> {
+        static POOLS: Mutex<Vec<(u32, PoolKey, Weak<Pool>)>> = Mutex::new(Vec::new());
+        let (mut pools, process) = (POOLS.lock(), std::process::id());
+        // A pool's threads do not follow a fork.
+        pools.retain(|(owner, _, pool)| *owner == process && pool.strong_count() > 0);
+        if let Some(pool) =
+            pools.iter().filter(|(_, known, _)| *known == key).find_map(|(.., pool)| pool.upgrade())
+        {
+            return Ok(Self { pool, level });
+        }
+        let pool = Pool::new(key.threads, key.is_pinned)?;
+        pools.push((process, key, Arc::downgrade(&pool)));
+        Ok(Self { pool, level })
     }
 
     pub fn level(&self) -> Level {
@@ -42,15 +82,15 @@ impl Cpu {
     }
 
     pub fn describe(&self) -> String {
-        let threads = self.pool.current_num_threads();
+        let threads = self.pool.threads.current_num_threads();
         let plural = if threads == 1 { "" } else { "s" };
         format!("cpu ({}, {threads} thread{plural})", simd::name(self.level))
     }
 
     /// Does one frame's work inside the pool.
     pub fn run<R: Send>(&self, work: impl FnOnce(Level) -> R + Send) -> R {
-        let _turn = self.turn.lock();
-        self.pool.install(|| work(self.level))
+        let _turn = self.pool.turn.lock();
+        self.pool.threads.install(|| work(self.level))
     }
 }
 

@@ -3,12 +3,15 @@
 mod choice;
 pub mod cpu;
 pub mod cuda;
+mod lanes;
 pub(crate) mod padded;
 pub(crate) mod rounds;
+pub(crate) mod sequence;
 pub mod simd;
 
-pub use choice::DeviceChoice;
-pub(crate) use choice::{Choice, DeviceId};
+pub use choice::{DeviceChoice, DeviceId};
+pub(crate) use lanes::Lane;
+pub use lanes::Lanes;
 
 pub enum Device {
     Cpu(cpu::Cpu),

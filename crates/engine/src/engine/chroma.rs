@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use super::executor::{Executor, Task};
-use super::lanes::Lane;
+use crate::backend::{Backend, Task};
+use crate::chain::Step;
+use crate::device::Lane;
 use crate::error::Result;
 use crate::frame::{Components, Picture};
-use crate::scene::{Area, Scene, Spectrum};
-use crate::stage::Step;
+use crate::scene::{Area, Scene, SceneEstimator};
 
 pub(super) struct ChromaPass {
     /// Each component has a past of its own.
-    executors: [Executor; 2],
+    backends: [Backend; 2],
     components: Components,
     steps: Vec<Step>,
 }
 
 impl ChromaPass {
     pub fn new(lane: &Arc<Lane>) -> Self {
-        let executors = [(); 2].map(|()| Executor::new(lane.clone()));
-        Self { executors, components: Components::default(), steps: Vec::new() }
+        let backends = [(); 2].map(|()| Backend::new(lane));
+        Self { backends, components: Components::default(), steps: Vec::new() }
     }
 
     /// Takes a frame as it came, and its whole chain.
@@ -35,22 +35,14 @@ impl ChromaPass {
     pub fn run(&mut self, area: &Area, follows: bool, picture: &mut Picture<'_>) -> Result<()> {
         let Some(shift) = picture.chroma_shift().filter(|_| !self.steps.is_empty()) else { return Ok(()) };
         let (luma, mut own) = (picture.plane.format(), None);
-        for (index, executor) in self.executors.iter_mut().enumerate() {
+        for (index, backend) in self.backends.iter_mut().enumerate() {
             let Some(plane) = self.components.plane(picture, index) else { return Ok(()) };
             let Some(area) = own.get_or_insert_with(|| area.of_chroma(shift, luma, plane.format())) else {
                 return Ok(());
             };
-            let scene = |picture: &Picture<'_>| Scene {
-                spectrum: Spectrum::measure(picture.input(), area),
-                follows,
-                ..Scene::default()
-            };
-            executor.run(
-                Task { steps: &self.steps, area, marks: None },
-                scene,
-                &mut Picture::of(plane),
-                None,
-            )?;
+            let mut estimator =
+                SceneEstimator::new(Scene { follows, ..Scene::default() }).measuring_spectrum(Some(area));
+            backend.run(Task::new(&self.steps, area), &mut estimator, &mut Picture::of(plane))?;
         }
         self.components.merge(picture, area.rect, area.row_step);
         Ok(())

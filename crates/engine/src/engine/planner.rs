@@ -3,28 +3,37 @@
 
 use std::sync::Arc;
 
-use super::follower::{Follower, Marking, Selection};
-use super::{Lanes, Settings};
+use super::Settings;
+use super::region::{MarkPlan, RegionLayout, RegionTracker};
+use crate::chain::Chain;
+use crate::device::Lanes;
 use crate::error::Result;
 use crate::frame::{Format, Picture, Range};
-use crate::scene::{Change, Noise, NoiseTracker};
-use crate::stage::{Chain, Step};
+use crate::scene::{Area, Change, NoiseTracker, Scene, SceneEstimator};
+use crate::strips::Strips;
 
-/// What a lane needs to filter one frame, but for its noise.
-pub(super) struct Order {
+/// What a lane needs to filter one frame.
+pub(super) struct FramePlan {
     pub chain: Arc<Chain>,
-    pub selection: Selection,
-    pub marking: Marking,
+    pub layout: RegionLayout,
+    pub marks: MarkPlan,
     pub range: Range,
-    /// As in [`Scene`](crate::scene::Scene).
-    pub follows: bool,
+    /// As far as it is known.
+    pub scene: Scene,
     pub draw_region: bool,
     pub blank_outside: bool,
     pub in_strips: bool,
 }
 
+impl FramePlan {
+    /// Where the noise is measured, if a stage asks for it.
+    pub fn noise_area(&self) -> Option<&Area> {
+        self.layout.areas.first().filter(|_| self.chain.needs_noise())
+    }
+}
+
 pub(super) struct Planner {
-    /// The settings' chain, in a form that orders can share.
+    /// The settings' chain, in a form that plans can share.
     chain: Arc<Chain>,
     settings: Settings,
     lanes: Lanes,
@@ -35,7 +44,7 @@ pub(super) struct Planner {
 struct History {
     format: Format,
     range: Range,
-    follower: Follower,
+    region: RegionTracker,
     noise: NoiseTracker,
     /// Whether the last frame went through this same chain, in the same rectangle.
     follows: bool,
@@ -66,11 +75,16 @@ impl Planner {
     }
 
     pub fn is_settled(&self) -> bool {
-        self.history.as_ref().is_none_or(|history| history.follower.is_settled())
+        self.history.as_ref().is_none_or(|history| history.region.is_settled())
     }
 
-    /// After an error, nothing is remembered.
-    pub fn plan(&mut self, picture: &mut Picture<'_>) -> Result<Order> {
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The plan lacks the noise, which must then be measured with [`Planner::noise_tracker`]. After an error,
+    /// nothing is remembered.
+    pub fn plan(&mut self, picture: &mut Picture<'_>) -> Result<FramePlan> {
         let (settings, format) = (&self.settings, picture.input().format());
         // Mixed video changes its interlacing by the frame, and is still one scene.
         let known =
@@ -78,34 +92,39 @@ impl Planner {
         let mut history = known.unwrap_or_else(|| History {
             format,
             range: format.range,
-            follower: Follower::new(&self.lanes),
+            region: RegionTracker::new(&self.lanes),
             noise: NoiseTracker::default(),
             follows: false,
         });
         if format.range == Range::Used {
             history.range = history.range.union(picture.input().used_range());
         }
-        let (range, before) = (history.range, history.follower.rect());
-        let (change, selection, marking) =
-            history.follower.follow(&picture.reborrow().with_range(range), settings)?;
+        let (range, before) = (history.range, history.region.rect());
+        let (change, layout, marks) =
+            history.region.follow(&picture.reborrow().with_range(range), settings)?;
         if change == Change::Layout {
             history.noise = NoiseTracker::default();
         }
         let follows = std::mem::replace(&mut history.follows, true)
             && change != Change::Layout
-            && history.follower.rect() == before;
+            && history.region.rect() == before;
         self.history = Some(history);
-        let in_strips = settings.split_strips && self.chain.0.iter().any(Step::uses_edges);
+        let in_strips = settings.split_strips && Strips::suit(self.chain.steps());
         let (chain, &Settings { draw_region, blank_outside, .. }) = (self.chain.clone(), settings);
-        Ok(Order { chain, selection, marking, range, follows, draw_region, blank_outside, in_strips })
+        let scene = Scene { follows, ..Scene::default() };
+        Ok(FramePlan { chain, layout, marks, range, scene, draw_region, blank_outside, in_strips })
     }
 
-    /// The noise of the picture that was just planned. Call it once for each.
-    pub fn noise(&mut self, picture: &Picture<'_>) -> Noise {
-        let Some(History { follower, range, noise, .. }) = &mut self.history else { return Noise::default() };
-        let area = follower.areas().first().filter(|_| self.chain.needs_noise());
-        area.map_or_else(Noise::default, |area| {
-            noise.observe(picture.input().with_range(*range).part(area.rect, area.row_step), area)
-        })
+    pub fn noise_tracker(&mut self) -> Option<&mut NoiseTracker> {
+        self.history.as_mut().map(|history| &mut history.noise)
+    }
+
+    /// For a frame that runs on another thread.
+    pub fn plan_with_noise(&mut self, picture: &mut Picture<'_>) -> Result<FramePlan> {
+        let plan = self.plan(picture)?;
+        let scene = SceneEstimator::new(plan.scene)
+            .measuring_noise(self.noise_tracker(), plan.noise_area())
+            .scene(picture.input().with_range(plan.range));
+        Ok(FramePlan { scene, ..plan })
     }
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::follower::{Marking, Selection};
 use super::painting;
+use super::region::{MarkPlan, RegionLayout};
+use crate::chain::Findings;
 use crate::frame::{Bitmap, Format, Picture, Rect};
 use crate::scene::{Area, Region, Scene, View};
+use crate::stage::{Circle, Class, Finding, Line, Statistics};
 
 /// What the engine found in a frame.
 #[derive(Clone, Debug, Default)]
@@ -15,14 +17,17 @@ use crate::scene::{Area, Region, Scene, View};
 pub struct Report {
     /// The estimate of the noise, if a stage asked for one.
     pub sigma: Option<f32>,
-    /// The results of measuring stages, under their names.
+    /// The results of measuring stages as JSON, under their names. Methods such as [`Report::lines`] give
+    /// them typed.
     pub findings: Map<String, Value>,
     /// Where it worked.
     pub region: RegionReport,
     /// Whether blanking found no scan to keep, and so made the whole frame black.
     pub is_black: bool,
+    #[doc(hidden)]
     pub scene: Scene,
-    pub(super) selection: Selection,
+    typed: Findings,
+    pub(super) layout: RegionLayout,
     /// For each area, its pixels that are no mark. It is empty if marks were not looked for.
     pub(super) unmarked: Vec<Arc<Bitmap>>,
 }
@@ -59,15 +64,74 @@ impl RegionReport {
 }
 
 impl Report {
-    pub(super) fn of(selection: &Selection, marking: &Marking) -> Self {
-        let unmarked = if let Marking::Found(unmarked) = marking { unmarked.clone() } else { Vec::new() };
-        Self { region: selection.region, selection: selection.clone(), unmarked, ..Self::default() }
+    pub(super) fn of(layout: &RegionLayout, marks: &MarkPlan) -> Self {
+        let unmarked = if let MarkPlan::Found(unmarked) = marks { unmarked.clone() } else { Vec::new() };
+        Self { region: layout.region, layout: layout.clone(), unmarked, ..Self::default() }
     }
 
     /// For a frame that is filtered whole.
     pub(super) fn of_whole(format: Format) -> Self {
         let areas = vec![Area { rect: format.bounds(), row_step: 1, mask: None }];
-        Self::of(&Selection::new(View::Picture, areas, format), &Marking::None)
+        Self::of(&RegionLayout::new(View::Picture, areas, format), &MarkPlan::None)
+    }
+
+    pub(super) fn add(&mut self, findings: Findings) {
+        self.findings.extend(findings.iter().map(|(name, finding)| ((*name).to_owned(), finding.to_json())));
+        self.typed.extend(findings);
+    }
+
+    /// Adds what a later part of the chain found.
+    pub(super) fn absorb(&mut self, later: &Self) {
+        self.sigma = self.sigma.or(later.sigma);
+        self.add(later.typed.clone());
+    }
+
+    fn last<'a, T>(&'a self, pick: impl Fn(&'a Finding) -> Option<T>) -> Option<T> {
+        self.typed.iter().rev().find_map(|(_, finding)| pick(finding))
+    }
+
+    /// How many pixels the edges have, if the chain has `canny`.
+    pub fn edge_pixels(&self) -> Option<u64> {
+        self.last(|finding| if let Finding::Edges(edge_pixels) = finding { Some(*edge_pixels) } else { None })
+    }
+
+    /// The strongest first, if the chain has `lines`.
+    pub fn lines(&self) -> Option<&[Line]> {
+        self.last(|finding| if let Finding::Lines(lines) = finding { Some(&lines[..]) } else { None })
+    }
+
+    /// The strongest first, if the chain has `circles`.
+    pub fn circles(&self) -> Option<&[Circle]> {
+        self.last(|finding| if let Finding::Circles(circles) = finding { Some(&circles[..]) } else { None })
+    }
+
+    /// If the chain has `features`, and the region has a pixel.
+    pub fn statistics(&self) -> Option<Statistics> {
+        self.last(
+            |finding| if let Finding::Statistics(statistics) = finding { Some(*statistics) } else { None },
+        )
+    }
+
+    /// The darkest first, if the chain has `kmeans`.
+    pub fn classes(&self) -> Option<&[Class]> {
+        self.last(|finding| if let Finding::Classes(classes) = finding { Some(&classes[..]) } else { None })
+    }
+
+    /// For each pixel of the frame, row after row, whether it is in the region. Marks count as inside.
+    pub fn region_mask(&self) -> Vec<bool> {
+        self.mask_of(self.areas())
+    }
+
+    /// As [`Report::region_mask`], but without the marks that were kept: exactly what was filtered.
+    pub fn filtered_mask(&self) -> Vec<bool> {
+        self.mask_of(&self.filtered_areas())
+    }
+
+    fn mask_of(&self, areas: &[Area]) -> Vec<bool> {
+        let [width, height] = self.layout.size;
+        let mut flags = vec![0; width * height];
+        (0..height).for_each(|y| Area::flag_row(areas, y, &mut flags[y * width..][..width]));
+        flags.into_iter().map(|flag| flag != 0).collect()
     }
 
     /// What a user should be told about this frame's region, if anything.
@@ -87,8 +151,9 @@ impl Report {
     }
 
     /// The region with its marks, for each field.
+    #[doc(hidden)]
     pub fn areas(&self) -> &Arc<[Area]> {
-        &self.selection.areas
+        &self.layout.areas
     }
 
     /// The region less the marks that are known so far.
@@ -97,11 +162,13 @@ impl Report {
         self.unmarked.get(field).map_or_else(|| whole.clone(), |unmarked| whole.narrowed_to(unmarked))
     }
 
+    #[doc(hidden)]
     pub fn filtered_areas(&self) -> Vec<Area> {
         (0..self.areas().len()).map(|field| self.filtered_area(field)).collect()
     }
 
     /// Exactly the pixels that were filtered.
+    #[doc(hidden)]
     pub fn filtered_region(&self) -> Region {
         Region::found(&self.filtered_areas())
     }
@@ -114,6 +181,7 @@ impl Report {
     }
 
     /// Makes black all of `picture` that is outside this frame's region.
+    #[doc(hidden)]
     pub fn blank_outside(&self, picture: &mut Picture<'_>) {
         painting::blank_outside(picture, self.areas());
     }

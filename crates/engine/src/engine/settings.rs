@@ -1,7 +1,7 @@
 //! What a caller asks the engine to do.
 
+use crate::chain::Chain;
 use crate::scene::{Marks, Region};
-use crate::stage::Chain;
 
 /// What to do to each frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,9 +22,25 @@ pub struct Settings {
     /// Whether the lanes share each frame's edges and Hough transforms in strips of rows, in place
     /// of taking a frame each. The result is the same.
     pub split_strips: bool,
-    /// Whether frames go on when a routine survey of the screen is late. The same frames may then give
+    /// Whether frames go on when a routine detection of the screen is late. The same frames may then give
     /// other bytes from run to run.
     pub live: bool,
+    /// What the frames that are pushed have to do with each other.
+    pub batching: Batching,
+}
+
+/// Whether frames are the slices of a volume, which can be filtered several at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Batching {
+    /// They are not: each starts when it is pushed.
+    #[default]
+    None,
+    /// They may wait for others, where a GPU is faster on many at once. The result is the same.
+    Slices,
+    /// They wait until this many have been pushed, or one is popped. Stages that go by a histogram take
+    /// one of all these slices. All of each slice is filtered, whatever the region.
+    Volume(usize),
 }
 
 impl Settings {
@@ -75,6 +91,12 @@ impl Settings {
         Self { live, ..self }
     }
 
+    /// Sets [`Settings::batching`].
+    #[must_use]
+    pub fn with_batching(self, batching: Batching) -> Self {
+        Self { batching, ..self }
+    }
+
     /// [`Settings::marks`], or the region's default.
     pub fn marks_in_force(&self) -> Marks {
         let has_none = self.region == Region::full() || self.chain.is_for_video();
@@ -82,6 +104,7 @@ impl Settings {
     }
 
     /// With `full` for `auto` if the chain is for ordinary video. Blanking still needs a scan to be found.
+    #[doc(hidden)]
     pub fn resolved(self) -> Self {
         let is_whole = self.chain.is_for_video() && self.region.is_auto() && !self.blank_outside;
         if is_whole { Self { region: Region::full(), ..self } } else { self }

@@ -1,110 +1,86 @@
-//! A place for one frame on a lane.
+//! A place for one frame in flight, with the thread that runs it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use parking_lot::Mutex;
 
 use super::Report;
-use super::planner::Order;
-use super::relay::Leg;
-use super::runner::{Measure, Runner};
+use super::planner::FramePlan;
+use super::processor::Processor;
+use crate::device::Lanes;
+use crate::device::sequence::Ticket;
 use crate::error::{Error, Result};
-use crate::frame::{Frame, Picture};
-use crate::scene::Noise;
+use crate::frame::Frame;
 
 pub(super) struct Slot<F> {
-    /// A CPU lane does one frame at a time, so its slots share a runner and the memory in it.
-    runner: Arc<Mutex<Runner>>,
+    /// The lane and the processor that its frames usually go to.
+    pub lane: usize,
+    pub processor: usize,
     /// Started by the first frame that is not run on the caller's own thread.
-    worker: Option<Worker<F>>,
+    thread: Option<Thread<F>>,
 }
 
-struct Worker<F> {
-    orders: Sender<(F, Option<Leg>, Order, Noise)>,
+struct Thread<F> {
+    frames: Sender<(F, FramePlan, usize, Ticket<Box<Processor>>)>,
     results: Receiver<Result<(F, Report)>>,
-    thread: JoinHandle<()>,
-}
-
-/// A fault in a stage fails its frame, and not the program that hosts the engine.
-fn run(
-    runner: &Mutex<Runner>,
-    picture: Picture<'_>,
-    order: &Order,
-    noise: Measure<'_>,
-    leg: Option<Leg>,
-) -> Result<Report> {
-    let mut runner = leg.as_ref().map_or(runner, Leg::wait).lock();
-    let outcome = catch_unwind(AssertUnwindSafe(|| runner.run(picture, order, noise)));
-    // Some of its stages have seen the frame, and others have not.
-    outcome.unwrap_or_else(|_| Err(stopped())).inspect_err(|_| runner.reset())
-}
-
-pub(super) fn stopped() -> Error {
-    Error::Device("a lane stopped on an internal error".into())
+    handle: JoinHandle<()>,
 }
 
 impl<F: Frame> Slot<F> {
-    pub fn new(runner: Arc<Mutex<Runner>>) -> Self {
-        Self { runner, worker: None }
+    pub fn new(lane: usize, processor: usize) -> Self {
+        Self { lane, processor, thread: None }
     }
 
-    /// Filters a picture on this thread, which saves waking another.
-    pub fn run_here(
-        &self,
-        picture: Picture<'_>,
-        order: &Order,
-        noise: Measure<'_>,
-        leg: Option<Leg>,
-    ) -> Result<Report> {
-        run(&self.runner, picture, order, noise, leg)
+    /// Starts the thread, unless it runs already.
+    pub fn wake(&mut self, lanes: &Lanes) -> Result<()> {
+        if self.thread.is_none() {
+            self.thread = Some(Thread::spawn(lanes.clone())?);
+        }
+        Ok(())
     }
 
-    /// Hands a frame to the slot's thread. [`Slot::finish`] must come before the next.
-    pub fn start(&mut self, frame: F, leg: Option<Leg>, order: Order, noise: Noise) -> Result<()> {
-        let worker = match &mut self.worker {
-            Some(worker) => worker,
-            none => none.insert(Worker::spawn(self.runner.clone())?),
-        };
-        worker.orders.send((frame, leg, order, noise)).map_err(|_| stopped())
+    /// Hands a frame to the thread. [`Slot::finish`] must come before the next, and tells of any failure.
+    pub fn start(&self, frame: F, plan: FramePlan, lane: usize, ticket: Ticket<Box<Processor>>) {
+        if let Some(thread) = &self.thread {
+            thread.frames.send((frame, plan, lane, ticket)).ok();
+        }
     }
 
     pub fn is_done(&self) -> bool {
-        self.worker.as_ref().is_some_and(|worker| !worker.results.is_empty())
+        self.thread.as_ref().is_some_and(|thread| !thread.results.is_empty())
     }
 
     pub fn finish(&self) -> Result<(F, Report)> {
-        self.worker.as_ref().and_then(|worker| worker.results.recv().ok()).ok_or_else(stopped)?
+        self.thread.as_ref().and_then(|thread| thread.results.recv().ok()).ok_or_else(Error::panicked)?
     }
 }
 
-impl<F: Frame> Worker<F> {
-    fn spawn(runner: Arc<Mutex<Runner>>) -> Result<Self> {
-        let ((orders, inbox), (outbox, results)) = (bounded::<(F, _, Order, _)>(1), bounded(1));
+impl<F: Frame> Thread<F> {
+    fn spawn(lanes: Lanes) -> Result<Self> {
+        let ((frames, inbox), (outbox, results)) = (bounded::<(F, _, _, _)>(1), bounded(1));
         let work = move || {
-            for (mut frame, leg, order, noise) in inbox {
-                let report =
-                    frame.picture().and_then(|picture| run(&runner, picture, &order, &mut |_| noise, leg));
+            for (mut frame, plan, lane, ticket) in inbox {
+                let report = Processor::take_turn(&lanes, lane, ticket, |processor| {
+                    processor.run(frame.picture()?, &plan, None)
+                });
                 if outbox.send(report.map(|report| (frame, report))).is_err() {
                     break;
                 }
             }
         };
-        let thread = std::thread::Builder::new().name("despeckle-slot".into()).spawn(work);
-        let thread =
-            thread.map_err(|error| Error::Device(format!("cannot start a lane's thread: {error}")))?;
-        Ok(Self { orders, results, thread })
+        let handle = std::thread::Builder::new().name("despeckle-slot".into()).spawn(work);
+        let handle =
+            handle.map_err(|error| Error::Device(format!("cannot start a lane's thread: {error}")))?;
+        Ok(Self { frames, results, handle })
     }
 }
 
 impl<F> Drop for Slot<F> {
     fn drop(&mut self) {
-        if let Some(Worker { orders, thread, .. }) = self.worker.take() {
-            drop(orders);
+        if let Some(Thread { frames, handle, .. }) = self.thread.take() {
+            drop(frames);
             // A panic there has already been reported, as its frame's error.
-            let _ = thread.join();
+            let _ = handle.join();
         }
     }
 }

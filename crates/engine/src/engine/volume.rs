@@ -1,14 +1,13 @@
 //! Runs a chain on slices that lie one below another in one tall plane.
 
-use itertools::Itertools;
-
-use super::executor::Executor;
-use super::{Engine, Lanes, Report, Settings};
-use crate::device::Device;
+use super::processor::Processor;
+use super::{Batching, Engine, Report, Settings};
+use crate::chain::{Chain, Step};
+use crate::device::{Device, Lanes};
 use crate::error::{Error, Result};
-use crate::frame::{Format, Picture, PlaneMut, Rect};
+use crate::frame::{Format, Picture, Plane, Rect};
 use crate::scene::Region;
-use crate::stage::{Chain, Slices, Step};
+use crate::stage::Slices;
 
 /// What a grid's blocks and a kernel's 32-bit places can reach.
 const MOST_ROWS: usize = 500_000;
@@ -17,90 +16,58 @@ const MOST_VOXELS: usize = 1 << 29;
 const VOXELS_TO_A_LAUNCH: usize = 1 << 24;
 const SLICES_TO_A_LAUNCH: usize = 1024;
 
-/// Part of the chain, and how it meets the slices.
-enum Pass {
-    /// One after another.
-    Apart(Engine),
-    /// Each by itself, but all in one launch.
-    Together(Chain, Box<Executor>),
-    /// As one picture.
-    Pooled(Engine),
-}
+/// The parts of a chain, each with how it meets the slices.
+pub(super) struct VolumePasses(Vec<(Slices, Engine)>);
 
-pub struct VolumeEngine(Vec<Pass>);
-
-impl VolumeEngine {
-    /// With `pooling`, stages that go by a histogram take one of all slices. All of each slice is filtered.
-    pub fn new(lanes: &Lanes, chain: &Chain, pooling: bool) -> Self {
-        let runs = chain.0.iter().chunk_by(|step| pooling && step.stage.slices == Slices::Pooled);
-        let pass = |(pooled, steps): (bool, Vec<Step>)| {
-            let chain = Chain(steps);
-            let engine = |chain| Engine::new(lanes, Settings::new(chain, Region::full()));
-            match () {
-                () if pooled => Pass::Pooled(engine(chain)),
-                () if Self::launches_together(lanes, &chain) => {
-                    Pass::Together(chain, Box::new(Executor::new(lanes.lanes[0].clone())))
-                }
-                () => Pass::Apart(engine(chain)),
-            }
+impl VolumePasses {
+    pub fn new(lanes: &Lanes, settings: &Settings) -> Self {
+        let pools = matches!(settings.batching, Batching::Volume(_));
+        let is_pooled = |step: &Step| pools && step.stage.slices == Slices::Pooled;
+        let pass = |steps: &[Step]| {
+            let chain = Chain::of(steps);
+            let how = match () {
+                () if is_pooled(&steps[0]) => Slices::Pooled,
+                () if launches_together(lanes, &chain) => Slices::Together,
+                () => Slices::Apart,
+            };
+            (how, Engine::new(lanes, Settings::new(chain, Region::full())))
         };
-        Self(runs.into_iter().map(|(pooled, steps)| (pooled, steps.cloned().collect())).map(pass).collect())
+        Self(settings.chain.steps().chunk_by(|a, b| is_pooled(a) == is_pooled(b)).map(pass).collect())
     }
 
-    pub fn launches_together(lanes: &Lanes, chain: &Chain) -> bool {
-        matches!(lanes.first(), Device::Cuda(_))
-            && !chain.0.is_empty()
-            && !chain.needs_noise()
-            && chain.0.iter().all(|step| step.stage.slices != Slices::Apart)
+    pub fn forget(&mut self) {
+        self.0.iter_mut().for_each(|(_, engine)| engine.forget());
     }
 
-    /// How many slices of this format are best given at once.
-    pub fn slices_to_a_launch(slice: Format) -> usize {
-        (VOXELS_TO_A_LAUNCH / (slice.width * slice.height))
-            .min(MOST_ROWS / slice.height)
-            .clamp(1, SLICES_TO_A_LAUNCH)
-    }
-
-    /// The plane that holds `slices` of this format.
-    pub fn tall(slice: Format, slices: usize) -> Result<Format> {
-        let height = slice.height.saturating_mul(slices);
-        if height > MOST_ROWS || height * slice.width > MOST_VOXELS {
+    pub fn process(&mut self, voxels: &mut [u8], slice: Format) -> Result<Vec<Report>> {
+        let (len, slice) = (slice.row_bytes() * slice.height, slice.interlaced(false));
+        if voxels.is_empty() || !voxels.len().is_multiple_of(len) {
             return Err(Error::Frame(format!(
-                "a whole volume is limited to {MOST_VOXELS} voxels in {MOST_ROWS} rows"
+                "{} bytes are no whole number of slices of {len}",
+                voxels.len()
             )));
         }
-        Ok(Format { height, interlaced: false, ..slice })
-    }
-
-    /// Returns a report for each slice of `height` rows.
-    pub fn process(&mut self, mut tall: PlaneMut<'_>, height: usize) -> Result<Vec<Report>> {
-        let format = tall.format();
-        let mut reports = vec![Report::of_whole(Format { height, ..format }); tall.height() / height];
-        let rows = |first: usize, slices: usize| Rect {
-            y: first * height,
-            height: slices * height,
-            ..format.bounds()
-        };
-        let most = Self::slices_to_a_launch(Format { height, ..format });
-        for pass in &mut self.0 {
-            match pass {
-                Pass::Apart(engine) => {
-                    for (index, report) in reports.iter_mut().enumerate() {
-                        report.absorb(engine.process(Picture::of(tall.part_mut(rows(index, 1), 1)))?);
-                    }
-                }
-                Pass::Together(chain, executor) => {
-                    for (index, reports) in reports.chunks_mut(most).enumerate() {
-                        let mut picture = Picture::of(tall.part_mut(rows(index * most, reports.len()), 1));
-                        executor
-                            .lane
-                            .clone()
-                            .attempt(|| executor.run_slices(&chain.0, &mut picture, reports))?;
-                    }
-                }
-                Pass::Pooled(engine) => {
-                    let found = engine.process(Picture::of(tall.view_mut()))?;
-                    reports.iter_mut().for_each(|report| report.absorb(found.clone()));
+        let format = tall(slice, voxels.len() / len)?;
+        let mut reports = vec![Report::of_whole(slice); voxels.len() / len];
+        let mut plane = Plane::new(voxels, format.row_bytes(), format)?;
+        for (how, engine) in &mut self.0 {
+            let count = match how {
+                Slices::Apart => 1,
+                Slices::Together => slices_to_a_launch(slice),
+                Slices::Pooled => reports.len(),
+            };
+            for (index, reports) in reports.chunks_mut(count).enumerate() {
+                let rows = Rect {
+                    y: index * count * slice.height,
+                    height: reports.len() * slice.height,
+                    ..slice.bounds()
+                };
+                let mut picture = Picture::of(plane.part_mut(rows, 1));
+                if *how == Slices::Together {
+                    engine.process_slices(&mut picture, reports)?;
+                } else {
+                    let found = engine.process(picture)?;
+                    reports.iter_mut().for_each(|report| report.absorb(&found));
                 }
             }
         }
@@ -108,10 +75,37 @@ impl VolumeEngine {
     }
 }
 
-impl Report {
-    /// Adds what a later part of the chain found.
-    fn absorb(&mut self, later: Self) {
-        self.sigma = self.sigma.or(later.sigma);
-        self.findings.extend(later.findings);
+impl Engine {
+    /// Takes a slice for each report in one launch, on the first lane.
+    fn process_slices(&mut self, picture: &mut Picture<'_>, reports: &mut [Report]) -> Result<()> {
+        let steps = self.planner.settings().chain.steps();
+        Processor::take_turn(&self.lanes, 0, self.processors[0].next(), |processor| {
+            processor.run_slices(steps, picture, reports)
+        })
     }
+}
+
+pub(super) fn launches_together(lanes: &Lanes, chain: &Chain) -> bool {
+    matches!(lanes.first(), Device::Cuda(_))
+        && !chain.steps().is_empty()
+        && !chain.needs_noise()
+        && chain.steps().iter().all(|step| step.stage.slices != Slices::Apart)
+}
+
+/// How many slices of this format are best given at once.
+pub(super) fn slices_to_a_launch(slice: Format) -> usize {
+    (VOXELS_TO_A_LAUNCH / (slice.width * slice.height))
+        .min(MOST_ROWS / slice.height)
+        .clamp(1, SLICES_TO_A_LAUNCH)
+}
+
+/// The plane that holds `slices` of this format.
+pub fn tall(slice: Format, slices: usize) -> Result<Format> {
+    let height = slice.height.saturating_mul(slices);
+    if height > MOST_ROWS || height * slice.width > MOST_VOXELS {
+        return Err(Error::Frame(format!(
+            "a whole volume is limited to {MOST_VOXELS} voxels in {MOST_ROWS} rows"
+        )));
+    }
+    Ok(Format { height, interlaced: false, ..slice })
 }

@@ -1,10 +1,35 @@
 //! Reads a picture's chroma, however its format stores colour.
 
 use super::{Format, Layout, Picture, Plane, PlaneMut, Sample};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// The chroma of grey, in 8 bits.
 pub const NEUTRAL: u8 = 128;
+
+/// How many pixels of planar YUV share a chroma sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Subsampling {
+    /// Two across and two down, as in I420 and NV12.
+    Yuv420,
+    /// Two across.
+    Yuv422,
+    /// Four across.
+    Yuv411,
+    /// Each pixel has its own.
+    Yuv444,
+}
+
+impl Subsampling {
+    fn shift(self) -> [u32; 2] {
+        match self {
+            Self::Yuv420 => [1, 1],
+            Self::Yuv422 => [1, 0],
+            Self::Yuv411 => [2, 0],
+            Self::Yuv444 => [0, 0],
+        }
+    }
+}
 
 /// The planes that follow the luma of planar YUV.
 pub(crate) struct ChromaPlanes<'a> {
@@ -87,14 +112,36 @@ fn every<const STEP: usize>(row: &[u8], values: &mut [u8]) {
 }
 
 impl<'a> Picture<'a> {
+    /// Adds the two chroma planes of planar YUV such as I420, each with its stride in bytes.
+    pub fn with_chroma_planes(
+        self,
+        subsampling: Subsampling,
+        u: (&'a mut [u8], usize),
+        v: (&'a mut [u8], usize),
+    ) -> Result<Self> {
+        self.with_planes(subsampling.shift(), u, Some(v))
+    }
+
+    /// Adds the one plane that holds both chroma components by turns, as in NV12, with its stride in bytes.
+    pub fn with_interleaved_chroma(
+        self,
+        subsampling: Subsampling,
+        uv: (&'a mut [u8], usize),
+    ) -> Result<Self> {
+        self.with_planes(subsampling.shift(), uv, None)
+    }
+
     /// Adds planes of chroma, each with its stride. Without a second, the first holds both components.
-    pub fn with_planes(
+    pub(super) fn with_planes(
         self,
         shift: [u32; 2],
         first: (&'a mut [u8], usize),
         second: Option<(&'a mut [u8], usize)>,
     ) -> Result<Self> {
         let (luma, woven) = (self.plane.format(), second.is_none());
+        if luma.layout.per_pixel != 1 {
+            return Err(Error::Frame("a packed format has no chroma planes".into()));
+        }
         let format = Format {
             width: luma.width.div_ceil(1 << shift[0]),
             height: luma.height.div_ceil(1 << shift[1]),

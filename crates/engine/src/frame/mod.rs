@@ -16,7 +16,7 @@ mod video;
 
 pub use bitmap::Bitmap;
 pub(crate) use bitmap::dilated;
-pub use colour::NEUTRAL;
+pub use colour::{NEUTRAL, Subsampling};
 pub use components::Components;
 pub(crate) use format::Scale;
 pub use format::{Format, Layout, Range, Sample};
@@ -33,8 +33,8 @@ use crate::error::Result;
 /// The part of a frame that holds its luma, borrowed to be filtered in place: the first plane of
 /// planar YUV, or all of a grey, packed YUV or RGB frame.
 ///
-/// One made from a GStreamer frame has the other planes of planar YUV too. Without them, the
-/// region `auto` cannot see colour Doppler in such a frame, and its chroma cannot be filtered.
+/// [`Picture::with_chroma_planes`] adds the other planes of planar YUV. Without them, the region `auto`
+/// cannot see colour Doppler in such a frame, and its chroma cannot be filtered.
 pub struct Picture<'a> {
     pub plane: PlaneMut<'a>,
     pub source: Option<PlaneRef<'a>>,

@@ -1,6 +1,7 @@
 //! What the stages need to know about the picture: where to work, and how noisy it is there.
 
 mod area;
+mod estimator;
 pub mod marks;
 mod noise;
 mod region;
@@ -9,11 +10,12 @@ mod spectrum;
 mod tracker;
 
 pub use area::Area;
+pub(crate) use estimator::SceneEstimator;
 pub use marks::Marks;
 pub(crate) use noise::Noise;
 pub use region::Region;
-pub(crate) use screen::{Change, Reason, ScreenTracker, Survey, has_room_for_a_screen};
-pub use screen::{Snapshot, Surveyor, View};
+pub(crate) use screen::{Change, Detection, Reason, ScreenTracker, has_room_for_a_screen};
+pub use screen::{Detector, Snapshot, View};
 pub use spectrum::Spectrum;
 pub(crate) use spectrum::{BASIS, BLOCK};
 pub(crate) use tracker::NoiseTracker;

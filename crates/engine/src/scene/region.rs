@@ -37,10 +37,58 @@ struct Mask {
 }
 
 impl Region {
+    /// The scan area of a scanner's screen, and all of any other picture.
+    pub fn auto() -> Self {
+        Self(Shape::Auto)
+    }
+
+    /// All of the frame.
     pub fn full() -> Self {
         Self(Shape::Full)
     }
 
+    /// A rectangle, which must not be empty. It is cut to the frame.
+    pub fn from_rect(rect: Rect) -> Result<Self> {
+        if rect.width == 0 || rect.height == 0 {
+            return Err(Error::Setting("a region must be at least 1 pixel wide and high".into()));
+        }
+        Ok(Self(Shape::Rect(rect)))
+    }
+
+    /// The pixels whose flags are set, row after row. The frames must be of the same size.
+    pub fn from_mask(width: usize, height: usize, inside: impl Into<Vec<bool>>) -> Result<Self> {
+        Self::named_mask("in memory", [width, height], inside.into())
+    }
+
+    /// The pixels of an image file that are more than half as bright as its brightest.
+    pub fn from_mask_file(path: impl AsRef<Path>) -> Result<Self> {
+        let name = path.as_ref().display().to_string();
+        let fail = |cause: &dyn fmt::Display| Error::Setting(format!("the mask {name}: {cause}"));
+        let reader = image::ImageReader::open(path).and_then(image::ImageReader::with_guessed_format);
+        let picture = reader.map_err(|e| fail(&e))?.decode().map_err(|e| fail(&e))?.into_luma16();
+        // Half the brightest value suits masks of 0 and 1 as well as those of 0 and 255.
+        let half = picture.iter().max().map_or(0, |brightest| brightest / 2);
+        let size = [picture.width() as usize, picture.height() as usize];
+        Self::named_mask(&name, size, picture.iter().map(|&value| value > half).collect())
+    }
+
+    /// `name` stands for it in messages.
+    fn named_mask(name: &str, [width, height]: [usize; 2], inside: Vec<bool>) -> Result<Self> {
+        let fail = |cause: &dyn fmt::Display| Error::Setting(format!("the mask {name}: {cause}"));
+        check_size(width, height).map_err(|e| fail(&e))?;
+        if inside.len() != width * height {
+            return Err(fail(&format_args!("it has {} pixels, and not {width}x{height}", inside.len())));
+        }
+        if !inside.contains(&true) {
+            return Err(fail(&"it is all black, so it selects nothing"));
+        }
+        Ok(Self(Shape::Mask(Arc::new(Mask { name: name.to_owned(), width, inside }))))
+    }
+}
+
+/// For the project's other crates.
+#[doc(hidden)]
+impl Region {
     /// The rectangle, if it is one.
     pub fn rect(&self) -> Option<Rect> {
         if let Shape::Rect(rect) = self.0 { Some(rect) } else { None }
@@ -75,25 +123,6 @@ impl Region {
     /// Exactly these areas, which must fit the frames.
     pub(crate) fn found(areas: &[Area]) -> Self {
         Self(Shape::Found(areas.to_vec()))
-    }
-
-    /// A mask of rows of `width` pixels. `name` stands for it in messages.
-    pub fn mask(name: &str, width: usize, inside: Vec<bool>) -> Self {
-        Self(Shape::Mask(Arc::new(Mask { name: name.to_owned(), width, inside })))
-    }
-
-    fn load(path: &str) -> Result<Self> {
-        let fail = |cause: &dyn fmt::Display| Error::Setting(format!("the mask {path}: {cause}"));
-        let reader = image::ImageReader::open(path).and_then(image::ImageReader::with_guessed_format);
-        let picture = reader.map_err(|e| fail(&e))?.decode().map_err(|e| fail(&e))?.into_luma16();
-        check_size(picture.width() as usize, picture.height() as usize).map_err(|e| fail(&e))?;
-        // Half the brightest value suits masks of 0 and 1 as well as those of 0 and 255.
-        let half = picture.iter().max().map_or(0, |brightest| brightest / 2);
-        let inside: Vec<bool> = picture.iter().map(|&value| value > half).collect();
-        if !inside.contains(&true) {
-            return Err(fail(&"it is all black, so it selects nothing"));
-        }
-        Ok(Self::mask(path, picture.width() as usize, inside))
     }
 
     /// One area for each field that the region touches. A rectangle is cut to the frame.
@@ -161,7 +190,7 @@ impl FromStr for Region {
                 let [x, y, width, height] = [x, y, width, height].map(|n| n as usize);
                 Ok(Self(Shape::Rect(Rect { x, y, width, height })))
             }
-            _ if Path::new(text).is_file() => Self::load(text),
+            _ if Path::new(text).is_file() => Self::from_mask_file(text),
             _ => Err(Error::Setting(format!(
                 "the region '{text}' is not 'auto', 'full', X,Y,W,H with a size of at least 1, or an existing mask image"
             ))),
@@ -203,7 +232,7 @@ mod tests {
 
     #[test]
     fn a_mask_is_cut_to_its_bounds_and_must_match_the_frame() {
-        let region = Region::mask("m", 3, [0, 0, 0, 0, 1, 0, 0, 1, 1].map(|v| v == 1).to_vec());
+        let region = Region::from_mask(3, 3, [0, 0, 0, 0, 1, 0, 0, 1, 1].map(|v| v == 1)).unwrap();
         let area = &region.areas(format(3, 3)).unwrap()[0];
         assert_eq!(area.rect, Rect { x: 1, y: 1, width: 2, height: 2 });
         assert_eq!([area.mask_row(0), area.mask_row(1)], [Some(&[1, 0][..]), Some(&[1, 1][..])]);

@@ -1,77 +1,22 @@
-//! The stages, each declared once, and the chains made of them.
+//! What a stage is: its declaration, its parameters, what it is given and what it finds.
 
-// What several stages share.
-pub mod catalogue;
-mod chain;
-mod detail;
-mod draw;
-pub mod edges;
-mod grid;
-mod histogram;
-mod hough;
-mod local_noise;
+mod finding;
 mod param;
-mod pixelwise;
-mod temporal;
-mod window;
-
-mod bilateral;
-mod canny;
-mod circles;
-mod dct;
-mod diffusion;
-mod features;
-mod gaussian;
-mod kmeans;
-mod levels;
-mod lines;
-mod nlm;
-mod noise;
-mod sobel;
-mod speckle;
-mod threshold;
-mod tv;
-mod wiener;
+pub(crate) mod pixelwise;
 
 use std::sync::Arc;
 
-pub use chain::{Chain, Step};
 use cudarc::driver::CudaStream;
-pub use draw::Found;
 use fearless_simd::Level;
-pub(crate) use hough::cpu::Voter;
-pub use hough::rounded;
-pub(crate) use param::Param;
-pub use param::{Kind, Value};
+pub use finding::{Circle, Class, Finding, Line, Statistics, rounded};
+pub use param::{Draw, Kind, Param, Params, Value};
+pub(crate) use param::{ParamType, params};
 
 use crate::device::cuda::{DevicePlane, Gpu};
 use crate::error::Result;
 use crate::frame::{Bitmap, PlaneMut};
+use crate::ops::{edges, temporal};
 use crate::scene::{Area, Scene};
-
-/// Every stage. The parser, the help, the docs and the self-test all read this list.
-pub static STAGES: &[&Stage] = &[
-    &tv::STAGE,
-    &speckle::STAGE,
-    &dct::STAGE,
-    &nlm::STAGE,
-    &bilateral::STAGE,
-    &diffusion::STAGE,
-    &wiener::STAGE,
-    &gaussian::STAGE,
-    &levels::STAGE,
-    &canny::STAGE,
-    &lines::STAGE,
-    &circles::STAGE,
-    &noise::STAGE,
-    &features::STAGE,
-    &kmeans::STAGE,
-    &sobel::STAGE,
-    &threshold::STAGE,
-];
-
-/// What a measuring stage found, to be reported under its name.
-pub(crate) type Finding = serde_json::Value;
 
 /// A stage's declaration.
 pub struct Stage {
@@ -80,17 +25,49 @@ pub struct Stage {
     pub params: &'static [Param],
     pub role: Role,
     pub slices: Slices,
-    /// Whether these values need [`Scene::noise`].
-    pub needs_noise: fn(&[Value]) -> bool,
-    /// About how much memory it works in on the CPU, as measured on fine speckle.
-    pub bytes_per_pixel: fn(&[Value]) -> usize,
+    /// What it takes to run with these values.
+    pub needs: fn(&[Value]) -> Needs,
     /// The tuned paths are tested against this.
     pub reference: fn() -> Reference,
     /// Settings for the self-test to try, as they would follow the name in a chain. The first
     /// meets every size and format, and so do those that begin with `!`.
     pub trials: &'static [&'static str],
-    pub cpu: fn() -> Box<dyn CpuStage>,
-    pub cuda: fn(&Gpu) -> Result<Box<dyn CudaStage>>,
+    pub(crate) cpu: fn() -> Box<dyn CpuStage>,
+    pub(crate) cuda: fn(&Gpu) -> Result<Box<dyn CudaStage>>,
+}
+
+/// What a stage needs of the engine, and of the machine.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    /// Whether it reads [`Scene::noise`].
+    pub noise: bool,
+    /// Whether it remembers earlier frames, and so must be given all of them in order.
+    pub remembers: bool,
+    /// About how long it takes, in iterations of `tv`.
+    pub cost: f32,
+    /// About how much memory it works in on the CPU, as measured on fine speckle.
+    pub bytes_per_pixel: usize,
+}
+
+impl Needs {
+    pub(crate) fn new(cost: f32, bytes_per_pixel: usize) -> Self {
+        Self { noise: false, remembers: false, cost, bytes_per_pixel }
+    }
+
+    /// Adds the running mean over past frames, unless their `weight` is 0.
+    pub(crate) fn with_temporal(self, weight: f32) -> Self {
+        if weight == 0.0 {
+            return self;
+        }
+        let (cost, bytes_per_pixel) =
+            (self.cost + temporal::COST, self.bytes_per_pixel + temporal::BYTES_PER_PIXEL);
+        Self { remembers: true, cost, bytes_per_pixel, ..self }
+    }
+
+    /// For a stage that visits every pixel of a square window.
+    pub(crate) fn cost_of_window(width: f32) -> f32 {
+        1.0 + width * width / 5.0
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -101,12 +78,18 @@ pub enum Role {
     /// [`Scene::spectrum`] for each. With it in the chain, no scanner's screen is looked for.
     VideoFilter,
     /// Sorts the pixels into classes, so a slightly different input can change one by far more.
-    Sorter,
+    Classifier,
     /// Leaves the pixels alone.
     Measure,
-    /// Leaves the pixels alone, and works on edges. The function draws its finding into a bitmap of
-    /// the area; without one, the edges themselves are drawn.
-    Finder(Option<fn(&Finding, &Area, &mut Bitmap)>),
+    /// Finds the edges that later detectors use. They are drawn once the chain is done.
+    EdgeDetector,
+    /// Finds shapes among the edges.
+    ShapeDetector {
+        /// Draws a finding into a bitmap of the area.
+        draw: fn(&Finding, &Area, &mut Bitmap),
+        /// The finding for a frame with no area.
+        nothing: fn() -> Finding,
+    },
 }
 
 /// How a stage can take the slices of a volume.
@@ -123,18 +106,18 @@ pub enum Slices {
 }
 
 /// A stage's plain definition. It may remember earlier frames.
-pub type Reference = Box<dyn FnMut(&Call<'_>, &mut ReferenceWork) -> Option<Finding>>;
+pub type Reference = Box<dyn FnMut(&StageArgs<'_>, &mut ReferenceWork) -> Option<Finding>>;
 
 /// The reference of a stage that only changes rows of grey levels.
-fn filter_reference(mut filter: impl FnMut(&Call<'_>, &mut [f32]) + 'static) -> Reference {
-    Box::new(move |call, work| {
-        filter(call, &mut work.grey);
+pub(crate) fn filter_reference(mut filter: impl FnMut(&StageArgs<'_>, &mut [f32]) + 'static) -> Reference {
+    Box::new(move |args, work| {
+        filter(args, &mut work.grey);
         None
     })
 }
 
 /// What a stage is given with each plane.
-pub struct Call<'a> {
+pub struct StageArgs<'a> {
     /// In the order of [`Stage::params`].
     pub values: &'a [Value],
     pub scene: Scene,
@@ -144,10 +127,9 @@ pub struct Call<'a> {
     pub slice: usize,
 }
 
-impl Call<'_> {
-    /// The first `N` values, with 0 for any that is no number.
-    fn numbers<const N: usize>(&self) -> [f32; N] {
-        std::array::from_fn(|index| self.values[index].or(0.0) as f32)
+impl StageArgs<'_> {
+    pub(crate) fn params<P: Params>(&self) -> P {
+        P::from_values(self.values)
     }
 }
 
@@ -175,7 +157,7 @@ pub struct CudaWork<'a> {
 /// What a stage's CPU and CUDA paths have in common.
 pub trait Instance: Send {
     /// Called once the frame is done.
-    fn finding(&mut self, _call: &Call<'_>) -> Option<Finding> {
+    fn finding(&mut self, _args: &StageArgs<'_>) -> Option<Finding> {
         None
     }
 }
@@ -183,25 +165,10 @@ pub trait Instance: Send {
 /// A stage's CPU path, with the memory that it keeps between frames.
 pub trait CpuStage: Instance {
     /// Called inside the lane's thread pool. The result must not depend on the number of threads.
-    fn run(&mut self, call: &Call<'_>, work: &mut CpuWork<'_>);
-
-    /// For a Hough transform.
-    fn as_voter(&mut self) -> Option<&mut dyn Voter> {
-        None
-    }
+    fn run(&mut self, args: &StageArgs<'_>, work: &mut CpuWork<'_>);
 }
 
 /// A stage's CUDA path, with the memory that it keeps between frames.
 pub trait CudaStage: Instance {
-    fn queue(&mut self, call: &Call<'_>, work: &mut CudaWork<'_>) -> Result<()>;
-
-    /// For a Hough transform, as [`Voter::vote`]. It waits for the stream.
-    fn vote(
-        &mut self,
-        _call: &Call<'_>,
-        _stream: &Arc<CudaStream>,
-        _points: &[edges::Point],
-    ) -> Result<&[u32]> {
-        Ok(&[])
-    }
+    fn queue(&mut self, args: &StageArgs<'_>, work: &mut CudaWork<'_>) -> Result<()>;
 }

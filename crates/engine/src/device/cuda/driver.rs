@@ -66,7 +66,10 @@ pub(super) fn check_ordinal(ordinal: usize) -> Result<()> {
 pub(super) fn retry_allocation<T>(mut allocate: impl FnMut() -> Result<T, DriverError>) -> Result<T> {
     for pause in [10, 40, 160].map(Duration::from_millis) {
         match allocate() {
-            Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => std::thread::sleep(pause),
+            Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
+                tracing::debug!("the card is out of memory; trying again in {pause:?}");
+                std::thread::sleep(pause);
+            }
             outcome => return Ok(outcome?),
         }
     }

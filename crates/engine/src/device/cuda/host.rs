@@ -1,7 +1,7 @@
 //! Host memory for frames and results, pinned where that can be had.
 
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use cudarc::driver::{CudaContext, PinnedHostSlice, sys};
 
@@ -22,7 +22,11 @@ enum Backing {
 impl HostMemory {
     /// `len` zeroed bytes. Pinned memory is scarce, and without it copies are only slower.
     pub(super) fn pinned_if_possible(context: &Arc<CudaContext>, len: usize) -> Result<Self> {
-        Pinned::new(context, len).map(|pinned| Self(Backing::Pinned(pinned))).or_else(|_| Self::pageable(len))
+        Pinned::new(context, len).map(|pinned| Self(Backing::Pinned(pinned))).or_else(|why| {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| tracing::warn!("cannot pin memory, so copies to the GPU are slower: {why}"));
+            Self::pageable(len)
+        })
     }
 
     /// `len` zeroed bytes.

@@ -33,38 +33,61 @@ impl Luma {
         Ok(Self { unpack, pack, floats: Buffer::default() })
     }
 
-    /// Lets `stages` filter `samples`, whose rows are [`pitch`] apart. `unrounded` asks for a plane of
-    /// floats even where the samples would do. Returns the address of the filtered samples.
-    pub fn through(
+    /// The plane for the stages to work on: `samples`, whose rows are [`pitch`] apart, or floats made from
+    /// them. `unrounded` asks for floats even where the samples would do.
+    pub fn unpack(
         &mut self,
         stream: &Arc<CudaStream>,
         [samples, mask]: [u64; 2],
         format: Format,
         unrounded: bool,
-        stages: impl FnOnce(&mut DevicePlane) -> Result<()>,
-    ) -> Result<u64> {
-        let (mut plane, layout) = (DevicePlane::new(samples, mask, format), format.layout);
-        if layout == Layout::FLOAT || layout == Layout::GRAY8 && !unrounded {
-            return stages(&mut plane).map(|()| plane.data);
+    ) -> Result<DevicePlane> {
+        let plane = DevicePlane::new(samples, mask, format);
+        if is_used_as_it_is(format.layout, unrounded) {
+            return Ok(plane);
         }
-        let convert = |kernel, floats| {
-            let job = Job {
-                floats,
-                samples,
-                per_pixel: layout.per_pixel as u32,
-                bytes_each: layout.sample.bytes() as u32,
-                big_endian: (layout.sample == Sample::U16Be).into(),
-                weights: layout.weights,
-            };
-            // SAFETY: `Job` matches the kernels' argument, and both buffers have room for the plane.
-            unsafe { Launch::over(plane.quads()).queue(stream, kernel, job) }
-        };
-        let mut floats = plane.floats_in(stream, &mut self.floats)?;
-        convert(&self.unpack, floats)?;
-        stages(&mut floats)?;
-        convert(&self.pack, floats)?;
-        Ok(samples)
+        let floats = plane.floats_in(stream, &mut self.floats)?;
+        convert(stream, &self.unpack, floats, samples, format.layout).map(|()| floats)
     }
+
+    /// The inverse of [`Luma::unpack`], for the plane that the stages left. Returns the address of the
+    /// filtered samples.
+    pub fn pack(
+        &self,
+        stream: &CudaStream,
+        plane: DevicePlane,
+        samples: u64,
+        layout: Layout,
+        unrounded: bool,
+    ) -> Result<u64> {
+        if is_used_as_it_is(layout, unrounded) {
+            return Ok(plane.data);
+        }
+        convert(stream, &self.pack, plane, samples, layout).map(|()| samples)
+    }
+}
+
+fn is_used_as_it_is(layout: Layout, unrounded: bool) -> bool {
+    layout == Layout::FLOAT || layout == Layout::GRAY8 && !unrounded
+}
+
+fn convert(
+    stream: &CudaStream,
+    kernel: &Kernel,
+    floats: DevicePlane,
+    samples: u64,
+    layout: Layout,
+) -> Result<()> {
+    let job = Job {
+        floats,
+        samples,
+        per_pixel: layout.per_pixel as u32,
+        bytes_each: layout.sample.bytes() as u32,
+        big_endian: (layout.sample == Sample::U16Be).into(),
+        weights: layout.weights,
+    };
+    // SAFETY: `Job` matches the kernels' argument, and both buffers have room for the plane.
+    unsafe { Launch::over(floats.quads()).queue(stream, kernel, job) }
 }
 
 /// Bytes from one row to the next on the device, where kernels take four pixels at a time.

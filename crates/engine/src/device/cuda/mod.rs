@@ -28,7 +28,7 @@ pub use launch::{Launch, TILE};
 pub use memory::{Buffer, Readback};
 use parking_lot::Mutex;
 pub(crate) use plane::{DevicePlane, Swap};
-pub(crate) use transfer::{Transfer, Trip};
+pub(crate) use transfer::{Transfer, TransferSpec};
 
 use self::driver::retry_allocation;
 use crate::error::{Error, Result};

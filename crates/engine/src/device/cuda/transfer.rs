@@ -9,11 +9,11 @@ use super::host::Pinned;
 use super::luma::{Luma, pitch};
 use super::{Buffer, DevicePlane, Gpu, HostMemory};
 use crate::error::Result;
-use crate::frame::{Format, Picture, Plane, Rect};
+use crate::frame::{Format, Picture, Plane, PlaneMut, PlaneRef, Rect};
 
 /// The pixels to filter, and what else to do on the way.
 #[derive(Clone, Copy)]
-pub(crate) struct Trip<'a> {
+pub(crate) struct TransferSpec<'a> {
     /// As for [`Plane::part`].
     pub rect: Rect,
     pub row_step: usize,
@@ -23,8 +23,13 @@ pub(crate) struct Trip<'a> {
     pub unrounded: bool,
     /// The pixels outside these bounds are to be copied from the picture's source, if it has one.
     pub copy_around: Option<Rect>,
-    /// Whether the plane comes back.
-    pub returns: bool,
+}
+
+impl TransferSpec<'_> {
+    /// The source and the bounds, if there are pixels around those to copy.
+    fn surround<'p>(&self, picture: &Picture<'p>) -> Option<(PlaneRef<'p>, Rect)> {
+        picture.source.zip(self.copy_around).filter(|(source, bounds)| *bounds != source.format().bounds())
+    }
 }
 
 /// The stream and memory that one frame at a time passes through.
@@ -34,7 +39,7 @@ pub(crate) struct Transfer {
     /// Stands in for frames that are not pinned themselves.
     staging: Option<HostMemory>,
     samples: Buffer,
-    /// All of a frame, when the bus can copy what is around the samples sooner than the host.
+    /// All of a frame, when PCIe carries what is around the samples faster than the host can copy it.
     frame: Buffer,
     mask: Buffer,
     /// The host's copy of what `mask` holds.
@@ -58,27 +63,43 @@ impl Rows {
         Self { start: plane.bytes_mut().as_mut_ptr() as u64, stride: plane.stride() }
     }
 
-    fn part(self, trip: &Trip<'_>, format: Format) -> Self {
-        let offset = trip.rect.y * self.stride + trip.rect.x * format.layout.pixel_bytes();
-        Self { start: self.start + offset as u64, stride: self.stride * trip.row_step }
+    fn part(self, spec: &TransferSpec<'_>, format: Format) -> Self {
+        let offset = spec.rect.y * self.stride + spec.rect.x * format.layout.pixel_bytes();
+        Self { start: self.start + offset as u64, stride: self.stride * spec.row_step }
     }
 }
 
-/// Waits for a stream when an error or a panic cuts a trip short, so that no copy outlives its memory.
-struct WaitOnDrop<'a>(&'a CudaStream);
+/// A picture between its upload and its download. Kernels are queued on its stream and its plane.
+pub(crate) struct Uploaded<'a, 'p> {
+    wait: WaitOnDrop,
+    transfer: &'a mut Transfer,
+    picture: &'a mut Picture<'p>,
+    spec: TransferSpec<'a>,
+    is_target_pinned: bool,
+    /// The part's samples on the card.
+    samples: Rows,
+    /// All of the frame on the card, if what is around the part travels too.
+    frame: Option<Rows>,
+    pub plane: DevicePlane,
+}
 
-impl WaitOnDrop<'_> {
-    fn wait(self) -> Result<()> {
-        self.0.synchronize()?;
-        std::mem::forget(self);
+/// Waits for a stream when an error or a panic cuts a transfer short, so that no copy outlives its memory.
+struct WaitOnDrop(Option<Arc<CudaStream>>);
+
+impl WaitOnDrop {
+    fn wait(&mut self) -> Result<()> {
+        self.0.as_ref().map_or(Ok(()), |stream| stream.synchronize())?;
+        self.0 = None;
         Ok(())
     }
 }
 
-impl Drop for WaitOnDrop<'_> {
+impl Drop for WaitOnDrop {
     fn drop(&mut self) {
-        // SAFETY: the stream is alive. Its own method does not wait if an earlier error is on record.
-        let _ = unsafe { result::stream::synchronize(self.0.cu_stream()) };
+        if let Some(stream) = &self.0 {
+            // SAFETY: the stream is alive. Its own method does not wait if an earlier error is on record.
+            let _ = unsafe { result::stream::synchronize(stream.cu_stream()) };
+        }
     }
 }
 
@@ -99,71 +120,58 @@ impl Transfer {
         &self.stream
     }
 
-    /// Starts the upload, and lets `stages` look at the input and queue their kernels. They are also
-    /// given the address of the frame's own samples on the card. Then it downloads the result, and waits.
-    pub fn round_trip(
-        &mut self,
+    /// Queues the upload, and the conversion to the plane that stages work on.
+    pub fn upload<'a, 'p>(
+        &'a mut self,
         gpu: &Gpu,
-        picture: &mut Picture<'_>,
-        trip: Trip<'_>,
-        stages: impl FnOnce(&Arc<CudaStream>, &mut DevicePlane, &Picture<'_>, u64) -> Result<()>,
-    ) -> Result<()> {
+        picture: &'a mut Picture<'p>,
+        spec: TransferSpec<'a>,
+    ) -> Result<Uploaded<'a, 'p>> {
         gpu.bind()?;
-        let (whole, format) = (picture.plane.format(), picture.plane.part(trip.rect, trip.row_step).format());
-        let pinned_target = Pinned::holds(picture.plane.bytes())?;
-        let pinned_input =
-            picture.source.map_or(Ok(pinned_target), |source| Pinned::holds(source.bytes()))?;
-        let around = picture.source.zip(trip.copy_around).filter(|(_, bounds)| *bounds != whole.bounds());
-        let by_bus = around.is_some() && pinned_input && pinned_target && trip.row_step == 1;
-        let mut staged = (!pinned_input || !pinned_target).then(|| self.staging(gpu, format)).transpose()?;
-        if let Some(staged) = staged.as_mut().filter(|_| !pinned_input) {
-            staged.copy_from(picture.input().part(trip.rect, trip.row_step));
+        let (whole, part) = (picture.plane.format(), picture.input().part(spec.rect, spec.row_step).format());
+        let is_target_pinned = Pinned::holds(picture.plane.bytes())?;
+        let is_input_pinned =
+            picture.source.map_or(Ok(is_target_pinned), |source| Pinned::holds(source.bytes()))?;
+        let is_direct = is_input_pinned && is_target_pinned;
+        if !is_direct {
+            self.reserve_staging(gpu, part)?;
         }
 
-        let stream = self.stream.clone();
-        // Declared after the staging memory, so that it is dropped first.
-        let under_way = WaitOnDrop(&stream);
-        // SAFETY: the picture and the staging memory are borrowed until the wait below, the host
-        // meanwhile writes only outside the trip's bounds, and each buffer is reserved for its format.
+        let (stream, wait) = (self.stream.clone(), WaitOnDrop(Some(self.stream.clone())));
+        // SAFETY: the picture and the staging memory are borrowed until `wait` has waited, the host
+        // meanwhile writes only outside the part, and each buffer is reserved for its format.
         let copy = |from, to, format| unsafe { copy(&stream, from, to, format) };
         let on_device = |buffer: &mut Buffer, format: Format| {
             let start = buffer.reserve(&stream, pitch(format) * format.height);
             start.map(|start| Rows { start, stride: pitch(format) })
         };
-        let samples = on_device(&mut self.samples, format)?;
-        let frame = by_bus.then(|| on_device(&mut self.frame, whole)).transpose()?;
-        frame.map_or(Ok(()), |frame| copy(Rows::of(&picture.input()), frame, whole))?;
-        let input = frame.unwrap_or(Rows::of(&picture.input())).part(&trip, whole);
-        copy(staged.as_ref().filter(|_| !pinned_input).map_or(input, Rows::of), samples, format)?;
+        let samples = on_device(&mut self.samples, part)?;
+        let travels_whole = is_direct && spec.row_step == 1 && spec.surround(picture).is_some();
+        let frame = travels_whole.then(|| on_device(&mut self.frame, whole)).transpose()?;
+        if let Some(frame) = frame {
+            copy(Rows::of(&picture.input()), frame, whole)?;
+            copy(frame.part(&spec, whole), samples, part)?;
+        } else if is_input_pinned {
+            copy(Rows::of(&picture.input()).part(&spec, whole), samples, part)?;
+        } else {
+            let mut staged = self.staged(part)?;
+            staged.copy_from(picture.input().part(spec.rect, spec.row_step));
+            copy(Rows::of(&staged), samples, part)?;
+        }
+        let mask = spec.mask.map_or(Ok(0), |mask| self.upload_mask(mask))?;
+        let plane = self.luma.unpack(&stream, [samples.start, mask], part, spec.unrounded)?;
+        Ok(Uploaded { wait, transfer: self, picture, spec, is_target_pinned, samples, frame, plane })
+    }
 
-        let mask = trip.mask.map_or(Ok(0), |mask| self.upload_mask(mask))?;
-        let start = self.luma.through(&stream, [samples.start, mask], format, trip.unrounded, |plane| {
-            stages(&stream, plane, picture, samples.start)
-        })?;
-        let samples = Rows { start, ..samples };
-        frame.map_or(Ok(()), |frame| copy(samples, frame.part(&trip, whole), format))?;
-        if trip.returns {
-            let target = Rows::of_mut(&mut picture.plane);
-            if let Some(frame) = frame {
-                copy(frame, target, whole)?;
-            } else {
-                let staged = staged.as_mut().filter(|_| !pinned_target);
-                copy(samples, staged.map_or(target.part(&trip, whole), Rows::of_mut), format)?;
-                around.inspect(|&(source, bounds)| picture.plane.copy_around(source, bounds));
-            }
-        }
-        under_way.wait()?;
-        if let Some(staged) = staged.as_ref().filter(|_| trip.returns && !pinned_target) {
-            picture.plane.part_mut(trip.rect, trip.row_step).copy_from(staged.view());
-        }
-        self.staging = staged.map(Plane::into_data).or(self.staging.take());
+    fn reserve_staging(&mut self, gpu: &Gpu, format: Format) -> Result<()> {
+        let len = pitch(format) * format.height;
+        let kept = self.staging.take().filter(|memory| memory.as_ref().len() >= len);
+        self.staging = Some(kept.map_or_else(|| gpu.host_memory(len), Ok)?);
         Ok(())
     }
 
-    fn staging(&mut self, gpu: &Gpu, format: Format) -> Result<Plane<HostMemory>> {
-        let len = pitch(format) * format.height;
-        let kept = self.staging.take().filter(|memory| memory.as_ref().len() >= len);
-        Plane::new(kept.map_or_else(|| gpu.host_memory(len), Ok)?, pitch(format), format)
+    fn staged(&mut self, format: Format) -> Result<PlaneMut<'_>> {
+        Plane::new(self.staging.as_mut().map(AsMut::as_mut).unwrap_or_default(), pitch(format), format)
     }
 
     fn upload_mask(&mut self, mask: &Arc<[u8]>) -> Result<u64> {
@@ -172,6 +180,58 @@ impl Transfer {
         }
         self.uploaded_mask = None;
         self.mask.upload(&self.stream, mask).inspect(|_| self.uploaded_mask = Some(mask.clone()))
+    }
+}
+
+impl<'p> Uploaded<'_, 'p> {
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.transfer.stream
+    }
+
+    /// As it came.
+    pub fn picture(&self) -> &Picture<'p> {
+        self.picture
+    }
+
+    /// The address of the part's own samples on the card.
+    pub fn samples(&self) -> u64 {
+        self.samples.start
+    }
+
+    /// Queues the conversion back and the download, and waits for the stream.
+    pub fn download(self) -> Result<()> {
+        let Self { transfer, picture, ref spec, mut wait, .. } = self;
+        let (whole, part) = (picture.plane.format(), picture.plane.part(spec.rect, spec.row_step).format());
+        let stream = transfer.stream.clone();
+        // SAFETY: as for the upload.
+        let copy = |from, to, format| unsafe { copy(&stream, from, to, format) };
+        let start =
+            transfer.luma.pack(&stream, self.plane, self.samples.start, part.layout, spec.unrounded)?;
+        let (samples, target) = (Rows { start, ..self.samples }, Rows::of_mut(&mut picture.plane));
+        if let Some(frame) = self.frame {
+            copy(samples, frame.part(spec, whole), part)?;
+            copy(frame, target, whole)?;
+            return wait.wait();
+        }
+        let target = if self.is_target_pinned {
+            target.part(spec, whole)
+        } else {
+            Rows::of_mut(&mut transfer.staged(part)?)
+        };
+        copy(samples, target, part)?;
+        if let Some((source, bounds)) = spec.surround(picture) {
+            picture.plane.copy_around(source, bounds);
+        }
+        wait.wait()?;
+        if !self.is_target_pinned {
+            picture.plane.part_mut(spec.rect, spec.row_step).copy_from(transfer.staged(part)?.view());
+        }
+        Ok(())
+    }
+
+    /// Waits for the stream, and leaves the picture as it is.
+    pub fn wait(mut self) -> Result<()> {
+        self.wait.wait()
     }
 }
 

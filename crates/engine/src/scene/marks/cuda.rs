@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crossbeam_channel::{Receiver, Sender, bounded};
 use cudarc::driver::CudaStream;
 use despeckle_kernels as kernels;
 
@@ -10,6 +9,7 @@ use super::{Grid, ODDS, Tint};
 use crate::device::cuda::{
     Buffer, DeviceChroma, DevicePlane, Gpu, Handover, Handovers, Kernel, Launch, Readback,
 };
+use crate::device::sequence::Ticket;
 use crate::error::Result;
 use crate::frame::{Bitmap, Format};
 use crate::network::MARKS;
@@ -43,22 +43,11 @@ struct Job {
     least_odds: [f32; 4],
 }
 
-/// One area in frame after frame. Each builds on the one before, whichever lanes the two are dealt to.
-#[derive(Default)]
-pub(crate) struct Sequence(Option<Receiver<Handover>>);
-
-/// A frame's place in a [`Sequence`]. If it is dropped unused, the next frame starts afresh.
-pub(crate) struct Turn {
-    tint: Tint,
-    earlier: Option<Receiver<Handover>>,
-    later: Sender<Handover>,
-}
-
-impl Sequence {
-    pub fn next(&mut self, tint: Tint) -> Turn {
-        let (later, receiver) = bounded(1);
-        Turn { tint, earlier: self.0.replace(receiver), later }
-    }
+/// What one frame's search in one area starts from.
+pub(crate) struct Search {
+    pub tint: Tint,
+    /// Each frame builds on the one before, whichever lanes the two are dealt to.
+    pub past: Ticket<Handover>,
 }
 
 pub(crate) struct Finder {
@@ -101,7 +90,7 @@ impl Finder {
         plane: &mut DevicePlane,
         chroma: DeviceChroma,
         (area, frame): (&Area, Format),
-        turn: &Turn,
+        search: &Search,
     ) -> Result<()> {
         let grid @ Grid { scale, size } = Grid::new(area.rect, frame);
         let (cells, words) = (grid.cells(), area.rect.width.div_ceil(64));
@@ -122,16 +111,16 @@ impl Finder {
             samples: size.map(|side| side as u32),
             cells: cells.map(|side| side as u32),
             shift: scale.ilog2(),
-            tint: turn.tint.0.map(|limits| limits.map(u32::from)),
+            tint: search.tint.0.map(|limits| limits.map(u32::from)),
             least_odds: ODDS,
         };
-        // SAFETY: `Job` matches the kernels' argument, and each array has room for the area. The trip
+        // SAFETY: `Job` matches the kernels' argument, and each array has room for the area. The transfer
         // that this is part of waits for the stream.
         let queue = |launch: Launch, kernel, job: Job| unsafe { launch.queue(stream, kernel, job) };
         queue(Launch::over(cells), &self.describe, job)?;
         job.odds = self.layers.queue(stream, cells, job.features)?;
         // The host waits only until the frame before has queued its kernels.
-        if let Some(past) = turn.earlier.as_ref().and_then(|earlier| earlier.recv().ok()) {
+        if let Some(past) = search.past.wait() {
             job.past = self.memories.take(stream, past)?;
         }
         let memory =
@@ -142,8 +131,7 @@ impl Finder {
                 queue(Launch::over(size), &self.believe, job)?;
                 queue(Launch::new(tiles, CUT_THREADS), &self.cut, job)
             })?;
-        // No frame may follow.
-        turn.later.send(memory).ok();
+        search.past.pass_on(memory);
         // SAFETY: as above.
         unsafe { self.unmarked.queue(stream, job.bits, 8 * words * height) }?;
         plane.mask = job.mask;

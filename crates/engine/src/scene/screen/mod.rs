@@ -1,24 +1,24 @@
 //! Finds the scan area on a scanner's screen, and follows it through a video.
 //!
-//! A survey maps one frame with a network. The sentinels say when another is needed. The area in force
+//! A detection maps one frame with a network. The sentinels say when another is needed. The area in force
 //! gives way only to evidence in the picture, so tissue that moves or fades cannot make it flicker.
 
+mod detection;
 mod outline;
 mod sentinels;
-mod survey;
 mod thumbnail;
 
+pub(crate) use self::detection::Detection;
+pub use self::detection::Detector;
+use self::detection::SURE;
 use self::sentinels::{Sentinels, Verdict};
-use self::survey::SURE;
-pub(crate) use self::survey::Survey;
-pub use self::survey::Surveyor;
 pub use self::thumbnail::Snapshot;
 use super::Area;
 use crate::frame::{Bitmap, Format, PlaneRef, Rect};
 
-/// Frames between surveys when nothing calls for one.
+/// Frames between detections when nothing calls for one.
 const ROUTINE_GAP: u32 = 256;
-/// The frames that a drift waits after the last survey. They double while surveys find nothing new.
+/// The frames that a drift waits after the last detection. They double while detections find nothing new.
 const DRIFT_GAPS: [u32; 2] = [4, 32];
 /// A fade surprises no sentinel. So it is a drift when this share of the inside has changed: of a scan,
 /// whose tissue moves; of a picture, which may be the black before a screen; and of either when wary.
@@ -55,7 +55,7 @@ impl View {
     }
 }
 
-/// Why a frame is to be surveyed.
+/// Why a frame is to be examined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
     /// The layout may be new, so the frame must wait.
@@ -64,7 +64,7 @@ pub(crate) enum Reason {
     Routine,
 }
 
-/// What a survey did to the area in force.
+/// What a detection did to the area in force.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Change {
     None,
@@ -76,13 +76,13 @@ pub(crate) enum Change {
 #[derive(Default)]
 pub(crate) struct ScreenTracker {
     view: View,
-    /// The size of the frame. It is `None` until the first survey.
+    /// The size of the frame. It is `None` until the first detection.
     outline: Option<Bitmap>,
     is_doubtful: bool,
     sentinels: Sentinels,
-    /// Whether a drift is waiting for its survey to begin.
+    /// Whether a drift is waiting for its detection to begin.
     is_drifting: bool,
-    /// A drift may go on a little after its survey, so one more follows.
+    /// A drift may go on a little after its detection, so one more follows.
     was_drifting: bool,
     since_survey: u32,
     drift_gap: u32,
@@ -109,7 +109,7 @@ impl ScreenTracker {
         self.view
     }
 
-    /// Whether the survey that is in force hesitated.
+    /// Whether the detection that is in force hesitated.
     pub fn is_doubtful(&self) -> bool {
         self.is_doubtful
     }
@@ -118,8 +118,8 @@ impl ScreenTracker {
         self.is_drifting
     }
 
-    /// Call it for every frame, and [`ScreenTracker::note_survey`] if the frame is then surveyed. A
-    /// `wary` tracker spends more surveys on being sure.
+    /// Call it for every frame, and [`ScreenTracker::note_detection`] if the frame is then examined. A
+    /// `wary` tracker spends more detections on being sure.
     pub fn watch(&mut self, plane: PlaneRef<'_>, wary: bool) -> Option<Reason> {
         if !has_room_for_a_screen(plane.format()) {
             return None;
@@ -141,38 +141,38 @@ impl ScreenTracker {
         (self.since_survey >= ROUTINE_GAP).then_some(Reason::Routine)
     }
 
-    pub fn note_survey(&mut self) {
-        self.sentinels.note_survey();
+    pub fn note_detection(&mut self) {
+        self.sentinels.note_detection();
         self.is_drifting = false;
         (self.since_survey, self.drift_gap) = (0, (2 * self.drift_gap).min(DRIFT_GAPS[1]));
     }
 
-    /// `plane` is the present frame, which may be later than the one that was surveyed.
-    pub fn accept(&mut self, survey: Survey, reason: Reason, plane: PlaneRef<'_>) -> Change {
+    /// `plane` is the present frame, which may be later than the one that was examined.
+    pub fn accept(&mut self, detection: Detection, reason: Reason, plane: PlaneRef<'_>) -> Change {
         let threshold = match self.view {
             _ if self.outline.is_none() => 0.0,
             View::Picture => -STEADFAST,
             View::Scan | View::Idle => STEADFAST,
         };
         let view = match () {
-            () if survey.picture > threshold => View::Picture,
-            () if survey.outline.count() == 0 => View::Idle,
+            () if detection.picture > threshold => View::Picture,
+            () if detection.outline.count() == 0 => View::Idle,
             () => View::Scan,
         };
         let change = match (&self.outline, self.view, view) {
             (Some(_), View::Picture, View::Picture) | (Some(_), View::Idle, View::Idle) => Change::None,
-            (Some(held), View::Scan, View::Scan | View::Idle) => compare(held, &survey, reason),
+            (Some(held), View::Scan, View::Scan | View::Idle) => compare(held, &detection, reason),
             _ => Change::Layout,
         };
         let outline = match (change, &self.outline) {
             (Change::None, _) => return change,
-            (Change::Grown, Some(held)) => survey.outline.or(held),
+            (Change::Grown, Some(held)) => detection.outline.or(held),
             _ => {
-                (self.view, self.is_doubtful) = (view, survey.is_doubtful());
+                (self.view, self.is_doubtful) = (view, detection.is_doubtful());
                 if view == View::Picture {
-                    Bitmap::new(survey.outline.size()).inverted()
+                    Bitmap::new(detection.outline.size()).inverted()
                 } else {
-                    survey.outline
+                    detection.outline
                 }
             }
         };
@@ -184,17 +184,17 @@ impl ScreenTracker {
 
 /// Echoes that merely fade do not count against the area that is `held`. An edge well inside it does,
 /// and so does anything else in it that is no tissue.
-fn compare(held: &Bitmap, survey: &Survey, reason: Reason) -> Change {
-    let size = survey.places(held, |_, _, was| was).count();
-    let lost = survey.places(held, |odds, is, was| was && !is && odds < -SURE);
-    let gained = survey.places(held, |odds, is, was| is && !was && odds > SURE);
+fn compare(held: &Bitmap, detection: &Detection, reason: Reason) -> Change {
+    let size = detection.places(held, |_, _, was| was).count();
+    let lost = detection.places(held, |odds, is, was| was && !is && odds < -SURE);
+    let gained = detection.places(held, |odds, is, was| is && !was && odds > SURE);
     // An area shrinks all at once or not at all, so without an alarm the network may only be wavering.
     let is_sudden = reason == Reason::Alarm;
-    let in_the_dark = is_sudden && survey.outline.count() > 0 && 12 * lost.count() > size;
-    let in_the_light = lost.and(&survey.lit.dilated(2)).count() > size / if is_sudden { 300 } else { 20 };
+    let in_the_dark = is_sudden && detection.outline.count() > 0 && 12 * lost.count() > size;
+    let in_the_light = lost.and(&detection.lit.dilated(2)).count() > size / if is_sudden { 300 } else { 20 };
     if in_the_light || in_the_dark || 8 * gained.count() > size {
         Change::Layout
-    } else if 30 * gained.count() > size || gained.and(&survey.lit).count() >= EVIDENCE {
+    } else if 30 * gained.count() > size || gained.and(&detection.lit).count() >= EVIDENCE {
         Change::Grown
     } else {
         Change::None

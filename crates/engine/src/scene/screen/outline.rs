@@ -4,7 +4,7 @@
 //! convex hull of those and of its inside, which carries straight sides through the dark. A hollow, as
 //! under a curved probe, stays where the network is sure of it, and from there up to any crisp edge.
 
-use super::survey::SURE;
+use super::detection::SURE;
 use super::thumbnail::{SIZE, Snapshot};
 use crate::frame::{Bitmap, link};
 

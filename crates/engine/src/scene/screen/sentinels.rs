@@ -39,22 +39,22 @@ struct Sentinel {
     /// Just inside the outline: the level just outside it.
     background: Option<u8>,
     last: u8,
-    /// Its level at the last survey.
-    surveyed: u8,
+    /// Its level at the last detection.
+    examined: u8,
     /// The largest step of late.
     unrest: f32,
     /// Frames since it was last at the background's level.
     lit_for: u8,
-    /// A survey has seen it change, and left it outside.
+    /// A detection has seen it change, and left it outside.
     is_excused: bool,
 }
 
 /// What the sentinels make of a frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Verdict {
-    /// Since the last survey, this share of what is inside the outline has changed.
+    /// Since the last detection, this share of what is inside the outline has changed.
     Moved(f32),
-    /// Since the last survey, something has appeared outside it.
+    /// Since the last detection, something has appeared outside it.
     Strays,
     Alarm,
 }
@@ -83,14 +83,14 @@ impl Sentinels {
         let mut add = |pixel, post, background: Option<u8>| {
             let (last, is_inside) = (level(plane, pixel), outline.get(pixel));
             let (unrest, lit_for) = (if is_inside { MOST_UNREST / 2.0 } else { 2.0 }, LASTING);
-            let (surveyed, is_excused) = (last, false);
+            let (examined, is_excused) = (last, false);
             sentinels.push(Sentinel {
                 pixel,
                 post,
                 is_inside,
                 background,
                 last,
-                surveyed,
+                examined,
                 unrest,
                 lit_for,
                 is_excused,
@@ -125,10 +125,10 @@ impl Sentinels {
         self.levels.extend(self.sentinels.iter().map(|sentinel| level(plane, sentinel.pixel)));
         let (mut surprises, mut inside, mut jumped, mut moved, mut strays) = ([0.0_f32; 3], 0, 0, 0, 0);
         for (sentinel, &now) in self.sentinels.iter_mut().zip(&self.levels) {
-            let since_survey = now.abs_diff(sentinel.surveyed);
+            let since_survey = now.abs_diff(sentinel.examined);
             inside += usize::from(sentinel.is_inside);
             jumped += usize::from(sentinel.is_inside && now.abs_diff(sentinel.last) > 40);
-            moved += usize::from(sentinel.is_inside && since_survey > 16 + sentinel.surveyed / 4);
+            moved += usize::from(sentinel.is_inside && since_survey > 16 + sentinel.examined / 4);
             strays += usize::from(!sentinel.is_inside && !sentinel.is_excused && since_survey > 2 * SAME);
             surprises[sentinel.post as usize] += f32::from(sentinel.is_surprised_by(now));
         }
@@ -146,11 +146,11 @@ impl Sentinels {
         }
     }
 
-    /// The last frame is being surveyed. If the outline stays, what has changed outside it is no tissue.
-    pub fn note_survey(&mut self) {
+    /// The last frame is being examined. If the outline stays, what has changed outside it is no tissue.
+    pub fn note_detection(&mut self) {
         for sentinel in &mut self.sentinels {
-            sentinel.is_excused |= sentinel.last.abs_diff(sentinel.surveyed) > 2 * SAME;
-            sentinel.surveyed = sentinel.last;
+            sentinel.is_excused |= sentinel.last.abs_diff(sentinel.examined) > 2 * SAME;
+            sentinel.examined = sentinel.last;
         }
     }
 }

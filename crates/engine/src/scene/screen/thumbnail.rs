@@ -11,7 +11,7 @@ pub(super) const CELLS: [usize; 2] = [SIZE[0] / 2, SIZE[1] / 2];
 /// zeros beyond the frame.
 const CHANNELS: usize = 8;
 
-/// All that a survey needs of a frame, copied so that the frame can go on.
+/// All that a detection needs of a frame, copied so that the frame can go on.
 pub struct Snapshot {
     pub(super) size: [usize; 2],
     pub(super) levels: Vec<u8>,

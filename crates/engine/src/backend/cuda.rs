@@ -1,0 +1,60 @@
+//! A task on a GPU: upload, queue the kernels, download.
+
+use super::Task;
+use crate::chain::CudaChain;
+use crate::device::cuda::{Chroma, Gpu, Transfer, TransferSpec};
+use crate::error::Result;
+use crate::frame::{Bitmap, Picture, Rect};
+use crate::scene::marks::cuda::Finder;
+use crate::scene::{Area, SceneEstimator};
+
+pub(super) struct CudaBackend {
+    pub chain: CudaChain,
+    marks: Option<Finder>,
+    chroma: Chroma,
+    transfer: Transfer,
+}
+
+impl CudaBackend {
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        Ok(Self {
+            chain: CudaChain::default(),
+            marks: None,
+            chroma: Chroma::default(),
+            transfer: Transfer::new(gpu)?,
+        })
+    }
+
+    pub fn run(
+        &mut self,
+        gpu: &Gpu,
+        task: Task<'_>,
+        estimator: &mut SceneEstimator<'_>,
+        picture: &mut Picture<'_>,
+    ) -> Result<Option<Bitmap>> {
+        let (Task { steps, area, copy_around, slices, .. }, format) = (task, picture.plane.format());
+        let Area { rect, row_step, ref mask } = *area;
+        self.chain.prepare(gpu, steps, format.holds_grey() && picture.chroma_shift().is_none())?;
+        if task.marks.is_some() && self.marks.is_none() {
+            self.marks = Some(Finder::new(gpu)?);
+        }
+        let mut marks = self.marks.as_mut().zip(task.marks);
+
+        let (all, unrounded) = (Rect { height: rect.height * slices, ..rect }, task.is_unrounded(format));
+        let spec = TransferSpec { rect: all, row_step, mask: mask.as_ref(), unrounded, copy_around };
+        let mut frame = self.transfer.upload(gpu, picture, spec)?;
+
+        let (stream, mut plane) = (frame.stream(), frame.plane.in_slices(slices));
+        if let Some((finder, search)) = &mut marks {
+            let chroma =
+                self.chroma.present(gpu, stream, frame.picture(), (rect, row_step), frame.samples())?;
+            finder.queue(stream, &mut plane, chroma, (area, format), search)?;
+        }
+        let scene = estimator.scene(frame.picture().input());
+        self.chain.queue(stream, &mut plane, steps, scene, area)?;
+        frame.plane = plane.in_slices(1);
+
+        if steps.is_empty() { frame.wait() } else { frame.download() }?;
+        Ok(marks.map(|(finder, _)| finder.unmarked(area)))
+    }
+}

@@ -1,0 +1,85 @@
+//! Runs steps over one area of a picture on one lane, and keeps the memory for the next.
+
+mod cpu;
+mod cuda;
+
+use std::sync::Arc;
+
+use self::cpu::CpuBackend;
+use self::cuda::CudaBackend;
+use crate::chain::{Results, Step};
+use crate::device::{Device, Lane};
+use crate::error::Result;
+use crate::frame::{Bitmap, Format, Picture, Rect};
+use crate::scene::marks::cuda::Search;
+use crate::scene::{Area, Scene, SceneEstimator};
+
+/// Steps, and where to run them.
+#[derive(Clone, Copy)]
+pub(crate) struct Task<'a> {
+    pub steps: &'a [Step],
+    pub area: &'a Area,
+    /// A frame's first task is given the bounds of all its areas, and fills the picture from its source.
+    pub copy_around: Option<Rect>,
+    /// Given if a GPU is to take the marks out of the area first.
+    pub marks: Option<&'a Search>,
+    /// A GPU can take this many areas of the same size at once, which lie one below another.
+    pub slices: usize,
+}
+
+impl<'a> Task<'a> {
+    pub fn new(steps: &'a [Step], area: &'a Area) -> Self {
+        Self { steps, area, copy_around: None, marks: None, slices: 1 }
+    }
+
+    /// A lone filter works on the samples. With others it shares a plane of floats, and rounds once,
+    /// unless they would round it just as the samples do. `temporal` counts as another.
+    fn is_unrounded(self, format: Format) -> bool {
+        let then_only_detectors = format.holds_grey() && self.steps.iter().skip(1).all(Step::is_detector);
+        let is_shared =
+            self.steps.len() > 1 && self.steps.iter().any(Step::changes_pixels) && !then_only_detectors;
+        is_shared || self.steps.iter().any(|step| step.needs().remembers)
+    }
+}
+
+pub(crate) struct Backend {
+    // Declared before the lane, so that they are freed while its context lives. Only one is used.
+    cpu: CpuBackend,
+    cuda: Option<CudaBackend>,
+    lane: Arc<Lane>,
+}
+
+impl Backend {
+    pub fn new(lane: &Arc<Lane>) -> Self {
+        Self { cpu: CpuBackend::default(), cuda: None, lane: lane.clone() }
+    }
+
+    /// Filters the area, and waits for it. A task with `marks` returns the pixels that have none.
+    pub fn run(
+        &mut self,
+        task: Task<'_>,
+        estimator: &mut SceneEstimator<'_>,
+        picture: &mut Picture<'_>,
+    ) -> Result<Option<Bitmap>> {
+        match &self.lane.device {
+            Device::Cpu(cpu) => {
+                self.cpu.run(cpu, task, estimator.scene(picture.input()), picture).map(|()| None)
+            }
+            Device::Cuda(gpu) => {
+                let backend = match &mut self.cuda {
+                    Some(backend) => backend,
+                    none => none.insert(CudaBackend::new(gpu)?),
+                };
+                backend.run(gpu, task, estimator, picture)
+            }
+        }
+    }
+
+    /// What the task that was just run found in one of its slices.
+    pub fn results(&mut self, task: Task<'_>, scene: Scene, slice: usize) -> Results<'_> {
+        match &mut self.cuda {
+            Some(cuda) => cuda.chain.results(task.steps, scene, task.area, slice),
+            None => self.cpu.chain.results(task.steps, scene, task.area),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Gathers the slices of a volume as they are pushed, and filters them together.
+
+use super::volume::{VolumePasses, launches_together, slices_to_a_launch, tall};
+use super::{Batching, Report, Settings};
+use crate::device::Lanes;
+use crate::device::cuda::HostMemory;
+use crate::error::{Error, PushError, Result};
+use crate::frame::{Format, Frame, Plane};
+use crate::scene::{Marks, Region};
+
+pub(super) struct Batch<F> {
+    pub passes: VolumePasses,
+    lanes: Lanes,
+    batching: Batching,
+    /// They all have one format.
+    waiting: Vec<(F, Format)>,
+    memory: Option<HostMemory>,
+}
+
+impl<F: Frame> Batch<F> {
+    /// `None` if each frame should start when it is pushed.
+    pub fn suiting(lanes: &Lanes, settings: &Settings) -> Option<Self> {
+        let suits = match settings.batching {
+            Batching::None => false,
+            Batching::Slices => {
+                settings.region == Region::full()
+                    && settings.marks_in_force() == Marks::Filter
+                    && !settings.draw_region
+                    && launches_together(lanes, &settings.chain)
+            }
+            Batching::Volume(_) => true,
+        };
+        suits.then(|| Self {
+            passes: VolumePasses::new(lanes, settings),
+            lanes: lanes.clone(),
+            batching: settings.batching,
+            waiting: Vec::new(),
+            memory: None,
+        })
+    }
+
+    /// Returns whether the batch is now complete.
+    pub fn add(&mut self, mut frame: F) -> Result<bool, PushError<F>> {
+        let format = match frame.picture().and_then(|picture| self.admit(picture.plane.format())) {
+            Ok(format) => format,
+            Err(error) => return Err(PushError { frame, error }),
+        };
+        self.waiting.push((frame, format));
+        let complete =
+            if let Batching::Volume(slices) = self.batching { slices } else { slices_to_a_launch(format) };
+        Ok(self.waiting.len() >= complete)
+    }
+
+    fn admit(&self, format: Format) -> Result<Format> {
+        if self.waiting.first().is_some_and(|(_, first)| *first != format) {
+            return Err(Error::Frame("its frames differ in size or format, so they are no volume".into()));
+        }
+        tall(format, self.waiting.len() + 1).map(|_| format)
+    }
+
+    /// Filters the frames that wait. A failure is that of each of them.
+    pub fn flush(&mut self) -> Vec<Result<(F, Report)>> {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        match self.filter(&mut waiting) {
+            Ok(reports) => {
+                waiting.into_iter().zip(reports).map(|((frame, _), report)| Ok((frame, report))).collect()
+            }
+            Err(error) => waiting.iter().map(|_| Err(error.clone())).collect(),
+        }
+    }
+
+    fn filter(&mut self, frames: &mut [(F, Format)]) -> Result<Vec<Report>> {
+        let Some(&(_, format)) = frames.first() else { return Ok(Vec::new()) };
+        let (row, each) = (format.row_bytes(), format.row_bytes() * format.height);
+        let len = each * frames.len();
+        let kept = self.memory.take().filter(|memory| memory.as_ref().len() >= len);
+        let voxels =
+            &mut self.memory.insert(kept.map_or_else(|| self.lanes.allocate(len), Ok)?).as_mut()[..len];
+        for ((frame, _), slice) in frames.iter_mut().zip(voxels.chunks_mut(each)) {
+            Plane::new(slice, row, format)?.copy_from(frame.picture()?.input());
+        }
+        let reports = self.passes.process(voxels, format)?;
+        for ((frame, _), slice) in frames.iter_mut().zip(voxels.chunks(each)) {
+            frame.picture()?.plane.copy_from(Plane::new(slice, row, format)?);
+        }
+        Ok(reports)
+    }
+}
