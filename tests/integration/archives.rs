@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use despeckle::Chain;
 use serde_json::Value;
 
-use crate::support::{BINARY, ROOT, Scratch, shared, succeed, text, wait_until};
+use crate::support::{BINARY, RELEASED, ROOT, Scratch, succeed, text, wait_until};
 
 /// The exit status, and each input's line of JSON.
 pub fn run(scratch: &Scratch, line: &str) -> (i32, BTreeMap<String, Value>) {
@@ -175,21 +175,21 @@ fn a_later_run_repeats_the_warnings_and_knows_what_was_salvaged() {
 }
 
 /// A copy of an archive that the first release made, with the times that its record has.
-fn released(name: &str) -> Option<Scratch> {
-    let (folder, scratch) = (shared(&format!("released/{name}"))?, Scratch::new());
-    succeed(scratch.command("cp", "-r --no-preserve=mode").args([&format!("{folder}/."), "."]));
+fn released(name: &str) -> Scratch {
+    let scratch = Scratch::new();
+    succeed(scratch.command("cp", "-r --no-preserve=mode").args([&format!("{RELEASED}/{name}/."), "."]));
     let record: Value =
         serde_json::from_slice(&scratch.read("out/.despeckle/e7bab16007b1b1b2.json")).unwrap();
     for (key, file) in [("inputs", "in/a.png"), ("outputs", "out/a.png")] {
         let [seconds, nanoseconds] = [1, 2].map(|part| record[key][0][part].as_u64().unwrap());
         succeed(&mut scratch.command("touch", &format!("-d @{seconds}.{nanoseconds:09} {file}")));
     }
-    Some(scratch)
+    scratch
 }
 
 #[test]
 fn a_released_archive_is_up_to_date_under_its_chain() {
-    let Some(scratch) = released("archive") else { return };
+    let scratch = released("archive");
     let said =
         scratch.run("process in -o out --device cpu --chain tv:iterations=5 --region full --overwrite");
     assert_eq!(said, "despeckle: 0 done, 1 up to date, 0 skipped, 0 failed");
@@ -199,7 +199,7 @@ fn a_released_archive_is_up_to_date_under_its_chain() {
 #[test]
 fn a_released_archive_is_up_to_date_under_its_preset_until_it_is_overwritten() {
     const OLD: &str = "tv:grain=auto:texture=0.3";
-    let Some(scratch) = released("archive-default") else { return };
+    let scratch = released("archive-default");
     let changed = usize::from(Chain::default() != OLD.parse().unwrap());
     scratch.write("in/b.png", scratch.read("in/a.png"));
     scratch.run(&format!("process in -o out --chain {OLD}"));

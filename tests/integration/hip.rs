@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Scratch, shared, succeed, text};
+use crate::support::{BINARY, Scratch, photograph, python, shared, succeed, text};
 
 type Point = [f64; 2];
 
@@ -253,8 +253,9 @@ fn a_real_pelvis_matches_its_labels() {
 
 #[test]
 fn photographs_give_no_hip() {
-    for name in ["clean/astronaut_rgb.png", "clean/camera_gray.png"] {
-        let Some(picture) = real(name) else { return };
+    let Some(python) = python() else { return };
+    for name in ["astronaut", "camera"] {
+        let picture = image::open(photograph(&python, name)).unwrap().into_luma8();
         assert_eq!(hips_in(&picture), [] as [Value; 0], "{name}");
     }
 }

@@ -20,6 +20,7 @@ mod privacy;
 mod quality;
 mod references;
 mod region;
+mod released;
 mod review;
 mod stages;
 mod stills;

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import struct
 import subprocess
 import zlib
@@ -64,9 +65,21 @@ def blocks_of(path):
 
 def the_octree_file_is_as_documented():
     phantom("--volume-ml 20 --voxel-um 300 --slices 20..70 -o a.octree -o a.nii")
-    header, comment, *layers = blocks_of("a.octree")
-    width, height, _, nanometres, start, end = struct.unpack("<6I", header)
-    assert (nanometres, start, end) == (300_000, 20, 70) and b"volume-ml=20 " in comment
+    header, comment, *_ = blocks_of("a.octree")
+    assert struct.unpack("<6I", header)[3:] == (300_000, 20, 70) and b"volume-ml=20 " in comment
+    assert np.array_equal(labels_of("a.octree"), read("a.nii"))
+
+
+def an_octree_is_read_as_documented(path):
+    shutil.copy(path, "a.octree")
+    phantom("--from a.octree -o a.nii")
+    assert np.array_equal(labels_of(path), read("a.nii"))
+
+
+def labels_of(path):
+    """Decodes an octree whose cubes have 16 voxels a side."""
+    header, _, *layers = blocks_of(path)
+    width, height, _, _, start, end = struct.unpack("<6I", header)
     side = 16
     down, across = -(-height // side), -(-width // side)
     octants = np.array(list(itertools.product([0, 1], repeat=3)))
@@ -83,8 +96,7 @@ def the_octree_file_is_as_documented():
             nodes = nodes[codes == SPLIT]
         assert len(words) == len(nodes) == 0
         slabs.append(slab)
-    labels = np.concatenate(slabs)[start % side :][: end - start, :height, :width]
-    assert np.array_equal(labels, read("a.nii"))
+    return np.concatenate(slabs)[start % side :][: end - start, :height, :width]
 
 
 def an_octree_that_lies_is_refused():

@@ -1,11 +1,14 @@
 //! What the presets remove, and what they must keep. `--nocapture` shows the figures.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
 use despeckle::{Chain, Engine, Format, Lanes, Layout, Picture, Range, Settings};
 use itertools::{Itertools, iproduct, izip};
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 
-use crate::support::{BINARY, Scratch, python, shared, succeed, text};
+use crate::support::{Scratch, evaluate, python, shared};
 
 const SIDE: usize = 256;
 type Frame = Vec<u8>;
@@ -102,35 +105,33 @@ fn a_smooth_picture_of_high_contrast_gets_no_stripes() {
     assert!(worst < 0.3, "{worst}");
 }
 
-/// What a Python expression prints, where `look` is the shared scorer and `command` filters with `options`.
-fn look(options: &str, expression: &str) -> Option<Vec<f64>> {
-    let (python, tools, scratch) = (python()?, shared("tools")?, Scratch::new());
-    let script = "import pathlib, sys, numpy\ntools, command = pathlib.Path(sys.argv[1]), sys.argv[2]\n\
-                  sys.path.append(str(tools))\nimport look\n";
-    scratch.write("score.py", format!("{script}print({expression})"));
-    let line = format!("{BINARY} process {{in}} -o {{out}} --device cpu --region full {options}");
-    let printed = text(&succeed(scratch.command(&python, "-B score.py").arg(tools).arg(line)).stdout);
-    Some(printed.split_whitespace().map(|figure| figure.parse().unwrap()).collect())
-}
-
 #[test]
 fn even_tissue_gets_no_false_spots() {
+    let Some(python) = python() else { return };
     for (options, most) in [
         ("--preset standard", 5.0),
         ("--preset smooth", 5.0),
         ("--preset gentle", 5.0),
         ("--chain speckle:texture=0", 15.0),
     ] {
-        let Some(spots) = look(options, "look.spots(command)") else { return };
+        let code = format!(
+            "from references import artefacts; print(artefacts.false_spots('--region full {options}'))"
+        );
+        let spots = evaluate(&Scratch::new(), &python, &code);
         assert!(spots[0] <= most, "{options}: {spots:?}");
     }
 }
 
 #[test]
 fn real_scans_stay_in_focus() {
-    let scores = "*numpy.median(s := look.real_scans(command, tools.parent / 'screens'), 0), numpy.percentile(s[:, 1], 10)";
+    let (Some(python), Some(screens)) = (python(), shared("screens")) else { return };
     for preset in ["--preset standard", "--preset smooth"] {
-        let Some(figures) = look(preset, scores) else { return };
+        let code = format!(
+            "from references import artefacts\n\
+             scans = artefacts.real_scans('--region full {preset}', '{screens}')\n\
+             print(*np.median(scans, 0), np.percentile(scans[:, 1], 10))"
+        );
+        let figures = evaluate(&Scratch::new(), &python, &code);
         // Roughness, edges, halo, points, lesions, and the edges of the worst tenth.
         let limits = [0.45..0.56, 0.99..1.1, 0.0..0.001, 0.85..1.05, 0.88..1.05, 0.95..1.1];
         assert!(
@@ -140,6 +141,7 @@ fn real_scans_stay_in_focus() {
     }
 }
 
+const COARSE_TV: &str = "tv:grain=auto";
 const ALONE: &str = "speckle:texture=0";
 const TEMPORAL: &str = "speckle:texture=0:temporal=0.8";
 
@@ -230,21 +232,49 @@ fn flat_areas_stay_as_they_are() {
     }
 }
 
+/// The PSNR of the last frame that `chain` makes of a folder's numbered frames, against its `truth.png`.
+fn psnr(folder: &Path, chain: &str) -> f64 {
+    let frames = (0..).map(|index| folder.join(format!("{index:03}.png"))).take_while(|path| path.exists());
+    let read = |path: PathBuf| image::open(path).unwrap().into_luma8().into_raw();
+    let filtered = filter(chain, &frames.map(read).collect_vec());
+    20.0 * (255.0 / rms(filtered.last().unwrap(), &read(folder.join("truth.png")))).log10()
+}
+
+/// These are the three pictures of the next test that show the phantom.
+#[test]
+fn the_phantom_scores_above_its_floors() {
+    let Some(python) = python() else { return };
+    // The point spread function, the range in dB and the seed; the frames; and the floors in dB.
+    for (scanner, frames, floors) in [
+        ("(0.8, 1.5), 55, 100", 1, [(COARSE_TV, 27.5), (ALONE, 32.6)]),
+        ("(1.3, 2.8), 50, 101", 1, [(COARSE_TV, 26.9), (ALONE, 31.4)]),
+        ("(1.0, 2.0), 55, 106", 12, [(ALONE, 32.8), (TEMPORAL, 33.3)]),
+    ] {
+        let scratch = Scratch::new();
+        let code = format!("from references.speckle import *; save(bmode(phantom(), {scanner}), {frames})");
+        evaluate(&scratch, &python, &code);
+        for (chain, floor) in floors {
+            let found = psnr(&scratch.path(""), chain);
+            assert!(found >= floor, "{scanner}, {chain}: {found}");
+        }
+    }
+}
+
 #[test]
 fn the_shared_pictures_score_above_their_floors() {
-    let (Some(python), Some(scorer)) = (python(), shared("tools/quality.py")) else { return };
+    let Some(folder) = shared("quality").map(PathBuf::from) else { return };
+    let peers: BTreeMap<String, BTreeMap<String, f64>> =
+        serde_json::from_slice(&std::fs::read(folder.join("peers.json")).unwrap()).unwrap();
     // Each picture's PSNR, and its lead over BM3D.
     let scores = |chain: &str, kind: &str| {
-        let line = format!("{BINARY} process {{in}} -o {{out}} --device cpu --region full --chain {chain}");
-        let table = text(&succeed(Scratch::new().command(&python, "-B").arg(&scorer).arg(line)).stdout);
-        let rows =
-            table.lines().filter(|row| row.starts_with(kind)).map(|row| row.split_whitespace().collect_vec());
-        rows.map(|words| [1, 3].map(|column| words[column].parse::<f64>().unwrap())).collect_vec()
+        let cases = peers.iter().filter(|(name, _)| name.starts_with(kind));
+        let pairs = cases.map(|(name, peers)| (psnr(&folder.join(name), chain), peers["BM3D, downsampled"]));
+        pairs.map(|(ours, theirs)| [ours, ours - theirs]).collect_vec()
     };
     let mean = |scores: &[[f64; 2]], column: usize| {
         scores.iter().map(|row| row[column]).sum::<f64>() / scores.len() as f64
     };
-    assert!(mean(&scores("tv:grain=auto", "still"), 0) >= 28.2);
+    assert!(mean(&scores(COARSE_TV, "still"), 0) >= 28.2);
     let stills = scores(ALONE, "still");
     assert!(mean(&stills, 1) >= 0.8 && stills.iter().all(|row| row[1] >= -0.3), "{stills:?}");
     assert!(mean(&scores(TEMPORAL, "clip"), 1) >= 2.0);

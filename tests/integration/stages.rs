@@ -4,7 +4,7 @@ use image::{GrayImage, Luma};
 use rand::prelude::*;
 use serde_json::Value;
 
-use crate::support::{Scratch, evaluate, python, shared};
+use crate::support::{Scratch, evaluate, photograph, python};
 
 /// Runs `chain` on all of `input`, into `out.png`, and returns the first frame's results.
 fn process(scratch: &Scratch, input: &str, chain: &str) -> Value {
@@ -44,7 +44,7 @@ fn filters_agree_with_opencv_and_scipy() {
             "import cv2; from scipy import signal\nf, b = load('in.png'), {border}\npeer = 1.0 * {peer}\n\
              print(abs(peer - load('out.png'))[b:203 - b, b:301 - b].max(), peer.std(), abs(peer - f).mean())"
         );
-        let found = evaluate(&scratch, &python, "", &code);
+        let found = evaluate(&scratch, &python, &code);
         assert!(found[0] <= most && found[1] > 10.0 && found[2] > 3.0, "{chain}: {found:?}");
     }
 }
@@ -59,8 +59,7 @@ fn features_agree_with_scipy_inside_the_region() {
     let code = "from scipy import stats\nf = load('in.png')[30:130, 20:220].ravel()\np = np.bincount(f) / f.size\n\
         print(f.min(), f.max(), f.mean(), f.var(), stats.skew(f * 1.0), stats.kurtosis(f * 1.0), p @ p, stats.entropy(p, base=2))";
     let keys = ["minimum", "maximum", "mean", "variance", "skewness", "kurtosis", "energy", "entropy"];
-    for (ours, theirs) in
-        numbers(&found["features"], keys).into_iter().zip(evaluate(&scratch, &python, "", code))
+    for (ours, theirs) in numbers(&found["features"], keys).into_iter().zip(evaluate(&scratch, &python, code))
     {
         assert!((ours - theirs).abs() <= 1e-9 * theirs.abs(), "{ours} against {theirs}");
     }
@@ -68,15 +67,15 @@ fn features_agree_with_scipy_inside_the_region() {
 
 #[test]
 fn nlm_is_as_good_as_opencv_at_its_best() {
-    let (Some(python), Some(camera)) = (python(), shared("data/clean/camera_gray.png")) else { return };
-    let scratch = Scratch::new();
+    let Some(python) = python() else { return };
+    let (scratch, camera) = (Scratch::new(), photograph(&python, "camera"));
     let code = format!(
         "import cv2\nclean = load('{camera}')\n\
          noisy = np.clip(clean + np.random.default_rng(0).normal(0, 20, clean.shape), 0, 255).round().astype(np.uint8)\n\
          cv2.imwrite('in.png', noisy)\n\
          print(max(cv2.PSNR(clean, cv2.fastNlMeansDenoising(noisy, None, h, 7, 21)) for h in range(14, 25, 2)))"
     );
-    let best = evaluate(&scratch, &python, "", &code)[0];
+    let best = evaluate(&scratch, &python, &code)[0];
     process(&scratch, "in.png", "nlm");
     let [ours] = numbers(&scratch.json(&format!("metrics {camera} out.png")), ["psnr"]);
     assert!(ours > best - 0.2, "{ours} against {best}");

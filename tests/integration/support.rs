@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const BINARY: &str = env!("CARGO_BIN_EXE_despeckle");
+pub const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released");
 
 /// Writes past the test harness's capture, so that a skip is always seen.
 pub fn skipped(why: &str) {
@@ -14,12 +15,19 @@ pub fn skipped(why: &str) {
     std::io::stderr().write_all(format!("SKIPPED {test}: {why}\n").as_bytes()).unwrap();
 }
 
-/// A path in the folder of real data and references, which is not part of the repository.
-pub fn shared(path: &str) -> Option<String> {
+/// A path in the folder of other people's scans and films, which is not part of the repository.
+/// Without it the test skips, or fails if `DESPECKLE_REQUIRE_SHARED` is set.
+#[track_caller]
+pub fn shared(name: &str) -> Option<String> {
     let folder = std::env::var("DESPECKLE_SHARED").unwrap_or_else(|_| format!("{ROOT}/../shared"));
-    let path = Some(format!("{folder}/{path}")).filter(|path| Path::new(path).exists());
-    path.is_none().then(|| skipped("the shared data is not here; set DESPECKLE_SHARED"));
-    path
+    let path = format!("{folder}/{name}");
+    if Path::new(&path).exists() {
+        return Some(path);
+    }
+    let why = format!("{path} is missing; DESPECKLE_SHARED names the folder of real data");
+    assert!(std::env::var_os("DESPECKLE_REQUIRE_SHARED").is_none(), "{why}");
+    skipped(&why);
+    None
 }
 
 /// The Python that `scripts/setup --dev` makes.
@@ -27,6 +35,12 @@ pub fn python() -> Option<String> {
     let path = Some(format!("{ROOT}/target/venv/bin/python")).filter(|path| Path::new(path).exists());
     path.is_none().then(|| skipped("there is no Python with the references; run scripts/setup --dev"));
     path
+}
+
+/// A photograph that comes with scikit-image: `camera` is grey, and `astronaut` in colour.
+pub fn photograph(python: &str, name: &str) -> String {
+    let code = "import skimage; print(*skimage.__path__)";
+    format!("{}/data/{name}.png", text(&succeed(Command::new(python).args(["-B", "-c", code])).stdout))
 }
 
 /// Polls until `ready` holds. The limit only turns a hang into a failure.
@@ -119,16 +133,21 @@ impl Scratch {
         );
     }
 
-    /// Runs a function of a Python file beside the tests. It finds `despeckle` on its path, and
-    /// fails by raising.
+    /// Python that runs `code`. It finds `despeckle`, the modules beside the tests, and `references`.
+    fn python(&self, python: &str, code: &str) -> Command {
+        let built = Path::new(BINARY).parent().unwrap().display();
+        let mut command = self.command(python, "-B -c");
+        command.arg(code).env("PATH", format!("{built}:{}", std::env::var("PATH").unwrap()));
+        command.env("PYTHONPATH", format!("{ROOT}/tests/integration:{ROOT}/tests"));
+        command
+    }
+
+    /// Runs a function of a Python file beside the tests, which fails by raising.
     #[track_caller]
     pub fn judge(&self, module: &str, function: &str, arguments: &[&str]) {
         let Some(python) = python() else { return };
-        let built = Path::new(BINARY).parent().unwrap().display();
-        let mut command = self.command(&python, "-B -c");
-        command.arg(format!("import sys, {module}; {module}.{function}(*sys.argv[1:])")).args(arguments);
-        command.env("PATH", format!("{built}:{}", std::env::var("PATH").unwrap()));
-        succeed(command.env("PYTHONPATH", format!("{ROOT}/tests/integration")));
+        let code = format!("import sys, {module}; {module}.{function}(*sys.argv[1:])");
+        succeed(self.python(&python, &code).args(arguments));
     }
 
     #[track_caller]
@@ -202,10 +221,9 @@ pub fn mean_difference(a: &[u8], b: &[u8]) -> f64 {
 }
 
 /// Runs `code` with numpy as `np`, and `load(name)` for a picture's grey levels.
-pub fn evaluate(scratch: &Scratch, python: &str, path: &str, code: &str) -> Vec<f64> {
+pub fn evaluate(scratch: &Scratch, python: &str, code: &str) -> Vec<f64> {
     let prelude =
         "import numpy as np; from PIL import Image; load = lambda name: np.asarray(Image.open(name))";
-    let mut command = scratch.command(python, "-B -c");
-    let output = succeed(command.arg(format!("{prelude}\n{code}")).env("PYTHONPATH", path));
+    let output = succeed(&mut scratch.python(python, &format!("{prelude}\n{code}")));
     text(&output.stdout).split_whitespace().map(|number| number.parse().unwrap()).collect()
 }

@@ -7,15 +7,6 @@ const HEIGHT: usize = 180;
 const LUMA: usize = WIDTH * HEIGHT;
 const FRAME: usize = LUMA * 3 / 2;
 
-/// `clean.y4m`, with a cut before its last frame, and `noisy.y4m`.
-fn film() -> Option<Scratch> {
-    let (film, scratch) = (shared("data/clean/big_buck_bunny_720p_audio.mp4")?, Scratch::new());
-    let cut = format!("crop={WIDTH}:{HEIGHT}:if(lt(n\\,11)\\,400\\,900):400");
-    scratch.ffmpeg(&format!("-i {film} -vf {cut} -frames:v 12 clean.y4m"));
-    scratch.ffmpeg("-i clean.y4m -vf noise=alls=20:allf=t noisy.y4m");
-    Some(scratch)
-}
-
 fn psnr(a: &[u8], b: &[u8]) -> f64 {
     assert_eq!(a.len(), b.len());
     let squares: f64 = a.iter().zip(b).map(|(a, b)| f64::from(a.abs_diff(*b)).powi(2)).sum();
@@ -24,7 +15,13 @@ fn psnr(a: &[u8], b: &[u8]) -> f64 {
 
 #[test]
 fn it_beats_nlmeans_and_leaves_a_clean_film_alone() {
-    let Some(scratch) = film() else { return };
+    let (Some(film), scratch) = (shared("data/clean/big_buck_bunny_720p_audio.mp4"), Scratch::new()) else {
+        return;
+    };
+    // There is a cut before the last frame.
+    let cut = format!("crop={WIDTH}:{HEIGHT}:if(lt(n\\,11)\\,400\\,900):400");
+    scratch.ffmpeg(&format!("-i {film} -vf {cut} -frames:v 12 clean.y4m"));
+    scratch.ffmpeg("-i clean.y4m -vf noise=alls=20:allf=t noisy.y4m");
     let pixels = |name: &str| scratch.pixels(name, "yuv420p");
     scratch.run("process noisy.y4m -o ours.y4m --preset video");
     let (clean, ours) = (pixels("clean.y4m"), pixels("ours.y4m"));
@@ -47,7 +44,9 @@ fn it_beats_nlmeans_and_leaves_a_clean_film_alone() {
 
 #[test]
 fn only_chroma_whose_pixels_are_all_inside_the_region_changes() {
-    let Some(scratch) = film() else { return };
+    let scratch = Scratch::new();
+    let source = format!("testsrc2=size={WIDTH}x{HEIGHT},format=yuv420p,noise=alls=20:allf=t");
+    scratch.ffmpeg(&format!("-f lavfi -i {source} -frames:v 12 noisy.y4m"));
     scratch.ffmpeg("-i noisy.y4m -vf setfield=tff fields.y4m");
     let noisy = scratch.pixels("noisy.y4m", "yuv420p");
     scratch.ffmpeg(&format!("-f lavfi -i color=s={WIDTH}x{HEIGHT},format=gray,geq=255*between(X\\,41\\,140)*between(Y\\,21\\,120) -frames:v 1 mask.png"));

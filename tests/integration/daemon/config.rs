@@ -1,7 +1,7 @@
 //! The configuration file, and the daemon's life as a service.
 
 use super::{Daemon, SIM};
-use crate::support::{BINARY, ROOT, Scratch, shared, text, wait_until};
+use crate::support::{BINARY, RELEASED, ROOT, Scratch, text, wait_until};
 
 #[test]
 fn the_samples_are_valid() {
@@ -14,9 +14,9 @@ fn the_samples_are_valid() {
 
 #[test]
 fn released_settings_are_valid_however_an_editor_saves_them() {
-    let (Some(released), scratch) = (shared("released"), Scratch::new()) else { return };
+    let scratch = Scratch::new();
     for name in ["one-scanner.toml", "lab.toml"] {
-        let plain = std::fs::read_to_string(format!("{released}/{name}")).unwrap();
+        let plain = std::fs::read_to_string(format!("{RELEASED}/{name}")).unwrap();
         let windows = format!("\u{FEFF}{}", plain.replace('\n', "\r\n"));
         let utf16 = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
         for saved in [plain.into_bytes(), windows.into_bytes(), utf16] {

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{Daemon, Process, SIM, free_port};
-use crate::support::{Scratch, shared, succeed, text, wait_until};
+use crate::support::{ROOT, Scratch, succeed, text, wait_until};
 
 #[test]
 fn a_grabber_keeps_colour_and_follows_the_size_of_its_signal() {
@@ -72,7 +72,7 @@ fn a_decoder_that_crashes_costs_only_its_stream() {
 
 #[test]
 fn files_that_are_known_to_crash_decoders_play_or_are_named() {
-    let Some(cases) = shared("cases") else { return };
+    let cases = format!("{ROOT}/tests/cases");
     let (scratch, names) = (Scratch::new(), ["crash-ffv1-grey10.mkv", "crash-hevc-grey12.mp4"]);
     let streams = names.map(|name| format!("[[stream]]\nname = '{name}'\nsource = '{cases}/{name}'\n"));
     let daemon = Daemon::with_config(

@@ -10,7 +10,7 @@ use std::ops::Range;
 use despeckle::{Engine, Format, Lanes, Layout, Picture, Settings};
 use itertools::{iproduct, izip};
 
-use crate::support::{Scratch, shared};
+use crate::support::{Scratch, photograph, python};
 
 /// Strong enough to move nearly every pixel that it is allowed to.
 const CHAIN: &str = "--chain tv:sigma=4 --overwrite";
@@ -203,24 +203,44 @@ fn the_outline_is_drawn_just_inside_the_region() {
     }
 }
 
+#[track_caller]
+fn assert_taken_whole(scratch: &Scratch, input: &str) {
+    let [auto, full] = ["auto", "full"].map(|region| {
+        scratch.run(&format!("process {input} -o out.png --region {region} --draw-region {CHAIN}"));
+        scratch.pixels("out.png", "rgb24")
+    });
+    assert!(auto == full, "{input}");
+}
+
 #[test]
 fn a_picture_that_is_no_screen_is_taken_whole() {
     let scratch = Scratch::new();
     scratch
         .ffmpeg("-f lavfi -i color=black:size=320x240,drawbox=90:60:120:100:white:fill -frames:v 1 box.png");
-    let real = [
-        "clean/astronaut_rgb.png",
-        "clean/camera_gray.png",
-        "xray/pelvis_ap_adult_normal.jpg",
-        "xray/hip_ap_adult_normal.jpg",
-    ];
-    let real = real.iter().map_while(|name| shared(&format!("data/{name}")));
-    for input in ["box.png".to_owned()].into_iter().chain(real) {
-        let [auto, full] = ["auto", "full"].map(|region| {
-            scratch.run(&format!("process {input} -o out.png --region {region} --draw-region {CHAIN}"));
-            scratch.pixels("out.png", "rgb24")
-        });
-        assert!(auto == full, "{input}");
+    assert_taken_whole(&scratch, "box.png");
+    let Some(python) = python() else { return };
+    for name in ["astronaut", "camera"] {
+        assert_taken_whole(&scratch, &photograph(&python, name));
+    }
+}
+
+#[test]
+fn a_new_probe_leaves_nothing_of_the_old_outline() {
+    let scratch = Scratch::new();
+    // Five frames of a sector, then five of a linear array.
+    let [sector, linear] = [0, 2].map(|seed| {
+        let options = format!("--seed {seed} --size 320x240 --frames 5");
+        scratch.run(&format!("simulate --screen -o part.y4m --mask mask.png --overwrite {options}"));
+        scratch.read("part.y4m")
+    });
+    let header = linear.iter().position(|&byte| byte == b'\n').unwrap();
+    scratch.write("in.y4m", [&sector, &linear[header + 1..]].concat());
+    let (allowed, changed) = (scratch.pixels("mask.png", "gray"), changes(&scratch, "in.y4m", luma));
+    assert_eq!(changed.len(), 10 * allowed.len());
+    for changed in changed.chunks(allowed.len()).skip(5) {
+        assert!(
+            changed.contains(&true) && izip!(changed, &allowed).all(|(&changed, &may)| may > 0 || !changed)
+        );
     }
 }
 

@@ -1,9 +1,9 @@
 //! Real screens and clips.
 
-use itertools::{iproduct, izip};
+use itertools::iproduct;
 
-use super::{PIXELS, changed_by, changes, luma};
-use crate::support::{BINARY, Scratch, evaluate, python, shared};
+use super::{PIXELS, assert_taken_whole, changed_by, changes, luma};
+use crate::support::{Scratch, evaluate, python, shared};
 
 /// Left, top, right and bottom.
 type Patch = [usize; 4];
@@ -77,12 +77,10 @@ fn real_screens_keep_their_text_calipers_and_flow_in_every_frame() {
 
 #[test]
 fn the_labelled_screens_pass_as_they_are_and_grabbed_and_stamped() {
-    let (Some(python), Some(shared)) = (python(), shared("")) else { return };
-    let code = format!(
-        "import pathlib, screens\n\
-         for kind in screens.summary(screens.run('{BINARY}', pathlib.Path('{shared}/screens'))).values(): print(*kind)"
-    );
-    let found = evaluate(&Scratch::new(), &python, &format!("{shared}/tools"), &code);
+    let (Some(python), Some(folder)) = (python(), shared("screens")) else { return };
+    let code =
+        format!("from references import screens\nfor kind in screens.scores('{folder}'): print(*kind)");
+    let found = evaluate(&Scratch::new(), &python, &code);
     assert!(found.len() == 6 && found.chunks(2).all(|kind| kind[0] >= 0.97 && kind[1] == 0.0), "{found:?}");
 }
 
@@ -107,13 +105,10 @@ fn little_tissue_switches_between_filtered_and_raw() {
 }
 
 #[test]
-fn a_new_probe_leaves_nothing_of_the_old_outline() {
-    let (Some(clip), scratch) = (shared("cases/wrong-probe-change.y4m"), Scratch::new()) else { return };
-    let allowed = scratch.pixels(&clip.replace(".y4m", "-mask.png"), "gray");
-    for changed in changes(&scratch, &clip, luma).chunks(allowed.len()).skip(5) {
-        assert!(
-            changed.contains(&true) && izip!(changed, &allowed).all(|(&changed, &may)| may > 0 || !changed)
-        );
+fn an_x_ray_is_taken_whole() {
+    let Some(folder) = shared("data/xray") else { return };
+    for name in ["pelvis_ap_adult_normal.jpg", "hip_ap_adult_normal.jpg"] {
+        assert_taken_whole(&Scratch::new(), &format!("{folder}/{name}"));
     }
 }
 
