@@ -22,6 +22,7 @@ mod references;
 mod region;
 mod released;
 mod review;
+mod setup;
 mod stages;
 mod stills;
 mod support;
