@@ -8,7 +8,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 use despeckle_engine::Chain;
 
-use super::Command;
+use super::Cli;
 
 #[derive(clap::Args)]
 pub(super) struct CompletionArgs {
@@ -18,13 +18,13 @@ pub(super) struct CompletionArgs {
 pub(super) fn completions(args: &CompletionArgs) -> Result<()> {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Command::command(), "despeckle", &mut script);
+    clap_complete::generate(args.shell, &mut Cli::command(), "despeckle", &mut script);
     Ok(std::io::stdout().write_all(&script)?)
 }
 
 /// One page for all commands.
 pub(super) fn page() -> Result<()> {
-    let mut command = Command::command().disable_help_subcommand(true);
+    let mut command = Cli::command().disable_help_subcommand(true);
     command.build();
     let (whole, mut page) = (Man::new(command.clone()), Vec::new());
     whole.render_title(&mut page)?;

@@ -4,6 +4,7 @@ mod bench;
 mod devices;
 mod grow;
 mod hip;
+mod log;
 mod manual;
 mod metrics;
 mod options;
@@ -33,6 +34,15 @@ use despeckle_system::interrupt::Interrupted;
 /// Takes the speckle out of ultrasound video. A research tool, not a medical device.
 #[derive(Parser)]
 #[command(name = "despeckle", version)]
+struct Cli {
+    /// How much to write to standard error [default: DESPECKLE_LOG, or else info]
+    #[arg(long, global = true, value_name = "LEVEL", display_order = 900)]
+    log_level: Option<log::LogLevel>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     /// Despeckle clips and stills
     Process(process::Args),
@@ -66,7 +76,8 @@ enum Command {
 
 /// Runs the command that the arguments name.
 pub(crate) fn main() -> ExitCode {
-    let error = match supervise(Command::parse()) {
+    let Cli { log_level, command } = Cli::parse();
+    let error = match log::start(log_level).and_then(|()| supervise(command)) {
         Ok(code) => return code,
         Err(error) => error,
     };
@@ -77,7 +88,7 @@ pub(crate) fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     if error.is::<Interrupted>() {
-        note("interrupted");
+        tracing::warn!("interrupted");
         return ExitCode::from(130);
     }
     report(&error);
@@ -145,13 +156,13 @@ fn print(text: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }
 
-/// Prints a line of progress or a warning. If that fails there is nowhere left to say so.
+/// Logs a line of progress.
 fn note(text: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "despeckle: {text}");
+    tracing::info!("{text}");
 }
 
 fn warn(path: &Path, warnings: impl IntoIterator<Item = impl std::fmt::Display>) {
-    warnings.into_iter().for_each(|warning| note(format_args!("warning: {}: {warning}", path.display())));
+    warnings.into_iter().for_each(|warning| tracing::warn!("warning: {}: {warning}", path.display()));
 }
 
 fn wrote(path: &Path) {
@@ -159,7 +170,7 @@ fn wrote(path: &Path) {
 }
 
 fn report(error: &anyhow::Error) {
-    note(format_args!("error: {}", explain(error)));
+    tracing::error!("error: {}", explain(error));
 }
 
 /// An error and its causes on one line. Some errors repeat their cause's text.

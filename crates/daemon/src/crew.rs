@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use tracing::error;
 
-use super::log::say;
+use crate::error_state::Failure;
 
 /// How often a thread that waits on something else looks at its [`Stop`].
 pub(super) const POLL: Duration = Duration::from_millis(50);
@@ -35,7 +36,7 @@ impl Stop {
         &self,
         longest: Duration,
         mut attempt: impl FnMut() -> Result<()>,
-        mut failed: impl FnMut(anyhow::Error) -> Lately,
+        mut failed: impl FnMut(anyhow::Error) -> Failure,
     ) {
         let shortest = longest / 20;
         let mut pause = shortest;
@@ -43,18 +44,11 @@ impl Stop {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&mut attempt));
             let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("an internal error"))) else { continue };
             if !self.requested() {
-                pause = if failed(error) == Lately::Worked { shortest } else { longest.min(2 * pause) };
+                pause = if failed(error) == Failure::First { shortest } else { longest.min(2 * pause) };
                 self.sleep(pause);
             }
         }
     }
-}
-
-/// Whether something worked between its last failure and this one.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Lately {
-    Worked,
-    Failed,
 }
 
 pub(super) struct Crew {
@@ -74,7 +68,7 @@ impl Crew {
         let stop = self.stop.clone();
         match std::thread::Builder::new().name(name.to_owned()).spawn(move || work(&stop)) {
             Ok(thread) => self.threads.push(thread),
-            Err(error) => say(format_args!("cannot start a {name} thread: {error}")),
+            Err(error) => error!("cannot start a {name} thread: {error}"),
         }
     }
 

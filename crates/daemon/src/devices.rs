@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use despeckle_engine::Lanes;
 use parking_lot::Mutex;
-
-use super::log::say;
+use tracing::{error, info};
 
 /// Between probes.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
@@ -43,7 +42,7 @@ impl Devices {
         let mut in_use = self.in_use.lock();
         if in_use.any_failed() {
             *in_use = self.opened.survivors()?;
-            say(format_args!("a failed lane is taken out; going on with {in_use}"));
+            error!("a failed lane is taken out; going on with {in_use}");
         }
         Ok(in_use.clone())
     }
@@ -65,7 +64,7 @@ impl Devices {
                 let mut in_use = self.in_use.lock();
                 if let Ok(lanes) = self.opened.survivors() {
                     *in_use = lanes;
-                    say(format_args!("a lane works again; going on with {in_use}"));
+                    info!("a lane works again; going on with {in_use}");
                 }
             }
         }

@@ -4,10 +4,11 @@ pub mod config;
 mod crew;
 mod depth;
 mod devices;
+mod error_state;
 mod frame;
 mod gst_bin;
 mod http;
-mod log;
+mod secrets;
 mod sink;
 mod source;
 mod stream;
@@ -20,12 +21,13 @@ use anyhow::{Context, Result};
 use despeckle_engine::Lanes;
 use parking_lot::RwLock;
 use sd_notify::NotifyState;
+pub use secrets::redact;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-pub use source::{decode_for_parent, grabbers};
+pub use source::{LOG_VARIABLE, decode_for_parent, grabbers};
+use tracing::{error, info, warn};
 
 use self::config::Config;
 use self::devices::Devices;
-use self::log::say;
 use self::stream::{Running, Stream};
 
 /// How long streams get to finish their recordings. Whatever is stuck after that is left behind.
@@ -100,8 +102,13 @@ pub fn run(
     let listener = std::net::TcpListener::bind(config.listen)
         .with_context(|| format!("cannot listen on {}", config.listen))?;
     let lanes = Lanes::open(&config.device)?;
-    say(lanes.fallback().map_or_else(|| format!("running on {lanes}"), str::to_owned));
-    lanes.left_out().into_iter().for_each(say);
+    match lanes.fallback() {
+        Some(why) => warn!("{why}"),
+        None => info!("running on {lanes}"),
+    }
+    for why in lanes.left_out() {
+        warn!("{why}");
+    }
     if let Some(Fault { lane, frames }) = fault {
         lanes.inject_failure(lane, frames)?;
     }
@@ -125,10 +132,10 @@ pub fn run(
     let asked_to_stop = loop {
         let waiting = received.recv_timeout(crew::POLL).into_iter().chain(received.try_iter());
         match waiting.min_by_key(|&(signal, _)| signal == SIGHUP) {
-            Some((SIGHUP, _)) => say(match daemon.reload(load, &mut running) {
-                Ok(()) => "the settings are reloaded".to_owned(),
-                Err(error) => format!("the settings stay as they were: {error:#}"),
-            }),
+            Some((SIGHUP, _)) => match daemon.reload(load, &mut running) {
+                Ok(()) => info!("the settings are reloaded"),
+                Err(error) => error!("the settings stay as they were: {error:#}"),
+            },
             Some((_, time)) => break time,
             None => {}
         }
@@ -142,7 +149,7 @@ pub fn run(
     };
     notify(NotifyState::Stopping);
     stream::stop_all(running, (asked_to_stop + GRACE).max(Instant::now() + GRACE / 5));
-    say("stopped");
+    info!("stopped");
     // SAFETY: `_exit` has no preconditions. Unlike a return, it runs no library's exit handlers,
     // which would race with any thread that is stuck.
     unsafe { libc::_exit(0) }
@@ -150,6 +157,6 @@ pub fn run(
 
 fn notify(state: NotifyState<'_>) {
     if let Err(error) = sd_notify::notify(&[state]) {
-        say(format_args!("cannot reach systemd: {error}"));
+        warn!("cannot reach systemd: {error}");
     }
 }

@@ -8,7 +8,7 @@ use super::Args;
 use super::ledger::Remarks;
 use super::listing::Item;
 use super::summary::Summary;
-use crate::cli::{note, print};
+use crate::cli::print;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Outcome {
@@ -40,16 +40,16 @@ impl Outcome {
         match self {
             Self::Done(summary) => return summary.iter().try_for_each(|summary| summary.announce(args.json)),
             Self::Kept { remarks: Remarks { warnings, .. }, .. } => {
-                warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+                warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
                 line["output"] = args.output.join(item.output_name(args)).to_string_lossy().into();
                 line["warnings"] = json!(warnings);
             }
             Self::Skipped(why) => {
-                note(format_args!("skipped {}: {why}", item.input.display()));
+                tracing::warn!("skipped {}: {why}", item.input.display());
                 line["reason"] = json!(why);
             }
             Self::Failed(error) => {
-                note(format_args!("error: {error}"));
+                tracing::error!("error: {error}");
                 line["error"] = json!(error);
             }
         }

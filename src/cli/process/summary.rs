@@ -102,7 +102,7 @@ impl Summary {
     pub fn announce(&self, as_json: bool) -> Result<()> {
         let Self { frames, size: (width, height), seconds, device, remarks, tally, .. } = self;
         let Remarks { warnings, salvaged } = remarks;
-        warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+        warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
         let (fps, sigma) = (*frames as f64 / seconds, tally.sigmas.map(|sum| sum / *frames as f64));
         let mut region = tally.region();
         region.bounds = self.crop.or(region.bounds);

@@ -4,6 +4,7 @@ mod config;
 mod depth;
 mod health;
 mod http;
+mod log;
 mod recordings;
 mod sinks;
 mod sources;

@@ -22,7 +22,7 @@ pub(super) use sink::{Recording, RecordingFormat, Rtsp, SinkConfig, SinkKind};
 pub(super) use source::SourceKind;
 use toml::Spanned;
 
-use super::log::{learn_secrets, redact};
+use crate::secrets::learn_secrets;
 
 const VERSION: u32 = 1;
 const DEFAULT_LISTEN: &str = "127.0.0.1:8640";
@@ -96,7 +96,7 @@ impl Config {
                     if span == (0..0) { String::new() } else { format!(", line {line}") }
                 )
             });
-            Error::Setting(redact(place.unwrap_or_default() + &message)).into()
+            Error::Setting(place.unwrap_or_default() + &message).into()
         })
     }
 

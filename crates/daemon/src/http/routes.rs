@@ -10,10 +10,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Router, middleware};
 use despeckle_engine::Chain;
+use tracing::info;
 
 use super::{guard, metrics, preview};
 use crate::Daemon;
-use crate::log::say;
 use crate::stream::{Status, Stream};
 
 static STYLE: LazyLock<String> =
@@ -127,6 +127,6 @@ async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> 
     let news =
         format!("{name}: set to {}{}", controls.chain, if controls.bypass { ", bypassed" } else { "" });
     drop(controls);
-    say(news);
+    info!("{news}");
     Ok(json(&stream.status()))
 }

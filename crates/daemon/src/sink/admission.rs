@@ -9,6 +9,7 @@ use gst_rtsp_server::gst_rtsp::{self, RTSPStatusCode};
 use gst_rtsp_server::prelude::*;
 use gst_rtsp_server::{RTSPClient, RTSPFilterResult, RTSPSession, RTSPSessionPool, gio};
 use parking_lot::Mutex;
+use tracing::debug;
 
 use super::MOST_CLIENTS;
 
@@ -48,6 +49,10 @@ impl Admission {
             glib::MainContext::ref_thread_default().spawn(async move { client.close() });
             return;
         };
+        if let (Ok(local), Ok(peer)) = (socket.local_addr(), socket.peer_addr()) {
+            debug!("rtsp://{local}: {peer} joined");
+            client.connect_closed(move |_| debug!("rtsp://{local}: {peer} left"));
+        }
         let has_played = Arc::<AtomicBool>::default();
         client.connect_play_request({
             let has_played = has_played.clone();

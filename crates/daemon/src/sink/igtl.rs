@@ -11,6 +11,7 @@ use despeckle_media::convert;
 use despeckle_media::igtl::Envelope;
 use gst_video::VideoFormat;
 use parking_lot::{Condvar, Mutex};
+use tracing::debug;
 
 use super::{Intake, MOST_CLIENTS, Port};
 use crate::crew::{POLL, Stop};
@@ -75,16 +76,18 @@ pub(super) fn serve(address: SocketAddr, version: u8, port: &Port, stop: &Stop) 
     std::thread::scope(|scope| {
         while stop.sleep(POLL) {
             // A failure to accept is that client's, or passes when descriptors are free again.
-            for (socket, _) in std::iter::from_fn(|| listener.accept().ok())
+            for (socket, peer) in std::iter::from_fn(|| listener.accept().ok())
                 .filter(|_| clients.0.lock().len() < MOST_CLIENTS)
             {
                 let client = Arc::new(Client { socket, queue: Mutex::default(), filled: Condvar::new() });
                 clients.0.lock().push(client.clone());
                 let clients = &clients;
                 scope.spawn(move || {
+                    debug!("{}: sink {}: {peer} joined", port.stream, port.config.kind);
                     // However it ends, the client has gone, and nobody else is affected.
                     let _ = client.attend(version, port, stop);
                     clients.0.lock().retain(|other| !Arc::ptr_eq(other, &client));
+                    debug!("{}: sink {}: {peer} left", port.stream, port.config.kind);
                 });
             }
         }

@@ -18,12 +18,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use parking_lot::Mutex;
 pub(super) use rtsp::RtspServers;
+use tracing::debug;
 
 use super::Daemon;
 use super::config::{SinkConfig, SinkKind};
 use super::crew::{Crew, Stop};
 use super::frame::{Epoch, Output};
-use super::log::Trouble;
+use crate::error_state::ErrorState;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A sink that has had no room for any frame for this long is failing.
@@ -50,14 +51,15 @@ struct Port {
     dropped: AtomicU64,
     /// Since when every frame has cost a drop.
     full_since: Mutex<Option<Instant>>,
-    trouble: Trouble,
+    trouble: ErrorState,
     /// What keeps a recording from holding to its limits. It records all the same.
-    retention: Trouble,
+    retention: ErrorState,
 }
 
 impl Port {
     fn open(&self, intake: impl Intake + 'static) {
         *self.intake.lock() = Some(Box::new(intake));
+        debug!("{}: sink {} is open", self.stream, self.config.kind);
     }
 
     fn close(&self) {
@@ -122,8 +124,8 @@ impl Sink {
             intake: Mutex::default(),
             dropped: AtomicU64::default(),
             full_since: Mutex::default(),
-            trouble: Trouble::new(format!("{stream}: sink {}", config.kind)),
-            retention: Trouble::new(format!("{stream}: the limits of {}", config.kind)),
+            trouble: ErrorState::new(format!("{stream}: sink {}", config.kind)),
+            retention: ErrorState::new(format!("{stream}: the limits of {}", config.kind)),
         });
         let (sink, daemon) = (Self(port.clone()), daemon.clone());
         crew.spawn("sink", move |stop| {
@@ -152,7 +154,7 @@ impl Sink {
         let Port { config, dropped, full_since, trouble, retention, .. } = &*self.0;
         let stalled = full_since.lock().is_some_and(|since| since.elapsed() > STALLED);
         SinkStatus {
-            sink: super::log::redact(&config.kind),
+            sink: crate::secrets::redact(&config.kind),
             unfiltered: config.unfiltered,
             dropped: dropped.load(Ordering::Relaxed),
             error: trouble.current().or_else(|| stalled.then(|| "it takes no frames".to_owned())),

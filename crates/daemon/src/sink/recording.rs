@@ -12,6 +12,7 @@ use despeckle_media::container::Container;
 use despeckle_media::convert;
 use despeckle_media::pipeline::{Pipeline, element, file_element};
 use gst::prelude::*;
+use tracing::debug;
 
 use super::pipeline::{FINISHING, h264};
 use super::retention::Retention;
@@ -162,6 +163,7 @@ impl Segment {
         pipeline.add_row(&Vec::from_iter([source.upcast_ref()].into_iter().chain(&elements)))?;
         depth::stretch_before_converters(pipeline.bin.upcast_ref());
         pipeline.play()?;
+        debug!("recording to {}", file.0.display());
         Ok(Self { pipeline, source, file, stored, caps: first.caps.clone(), start: first.time })
     }
 

@@ -6,10 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tracing::{info, warn};
 
 use super::segments::Segments;
 use crate::config::Recording;
-use crate::log::say;
 
 /// A file's inode, length and time of last change.
 type Version = (u64, u64, i64, i64);
@@ -59,18 +59,18 @@ impl<'a> Retention<'a> {
                 () => continue,
             };
             match std::fs::remove_file(&path) {
-                Ok(()) => say(format_args!("{}: deleted {}, for {limit}", self.stream, path.display())),
+                Ok(()) => info!("{}: deleted {}, for {limit}", self.stream, path.display()),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 failed => outcome = failed.with_context(|| format!("cannot delete {}", path.display())),
             }
         }
         if let Some((oldest, others)) = foreign.split_last() {
             let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-            say(format_args!(
+            warn!(
                 "{}: the limits leave alone what this sink cannot prove it wrote: {}{more}",
                 self.stream,
                 oldest.display()
-            ));
+            );
         }
         outcome
     }

@@ -7,6 +7,7 @@ use despeckle_engine::frame::Size;
 use despeckle_media::as_f64;
 use despeckle_media::pipeline::{Pipeline, element};
 use gst::prelude::*;
+use tracing::debug;
 
 use super::pipeline::bin;
 use super::v4l2::Device;
@@ -132,6 +133,7 @@ pub(super) fn open(
     let signal = device.signal_size();
     let mode = choose(modes(path)?.as_ref(), fps, size, signal)
         .with_context(|| format!("{path} offers no raw or MJPEG mode of that size"))?;
+    debug!("{path}: chose the mode {mode}");
     let source = bin(&[vec![source(path)?], decoders(mode)?].concat())?;
     Ok((source.upcast(), SignalWatch { device, size: signal, measured: Instant::now() }))
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-pub use decoder::decode_for_parent;
+pub use decoder::{LOG_VARIABLE, decode_for_parent};
 pub use grabber::grabbers;
 
 use self::decoder::{Decoder, Event, Job};

@@ -1,17 +1,19 @@
 //! The hand-over from a source to its filter: the newest frame, and whether there is a signal.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use despeckle_engine::Format;
 use despeckle_engine::frame::Rect;
 use despeckle_media::as_f64;
+use gst_video::VideoInfo;
 use parking_lot::{Condvar, Mutex};
+use tracing::debug;
 
 use super::pacer::SourceRate;
-use crate::crew::Lately;
+use crate::error_state::{ErrorState, Failure};
 use crate::frame::LiveFrame;
-use crate::log::Trouble;
 
 /// How long a source may take over its first frame before the signal counts as lost.
 const STARTING: Duration = Duration::from_secs(3);
@@ -36,14 +38,17 @@ pub(super) struct Arrival {
 pub(crate) struct Feed {
     inner: Mutex<Inner>,
     changed: Condvar,
+    name: String,
     timeout: Duration,
-    pub trouble: Trouble,
+    pub trouble: ErrorState,
     /// Where a file says that tissue is shown. They are set before its first frame.
     pub scan_areas: Mutex<Vec<Rect>>,
 }
 
 struct Inner {
     newest: Option<Arrival>,
+    /// The format of the last frame since the source was opened.
+    format: Option<Arc<VideoInfo>>,
     /// OpenIGTLink messages to pass on.
     messages: Vec<Vec<u8>>,
     /// When the signal will be lost unless a frame comes.
@@ -59,14 +64,23 @@ impl Feed {
     pub(super) fn new(name: &str, timeout: Duration) -> Self {
         let now = Instant::now();
         let (expiry, rate) = (now + STARTING.max(timeout), SourceRate::default());
-        let inner =
-            Inner { newest: None, messages: Vec::new(), expiry, frames: 0, dropped: 0, rate, span: (now, 0) };
+        let inner = Inner {
+            newest: None,
+            format: None,
+            messages: Vec::new(),
+            expiry,
+            frames: 0,
+            dropped: 0,
+            rate,
+            span: (now, 0),
+        };
         Self {
             inner: Mutex::new(inner),
             changed: Condvar::new(),
+            name: name.to_owned(),
             timeout,
             scan_areas: Mutex::default(),
-            trouble: Trouble::new(format!("{name}: source")),
+            trouble: ErrorState::new(format!("{name}: source")),
         }
     }
 
@@ -91,10 +105,15 @@ impl Feed {
         // A slow source is not a lost one.
         let periods = inner.rate.stated.map(|fps| Duration::from_secs_f64((3.0 / as_f64(fps)).min(60.0)));
         inner.expiry = time + self.timeout.max(periods.unwrap_or_default());
+        let info = frame.info.clone();
+        let is_new_format = inner.format.replace(info.clone()).is_none_or(|last| last != info);
         let replaced = inner.newest.replace(Arrival { frame, time });
         inner.dropped += u64::from(replaced.is_some());
         drop(inner);
         self.changed.notify_one();
+        if is_new_format && let Ok(caps) = info.to_caps() {
+            debug!("{}: the source delivers {caps}", self.name);
+        }
         Ok(())
     }
 
@@ -117,8 +136,10 @@ impl Feed {
     }
 
     /// The source has failed, so the signal is lost at once.
-    pub fn fail(&self, error: &anyhow::Error) -> Lately {
-        self.inner.lock().expiry = Instant::now();
+    pub fn fail(&self, error: &anyhow::Error) -> Failure {
+        let mut inner = self.inner.lock();
+        (inner.expiry, inner.format) = (Instant::now(), None);
+        drop(inner);
         self.trouble.report(error)
     }
 

@@ -8,6 +8,7 @@ use crossbeam_channel::{Receiver, Sender};
 use despeckle_engine::frame::{Plane, Rect, describe};
 use despeckle_engine::{Chain, Engine, HostMemory, Lanes, Picture, Range, Report, Settings};
 use gst_video::VideoInfo;
+use tracing::{info, warn};
 
 use super::Stream;
 use super::feed::{Arrival, Signal};
@@ -16,7 +17,6 @@ use super::motion::Motion;
 use crate::crew::{POLL, Stop};
 use crate::devices::Devices;
 use crate::frame::{LiveFrame, Pair};
-use crate::log::say;
 use crate::{Daemon, depth};
 
 /// Output buffers kept for use again.
@@ -129,7 +129,10 @@ impl<'a> Filter<'a> {
 
         let now = Instant::now();
         if let Some(news) = self.governor.record(now, now - start, budget, wanted) {
-            say(format_args!("{}: {news}", stream.config.name));
+            match self.governor.overloaded {
+                true => warn!("{}: {news}", stream.config.name),
+                false => info!("{}: {news}", stream.config.name),
+            }
         }
         let mapped = frame.map()?;
         let (stride, format) = describe(&mapped)?;

@@ -19,14 +19,15 @@ use despeckle_engine::{Chain, RegionReport, Report};
 pub(super) use feed::Feed;
 use parking_lot::Mutex;
 pub(super) use status::Status;
+use tracing::{info, warn};
 
 use self::outlet::Outlet;
 use super::config::StreamConfig;
 use super::crew::Crew;
 use super::frame::{Epoch, Output};
-use super::log::{Trouble, say};
 use super::sink::Sink;
 use super::{Daemon, source};
+use crate::error_state::ErrorState;
 
 /// What the console may change.
 #[derive(Clone, PartialEq)]
@@ -64,7 +65,7 @@ impl Effort {
     fn note_region(&mut self, report: Option<&Report>, stream: &str) {
         let warning = report.and_then(Report::warning);
         if let Some(warning) = warning.filter(|_| warning != self.warning) {
-            say(format_args!("{stream}: warning: {warning}"));
+            warn!("{stream}: warning: {warning}");
         }
         (self.region, self.warning) = (report.map(|report| report.region), warning);
     }
@@ -77,7 +78,7 @@ pub(super) struct Stream {
     outlet: Mutex<Outlet>,
     sinks: Vec<Sink>,
     effort: Mutex<Effort>,
-    trouble: Trouble,
+    trouble: ErrorState,
 }
 
 impl Stream {
@@ -101,7 +102,7 @@ pub(super) struct Running {
 impl Running {
     pub fn start(config: StreamConfig, daemon: &Arc<Daemon>) -> Self {
         let (mut crew, epoch, name) = (Crew::new(), Epoch::now(), &config.name);
-        say(format_args!("{name}: starting"));
+        info!("{name}: starting");
         let (last_motion, heartbeat) = (epoch.instant, epoch.instant);
         let stream = Arc::new(Stream {
             controls: Mutex::new(Controls {
@@ -129,7 +130,7 @@ impl Running {
                 last_motion,
                 heartbeat,
             }),
-            trouble: Trouble::new(format!("{name}: filter")),
+            trouble: ErrorState::new(format!("{name}: filter")),
             config,
         });
         let shared = || (stream.clone(), daemon.clone());
@@ -153,7 +154,9 @@ impl Running {
 pub(super) fn stop_all(mut streams: Vec<Running>, deadline: Instant) {
     streams.iter_mut().for_each(|running| running.crew.ask_to_stop());
     for Running { stream, crew } in streams {
-        let stuck = if crew.wait(deadline) { "" } else { ", without waiting for a stalled source or sink" };
-        say(format_args!("{}: stopped{stuck}", stream.config.name));
+        match crew.wait(deadline) {
+            true => info!("{}: stopped", stream.config.name),
+            false => warn!("{}: stopped, without waiting for a stalled source or sink", stream.config.name),
+        }
     }
 }

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use despeckle_engine::Latencies;
+use tracing::{info, warn};
 
 use super::feed::Signal;
 use super::pacer::Pacer;
 use super::{Stream, card};
 use crate::crew::{POLL, Stop};
 use crate::frame::{Epoch, Output, Pair};
-use crate::log::say;
 use crate::sink::Sink;
 
 /// The latency's percentiles cover this many frames.
@@ -52,7 +52,7 @@ impl Outlet {
     pub fn send_fresh(&mut self, pair: Pair, arrived: Instant, stream: &Stream) -> Result<()> {
         self.send(pair, true, &stream.sinks)?;
         if std::mem::take(&mut self.showing_card) {
-            say(format_args!("{}: there is a signal", stream.config.name));
+            info!("{}: there is a signal", stream.config.name);
         }
         let latency = arrived.elapsed();
         self.latencies.record(latency);
@@ -105,7 +105,7 @@ impl Outlet {
     fn fill(&mut self, stream: &Stream) -> Result<()> {
         let last = self.latest.as_ref().map(|last| last.pair.clone());
         if stream.feed.signal() == Signal::Lost && !self.showing_card {
-            say(format_args!("{}: the signal is lost", stream.config.name));
+            warn!("{}: the signal is lost", stream.config.name);
             self.showing_card = true;
             let card = card::draw(last.as_ref().map(|last| &last.filtered))?;
             return self.send(Pair::unchanged(card), false, &stream.sinks);

@@ -10,10 +10,12 @@ use despeckle_media::{ClipFrame, Input, ReadOptions, Reader};
 use gst_video::VideoInfo;
 use gst_video::prelude::*;
 use parking_lot::Mutex;
+use tracing::debug;
 
 use super::memory::{Block, BlockId};
 use super::{Header, Job, Link, Note, Timing};
 use crate::frame::{LiveFrame, video_flags};
+use crate::secrets::learn_secrets;
 use crate::source::pipeline;
 
 /// Decodes until the source fails or the daemon hangs up.
@@ -37,8 +39,13 @@ pub fn run() -> Result<()> {
         lent: Vec::new(),
     }));
     let outcome = gst::init().context("cannot start GStreamer").and_then(|()| match job {
-        Job::File(path) => file(Path::new(&path), &mut outbox.lock()),
+        Job::File(path) => {
+            debug!("process {} decodes {}", std::process::id(), path.display());
+            file(Path::new(&path), &mut outbox.lock())
+        }
         Job::Network(uri) => {
+            learn_secrets(&uri);
+            debug!("process {} decodes {uri}", std::process::id());
             let outbox = outbox.clone();
             let deliver = move |frame| outbox.lock().send_frame(&frame, Timing::default());
             pipeline::run(&pipeline::network(&uri)?, deliver, || Ok(true))

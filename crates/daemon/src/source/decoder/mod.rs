@@ -26,11 +26,15 @@ use despeckle_engine::frame::Rect;
 use gst_video::VideoInfo;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tracing::level_filters::LevelFilter;
 
 use self::memory::{Block, BlockId};
 use crate::config::SECRET_VARIABLE;
 use crate::crew::{POLL, Stop};
 use crate::frame::LiveFrame;
+
+/// The environment variable that sets the level of the log. A decoder gets the daemon's level by it.
+pub const LOG_VARIABLE: &str = "DESPECKLE_LOG";
 
 /// It is not on the command line, where others could read a password.
 #[derive(Serialize, Deserialize)]
@@ -119,6 +123,7 @@ impl Decoder {
             .arg0("despeckle")
             .args(["serve", "--decoder"])
             .env_remove(SECRET_VARIABLE)
+            .env(LOG_VARIABLE, LevelFilter::current().to_string())
             .stdin(OwnedFd::from(theirs))
             // Ctrl-C is for the daemon alone.
             .process_group(0)

@@ -1,8 +1,7 @@
-//! The log, and the removal of passwords from whatever is shown.
+//! Removes passwords from the text of the log and the API.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::io::Write;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
@@ -38,7 +37,8 @@ pub(super) fn learn_secrets(text: &str) {
     }
 }
 
-pub(super) fn redact(text: impl Display) -> String {
+/// `text` with `***` in place of each password.
+pub fn redact(text: impl Display) -> String {
     let mut text = text.to_string();
     for pattern in PASSWORDS.iter() {
         let ranges: Vec<_> =
@@ -46,44 +46,6 @@ pub(super) fn redact(text: impl Display) -> String {
         ranges.into_iter().rev().for_each(|range| text.replace_range(range, HIDDEN));
     }
     SECRETS.lock().iter().rev().fold(text, |text, secret| text.replace(secret, HIDDEN))
-}
-
-/// Writes one line to standard error.
-pub(super) fn say(text: impl Display) {
-    let line = format!("despeckle: {}\n", redact(text).replace(char::is_control, " "));
-    // If the log cannot be written, the streams matter more.
-    let _ = std::io::stderr().write_all(line.as_bytes());
-}
-
-/// What is wrong with something just now. It is logged when it changes, not each time it recurs.
-pub(super) struct Trouble {
-    subject: String,
-    current: Mutex<Option<String>>,
-}
-
-impl Trouble {
-    pub fn new(subject: String) -> Self {
-        Self { subject, current: Mutex::default() }
-    }
-
-    pub fn report(&self, error: &anyhow::Error) -> super::crew::Lately {
-        let text = redact(format_args!("{error:#}"));
-        let before = self.current.lock().replace(text.clone());
-        if before.as_ref() != Some(&text) {
-            say(format_args!("{}: {text}", self.subject));
-        }
-        if before.is_some() { super::crew::Lately::Failed } else { super::crew::Lately::Worked }
-    }
-
-    pub fn clear(&self) {
-        if self.current.lock().take().is_some() {
-            say(format_args!("{}: working again", self.subject));
-        }
-    }
-
-    pub fn current(&self) -> Option<String> {
-        self.current.lock().clone()
-    }
 }
 
 #[cfg(test)]
