@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use despeckle_daemon as daemon;
-use despeckle_daemon::Fault;
-use despeckle_daemon::config::{Config, Flags};
+use despeckle_daemon::{Config, Fault, Flags};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -41,7 +40,7 @@ pub(super) fn run(args: Args) -> Result<()> {
     if args.check {
         let config = load()?;
         config.check_recordings()?;
-        let count = config.streams.len();
+        let count = config.stream_count();
         return super::print(format_args!(
             "the settings are valid: {count} stream{}",
             if count == 1 { "" } else { "s" }

@@ -11,9 +11,7 @@ use despeckle_media::MappedFrame;
 use gst::meta::CustomMeta;
 use gst::prelude::*;
 use gst_video::prelude::*;
-use gst_video::{VideoFormat, VideoInfo};
-
-use super::frame::LiveFrame;
+use gst_video::{VideoFormat, VideoFrameRef, VideoInfo};
 
 /// Carries a frame's range through a pipeline.
 const META: &str = "DespeckleRangeMeta";
@@ -23,11 +21,10 @@ pub(super) fn is_deep(format: VideoFormat) -> bool {
 }
 
 /// The values that a 16-bit frame uses. Colour goes by whole bits, so that its hues stay.
-pub(super) fn used_range(frame: &LiveFrame) -> Result<Range> {
-    let mapped = frame.map()?;
-    let (stride, format) = describe(&mapped)?;
-    let plane = Plane::new(mapped.plane_data(0)?, stride, format)?;
-    if frame.info.is_gray() {
+pub(super) fn used_range(frame: &VideoFrameRef<&gst::BufferRef>) -> Result<Range> {
+    let (stride, format) = describe(frame)?;
+    let plane = Plane::new(frame.plane_data(0)?, stride, format)?;
+    if frame.info().is_gray() {
         return Ok(plane.used_range());
     }
     let pixels = plane.rows().flat_map(|row| row.as_chunks::<8>().0);

@@ -10,7 +10,7 @@ use despeckle_media::igtl::Envelope;
 use despeckle_media::{ClipFrame, MappedFrame};
 use gst_video::{VideoFrameRef, VideoInfo};
 
-use super::depth;
+use crate::depth;
 
 #[derive(Clone)]
 pub(super) struct LiveFrame {

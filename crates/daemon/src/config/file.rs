@@ -6,8 +6,7 @@ use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use super::Mistake;
-use super::text::lookalike;
+use super::error::Mistake;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -144,4 +143,22 @@ fn wrong_type(said: &str, before: &str) -> String {
         other => other.to_owned(),
     };
     format!("{} needs {wanted}", key.unwrap_or("this"))
+}
+
+/// Names the first character in `text` that only looks like one of TOML's.
+fn lookalike(text: &str) -> Option<String> {
+    text.chars().find_map(|letter| {
+        let (name, remedy) = match letter {
+            '“' | '”' | '„' | '«' | '»' | '″' => ("a curly quote", "use a straight one, \""),
+            '‘' | '’' | '‚' | '´' | '′' => ("a curly quote", "use a straight one, '"),
+            '\u{A0}' | '\u{2007}' | '\u{202F}' => ("a no-break space", "use a plain space"),
+            '\u{AD}' | '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}' => {
+                ("an invisible character", "delete it")
+            }
+            '\u{2010}'..='\u{2015}' | '−' => ("a dash", "use a plain hyphen"),
+            _ if letter.is_whitespace() && !letter.is_ascii() => ("a special space", "use a plain space"),
+            _ => return None,
+        };
+        Some(format!("there is {name} (U+{:04X}); {remedy}", u32::from(letter)))
+    })
 }

@@ -1,6 +1,7 @@
 //! The daemon's settings: checked in one place, whether they come from a file or from flags.
 
 mod address;
+mod error;
 mod file;
 mod flags;
 mod sink;
@@ -8,7 +9,6 @@ mod source;
 mod text;
 
 use std::net::SocketAddr;
-use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -22,12 +22,13 @@ pub(super) use sink::{Recording, RecordingFormat, Rtsp, SinkConfig, SinkKind};
 pub(super) use source::SourceKind;
 use toml::Spanned;
 
+use self::error::{Mistake, at, optional, within};
+use self::sink::LEAST_SECRET;
 use crate::secrets::learn_secrets;
 
 const VERSION: u32 = 1;
 const DEFAULT_LISTEN: &str = "127.0.0.1:8640";
 const DEFAULT_MAX_CHAIN_COST: u32 = 128;
-const LEAST_SECRET: usize = 8;
 
 #[derive(Clone)]
 pub struct Config {
@@ -37,45 +38,22 @@ pub struct Config {
     pub(super) allowed_hosts: Vec<String>,
     /// The dearest chain that HTTP may set.
     pub(super) max_chain_cost: u32,
-    pub streams: Vec<StreamConfig>,
+    pub(super) streams: Vec<StreamConfig>,
 }
 
 #[derive(Clone, PartialEq)]
-pub struct StreamConfig {
-    pub(super) name: String,
-    pub(super) source: SourceKind,
-    pub(super) settings: Settings,
+pub(super) struct StreamConfig {
+    pub name: String,
+    pub source: SourceKind,
+    pub settings: Settings,
     /// The preset that the chain came from, if it did.
-    pub(super) preset: Option<String>,
-    pub(super) bypass: bool,
-    pub(super) fps: Option<gst::Fraction>,
-    pub(super) min_iterations: Option<u32>,
+    pub preset: Option<String>,
+    pub bypass: bool,
+    pub fps: Option<gst::Fraction>,
+    pub min_iterations: Option<u32>,
     /// After this long without a frame, the signal is lost.
-    pub(super) timeout: Duration,
-    pub(super) sinks: Vec<SinkConfig>,
-}
-
-/// A mistake, and where in the file it is. What came from a flag has an empty span.
-struct Mistake {
-    span: Range<usize>,
-    message: String,
-}
-
-/// Interprets one value, and blames any failure on its place.
-fn at<T, U>(value: &Spanned<T>, interpret: impl FnOnce(&T) -> Result<U>) -> Result<U, Mistake> {
-    interpret(value.get_ref()).map_err(|error| Mistake { span: value.span(), message: format!("{error:#}") })
-}
-
-fn optional<T, U>(
-    value: &Option<Spanned<T>>,
-    interpret: impl FnOnce(&T) -> Result<U>,
-) -> Result<Option<U>, Mistake> {
-    value.as_ref().map(|value| at(value, interpret)).transpose()
-}
-
-fn within(name: &str, value: f64, range: std::ops::RangeInclusive<f64>) -> Result<f64> {
-    ensure!(range.contains(&value), "{name} must be from {} to {}, not {value}", range.start(), range.end());
-    Ok(value)
+    pub timeout: Duration,
+    pub sinks: Vec<SinkConfig>,
 }
 
 impl Config {
@@ -98,6 +76,10 @@ impl Config {
             });
             Error::Setting(place.unwrap_or_default() + &message).into()
         })
+    }
+
+    pub fn stream_count(&self) -> usize {
+        self.streams.len()
     }
 
     /// Refuses a recording that this user could not write. It leaves nothing behind.

@@ -8,9 +8,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use despeckle_engine::Error;
 
 use super::address::{Uri, check_pipeline};
+use super::error::within;
+use super::file;
 use super::source::IGTL_PORT;
-use super::{LEAST_SECRET, file, within};
 
+pub(super) const LEAST_SECRET: usize = 8;
 /// The user name that goes with the daemon's secret on RTSP.
 const RTSP_USER: &str = "despeckle";
 

@@ -45,24 +45,6 @@ fn decode(bytes: &[u8]) -> Result<String, usize> {
     Ok(text)
 }
 
-/// Names the first character in `text` that only looks like one of TOML's.
-pub(super) fn lookalike(text: &str) -> Option<String> {
-    text.chars().find_map(|letter| {
-        let (name, remedy) = match letter {
-            '“' | '”' | '„' | '«' | '»' | '″' => ("a curly quote", "use a straight one, \""),
-            '‘' | '’' | '‚' | '´' | '′' => ("a curly quote", "use a straight one, '"),
-            '\u{A0}' | '\u{2007}' | '\u{202F}' => ("a no-break space", "use a plain space"),
-            '\u{AD}' | '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}' => {
-                ("an invisible character", "delete it")
-            }
-            '\u{2010}'..='\u{2015}' | '−' => ("a dash", "use a plain hyphen"),
-            _ if letter.is_whitespace() && !letter.is_ascii() => ("a special space", "use a plain space"),
-            _ => return None,
-        };
-        Some(format!("there is {name} (U+{:04X}); {remedy}", u32::from(letter)))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,9 +11,9 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
-use super::routes::Refusal;
-use crate::Daemon;
+use super::response::Refusal;
 use crate::config::Config;
+use crate::daemon::Daemon;
 
 /// The pictures are not to be cached, framed, or embedded by another site.
 const HEADERS: [(&str, &str); 5] = [

@@ -3,6 +3,7 @@
 mod guard;
 mod metrics;
 mod preview;
+mod response;
 mod routes;
 
 use std::sync::Arc;
@@ -14,7 +15,8 @@ use hyper_util::service::TowerToHyperService;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::Daemon;
+use crate::crew::POLL;
+use crate::daemon::Daemon;
 
 const MOST_CONNECTIONS: usize = 64;
 /// For a request's head. It also ends a connection that is idle.
@@ -42,7 +44,7 @@ async fn accept(listener: tokio::net::TcpListener, router: axum::Router) {
     loop {
         let Ok((socket, _)) = listener.accept().await else {
             // Out of descriptors, most likely.
-            tokio::time::sleep(super::crew::POLL).await;
+            tokio::time::sleep(POLL).await;
             continue;
         };
         let Ok(place) = places.clone().try_acquire_owned() else {

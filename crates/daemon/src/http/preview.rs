@@ -11,8 +11,8 @@ use axum::response::Response;
 use despeckle_media::{ClipFrame, convert, side_by_side, still};
 use tokio::sync::Semaphore;
 
-use super::routes::{Refusal, find, typed};
-use crate::Daemon;
+use super::response::{Refusal, typed};
+use crate::daemon::Daemon;
 use crate::frame::{LiveFrame, Pair};
 
 const QUALITY: u8 = 88;
@@ -29,7 +29,7 @@ async fn encode(
     work: impl FnOnce(&Pair) -> Result<Vec<u8>> + Send + 'static,
 ) -> Result<Vec<u8>, Refusal> {
     let failed = |why: &dyn std::fmt::Display| Refusal(StatusCode::INTERNAL_SERVER_ERROR, why.to_string());
-    let stream = find(daemon, name)?;
+    let stream = daemon.stream(name).ok_or_else(Refusal::no_such_stream)?;
     let turn = ENCODER.acquire().await.map_err(|error| failed(&error))?;
     let output = stream
         .latest()

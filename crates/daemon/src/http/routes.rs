@@ -5,38 +5,22 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
+use axum::response::Response;
 use axum::routing::get;
 use axum::{Router, middleware};
 use despeckle_engine::Chain;
 use tracing::info;
 
+use super::response::{Refusal, json, typed};
 use super::{guard, metrics, preview};
-use crate::Daemon;
-use crate::stream::{Status, Stream};
+use crate::daemon::Daemon;
+use crate::stream::Status;
 
 static STYLE: LazyLock<String> =
     LazyLock::new(|| [despeckle_review::THEME, include_str!("console/console.css")].concat());
 const BODY_BYTES: usize = 4096;
 const BODY_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// An error's status, and its message.
-pub(super) struct Refusal(pub StatusCode, pub String);
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        (self.0, json(&serde_json::json!({ "error": self.1 }))).into_response()
-    }
-}
-
-pub(super) fn typed(kind: &'static str, body: impl Into<Body>) -> Response {
-    ([(header::CONTENT_TYPE, kind)], body.into()).into_response()
-}
-
-fn json(value: &impl serde::Serialize) -> Response {
-    typed("application/json", serde_json::to_string(value).unwrap_or_default())
-}
 
 type Shared = State<Arc<Daemon>>;
 
@@ -66,13 +50,8 @@ fn statuses(daemon: &Daemon) -> Vec<Status> {
     daemon.streams.read().iter().map(|stream| stream.status()).collect()
 }
 
-pub(super) fn find(daemon: &Daemon, name: &str) -> Result<Arc<Stream>, Refusal> {
-    let found = daemon.streams.read().iter().find(|stream| stream.config.name == name).cloned();
-    found.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "there is no such stream".into()))
-}
-
 async fn status(State(daemon): Shared, Path(name): Path<String>) -> Result<Response, Refusal> {
-    Ok(json(&find(&daemon, &name)?.status()))
+    Ok(json(&daemon.stream(&name).ok_or_else(Refusal::no_such_stream)?.status()))
 }
 
 /// A line for each fault.
@@ -100,7 +79,7 @@ struct Change {
 
 async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> Result<Response, Refusal> {
     let bad = |why: &dyn std::fmt::Display| Refusal(StatusCode::BAD_REQUEST, why.to_string());
-    let stream = find(&daemon, &name)?;
+    let stream = daemon.stream(&name).ok_or_else(Refusal::no_such_stream)?;
     let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, BODY_BYTES)).await;
     let body = body.map_err(|_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive".into()))?;
     let body = body.map_err(|_| {

@@ -11,7 +11,7 @@ use gst_rtsp_server::{RTSPClient, RTSPFilterResult, RTSPSession, RTSPSessionPool
 use parking_lot::Mutex;
 use tracing::debug;
 
-use super::MOST_CLIENTS;
+use super::state::MOST_CLIENTS;
 
 /// Clients are asked for a sign of life within this many seconds.
 const KEEP_ALIVE: u32 = 10;

@@ -13,7 +13,7 @@ use gst_video::VideoFormat;
 use parking_lot::{Condvar, Mutex};
 use tracing::debug;
 
-use super::{Intake, MOST_CLIENTS, Port};
+use super::state::{Intake, MOST_CLIENTS, Port};
 use crate::crew::{POLL, Stop};
 use crate::frame::Output;
 

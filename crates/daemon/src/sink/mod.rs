@@ -10,94 +10,25 @@ mod recording;
 mod retention;
 mod rtsp;
 mod segments;
+mod state;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use parking_lot::Mutex;
 pub(super) use rtsp::RtspServers;
-use tracing::debug;
 
-use super::Daemon;
-use super::config::{SinkConfig, SinkKind};
-use super::crew::{Crew, Stop};
-use super::frame::{Epoch, Output};
-use crate::error_state::ErrorState;
+use self::state::Port;
+use crate::config::{SinkConfig, SinkKind};
+use crate::crew::{Crew, Stop};
+use crate::frame::{Epoch, Output};
+use crate::gst_bin;
+use crate::secrets::redact;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A sink that has had no room for any frame for this long is failing.
 const STALLED: Duration = Duration::from_secs(5);
-/// For each port that is listened on.
-const MOST_CLIENTS: usize = 16;
-
-/// The working end of a sink. Neither method may block.
-trait Intake: Send {
-    /// Returns how many frames were dropped to make room, or for want of it.
-    fn take(&mut self, output: &Arc<Output>, unfiltered: bool) -> u64;
-
-    /// Takes an OpenIGTLink message, if it can carry one.
-    fn pass_on(&mut self, _message: &Arc<Vec<u8>>) {}
-}
-
-/// What a sink's thread shares with the stream that feeds it.
-struct Port {
-    config: SinkConfig,
-    stream: String,
-    epoch: Epoch,
-    /// `None` while there is nothing to send to.
-    intake: Mutex<Option<Box<dyn Intake>>>,
-    dropped: AtomicU64,
-    /// Since when every frame has cost a drop.
-    full_since: Mutex<Option<Instant>>,
-    trouble: ErrorState,
-    /// What keeps a recording from holding to its limits. It records all the same.
-    retention: ErrorState,
-}
-
-impl Port {
-    fn open(&self, intake: impl Intake + 'static) {
-        *self.intake.lock() = Some(Box::new(intake));
-        debug!("{}: sink {} is open", self.stream, self.config.kind);
-    }
-
-    fn close(&self) {
-        *self.intake.lock() = None;
-        *self.full_since.lock() = None;
-    }
-
-    /// A sink that has run for a while has got over its last failure.
-    fn has_run_since(&self, started: Instant) {
-        // SRT takes 3 seconds to give up on a call.
-        const SETTLED: Duration = Duration::from_secs(5);
-        if started.elapsed() > SETTLED {
-            self.trouble.clear();
-        }
-    }
-
-    /// Works until the daemon stops or the sink fails.
-    fn serve(self: &Arc<Self>, daemon: &Daemon, stop: &Stop) -> Result<()> {
-        let outcome = match &self.config.kind {
-            SinkKind::Rtsp(rtsp) => daemon.rtsp.serve(rtsp, self, stop),
-            SinkKind::Igtl { address, version } => igtl::serve(*address, *version, self, stop),
-            SinkKind::Recording(recording) => recording::serve(recording, self, stop),
-            SinkKind::Srt { uri, .. } => pipeline::serve(pipeline::srt(uri)?, self, stop),
-            SinkKind::Udp { host, port, local } => {
-                pipeline::serve(pipeline::udp(host, *port, *local)?, self, stop)
-            }
-            SinkKind::Display => pipeline::serve(pipeline::display()?, self, stop),
-            SinkKind::Pipeline(description) => pipeline::serve(
-                vec![super::gst_bin::parse(description, gst::PadDirection::Sink)?],
-                self,
-                stop,
-            ),
-        };
-        self.close();
-        outcome
-    }
-}
-
 pub(super) struct Sink(Arc<Port>);
 
 #[derive(serde::Serialize)]
@@ -114,22 +45,13 @@ impl Sink {
         config: &SinkConfig,
         stream: &str,
         epoch: Epoch,
-        daemon: &Arc<Daemon>,
+        rtsp: &Arc<RtspServers>,
         crew: &mut Crew,
     ) -> Self {
-        let port = Arc::new(Port {
-            config: config.clone(),
-            stream: stream.to_owned(),
-            epoch,
-            intake: Mutex::default(),
-            dropped: AtomicU64::default(),
-            full_since: Mutex::default(),
-            trouble: ErrorState::new(format!("{stream}: sink {}", config.kind)),
-            retention: ErrorState::new(format!("{stream}: the limits of {}", config.kind)),
-        });
-        let (sink, daemon) = (Self(port.clone()), daemon.clone());
+        let port = Arc::new(Port::new(config, stream, epoch));
+        let (sink, rtsp) = (Self(port.clone()), rtsp.clone());
         crew.spawn("sink", move |stop| {
-            stop.retry(LONGEST_PAUSE, || port.serve(&daemon, stop), |error| port.trouble.report(&error))
+            stop.retry(LONGEST_PAUSE, || serve(&port, &rtsp, stop), |error| port.trouble.report(&error))
         });
         sink
     }
@@ -154,11 +76,30 @@ impl Sink {
         let Port { config, dropped, full_since, trouble, retention, .. } = &*self.0;
         let stalled = full_since.lock().is_some_and(|since| since.elapsed() > STALLED);
         SinkStatus {
-            sink: crate::secrets::redact(&config.kind),
+            sink: redact(&config.kind),
             unfiltered: config.unfiltered,
             dropped: dropped.load(Ordering::Relaxed),
             error: trouble.current().or_else(|| stalled.then(|| "it takes no frames".to_owned())),
             warning: retention.current(),
         }
     }
+}
+
+/// Works until the daemon stops or the sink fails.
+fn serve(port: &Port, rtsp: &RtspServers, stop: &Stop) -> Result<()> {
+    let outcome = match &port.config.kind {
+        SinkKind::Rtsp(config) => rtsp.serve(config, port, stop),
+        SinkKind::Igtl { address, version } => igtl::serve(*address, *version, port, stop),
+        SinkKind::Recording(recording) => recording::serve(recording, port, stop),
+        SinkKind::Srt { uri, .. } => pipeline::serve(pipeline::srt(uri)?, port, stop),
+        SinkKind::Udp { host, port: number, local } => {
+            pipeline::serve(pipeline::udp(host, *number, *local)?, port, stop)
+        }
+        SinkKind::Display => pipeline::serve(pipeline::display()?, port, stop),
+        SinkKind::Pipeline(description) => {
+            pipeline::serve(vec![gst_bin::parse(description, gst::PadDirection::Sink)?], port, stop)
+        }
+    };
+    port.close();
+    outcome
 }

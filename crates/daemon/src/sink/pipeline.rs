@@ -8,7 +8,7 @@ use despeckle_media::pipeline::{Pipeline, element};
 use gst::prelude::*;
 use gst_app::AppSrc;
 
-use super::{Intake, Port};
+use super::state::{Intake, Port};
 use crate::crew::{POLL, Stop};
 use crate::depth;
 use crate::frame::Output;

@@ -17,7 +17,7 @@ use tracing::debug;
 use super::pipeline::{FINISHING, h264};
 use super::retention::Retention;
 use super::segments::Segments;
-use super::{Intake, Port};
+use super::state::{Intake, Port};
 use crate::config::{Recording, RecordingFormat};
 use crate::crew::{POLL, Stop};
 use crate::depth;

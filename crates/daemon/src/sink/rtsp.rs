@@ -18,7 +18,8 @@ use parking_lot::Mutex;
 
 use super::admission::Admission;
 use super::audience::Audience;
-use super::{MOST_CLIENTS, Port, pipeline};
+use super::pipeline;
+use super::state::{MOST_CLIENTS, Port};
 use crate::config::Rtsp;
 use crate::crew::Stop;
 

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use despeckle_media::igtl::Message;
 
+use super::mailbox::Feed;
 use crate::crew::{POLL, Stop};
 use crate::frame::LiveFrame;
-use crate::stream::Feed;
 
 const CONNECT: Duration = Duration::from_secs(1);
 /// A TRANSFORM has 48 bytes and its metadata. With their limits on the count, this bounds the queues.

@@ -3,6 +3,7 @@
 mod decoder;
 mod grabber;
 mod igtl;
+mod mailbox;
 mod pipeline;
 mod replay;
 mod v4l2;
@@ -12,17 +13,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 pub use decoder::{LOG_VARIABLE, decode_for_parent};
-pub use grabber::grabbers;
+pub use grabber::{Grabber, grabbers};
+pub(super) use mailbox::{Feed, SILENT, Signal, SourceRate};
 
 use self::decoder::{Decoder, Event, Job};
-use super::config::{SourceKind, StreamConfig};
-use super::crew::Stop;
-use super::stream::Feed;
-use super::{Daemon, gst_bin};
+use crate::config::{SourceKind, StreamConfig};
+use crate::crew::Stop;
+use crate::devices::Devices;
+use crate::gst_bin;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
-pub(super) fn run(config: &StreamConfig, feed: &Arc<Feed>, daemon: &Daemon, stop: &Stop) {
+pub(super) fn run(config: &StreamConfig, feed: &Arc<Feed>, devices: &Devices, stop: &Stop) {
     let attempt = || match &config.source {
         SourceKind::Grabber { device, size } => {
             let (source, mut signal) = grabber::open(device, config.fps, *size)?;
@@ -35,7 +37,7 @@ pub(super) fn run(config: &StreamConfig, feed: &Arc<Feed>, daemon: &Daemon, stop
         SourceKind::Igtl { host, port, device } => igtl::run((host, *port), device.as_deref(), feed, stop),
         SourceKind::File(path) => replay::file(path, feed, stop),
         SourceKind::Sim { size, fps, seed } => {
-            replay::simulation(*size, *fps, *seed, &daemon.devices.lanes()?, feed, stop)
+            replay::simulation(*size, *fps, *seed, &devices.lanes()?, feed, stop)
         }
     };
     stop.retry(LONGEST_PAUSE, attempt, |error| feed.fail(&error));

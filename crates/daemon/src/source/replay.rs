@@ -14,9 +14,9 @@ use despeckle_media::as_f64;
 use gst_video::VideoFormat;
 
 use super::decoder::{Decoder, Event, Job, Refusal, Timing};
+use super::mailbox::Feed;
 use crate::crew::Stop;
 use crate::frame::LiveFrame;
-use crate::stream::Feed;
 
 /// A longer gap between a file's frames is a jump of its clock, and is not waited for.
 const LONGEST_GAP: Duration = Duration::from_secs(10);

@@ -4,28 +4,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use crossbeam_channel::{Receiver, Sender};
 use despeckle_engine::frame::{Plane, Rect, describe};
-use despeckle_engine::{Chain, Engine, HostMemory, Lanes, Picture, Range, Report, Settings};
+use despeckle_engine::{Chain, Engine, Lanes, Picture, Range, Report, Settings};
 use gst_video::VideoInfo;
 use tracing::{info, warn};
 
-use super::Stream;
-use super::feed::{Arrival, Signal};
 use super::governor::Governor;
 use super::motion::Motion;
+use super::pool::BufferPool;
+use super::state::Stream;
 use crate::crew::{POLL, Stop};
+use crate::depth;
 use crate::devices::Devices;
 use crate::frame::{LiveFrame, Pair};
-use crate::{Daemon, depth};
+use crate::source::Signal;
 
-/// Output buffers kept for use again.
-const SPARE_BUFFERS: usize = 8;
-
-pub(super) fn run(stream: &Stream, daemon: &Daemon, stop: &Stop) {
+pub(super) fn run(stream: &Stream, devices: &Devices, stop: &Stop) {
     stop.retry(
         Duration::from_secs(1),
-        || Filter::new(stream, daemon.devices.lanes()?).run(&daemon.devices, stop),
+        || Filter::new(stream, devices.lanes()?).run(devices, stop),
         |error| stream.trouble.report(&error),
     );
 }
@@ -43,7 +40,7 @@ struct Filter<'a> {
     last: Option<Pair>,
     governor: Governor,
     motion: Motion,
-    spare: (Sender<HostMemory>, Receiver<HostMemory>),
+    pool: BufferPool,
 }
 
 impl<'a> Filter<'a> {
@@ -57,7 +54,7 @@ impl<'a> Filter<'a> {
             last: None,
             governor: Governor::new(stream.config.min_iterations),
             motion: Motion::default(),
-            spare: crossbeam_channel::bounded(SPARE_BUFFERS),
+            pool: BufferPool::new(),
         }
     }
 
@@ -72,7 +69,7 @@ impl<'a> Filter<'a> {
                 stream.sinks.iter().for_each(|sink| sink.pass_on(&message));
             }
             match arrival {
-                Some(arrival) => self.handle(arrival)?,
+                Some((frame, arrived)) => self.handle(frame, arrived)?,
                 // A grabber cannot be opened again while its buffers are held.
                 None if stream.feed.signal() == Signal::Lost => {
                     (self.last, self.range) = (None, None);
@@ -84,11 +81,12 @@ impl<'a> Filter<'a> {
         Ok(())
     }
 
-    fn handle(&mut self, Arrival { mut frame, time }: Arrival) -> Result<()> {
+    fn handle(&mut self, mut frame: LiveFrame, arrived: Instant) -> Result<()> {
         let (stream, start) = (self.stream, Instant::now());
         if frame.range.is_none() && depth::is_deep(frame.info.format()) {
             let before = self.range.take().filter(|before| before.0 == frame.info);
-            let range = before.map_or(Range::Used, |before| before.1).union(depth::used_range(&frame)?);
+            let range =
+                before.map_or(Range::Used, |before| before.1).union(depth::used_range(&frame.map()?)?);
             (frame.range, self.range) = (Some(range), Some((frame.info.clone(), range)));
         }
         let (chain, bypass) = {
@@ -123,7 +121,7 @@ impl<'a> Filter<'a> {
         outlet.pacer.observe(stream.feed.rate());
         let budget = outlet.pacer.budget();
         if stream.feed.signal() == Signal::Present {
-            outlet.send_fresh(pair, time, stream)?;
+            outlet.send_fresh(pair, arrived, &stream.sinks)?;
         }
         drop(outlet);
 
@@ -188,8 +186,7 @@ impl<'a> Filter<'a> {
     fn compute(&mut self, frame: &LiveFrame) -> Result<(gst::Buffer, Option<Arc<Report>>)> {
         let (stride, format) = describe(&frame.map()?)?;
         let (len, source) = (frame.info.size(), frame.buffer.map_readable()?);
-        let spare = self.spare.1.try_iter().find(|memory| memory.as_ref().len() == len);
-        let mut memory = spare.map_or_else(|| self.lanes.allocate(len), Ok)?;
+        let mut memory = self.pool.acquire(&self.lanes, len)?;
 
         // The planes after the first hold chroma and alpha.
         let first_plane =
@@ -210,30 +207,9 @@ impl<'a> Filter<'a> {
         let mut effort = self.stream.effort.lock();
         (effort.sigma, effort.findings) = (report.sigma, std::mem::take(&mut report.findings));
         effort.note_region(Some(&report), &self.stream.config.name);
-        let loan = Loan { memory: Some(memory), home: self.spare.0.clone() };
         Ok((
-            gst::Buffer::from_mut_slice(loan),
+            gst::Buffer::from_mut_slice(memory),
             self.stream.config.settings.blank_outside.then(|| report.into()),
         ))
-    }
-}
-
-/// Memory that goes back to its filter when the last sink is done with it. Pinning is slow, so it
-/// must not happen for every frame.
-struct Loan {
-    memory: Option<HostMemory>,
-    home: Sender<HostMemory>,
-}
-
-impl AsMut<[u8]> for Loan {
-    fn as_mut(&mut self) -> &mut [u8] {
-        self.memory.as_mut().map_or(&mut [], AsMut::as_mut)
-    }
-}
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        // If there are enough spares, or no filter any more, the memory is freed.
-        drop(self.memory.take().map(|memory| self.home.try_send(memory)));
     }
 }

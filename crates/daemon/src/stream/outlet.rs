@@ -8,18 +8,19 @@ use anyhow::Result;
 use despeckle_engine::Latencies;
 use tracing::{info, warn};
 
-use super::feed::Signal;
+use super::card;
 use super::pacer::Pacer;
-use super::{Stream, card};
-use crate::crew::{POLL, Stop};
 use crate::frame::{Epoch, Output, Pair};
 use crate::sink::Sink;
+use crate::source::Signal;
 
 /// The latency's percentiles cover this many frames.
 const LATENCY_WINDOW: usize = 600;
 const RATE_WINDOW: Duration = Duration::from_secs(2);
 
 pub(super) struct Outlet {
+    /// The stream's.
+    name: String,
     pub pacer: Pacer,
     epoch: Epoch,
     pub latest: Option<Arc<Output>>,
@@ -35,8 +36,9 @@ pub(super) struct Outlet {
 }
 
 impl Outlet {
-    pub fn new(fps: Option<gst::Fraction>, epoch: Epoch) -> Self {
+    pub fn new(name: &str, fps: Option<gst::Fraction>, epoch: Epoch) -> Self {
         Self {
+            name: name.to_owned(),
             pacer: Pacer::new(fps, epoch.instant),
             epoch,
             latest: None,
@@ -49,10 +51,10 @@ impl Outlet {
         }
     }
 
-    pub fn send_fresh(&mut self, pair: Pair, arrived: Instant, stream: &Stream) -> Result<()> {
-        self.send(pair, true, &stream.sinks)?;
+    pub fn send_fresh(&mut self, pair: Pair, arrived: Instant, sinks: &[Sink]) -> Result<()> {
+        self.send(pair, true, sinks)?;
         if std::mem::take(&mut self.showing_card) {
-            info!("{}: there is a signal", stream.config.name);
+            info!("{}: there is a signal", self.name);
         }
         let latency = arrived.elapsed();
         self.latencies.record(latency);
@@ -80,7 +82,6 @@ impl Outlet {
             time: self.latest.as_ref().map_or(moment, |last| moment.max(last.time + gst::ClockTime::MSECOND)),
             duration: self.pacer.period().try_into()?,
             wall_time: SystemTime::now(),
-
             pair,
             caps,
         });
@@ -102,32 +103,16 @@ impl Outlet {
     }
 
     /// Sends the last frame again if one is overdue, or the card if the signal is lost.
-    fn fill(&mut self, stream: &Stream) -> Result<()> {
+    pub fn fill(&mut self, signal: Signal, sinks: &[Sink]) -> Result<()> {
         let last = self.latest.as_ref().map(|last| last.pair.clone());
-        if stream.feed.signal() == Signal::Lost && !self.showing_card {
-            warn!("{}: the signal is lost", stream.config.name);
+        if signal == Signal::Lost && !self.showing_card {
+            warn!("{}: the signal is lost", self.name);
             self.showing_card = true;
             let card = card::draw(last.as_ref().map(|last| &last.filtered))?;
-            return self.send(Pair::unchanged(card), false, &stream.sinks);
+            return self.send(Pair::unchanged(card), false, sinks);
         }
         let Some(last) = last.filter(|_| Instant::now() >= self.pacer.repeat_at()) else { return Ok(()) };
         self.repeated += u64::from(!self.showing_card);
-        self.send(last, false, &stream.sinks)
-    }
-}
-
-/// The ticker's thread. It keeps the rate up however long the filter takes.
-pub(super) fn tick(stream: &Stream, stop: &Stop) {
-    loop {
-        let mut outlet = stream.outlet.lock();
-        if let Err(error) = outlet.fill(stream) {
-            stream.trouble.report(&error);
-        }
-        let soon = Instant::now() + POLL;
-        let next = if outlet.latest.is_some() { outlet.pacer.repeat_at().min(soon) } else { soon };
-        drop(outlet);
-        if !stop.sleep_until(next) {
-            return;
-        }
+        self.send(last, false, sinks)
     }
 }

@@ -7,22 +7,12 @@ use std::time::{Duration, Instant};
 
 use despeckle_media::as_f64;
 
+use crate::source::SourceRate;
+
 /// Until something better is known.
 const USUAL_FPS: f64 = 30.0;
 /// Rates this close count as the same.
 const SAME_RATE: f64 = 0.04;
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct SourceRate {
-    pub stated: Option<gst::Fraction>,
-    pub measured: Option<f64>,
-}
-
-impl SourceRate {
-    pub fn actual(self) -> Option<f64> {
-        self.measured.or(self.stated.map(as_f64))
-    }
-}
 
 pub(super) struct Pacer {
     target: Option<gst::Fraction>,

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Stream;
-use super::feed::{SILENT, Signal};
+use super::state::Stream;
 use crate::sink::{Sink, SinkStatus};
+use crate::source::{SILENT, Signal};
 
 /// A picture that has not moved for this long is frozen.
 const STILL: Duration = Duration::from_secs(1);

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tracing::debug;
 
 use super::memory::{Block, BlockId};
-use super::{Header, Job, Link, Note, Timing};
+use super::protocol::{Header, Job, Link, Note, Timing};
 use crate::frame::{LiveFrame, video_flags};
 use crate::secrets::learn_secrets;
 use crate::source::pipeline;

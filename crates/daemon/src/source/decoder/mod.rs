@@ -1,34 +1,28 @@
 //! Files and network streams are decoded in a child process, so that one which crashes its decoder
 //! costs only its own stream.
-//!
-//! Pixels pass through shared memory, where the daemon uses them in place. All else is lines of JSON
-//! on a socket: the daemon sends a [`Job`], the child sends [`Note`]s, and the daemon answers each
-//! with the blocks of memory that it is done with.
 
 mod child;
 mod memory;
+mod protocol;
 
 use std::collections::HashMap;
-use std::ffi::OsString;
-use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 pub use child::run as decode_for_parent;
 use crossbeam_channel::{Receiver, Sender};
 use despeckle_engine::Range;
 use despeckle_engine::frame::Rect;
 use gst_video::VideoInfo;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+pub(super) use protocol::{Job, Timing};
 use tracing::level_filters::LevelFilter;
 
 use self::memory::{Block, BlockId};
+use self::protocol::{Header, Link, Note};
 use crate::config::SECRET_VARIABLE;
 use crate::crew::{POLL, Stop};
 use crate::frame::LiveFrame;
@@ -36,72 +30,11 @@ use crate::frame::LiveFrame;
 /// The environment variable that sets the level of the log. A decoder gets the daemon's level by it.
 pub const LOG_VARIABLE: &str = "DESPECKLE_LOG";
 
-/// It is not on the command line, where others could read a password.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Job {
-    /// To be read again and again.
-    File(OsString),
-    Network(String),
-}
-
-#[derive(Serialize, Deserialize)]
-enum Note {
-    /// A file has been opened, and says that tissue is shown in these places.
-    Opened(Vec<[usize; 4]>),
-    Frame(Header),
-    Ended,
-    Failed(String),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Header {
-    block: BlockId,
-    /// If they have changed.
-    caps: Option<String>,
-    flags: u32,
-    range: Option<(u16, u16)>,
-    timing: Timing,
-}
-
-/// A frame's place in a file.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Timing {
-    pub time: Duration,
-    pub duration: Option<Duration>,
-}
-
 pub(super) enum Event {
     /// With the file's scan areas.
     Opened(Vec<Rect>),
     Frame(LiveFrame, Timing),
     Ended,
-}
-
-/// Either end of the socket.
-struct Link {
-    socket: BufReader<UnixStream>,
-    line: Vec<u8>,
-}
-
-impl Link {
-    fn new(socket: UnixStream) -> Self {
-        Self { socket: BufReader::new(socket), line: Vec::new() }
-    }
-
-    fn send(&mut self, message: &impl Serialize) -> Result<()> {
-        Ok(self.socket.get_mut().write_all((serde_json::to_string(message)? + "\n").as_bytes())?)
-    }
-
-    /// `None` if the socket's timeout passes first.
-    fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
-        match self.socket.read_until(b'\n', &mut self.line) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-            read => read.map_err(Into::into).and_then(|_| {
-                ensure!(self.line.ends_with(b"\n"), "the other process has gone");
-                Ok(serde_json::from_slice(&std::mem::take(&mut self.line))?)
-            }),
-        }
-    }
 }
 
 /// The daemon's hold on a child, which ends with it.

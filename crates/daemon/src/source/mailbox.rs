@@ -11,7 +11,6 @@ use gst_video::VideoInfo;
 use parking_lot::{Condvar, Mutex};
 use tracing::debug;
 
-use super::pacer::SourceRate;
 use crate::error_state::{ErrorState, Failure};
 use crate::frame::LiveFrame;
 
@@ -21,18 +20,25 @@ const STARTING: Duration = Duration::from_secs(3);
 const RATE_SPAN: Duration = Duration::from_secs(1);
 /// Messages that may wait beside the frame.
 const MOST_MESSAGES: usize = 256;
-pub(super) const SILENT: &str = "no frames are coming";
+pub(crate) const SILENT: &str = "no frames are coming";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Signal {
+pub(crate) enum Signal {
     Starting,
     Present,
     Lost,
 }
 
-pub(super) struct Arrival {
-    pub frame: LiveFrame,
-    pub time: Instant,
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SourceRate {
+    pub stated: Option<gst::Fraction>,
+    pub measured: Option<f64>,
+}
+
+impl SourceRate {
+    pub fn actual(self) -> Option<f64> {
+        self.measured.or(self.stated.map(as_f64))
+    }
 }
 
 pub(crate) struct Feed {
@@ -46,7 +52,8 @@ pub(crate) struct Feed {
 }
 
 struct Inner {
-    newest: Option<Arrival>,
+    /// With the time that it arrived.
+    newest: Option<(LiveFrame, Instant)>,
     /// The format of the last frame since the source was opened.
     format: Option<Arc<VideoInfo>>,
     /// OpenIGTLink messages to pass on.
@@ -61,7 +68,7 @@ struct Inner {
 }
 
 impl Feed {
-    pub(super) fn new(name: &str, timeout: Duration) -> Self {
+    pub fn new(name: &str, timeout: Duration) -> Self {
         let now = Instant::now();
         let (expiry, rate) = (now + STARTING.max(timeout), SourceRate::default());
         let inner = Inner {
@@ -107,7 +114,7 @@ impl Feed {
         inner.expiry = time + self.timeout.max(periods.unwrap_or_default());
         let info = frame.info.clone();
         let is_new_format = inner.format.replace(info.clone()).is_none_or(|last| last != info);
-        let replaced = inner.newest.replace(Arrival { frame, time });
+        let replaced = inner.newest.replace((frame, time));
         inner.dropped += u64::from(replaced.is_some());
         drop(inner);
         self.changed.notify_one();
@@ -157,7 +164,7 @@ impl Feed {
     }
 
     /// Waits until there is a message, or a frame and the time is `earliest`, or the time is `latest`.
-    pub(super) fn take(&self, earliest: Instant, latest: Instant) -> (Vec<Vec<u8>>, Option<Arrival>) {
+    pub fn take(&self, earliest: Instant, latest: Instant) -> (Vec<Vec<u8>>, Option<(LiveFrame, Instant)>) {
         let mut inner = self.inner.lock();
         loop {
             let now = Instant::now();
@@ -170,7 +177,7 @@ impl Feed {
         }
     }
 
-    pub(super) fn signal(&self) -> Signal {
+    pub fn signal(&self) -> Signal {
         let inner = self.inner.lock();
         match inner.frames {
             _ if Instant::now() >= inner.expiry => Signal::Lost,
@@ -179,12 +186,12 @@ impl Feed {
         }
     }
 
-    pub(super) fn rate(&self) -> SourceRate {
+    pub fn rate(&self) -> SourceRate {
         self.inner.lock().rate
     }
 
     /// Frames that came in, and those of them that a newer one replaced.
-    pub(super) fn counts(&self) -> (u64, u64) {
+    pub fn counts(&self) -> (u64, u64) {
         let inner = self.inner.lock();
         (inner.frames, inner.dropped)
     }
