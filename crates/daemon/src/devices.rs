@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use tracing::{error, info};
 
 /// Between probes.
-const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const MIN_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 pub(super) struct Devices {
     opened: Lanes,
@@ -54,12 +54,12 @@ impl Devices {
 
     /// Probes the lanes that have failed, for as long as the daemon runs.
     pub fn watch(&self) -> ! {
-        let mut pause = SHORTEST_PAUSE;
+        let mut pause = MIN_BACKOFF;
         loop {
             std::thread::sleep(pause);
             // It grows after a probe that passes too: a card that then fails again costs a frame each time.
-            pause = if self.opened.any_failed() { 2 * pause } else { pause / 2 }
-                .clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            pause =
+                if self.opened.any_failed() { 2 * pause } else { pause / 2 }.clamp(MIN_BACKOFF, MAX_BACKOFF);
             if self.opened.revive() {
                 let mut in_use = self.in_use.lock();
                 if let Ok(lanes) = self.opened.survivors() {

@@ -10,7 +10,7 @@ use despeckle_media::igtl::Envelope;
 use despeckle_media::{ClipFrame, MappedFrame};
 use gst_video::{VideoFrameRef, VideoInfo};
 
-use crate::depth;
+use crate::bit_depth;
 
 #[derive(Clone)]
 pub(super) struct LiveFrame {
@@ -60,7 +60,7 @@ impl LiveFrame {
     }
 
     /// A copy that can be converted.
-    pub fn to_shot(&self) -> Result<ClipFrame> {
+    pub fn to_clip_frame(&self) -> Result<ClipFrame> {
         let mut frame = ClipFrame::regular(media::map(self.buffer.clone(), &self.info)?, 0);
         frame.range = self.range;
         Ok(frame)
@@ -68,14 +68,14 @@ impl LiveFrame {
 
     /// A copy that can be converted to 8 bits.
     pub fn stretched(&self) -> Result<MappedFrame> {
-        let mut pixels = self.to_shot()?.pixels;
-        self.range.map(|range| depth::stretch(&mut pixels, range)).transpose()?;
+        let mut pixels = self.to_clip_frame()?.pixels;
+        self.range.map(|range| bit_depth::stretch(&mut pixels, range)).transpose()?;
         Ok(pixels)
     }
 
     /// A copy that is black outside the region of `report`.
     pub fn blanked(&self, report: &Report) -> Result<Self> {
-        let mut frame = self.to_shot()?;
+        let mut frame = self.to_clip_frame()?;
         report.blank_outside(&mut frame.picture()?);
         Ok(Self { buffer: frame.pixels.into_buffer(), ..self.clone() })
     }
@@ -88,14 +88,14 @@ impl LiveFrame {
 
 /// A frame before and after filtering.
 #[derive(Clone)]
-pub(super) struct Pair {
+pub(super) struct FramePair {
     pub unfiltered: LiveFrame,
     pub filtered: LiveFrame,
     /// In a stream that blanks, the report whose region is all that may be shown.
     pub blanking: Option<Arc<Report>>,
 }
 
-impl Pair {
+impl FramePair {
     pub fn unchanged(frame: LiveFrame) -> Self {
         Self { unfiltered: frame.clone(), filtered: frame, blanking: None }
     }
@@ -112,10 +112,10 @@ impl Pair {
     }
 }
 
-/// What a stream sends to its sinks.
+/// What a stream sends to its sinks: a pair, with the timing that the dispatcher gave it.
 #[derive(Clone)]
-pub(super) struct Output {
-    pub pair: Pair,
+pub(super) struct OutputFrame {
+    pub pair: FramePair,
     /// With the stream's rate.
     pub caps: gst::Caps,
     /// On the system clock, since the stream's epoch.
@@ -124,14 +124,14 @@ pub(super) struct Output {
     pub wall_time: SystemTime,
 }
 
-impl Output {
+impl OutputFrame {
     /// It shares the pixels, and has the stream's timestamp.
     pub fn sample(&self, unfiltered: bool) -> gst::Sample {
         let mut buffer = gst::Buffer::new();
         let (frame, target) = (self.pair.pick(unfiltered), buffer.make_mut());
         frame.buffer.iter_memories_owned().for_each(|memory| target.append_memory(memory));
         target.set_flags(video_flags(&frame.buffer));
-        frame.range.inspect(|&range| depth::mark(target, range));
+        frame.range.inspect(|&range| bit_depth::mark(target, range));
         target.set_pts(self.time);
         target.set_duration(self.duration);
         gst::Sample::builder().buffer(&buffer).caps(&self.caps).build()

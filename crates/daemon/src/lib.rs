@@ -2,20 +2,20 @@
 //!
 //! Imports run one way: `main_loop`, `http`, `daemon`, `stream`, then `source` and `sink`, then the rest.
 
+mod bit_depth;
 mod config;
-mod crew;
 mod daemon;
-mod depth;
 mod devices;
 mod error_state;
 mod frame;
-mod gst_bin;
 mod http;
 mod main_loop;
 mod secrets;
 mod sink;
 mod source;
 mod stream;
+mod threads;
+mod user_pipeline;
 
 pub use config::{Config, Flags};
 pub use main_loop::{Fault, run};

@@ -12,12 +12,12 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tracing::{error, info, warn};
 
 use crate::config::Config;
-use crate::crew::POLL;
 use crate::daemon::Daemon;
 use crate::devices::Devices;
 use crate::http;
 use crate::sink::RtspServers;
-use crate::stream::{self, Running};
+use crate::stream::{self, RunningStream};
+use crate::threads::POLL_INTERVAL;
 
 /// How long streams get to finish their recordings. Whatever is stuck after that is left behind.
 const GRACE: Duration = Duration::from_millis(1500);
@@ -33,7 +33,7 @@ pub struct Fault {
 struct StreamManager {
     daemon: Arc<Daemon>,
     rtsp: Arc<RtspServers>,
-    running: Vec<Running>,
+    running: Vec<RunningStream>,
 }
 
 impl StreamManager {
@@ -44,7 +44,7 @@ impl StreamManager {
         stream::stop_all(outdated.collect(), Instant::now() + GRACE);
         for wanted in &config.streams {
             if !running.iter().any(|running| running.stream.config == *wanted) {
-                running.push(Running::start(wanted.clone(), &daemon.devices, rtsp));
+                running.push(RunningStream::start(wanted.clone(), &daemon.devices, rtsp));
             }
         }
         running
@@ -95,7 +95,7 @@ pub fn run(
         Some(why) => warn!("{why}"),
         None => info!("running on {lanes}"),
     }
-    for why in lanes.left_out() {
+    if let Some(why) = lanes.left_out() {
         warn!("{why}");
     }
     if let Some(Fault { lane, frames }) = fault {
@@ -118,7 +118,7 @@ pub fn run(
     let mut last_ping = Instant::now();
     let ping_interval = sd_notify::watchdog_enabled().map(|limit| limit / 3);
     let asked_to_stop = loop {
-        let waiting = received.recv_timeout(POLL).into_iter().chain(received.try_iter());
+        let waiting = received.recv_timeout(POLL_INTERVAL).into_iter().chain(received.try_iter());
         match waiting.min_by_key(|&(signal, _)| signal == SIGHUP) {
             Some((SIGHUP, _)) => match streams.reload(load) {
                 Ok(()) => info!("the settings are reloaded"),

@@ -26,7 +26,7 @@ fn passwords(text: &str) -> impl Iterator<Item = regex_lite::Match<'_>> {
 }
 
 /// Notes the passwords in a URI or a pipeline, so that they are hidden wherever they turn up.
-pub(super) fn learn_secrets(text: &str) {
+pub(super) fn register_secrets(text: &str) {
     // Hiding every "1" or "no" in the log would hide no password, and ruin the log.
     const SHORTEST: usize = 4;
     for password in passwords(text).map(|found| found.as_str().trim_matches(['"', '\''])) {
@@ -68,7 +68,7 @@ mod tests {
         ] {
             assert_eq!(redact(text), expected);
         }
-        learn_secrets("rtsp://me:sw%6Frdfish@host/a");
+        register_secrets("rtsp://me:sw%6Frdfish@host/a");
         assert_eq!(redact("'swordfish' was refused"), "'***' was refused");
     }
 }

@@ -56,10 +56,10 @@ impl Uri {
         literal(self.host()).is_some_and(|address| address.is_loopback())
     }
 
-    pub fn listener(&self, usual_port: u16) -> Result<SocketAddr> {
+    pub fn listener(&self, default_port: u16) -> Result<SocketAddr> {
         let address = literal(self.host())
             .with_context(|| format!("'{}' is not an IP address to listen on", self.host()))?;
-        Ok((address, self.port(Some(usual_port))?).into())
+        Ok((address, self.port(Some(default_port))?).into())
     }
 
     pub fn parameter(&self, name: &str) -> Option<String> {
@@ -103,6 +103,6 @@ pub(super) fn path(text: &str, folder: &Path) -> Result<PathBuf> {
 
 /// Checks a user's pipeline by building it. Its elements open nothing until they start.
 pub(super) fn check_pipeline(description: &str, open_end: gst::PadDirection) -> Result<String> {
-    crate::gst_bin::parse(description, open_end)?;
+    crate::user_pipeline::parse(description, open_end)?;
     Ok(description.to_owned())
 }

@@ -6,20 +6,24 @@ use anyhow::{Result, ensure};
 use toml::Spanned;
 
 /// An error, and where in the file it is. What came from a flag has an empty span.
-pub(super) struct Mistake {
+pub(super) struct ConfigError {
     pub span: Range<usize>,
     pub message: String,
 }
 
 /// Interprets one value, and gives any error that value's place.
-pub(super) fn at<T, U>(value: &Spanned<T>, interpret: impl FnOnce(&T) -> Result<U>) -> Result<U, Mistake> {
-    interpret(value.get_ref()).map_err(|error| Mistake { span: value.span(), message: format!("{error:#}") })
+pub(super) fn at<T, U>(
+    value: &Spanned<T>,
+    interpret: impl FnOnce(&T) -> Result<U>,
+) -> Result<U, ConfigError> {
+    interpret(value.get_ref())
+        .map_err(|error| ConfigError { span: value.span(), message: format!("{error:#}") })
 }
 
 pub(super) fn optional<T, U>(
     value: &Option<Spanned<T>>,
     interpret: impl FnOnce(&T) -> Result<U>,
-) -> Result<Option<U>, Mistake> {
+) -> Result<Option<U>, ConfigError> {
     value.as_ref().map(|value| at(value, interpret)).transpose()
 }
 

@@ -6,7 +6,7 @@ use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use super::error::Mistake;
+use super::error::ConfigError;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -98,41 +98,45 @@ impl<'de> Deserialize<'de> for Rate {
 }
 
 /// The message never quotes the line or its value, which may hold a password.
-pub(super) fn parse(text: &str) -> Result<File, Mistake> {
+pub(super) fn parse(text: &str) -> Result<File, ConfigError> {
     let place = |error: &toml::de::Error| error.span().map_or(0..0, |span| span.start..span.end.max(1));
     let document = toml::Deserializer::parse(text).map_err(|error| {
         let (before, after) = text.split_at(text.floor_char_boundary(place(&error).start));
         let line = [after.split('\n').next(), before.rsplit('\n').next()];
         let code = line.into_iter().flatten().filter_map(|part| part.split('#').next());
         let message = code.filter_map(lookalike).next().unwrap_or_else(|| error.message().to_owned());
-        Mistake { span: place(&error), message }
+        ConfigError { span: place(&error), message }
     })?;
     File::deserialize(document).map_err(|error| {
-        let (span, said) = (place(&error), error.message());
+        let (span, original) = (place(&error), error.message());
         // Serde says: unknown field `x`, expected one of `a`, `b`.
-        let mut quoted = said.split('`').skip(1).step_by(2);
+        let mut quoted = original.split('`').skip(1).step_by(2);
         let message = match quoted.next() {
             Some(key @ ("version" | "listen" | "device" | "secret" | "allowed_hosts" | "max_chain_cost"))
-                if said.starts_with("unknown field") =>
+                if original.starts_with("unknown field") =>
             {
                 format!("'{key}' belongs above the first [[stream]]")
             }
-            Some(key) if said.starts_with("unknown field") => Error::unknown("key", key, quoted).to_string(),
-            Some(key) if said.starts_with("missing field") => format!("'{key}' is missing"),
-            _ if said.starts_with("invalid ") => wrong_type(said, text.get(..span.start).unwrap_or_default()),
-            _ => said.to_owned(),
+            Some(key) if original.starts_with("unknown field") => {
+                Error::unknown("key", key, quoted).to_string()
+            }
+            Some(key) if original.starts_with("missing field") => format!("'{key}' is missing"),
+            _ if original.starts_with("invalid ") => {
+                wrong_type(original, text.get(..span.start).unwrap_or_default())
+            }
+            _ => original.to_owned(),
         };
-        Mistake { span, message }
+        ConfigError { span, message }
     })
 }
 
 /// Serde's `invalid type: string "5", expected u32` in a user's words. `before` ends where the value starts.
-fn wrong_type(said: &str, before: &str) -> String {
+fn wrong_type(original: &str, before: &str) -> String {
     let assigned = before.trim_end().strip_suffix('=').map(str::trim_end);
     let key = assigned.and_then(|before| before.rsplit([' ', '\t', '\n', '{', ',']).next());
-    let unquoted = if said.starts_with("invalid type: string") { ", without quotes" } else { "" };
-    let wanted = match said.rsplit("expected ").next().unwrap_or_default() {
-        "u32" if said.starts_with("invalid value") => format!("a whole number from 0 to {}", u32::MAX),
+    let unquoted = if original.starts_with("invalid type: string") { ", without quotes" } else { "" };
+    let wanted = match original.rsplit("expected ").next().unwrap_or_default() {
+        "u32" if original.starts_with("invalid value") => format!("a whole number from 0 to {}", u32::MAX),
         "u32" => format!("a whole number{unquoted}"),
         "f64" => format!("a number{unquoted}"),
         "a boolean" => format!("true or false{unquoted}"),

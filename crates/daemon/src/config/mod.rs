@@ -22,9 +22,9 @@ pub(super) use sink::{Recording, RecordingFormat, Rtsp, SinkConfig, SinkKind};
 pub(super) use source::SourceKind;
 use toml::Spanned;
 
-use self::error::{Mistake, at, optional, within};
-use self::sink::LEAST_SECRET;
-use crate::secrets::learn_secrets;
+use self::error::{ConfigError, at, optional, within};
+use self::sink::MIN_SECRET_LEN;
+use crate::secrets::register_secrets;
 
 const VERSION: u32 = 1;
 const DEFAULT_LISTEN: &str = "127.0.0.1:8640";
@@ -36,7 +36,7 @@ pub struct Config {
     pub(super) device: DeviceChoice,
     pub(super) secret: Option<String>,
     pub(super) allowed_hosts: Vec<String>,
-    /// The dearest chain that HTTP may set.
+    /// The most costly chain that HTTP may set.
     pub(super) max_chain_cost: u32,
     pub(super) streams: Vec<StreamConfig>,
 }
@@ -65,7 +65,7 @@ impl Config {
             let folder = path.map_or(Path::new(""), folder_of);
             Self::interpret(&raw, folder, flags.recording_dir.as_deref().unwrap_or(folder))
         });
-        outcome.map_err(|Mistake { span, message }| {
+        outcome.map_err(|ConfigError { span, message }| {
             let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
             let place = path.map(|path| {
                 format!(
@@ -97,7 +97,7 @@ impl Config {
     }
 
     /// Relative paths start from `folder`, and those of recordings from `recordings`.
-    fn interpret(raw: &file::File, folder: &Path, recordings: &Path) -> Result<Self, Mistake> {
+    fn interpret(raw: &file::File, folder: &Path, recordings: &Path) -> Result<Self, ConfigError> {
         optional(&raw.version, |&version| {
             ensure!(
                 version == VERSION,
@@ -106,7 +106,7 @@ impl Config {
             Ok(())
         })?;
         let secret = optional(&raw.secret, |secret| {
-            ensure!(secret.len() >= LEAST_SECRET, "the secret needs at least {LEAST_SECRET} characters");
+            ensure!(secret.len() >= MIN_SECRET_LEN, "the secret needs at least {MIN_SECRET_LEN} characters");
             Ok(secret.clone())
         })?;
         let listen =
@@ -119,10 +119,10 @@ impl Config {
                 Ok(listen)
             })?;
         if raw.stream.is_empty() {
-            return Err(Mistake { span: 0..0, message: "there is no [[stream]]".into() });
+            return Err(ConfigError { span: 0..0, message: "there is no [[stream]]".into() });
         }
 
-        let (mut streams, mut claims) = (Vec::<StreamConfig>::new(), vec![sink::Claim::Port(listen)]);
+        let (mut streams, mut reserved) = (Vec::<StreamConfig>::new(), vec![sink::Resource::Port(listen)]);
         for raw in &raw.stream {
             at(&raw.name, |name| {
                 ensure!(
@@ -136,9 +136,9 @@ impl Config {
             let mut sinks = Vec::new();
             for sink in &raw.sinks {
                 sinks.push(at(sink, |file::SinkEntry(sink)| {
-                    learn_secrets(&sink.uri);
+                    register_secrets(&sink.uri);
                     let sink = SinkConfig::interpret(sink, recordings, secret.as_deref())?;
-                    sink.stake(&mut claims)?;
+                    sink.reserve(&mut reserved)?;
                     Ok(sink)
                 })?);
             }
@@ -156,7 +156,7 @@ impl Config {
 }
 
 impl StreamConfig {
-    fn interpret(raw: &file::Stream, folder: &Path, sinks: Vec<SinkConfig>) -> Result<Self, Mistake> {
+    fn interpret(raw: &file::Stream, folder: &Path, sinks: Vec<SinkConfig>) -> Result<Self, ConfigError> {
         let chain = optional(&raw.chain, |chain| Ok(chain.parse::<Chain>()?))?;
         let preset = optional(&raw.preset, |preset| match chain {
             Some(_) => bail!("a stream has a chain or a preset, not both"),
@@ -170,7 +170,7 @@ impl StreamConfig {
         Ok(Self {
             name: raw.name.get_ref().clone(),
             source: at(&raw.source, |uri| {
-                learn_secrets(uri);
+                register_secrets(uri);
                 SourceKind::interpret(uri, folder)
             })?,
             preset: chain

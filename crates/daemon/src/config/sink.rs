@@ -12,7 +12,7 @@ use super::error::within;
 use super::file;
 use super::source::IGTL_PORT;
 
-pub(super) const LEAST_SECRET: usize = 8;
+pub(super) const MIN_SECRET_LEN: usize = 8;
 /// The user name that goes with the daemon's secret on RTSP.
 const RTSP_USER: &str = "despeckle";
 
@@ -70,7 +70,7 @@ pub(crate) struct Recording {
 
 /// Something that only one sink can have.
 #[derive(PartialEq)]
-pub(super) enum Claim {
+pub(super) enum Resource {
     Port(SocketAddr),
     Mount(SocketAddr, String),
     SrtPort(u16),
@@ -101,21 +101,21 @@ impl SinkConfig {
         Ok(Self { kind, unfiltered: raw.unfiltered })
     }
 
-    /// Adds what this sink needs for itself to `claims`, unless it is taken.
-    pub(super) fn stake(&self, claims: &mut Vec<Claim>) -> Result<()> {
-        let claim = match &self.kind {
-            SinkKind::Rtsp(rtsp) => Claim::Mount(rtsp.address, rtsp.path.clone()),
-            SinkKind::Igtl { address, .. } => Claim::Port(*address),
-            SinkKind::Recording(recording) => Claim::Files(std::path::absolute(&recording.path)?),
-            SinkKind::Srt { listens_on: Some(port), .. } => Claim::SrtPort(*port),
+    /// Adds what this sink needs for itself to `reserved`, unless it is taken.
+    pub(super) fn reserve(&self, reserved: &mut Vec<Resource>) -> Result<()> {
+        let resource = match &self.kind {
+            SinkKind::Rtsp(rtsp) => Resource::Mount(rtsp.address, rtsp.path.clone()),
+            SinkKind::Igtl { address, .. } => Resource::Port(*address),
+            SinkKind::Recording(recording) => Resource::Files(std::path::absolute(&recording.path)?),
+            SinkKind::Srt { listens_on: Some(port), .. } => Resource::SrtPort(*port),
             _ => return Ok(()),
         };
-        let clashes = |other: &Claim| match (other, &claim) {
-            (Claim::Port(a), Claim::Mount(b, _)) | (Claim::Mount(a, _), Claim::Port(b)) => a == b,
-            (other, claim) => other == claim,
+        let clashes = |other: &Resource| match (other, &resource) {
+            (Resource::Port(a), Resource::Mount(b, _)) | (Resource::Mount(a, _), Resource::Port(b)) => a == b,
+            (other, resource) => other == resource,
         };
-        ensure!(!claims.iter().any(clashes), "{} is already in use in these settings", self.kind);
-        claims.push(claim);
+        ensure!(!reserved.iter().any(clashes), "{} is already in use in these settings", self.kind);
+        reserved.push(resource);
         Ok(())
     }
 }
@@ -133,8 +133,8 @@ fn network(scheme: &str, uri: &Uri, allow_insecure: bool, secret: Option<&str>) 
             let own = uri.0.password().map(|password| (decoded(uri.0.username()), decoded(password)));
             let login = own.or(secret.map(|secret| (RTSP_USER.to_owned(), secret.to_owned())));
             ensure!(
-                uri.is_loopback() || login.as_ref().is_some_and(|login| login.1.len() >= LEAST_SECRET),
-                "serving RTSP on {} needs a secret of at least {LEAST_SECRET} characters; set `secret` or DESPECKLE_SECRET",
+                uri.is_loopback() || login.as_ref().is_some_and(|login| login.1.len() >= MIN_SECRET_LEN),
+                "serving RTSP on {} needs a secret of at least {MIN_SECRET_LEN} characters; set `secret` or DESPECKLE_SECRET",
                 uri.host()
             );
             let path = uri.0.path().trim_end_matches('/').to_owned();

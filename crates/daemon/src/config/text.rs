@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use despeckle_engine::Error;
 
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 const GARBLED: char = char::REPLACEMENT_CHARACTER;
 
 pub(super) fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-    if read.with_context(|| path.display().to_string())? as u64 > MOST_BYTES {
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    if read.with_context(|| path.display().to_string())? as u64 > MAX_BYTES {
         bail!(Error::Setting(format!("{}: this is too large to be settings", path.display())));
     }
     decode(&bytes).map_err(|line| {

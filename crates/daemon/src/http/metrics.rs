@@ -10,7 +10,7 @@ type Samples = fn(&Status) -> Vec<(String, f64)>;
 
 const METRICS: &[(&str, &str, Samples)] = &[
     ("frames_in_total", "Frames from the source.", |s| plain(s.frames_in as f64)),
-    ("frames_out_total", "Frames sent to the sinks, repeats and cards included.", |s| {
+    ("frames_out_total", "Frames sent to the sinks, repeats and no-signal images included.", |s| {
         plain(s.frames_out as f64)
     }),
     ("frames_dropped_total", "Frames that a newer one replaced.", |s| plain(s.dropped as f64)),

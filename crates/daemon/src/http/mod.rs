@@ -1,6 +1,6 @@
 //! The HTTP server: the console, the API and the metrics.
 
-mod guard;
+mod access;
 mod metrics;
 mod preview;
 mod response;
@@ -15,17 +15,17 @@ use hyper_util::service::TowerToHyperService;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use crate::crew::POLL;
 use crate::daemon::Daemon;
+use crate::threads::POLL_INTERVAL;
 
-const MOST_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 64;
 /// For a request's head. It also ends a connection that is idle.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(5);
 const HEAD_BYTES: usize = 16 << 10;
 /// A connection is asked to close at the first age, and is closed after the second more, so that
-/// a client that stops reading cannot keep its place.
+/// a client that stops reading cannot keep its slot.
 const CONNECTION_AGE: Duration = Duration::from_secs(30);
-const CLOSING: Duration = Duration::from_secs(15);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Serves on a thread of its own until the process ends.
 pub(super) fn start(listener: std::net::TcpListener, daemon: Arc<Daemon>) -> Result<()> {
@@ -40,14 +40,14 @@ pub(super) fn start(listener: std::net::TcpListener, daemon: Arc<Daemon>) -> Res
 }
 
 async fn accept(listener: tokio::net::TcpListener, router: axum::Router) {
-    let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         let Ok((socket, _)) = listener.accept().await else {
             // Out of descriptors, most likely.
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             continue;
         };
-        let Ok(place) = places.clone().try_acquire_owned() else {
+        let Ok(slot) = slots.clone().try_acquire_owned() else {
             // A courtesy; the socket closes either way.
             let busy = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
             let _ = socket.into_std().and_then(|mut socket| std::io::Write::write(&mut socket, busy));
@@ -60,11 +60,11 @@ async fn accept(listener: tokio::net::TcpListener, router: axum::Router) {
             .max_buf_size(HEAD_BYTES)
             .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
         tokio::spawn(async move {
-            let (mut connection, _place) = (std::pin::pin!(connection), place);
+            let (mut connection, _slot) = (std::pin::pin!(connection), slot);
             if timeout(CONNECTION_AGE, connection.as_mut()).await.is_err() {
                 connection.as_mut().graceful_shutdown();
                 // A client's errors are its own.
-                let _ = timeout(CLOSING, connection).await;
+                let _ = timeout(CLOSE_TIMEOUT, connection).await;
             }
         });
     }

@@ -12,8 +12,8 @@ use axum::{Router, middleware};
 use despeckle_engine::Chain;
 use tracing::info;
 
-use super::response::{Refusal, json, typed};
-use super::{guard, metrics, preview};
+use super::response::{HttpError, json, with_content_type};
+use super::{access, metrics, preview};
 use crate::daemon::Daemon;
 use crate::stream::Status;
 
@@ -25,7 +25,7 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(5);
 type Shared = State<Arc<Daemon>>;
 
 pub(super) fn router(daemon: Arc<Daemon>) -> Router {
-    let file = |kind, text: &'static str| get(async move || typed(kind, text));
+    let file = |kind, text: &'static str| get(async move || with_content_type(kind, text));
     Router::new()
         .route("/", file("text/html; charset=utf-8", include_str!("console/index.html")))
         .route("/console.css", file("text/css", &STYLE))
@@ -38,11 +38,11 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
         .route(
             "/metrics",
             get(async |State(daemon): Shared| {
-                typed(metrics::TYPE, metrics::text(&statuses(&daemon), &daemon.devices.status()))
+                with_content_type(metrics::TYPE, metrics::text(&statuses(&daemon), &daemon.devices.status()))
             }),
         )
         .route("/healthz", get(health))
-        .layer(middleware::from_fn_with_state(daemon.clone(), guard::guard))
+        .layer(middleware::from_fn_with_state(daemon.clone(), access::check))
         .with_state(daemon)
 }
 
@@ -50,8 +50,8 @@ fn statuses(daemon: &Daemon) -> Vec<Status> {
     daemon.streams.read().iter().map(|stream| stream.status()).collect()
 }
 
-async fn status(State(daemon): Shared, Path(name): Path<String>) -> Result<Response, Refusal> {
-    Ok(json(&daemon.stream(&name).ok_or_else(Refusal::no_such_stream)?.status()))
+async fn status(State(daemon): Shared, Path(name): Path<String>) -> Result<Response, HttpError> {
+    Ok(json(&daemon.stream(&name).ok_or_else(HttpError::no_such_stream)?.status()))
 }
 
 /// A line for each fault.
@@ -77,13 +77,13 @@ struct Change {
     bypass: Option<bool>,
 }
 
-async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> Result<Response, Refusal> {
-    let bad = |why: &dyn std::fmt::Display| Refusal(StatusCode::BAD_REQUEST, why.to_string());
-    let stream = daemon.stream(&name).ok_or_else(Refusal::no_such_stream)?;
+async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> Result<Response, HttpError> {
+    let bad = |why: &dyn std::fmt::Display| HttpError(StatusCode::BAD_REQUEST, why.to_string());
+    let stream = daemon.stream(&name).ok_or_else(HttpError::no_such_stream)?;
     let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, BODY_BYTES)).await;
-    let body = body.map_err(|_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive".into()))?;
+    let body = body.map_err(|_| HttpError(StatusCode::REQUEST_TIMEOUT, "the body did not arrive".into()))?;
     let body = body.map_err(|_| {
-        Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("a body holds at most {BODY_BYTES} bytes"))
+        HttpError(StatusCode::PAYLOAD_TOO_LARGE, format!("a body holds at most {BODY_BYTES} bytes"))
     })?;
     let Change { chain, preset, bypass } = serde_json::from_slice(&body).map_err(|error| bad(&error))?;
     let chain = match (&chain, &preset) {
@@ -92,10 +92,10 @@ async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> 
         (None, preset) => preset.as_deref().map(Chain::preset),
     };
     let chain = chain.transpose().map_err(|error| bad(&error))?;
-    // What the stream was configured with is never too dear to go back to.
-    let most = daemon.config.read().max_chain_cost.max(stream.config.settings.chain.cost());
-    if let Some(cost) = chain.as_ref().map(Chain::cost).filter(|&cost| cost > most) {
-        return Err(bad(&format_args!("the chain costs {cost} passes, and max_chain_cost is {most}")));
+    // What the stream was configured with can always be set again.
+    let limit = daemon.config.read().max_chain_cost.max(stream.config.settings.chain.cost());
+    if let Some(cost) = chain.as_ref().map(Chain::cost).filter(|&cost| cost > limit) {
+        return Err(bad(&format_args!("the chain costs {cost} passes, and max_chain_cost is {limit}")));
     }
 
     let mut controls = stream.controls.lock();
@@ -103,9 +103,9 @@ async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> 
         (controls.chain, controls.preset) = (chain.into(), preset);
     }
     controls.bypass = bypass.unwrap_or(controls.bypass);
-    let news =
+    let message =
         format!("{name}: set to {}{}", controls.chain, if controls.bypass { ", bypassed" } else { "" });
     drop(controls);
-    info!("{news}");
+    info!("{message}");
     Ok(json(&stream.status()))
 }

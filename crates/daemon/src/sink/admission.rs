@@ -1,4 +1,4 @@
-//! Which RTSP clients keep their places when a port is full: those that watch.
+//! Limits the RTSP clients of a port. When it is full, those that are playing keep their connections.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +11,7 @@ use gst_rtsp_server::{RTSPClient, RTSPFilterResult, RTSPSession, RTSPSessionPool
 use parking_lot::Mutex;
 use tracing::debug;
 
-use super::state::MOST_CLIENTS;
+use super::state::MAX_CLIENTS;
 
 /// Clients are asked for a sign of life within this many seconds.
 const KEEP_ALIVE: u32 = 10;
@@ -37,9 +37,9 @@ fn is_alive(session: &RTSPSession) -> bool {
 
 /// A port's clients, the oldest first.
 #[derive(Clone, Default)]
-pub(super) struct Admission(Arc<Mutex<Vec<Connection>>>);
+pub(super) struct AdmissionControl(Arc<Mutex<Vec<Connection>>>);
 
-impl Admission {
+impl AdmissionControl {
     /// Call it as `client` connects. If every place is taken, the oldest client that does not watch is
     /// sent away, which may be this one.
     pub fn admit(&self, client: &RTSPClient) {
@@ -72,7 +72,7 @@ impl Admission {
 
         let mut connections = self.0.lock();
         connections.push(Connection { client: client.clone(), has_played, socket });
-        if connections.len() > MOST_CLIENTS
+        if connections.len() > MAX_CLIENTS
             && let Some(idle) = connections.iter().position(|connection| !connection.is_watching())
         {
             // Its own thread sees the end, and closes it. An error means that it has ended already.

@@ -13,26 +13,26 @@ use gst_video::VideoFormat;
 use parking_lot::{Condvar, Mutex};
 use tracing::debug;
 
-use super::state::{Intake, MOST_CLIENTS, Port};
-use crate::crew::{POLL, Stop};
-use crate::frame::Output;
+use super::state::{MAX_CLIENTS, SinkInput, SinkState};
+use crate::frame::OutputFrame;
+use crate::threads::{POLL_INTERVAL, StopToken};
 
 /// Images and other messages that may wait for a client before the oldest is dropped.
 const QUEUED_IMAGES: usize = 2;
 const QUEUED_MESSAGES: usize = 256;
 /// A client that takes nothing for this long is gone.
-const STALLED: Duration = Duration::from_secs(10);
+const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-enum Parcel {
+enum Outgoing {
     /// Encoded by the first client to need it.
-    Image(Arc<Output>, Arc<OnceLock<Result<Vec<u8>>>>),
+    Image(Arc<OutputFrame>, Arc<OnceLock<Result<Vec<u8>>>>),
     Message(Arc<Vec<u8>>),
 }
 
 struct Client {
     socket: TcpStream,
-    queue: Mutex<VecDeque<Parcel>>,
+    queue: Mutex<VecDeque<Outgoing>>,
     filled: Condvar,
 }
 
@@ -40,54 +40,54 @@ struct Client {
 struct Clients(Arc<Mutex<Vec<Arc<Client>>>>);
 
 impl Clients {
-    /// Returns how many parcels of the same kind were dropped to make room.
-    fn post(&self, parcel: &Parcel, room: usize) -> u64 {
-        let alike = |other: &Parcel| std::mem::discriminant(other) == std::mem::discriminant(parcel);
+    /// Returns how many items of the same kind were dropped to make room.
+    fn enqueue(&self, item: &Outgoing, capacity: usize) -> u64 {
+        let alike = |other: &Outgoing| std::mem::discriminant(other) == std::mem::discriminant(item);
         let mut dropped = 0;
         for client in self.0.lock().iter() {
             let mut queue = client.queue.lock();
-            if queue.iter().filter(|other| alike(other)).count() >= room {
+            if queue.iter().filter(|other| alike(other)).count() >= capacity {
                 dropped +=
                     queue.iter().position(alike).and_then(|oldest| queue.remove(oldest)).map_or(0, |_| 1);
             }
-            queue.push_back(parcel.clone());
+            queue.push_back(item.clone());
             client.filled.notify_one();
         }
         dropped
     }
 }
 
-impl Intake for Clients {
-    fn take(&mut self, output: &Arc<Output>, _: bool) -> u64 {
-        self.post(&Parcel::Image(output.clone(), Arc::default()), QUEUED_IMAGES)
+impl SinkInput for Clients {
+    fn push(&mut self, output: &Arc<OutputFrame>, _: bool) -> u64 {
+        self.enqueue(&Outgoing::Image(output.clone(), Arc::default()), QUEUED_IMAGES)
     }
 
-    fn pass_on(&mut self, message: &Arc<Vec<u8>>) {
-        self.post(&Parcel::Message(message.clone()), QUEUED_MESSAGES);
+    fn forward(&mut self, message: &Arc<Vec<u8>>) {
+        self.enqueue(&Outgoing::Message(message.clone()), QUEUED_MESSAGES);
     }
 }
 
-pub(super) fn serve(address: SocketAddr, version: u8, port: &Port, stop: &Stop) -> Result<()> {
+pub(super) fn serve(address: SocketAddr, version: u8, state: &SinkState, stop: &StopToken) -> Result<()> {
     let listener = TcpListener::bind(address).context("cannot listen")?;
     listener.set_nonblocking(true)?;
     let clients = Clients::default();
-    port.open(clients.clone());
-    port.trouble.clear();
+    state.open(clients.clone());
+    state.errors.clear();
     std::thread::scope(|scope| {
-        while stop.sleep(POLL) {
+        while stop.sleep(POLL_INTERVAL) {
             // A failure to accept is that client's, or passes when descriptors are free again.
-            for (socket, peer) in std::iter::from_fn(|| listener.accept().ok())
-                .filter(|_| clients.0.lock().len() < MOST_CLIENTS)
+            for (socket, peer) in
+                std::iter::from_fn(|| listener.accept().ok()).filter(|_| clients.0.lock().len() < MAX_CLIENTS)
             {
                 let client = Arc::new(Client { socket, queue: Mutex::default(), filled: Condvar::new() });
                 clients.0.lock().push(client.clone());
                 let clients = &clients;
                 scope.spawn(move || {
-                    debug!("{}: sink {}: {peer} joined", port.stream, port.config.kind);
+                    debug!("{}: sink {}: {peer} joined", state.stream, state.config.kind);
                     // However it ends, the client has gone, and nobody else is affected.
-                    let _ = client.attend(version, port, stop);
+                    let _ = client.serve(version, state, stop);
                     clients.0.lock().retain(|other| !Arc::ptr_eq(other, &client));
-                    debug!("{}: sink {}: {peer} left", port.stream, port.config.kind);
+                    debug!("{}: sink {}: {peer} left", state.stream, state.config.kind);
                 });
             }
         }
@@ -98,17 +98,17 @@ pub(super) fn serve(address: SocketAddr, version: u8, port: &Port, stop: &Stop) 
 }
 
 impl Client {
-    fn attend(&self, version: u8, port: &Port, stop: &Stop) -> Result<()> {
+    fn serve(&self, version: u8, state: &SinkState, stop: &StopToken) -> Result<()> {
         let mut socket = &self.socket;
         socket.set_nodelay(true)?;
-        socket.set_write_timeout(Some(STALLED))?;
+        socket.set_write_timeout(Some(STALL_TIMEOUT))?;
         while !stop.requested() {
-            match self.next(Instant::now() + POLL) {
-                Some(Parcel::Message(message)) => socket.write_all(&message)?,
-                Some(Parcel::Image(output, encoded)) => {
-                    match encoded.get_or_init(|| encode(&output, version, port)) {
+            match self.next(Instant::now() + POLL_INTERVAL) {
+                Some(Outgoing::Message(message)) => socket.write_all(&message)?,
+                Some(Outgoing::Image(output, encoded)) => {
+                    match encoded.get_or_init(|| encode(&output, version, state)) {
                         Ok(message) => socket.write_all(message)?,
-                        Err(error) => drop(port.trouble.report(error)),
+                        Err(error) => drop(state.errors.report(error)),
                     }
                 }
                 None => {}
@@ -123,22 +123,22 @@ impl Client {
         Ok(())
     }
 
-    fn next(&self, deadline: Instant) -> Option<Parcel> {
+    fn next(&self, deadline: Instant) -> Option<Outgoing> {
         let mut queue = self.queue.lock();
         self.filled.wait_while_until(&mut queue, |queue| queue.is_empty(), deadline);
         queue.pop_front()
     }
 }
 
-fn encode(output: &Output, version: u8, port: &Port) -> Result<Vec<u8>> {
+fn encode(output: &OutputFrame, version: u8, state: &SinkState) -> Result<Vec<u8>> {
     use gst_video::prelude::*;
-    let frame = output.pair.pick(port.config.unfiltered);
+    let frame = output.pair.pick(state.config.unfiltered);
     if let Some(envelope) = &frame.envelope {
-        return envelope.seal(&frame.to_shot()?.pixels);
+        return envelope.seal(&frame.to_clip_frame()?.pixels);
     }
     let pixels = match frame.info.format() {
-        format if Envelope::holds(format) => convert::to_full_range(frame.to_shot()?.pixels, format)?,
+        format if Envelope::holds(format) => convert::to_full_range(frame.to_clip_frame()?.pixels, format)?,
         _ => convert::to_full_range(frame.stretched()?, VideoFormat::Rgb)?,
     };
-    Envelope::plain(pixels.info(), &port.stream, version, output.wall_time)?.seal(&pixels)
+    Envelope::plain(pixels.info(), &state.stream, version, output.wall_time)?.seal(&pixels)
 }

@@ -2,7 +2,6 @@
 //! that fails is set up again on a thread of its own.
 
 mod admission;
-mod audience;
 mod igtl;
 mod padding;
 mod pipeline;
@@ -10,6 +9,7 @@ mod recording;
 mod retention;
 mod rtsp;
 mod segments;
+mod shared_encoder;
 mod state;
 
 use std::sync::Arc;
@@ -19,17 +19,18 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 pub(super) use rtsp::RtspServers;
 
-use self::state::Port;
+use self::state::SinkState;
 use crate::config::{SinkConfig, SinkKind};
-use crate::crew::{Crew, Stop};
-use crate::frame::{Epoch, Output};
-use crate::gst_bin;
+use crate::frame::{Epoch, OutputFrame};
 use crate::secrets::redact;
+use crate::threads::{StopToken, ThreadGroup};
+use crate::user_pipeline;
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
 /// A sink that has had no room for any frame for this long is failing.
-const STALLED: Duration = Duration::from_secs(5);
-pub(super) struct Sink(Arc<Port>);
+const STALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) struct Sink(Arc<SinkState>);
 
 #[derive(serde::Serialize)]
 pub(super) struct SinkStatus {
@@ -46,60 +47,60 @@ impl Sink {
         stream: &str,
         epoch: Epoch,
         rtsp: &Arc<RtspServers>,
-        crew: &mut Crew,
+        threads: &mut ThreadGroup,
     ) -> Self {
-        let port = Arc::new(Port::new(config, stream, epoch));
-        let (sink, rtsp) = (Self(port.clone()), rtsp.clone());
-        crew.spawn("sink", move |stop| {
-            stop.retry(LONGEST_PAUSE, || serve(&port, &rtsp, stop), |error| port.trouble.report(&error))
+        let state = Arc::new(SinkState::new(config, stream, epoch));
+        let (sink, rtsp) = (Self(state.clone()), rtsp.clone());
+        threads.spawn("sink", move |stop| {
+            stop.retry(MAX_BACKOFF, || serve(&state, &rtsp, stop), |error| state.errors.report(&error))
         });
         sink
     }
 
-    pub fn send(&self, output: &Arc<Output>) {
-        let (port, mut intake) = (&self.0, self.0.intake.lock());
-        let dropped = intake.as_mut().map_or(1, |intake| intake.take(output, port.config.unfiltered));
-        port.dropped.fetch_add(dropped, Ordering::Relaxed);
+    pub fn send(&self, output: &Arc<OutputFrame>) {
+        let (state, mut input) = (&self.0, self.0.input.lock());
+        let dropped = input.as_mut().map_or(1, |input| input.push(output, state.config.unfiltered));
+        state.dropped.fetch_add(dropped, Ordering::Relaxed);
         // An OpenIGTLink sink drops for a slow client, and is none the worse itself.
-        let full = dropped > 0 && !matches!(port.config.kind, SinkKind::Igtl { .. });
-        let mut since = port.full_since.lock();
+        let full = dropped > 0 && !matches!(state.config.kind, SinkKind::Igtl { .. });
+        let mut since = state.full_since.lock();
         *since = full.then(|| since.unwrap_or_else(Instant::now));
     }
 
-    pub fn pass_on(&self, message: &Arc<Vec<u8>>) {
-        if let Some(intake) = self.0.intake.lock().as_mut() {
-            intake.pass_on(message);
+    pub fn forward(&self, message: &Arc<Vec<u8>>) {
+        if let Some(input) = self.0.input.lock().as_mut() {
+            input.forward(message);
         }
     }
 
     pub fn status(&self) -> SinkStatus {
-        let Port { config, dropped, full_since, trouble, retention, .. } = &*self.0;
-        let stalled = full_since.lock().is_some_and(|since| since.elapsed() > STALLED);
+        let SinkState { config, dropped, full_since, errors, retention, .. } = &*self.0;
+        let stalled = full_since.lock().is_some_and(|since| since.elapsed() > STALL_TIMEOUT);
         SinkStatus {
             sink: redact(&config.kind),
             unfiltered: config.unfiltered,
             dropped: dropped.load(Ordering::Relaxed),
-            error: trouble.current().or_else(|| stalled.then(|| "it takes no frames".to_owned())),
+            error: errors.current().or_else(|| stalled.then(|| "it takes no frames".to_owned())),
             warning: retention.current(),
         }
     }
 }
 
 /// Works until the daemon stops or the sink fails.
-fn serve(port: &Port, rtsp: &RtspServers, stop: &Stop) -> Result<()> {
-    let outcome = match &port.config.kind {
-        SinkKind::Rtsp(config) => rtsp.serve(config, port, stop),
-        SinkKind::Igtl { address, version } => igtl::serve(*address, *version, port, stop),
-        SinkKind::Recording(recording) => recording::serve(recording, port, stop),
-        SinkKind::Srt { uri, .. } => pipeline::serve(pipeline::srt(uri)?, port, stop),
-        SinkKind::Udp { host, port: number, local } => {
-            pipeline::serve(pipeline::udp(host, *number, *local)?, port, stop)
+fn serve(state: &SinkState, rtsp: &RtspServers, stop: &StopToken) -> Result<()> {
+    let outcome = match &state.config.kind {
+        SinkKind::Rtsp(config) => rtsp.serve(config, state, stop),
+        SinkKind::Igtl { address, version } => igtl::serve(*address, *version, state, stop),
+        SinkKind::Recording(recording) => recording::serve(recording, state, stop),
+        SinkKind::Srt { uri, .. } => pipeline::serve(pipeline::srt(uri)?, state, stop),
+        SinkKind::Udp { host, port, local } => {
+            pipeline::serve(pipeline::udp(host, *port, *local)?, state, stop)
         }
-        SinkKind::Display => pipeline::serve(pipeline::display()?, port, stop),
+        SinkKind::Display => pipeline::serve(pipeline::display()?, state, stop),
         SinkKind::Pipeline(description) => {
-            pipeline::serve(vec![gst_bin::parse(description, gst::PadDirection::Sink)?], port, stop)
+            pipeline::serve(vec![user_pipeline::parse(description, gst::PadDirection::Sink)?], state, stop)
         }
     };
-    port.close();
+    state.close();
     outcome
 }

@@ -8,15 +8,15 @@ use despeckle_media::pipeline::{Pipeline, element};
 use gst::prelude::*;
 use gst_app::AppSrc;
 
-use super::state::{Intake, Port};
-use crate::crew::{POLL, Stop};
-use crate::depth;
-use crate::frame::Output;
+use super::state::{SinkInput, SinkState};
+use crate::bit_depth;
+use crate::frame::OutputFrame;
+use crate::threads::{POLL_INTERVAL, StopToken};
 
 /// Frames that may wait for a sink before the oldest is dropped.
 const QUEUED_FRAMES: u64 = 3;
 /// How long a pipeline gets to finish what it holds.
-pub(super) const FINISHING: gst::ClockTime = gst::ClockTime::from_mseconds(1000);
+pub(super) const DRAIN_TIMEOUT: gst::ClockTime = gst::ClockTime::from_mseconds(1000);
 
 /// Never blocks, and keeps the newest frames.
 pub(super) fn appsrc() -> AppSrc {
@@ -29,8 +29,8 @@ pub(super) fn appsrc() -> AppSrc {
         .build()
 }
 
-impl Intake for AppSrc {
-    fn take(&mut self, output: &Arc<Output>, unfiltered: bool) -> u64 {
+impl SinkInput for AppSrc {
+    fn push(&mut self, output: &Arc<OutputFrame>, unfiltered: bool) -> u64 {
         let full = self.current_level_buffers() >= QUEUED_FRAMES;
         // A refusal has its cause on the bus, where the sink's thread finds it.
         u64::from(self.push_sample(&output.sample(unfiltered)).is_err() || full)
@@ -38,25 +38,25 @@ impl Intake for AppSrc {
 }
 
 /// Sends frames through `elements`.
-pub(super) fn serve(elements: Vec<gst::Element>, port: &Port, stop: &Stop) -> Result<()> {
+pub(super) fn serve(elements: Vec<gst::Element>, state: &SinkState, stop: &StopToken) -> Result<()> {
     let (pipeline, source) = (Pipeline::new()?, appsrc());
     pipeline.add_row(&Vec::from_iter([source.upcast_ref()].into_iter().chain(&elements)))?;
-    depth::stretch_before_converters(pipeline.bin.upcast_ref());
+    bit_depth::stretch_before_converters(pipeline.bin.upcast_ref());
     // Every sink of a stream runs on the stream's clock, so they all get the same timestamps.
     pipeline.bin.use_clock(Some(&gst::SystemClock::obtain()));
     pipeline.bin.set_start_time(gst::ClockTime::NONE);
-    pipeline.bin.set_base_time(port.epoch.clock_time);
+    pipeline.bin.set_base_time(state.epoch.clock_time);
     pipeline.play()?;
-    port.open(source.clone());
+    state.open(source.clone());
 
     let started = Instant::now();
     while !stop.requested() {
-        ensure!(!pipeline.wait(POLL.try_into()?)?, "the pipeline ended");
-        port.has_run_since(started);
+        ensure!(!pipeline.wait(POLL_INTERVAL.try_into()?)?, "the pipeline ended");
+        state.clear_error_if_stable(started);
     }
-    port.close();
+    state.close();
     source.end_of_stream()?;
-    pipeline.wait(FINISHING).map(drop)
+    pipeline.wait(DRAIN_TIMEOUT).map(drop)
 }
 
 /// H.264 that any player decodes, with no frame held back.

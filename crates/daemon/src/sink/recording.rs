@@ -14,52 +14,57 @@ use despeckle_media::pipeline::{Pipeline, element, file_element};
 use gst::prelude::*;
 use tracing::debug;
 
-use super::pipeline::{FINISHING, h264};
+use super::pipeline::{DRAIN_TIMEOUT, h264};
 use super::retention::Retention;
 use super::segments::Segments;
-use super::state::{Intake, Port};
+use super::state::{SinkInput, SinkState};
+use crate::bit_depth;
 use crate::config::{Recording, RecordingFormat};
-use crate::crew::{POLL, Stop};
-use crate::depth;
-use crate::frame::Output;
+use crate::frame::OutputFrame;
+use crate::threads::{POLL_INTERVAL, StopToken};
 
 /// Frames that may wait, to ride out a slow moment of the disk and the change of segment.
 const QUEUED_FRAMES: usize = 30;
 /// How long the frames that still wait at the end may take.
-const LAST_FRAMES: Duration = Duration::from_millis(400);
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(400);
 /// How often the limits on age and size are applied.
-const PRUNING: Duration = Duration::from_secs(1);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(1);
 const TS_PACKET: usize = 188;
 
-impl Intake for Sender<Arc<Output>> {
-    fn take(&mut self, output: &Arc<Output>, _: bool) -> u64 {
+impl SinkInput for Sender<Arc<OutputFrame>> {
+    fn push(&mut self, output: &Arc<OutputFrame>, _: bool) -> u64 {
         self.try_send(output.clone()).is_err().into()
     }
 }
 
-pub(super) fn serve(config: &Recording, port: &Port, stop: &Stop) -> Result<()> {
+pub(super) fn serve(config: &Recording, state: &SinkState, stop: &StopToken) -> Result<()> {
     let (sender, frames) = crossbeam_channel::bounded(QUEUED_FRAMES);
-    port.open(sender);
-    let outcome = record(config, &frames, port, stop);
-    port.close();
-    port.dropped.fetch_add(frames.len() as u64, Ordering::Relaxed);
+    state.open(sender);
+    let outcome = record(config, &frames, state, stop);
+    state.close();
+    state.dropped.fetch_add(frames.len() as u64, Ordering::Relaxed);
     outcome
 }
 
-fn record(config: &Recording, frames: &Receiver<Arc<Output>>, port: &Port, stop: &Stop) -> Result<()> {
+fn record(
+    config: &Recording,
+    frames: &Receiver<Arc<OutputFrame>>,
+    state: &SinkState,
+    stop: &StopToken,
+) -> Result<()> {
     let segments = Segments::new(&config.path)?;
-    let mut retention = Retention::new(config, &segments, &port.stream);
+    let mut retention = Retention::new(config, &segments, &state.stream);
     let mut prune = |current: Option<&Segment>| {
         match retention.apply(current.map(|segment| segment.file.0.as_path())) {
-            Ok(()) => port.retention.clear(),
-            Err(error) => drop(port.retention.report(&error)),
+            Ok(()) => state.retention.clear(),
+            Err(error) => drop(state.retention.report(&error)),
         }
         Instant::now()
     };
     let (mut current, started, mut pruned) = (None::<Segment>, Instant::now(), prune(None));
     let mut deadline = None;
     while deadline.is_none_or(|deadline| Instant::now() < deadline && !frames.is_empty()) {
-        if let Ok(output) = frames.recv_timeout(POLL) {
+        if let Ok(output) = frames.recv_timeout(POLL_INTERVAL) {
             let ended = current.take_if(|segment| {
                 deadline.is_none() && segment.is_full(config, &output) || !segment.fits(&output)
             });
@@ -68,18 +73,18 @@ fn record(config: &Recording, frames: &Receiver<Arc<Output>>, port: &Port, stop:
                     Some(segment) => segment,
                     none => none.insert(Segment::open(&segments, config.format, &output)?),
                 };
-                segment.write(&output, port.config.unfiltered)
+                segment.write(&output, state.config.unfiltered)
             });
-            port.dropped.fetch_add(written.is_err().into(), Ordering::Relaxed);
+            state.dropped.fetch_add(written.is_err().into(), Ordering::Relaxed);
             written?;
         }
-        if pruned.elapsed() > PRUNING {
+        if pruned.elapsed() > PRUNE_INTERVAL {
             pruned = prune(current.as_ref());
         }
-        port.has_run_since(started);
+        state.clear_error_if_stable(started);
         if deadline.is_none() && stop.requested() {
-            port.close();
-            deadline = Some(Instant::now() + LAST_FRAMES);
+            state.close();
+            deadline = Some(Instant::now() + FLUSH_TIMEOUT);
         }
     }
     current.map_or(Ok(()), Segment::finish)
@@ -124,7 +129,7 @@ struct Segment {
 }
 
 impl Segment {
-    fn open(segments: &Segments<'_>, format: RecordingFormat, first: &Output) -> Result<Self> {
+    fn open(segments: &Segments<'_>, format: RecordingFormat, first: &OutputFrame) -> Result<Self> {
         let (file, info) = (SegmentFile(segments.create(first.wall_time)?), &first.pair.filtered.info);
         let tag = format!("despeckle-{}-{}", env!("CARGO_PKG_VERSION"), segments.tag(&file.0)?);
         let (mut elements, mut stored) = (Vec::new(), None);
@@ -161,34 +166,38 @@ impl Segment {
         let (pipeline, source) =
             (Pipeline::new()?, gst_app::AppSrc::builder().format(gst::Format::Time).max_bytes(0).build());
         pipeline.add_row(&Vec::from_iter([source.upcast_ref()].into_iter().chain(&elements)))?;
-        depth::stretch_before_converters(pipeline.bin.upcast_ref());
+        bit_depth::stretch_before_converters(pipeline.bin.upcast_ref());
         pipeline.play()?;
         debug!("recording to {}", file.0.display());
         Ok(Self { pipeline, source, file, stored, caps: first.caps.clone(), start: first.time })
     }
 
     /// Not after a change of format, nor once someone has deleted the file.
-    fn fits(&self, output: &Output) -> bool {
+    fn fits(&self, output: &OutputFrame) -> bool {
         self.caps == output.caps && self.file.len().is_some()
     }
 
     /// Under a limit on size, segments are kept small enough for the limit to be held by deleting them.
-    fn is_full(&self, config: &Recording, next: &Output) -> bool {
+    fn is_full(&self, config: &Recording, next: &OutputFrame) -> bool {
         Duration::from(next.time - self.start) >= config.segment
             || config.max_bytes.is_some_and(|most| self.file.len() > Some(most / 4))
     }
 
-    fn write(&mut self, output: &Output, unfiltered: bool) -> Result<()> {
+    fn write(&mut self, output: &OutputFrame, unfiltered: bool) -> Result<()> {
         // A stalled disk stalls this thread, and no other.
         while self.source.current_level_buffers() >= 2 {
             self.pipeline.wait(gst::ClockTime::MSECOND)?;
         }
-        let mut output = Output { time: output.time - self.start, ..output.clone() };
+        let mut output = OutputFrame { time: output.time - self.start, ..output.clone() };
         if let Some(format) = self.stored {
             let frame = output.pair.pick(unfiltered);
-            let pixels = if depth::is_deep(format) { frame.to_shot()?.pixels } else { frame.stretched()? };
+            let pixels = if bit_depth::is_16_bit(format) {
+                frame.to_clip_frame()?.pixels
+            } else {
+                frame.stretched()?
+            };
             let converted = convert::to(pixels, format)?;
-            output.pair = crate::frame::Pair::unchanged(converted.into());
+            output.pair = crate::frame::FramePair::unchanged(converted.into());
             output.caps.make_mut().set("format", format.to_str());
         }
         let pushed = self.source.push_sample(&output.sample(unfiltered));
@@ -198,7 +207,7 @@ impl Segment {
 
     fn finish(self) -> Result<()> {
         self.source.end_of_stream()?;
-        ensure!(self.pipeline.wait(10 * FINISHING)?, "a segment could not be finished");
+        ensure!(self.pipeline.wait(10 * DRAIN_TIMEOUT)?, "a segment could not be finished");
         Ok(())
     }
 }

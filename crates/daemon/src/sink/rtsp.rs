@@ -16,19 +16,19 @@ use gst_rtsp_server::prelude::*;
 use gst_rtsp_server::{RTSPAddressPool, RTSPAuth, RTSPMedia, RTSPMediaFactory, RTSPServer, RTSPToken};
 use parking_lot::Mutex;
 
-use super::admission::Admission;
-use super::audience::Audience;
+use super::admission::AdmissionControl;
 use super::pipeline;
-use super::state::{MOST_CLIENTS, Port};
+use super::shared_encoder::SharedEncoder;
+use super::state::{MAX_CLIENTS, SinkState};
 use crate::config::Rtsp;
-use crate::crew::Stop;
+use crate::threads::StopToken;
 
 /// The role of a client that gave no password.
 const ANYONE: &str = "anyone";
 /// For RTP over UDP.
 const RTP_PORTS: (u16, u16) = (20_000, 29_999);
 /// How often the sessions of vanished clients are cleared away.
-const CLEANING: Duration = Duration::from_secs(2);
+const CLEANUP_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(crate) struct RtspServers(Mutex<HashMap<SocketAddr, Weak<Server>>>);
@@ -53,8 +53,8 @@ impl Server {
         auth.set_default_token(Some(&mut token(ANYONE)));
         server.set_auth(Some(&auth));
         let sessions = server.session_pool().context("the server has no sessions")?;
-        sessions.set_max_sessions(MOST_CLIENTS as u32);
-        let admission = Admission::default();
+        sessions.set_max_sessions(MAX_CLIENTS as u32);
+        let admission = AdmissionControl::default();
         server.connect_client_connected(move |_, client| admission.admit(client));
 
         let context = glib::MainContext::new();
@@ -65,7 +65,8 @@ impl Server {
             sessions.cleanup();
             glib::ControlFlow::Continue
         };
-        glib::timeout_source_new(CLEANING, None, glib::Priority::DEFAULT, clean).attach(Some(&context));
+        glib::timeout_source_new(CLEANUP_INTERVAL, None, glib::Priority::DEFAULT, clean)
+            .attach(Some(&context));
         let main_loop = glib::MainLoop::new(Some(&context), false);
         let run = {
             let main_loop = main_loop.clone();
@@ -103,11 +104,11 @@ impl RtspServers {
         Ok(server)
     }
 
-    pub(super) fn serve(&self, config: &Rtsp, port: &Port, stop: &Stop) -> Result<()> {
-        let (audience, encoder) = Audience::new()?;
+    pub(super) fn serve(&self, config: &Rtsp, state: &SinkState, stop: &StopToken) -> Result<()> {
+        let (encoder, elements) = SharedEncoder::new()?;
         let shared = self.at(config.address)?;
         let login = config.login.as_ref().map(|(user, password)| RTSPAuth::make_basic(user, password));
-        let factory = factory(config.address, audience.clone())?;
+        let factory = factory(config.address, encoder.clone())?;
         // A login is its own role, so sinks that share one share that too.
         let role = login.as_ref().map(|login| format!("login-{}", login.replace('=', "")));
         if let Some((login, role)) = login.as_ref().zip(role.as_ref()) {
@@ -125,16 +126,16 @@ impl RtspServers {
 
         let mounts = shared.server.mount_points().context("the server has no mount points")?;
         mounts.add_factory(&config.path, factory);
-        let outcome = pipeline::serve(encoder, port, stop);
+        let outcome = pipeline::serve(elements, state, stop);
         mounts.remove_factory(&config.path);
         // Clients are told that it has ended, and leave. Closing them from this thread would race
         // with their own.
-        audience.dismiss();
+        encoder.end_streams();
         outcome
     }
 }
 
-fn factory(address: SocketAddr, audience: Arc<Audience>) -> Result<RTSPMediaFactory> {
+fn factory(address: SocketAddr, encoder: Arc<SharedEncoder>) -> Result<RTSPMediaFactory> {
     let factory = RTSPMediaFactory::new();
     factory.set_launch("( rtph264pay name=pay0 pt=96 )");
     factory.set_protocols(
@@ -147,19 +148,19 @@ fn factory(address: SocketAddr, audience: Arc<Audience>) -> Result<RTSPMediaFact
         factory.set_address_pool(Some(&pool));
     }
     factory.connect_media_configure(move |_, media| {
-        if let Err(error) = feed(media, &audience) {
+        if let Err(error) = connect_to_encoder(media, &encoder) {
             post_error(&media.element(), &error);
         }
     });
     Ok(factory)
 }
 
-/// Puts a seat in the audience before the media's payloader.
-fn feed(media: &RTSPMedia, audience: &Arc<Audience>) -> Result<()> {
+/// Feeds the media's payloader from `encoder`, until the media is shut down.
+fn connect_to_encoder(media: &RTSPMedia, encoder: &Arc<SharedEncoder>) -> Result<()> {
     let bin = media.element().downcast::<gst::Bin>().ok().context("the media is no bin")?;
-    let (seat, audience) = (audience.join(), audience.clone());
-    bin.add(&seat)?;
-    seat.link(&bin.by_name("pay0").context("the media has no payloader")?)?;
-    media.connect_unprepared(move |_| audience.leave(&seat));
+    let (source, encoder) = (encoder.join(), encoder.clone());
+    bin.add(&source)?;
+    source.link(&bin.by_name("pay0").context("the media has no payloader")?)?;
+    media.connect_unprepared(move |_| encoder.leave(&source));
     Ok(())
 }

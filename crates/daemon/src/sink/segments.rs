@@ -18,7 +18,7 @@ use regex_lite::Regex;
 /// As in 20261225143000.
 const TIME_DIGITS: usize = 14;
 /// A tag is within this many bytes of a file's start or end.
-const TAGGED: u64 = 4096;
+const TAG_SEARCH_BYTES: u64 = 4096;
 /// The whole tag of version 0.1.0, which does not say where the segment was written.
 const BARE_TAG: &[u8] = b"despeckle-0.1.0\0";
 
@@ -33,7 +33,7 @@ pub(super) struct Segments<'a> {
 }
 
 /// Where a segment comes in its recording: its number or time, and its count within that second.
-type Place = (u64, u64);
+type SortKey = (u64, u64);
 
 impl<'a> Segments<'a> {
     pub fn new(path: &'a Path) -> Result<Self> {
@@ -57,7 +57,7 @@ impl<'a> Segments<'a> {
     }
 
     /// The files whose names fit, whoever wrote them, in order.
-    pub fn list(&self) -> Result<Vec<(Place, PathBuf)>> {
+    pub fn list(&self) -> Result<Vec<(SortKey, PathBuf)>> {
         let Some(timed) = &self.timed else {
             return Ok(self
                 .pattern
@@ -66,20 +66,20 @@ impl<'a> Segments<'a> {
                 .map(|(number, path)| ((number, 0), path))
                 .collect());
         };
-        let place = |name: &str| {
+        let key = |name: &str| {
             let parts = timed.captures(name)?;
             Some((parts[1].parse().ok()?, parts.get(2).map_or(Ok(0), |count| count.as_str().parse()).ok()?))
         };
         let mut found = Vec::new();
         for entry in folder_of(self.path).read_dir()? {
             let entry = entry?;
-            found.extend(entry.file_name().to_str().and_then(place).map(|place| (place, entry.path())));
+            found.extend(entry.file_name().to_str().and_then(key).map(|key| (key, entry.path())));
         }
         found.sort();
         Ok(found)
     }
 
-    fn name(&self, (number, count): Place) -> String {
+    fn name(&self, (number, count): SortKey) -> String {
         let mut name = self.pattern.name(number);
         if let Some(dot) = name.rfind('.').filter(|_| count > 0) {
             name.insert_str(dot, &format!("_{count:03}"));
@@ -92,22 +92,19 @@ impl<'a> Segments<'a> {
     pub fn create(&self, start: SystemTime) -> Result<PathBuf> {
         self.make_folder()?;
         let mut latest = self.list()?.into_iter().rev();
-        let places: Box<dyn Iterator<Item = Place>> = if self.timed.is_some() {
+        let keys: Box<dyn Iterator<Item = SortKey>> = if self.timed.is_some() {
             let start =
                 gst::glib::DateTime::from_unix_utc(start.duration_since(UNIX_EPOCH)?.as_secs() as i64)?;
             let time = start.format("%Y%m%d%H%M%S")?.parse()?;
-            let last = latest.find(|(place, _)| place.0 == time);
-            Box::new(
-                (last.map_or(0, |(place, _)| place.1.saturating_add(1))..u64::MAX).map(move |n| (time, n)),
-            )
+            let last = latest.find(|(key, _)| key.0 == time);
+            Box::new((last.map_or(0, |(key, _)| key.1.saturating_add(1))..u64::MAX).map(move |n| (time, n)))
         } else {
             // A longer number is a date, or part of another recording's name, unless the count got there.
-            let has_usual_width = |place| self.name(place).len() == self.name((0, 0)).len();
-            let last =
-                latest.find(|(place, path)| has_usual_width(*place) || self.wrote(path).unwrap_or(false));
-            Box::new((last.map_or(0, |(place, _)| place.0.saturating_add(1))..u64::MAX).map(|n| (n, 0)))
+            let has_usual_width = |key| self.name(key).len() == self.name((0, 0)).len();
+            let last = latest.find(|(key, path)| has_usual_width(*key) || self.wrote(path).unwrap_or(false));
+            Box::new((last.map_or(0, |(key, _)| key.0.saturating_add(1))..u64::MAX).map(|n| (n, 0)))
         };
-        for path in places.map(|place| folder_of(self.path).join(self.name(place))) {
+        for path in keys.map(|key| folder_of(self.path).join(self.name(key))) {
             match File::options().write(true).create_new(true).mode(0o600).open(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 created => return Ok(created.map(|_| path)?),
@@ -128,7 +125,7 @@ impl<'a> Segments<'a> {
         if !metadata.is_file() {
             return Ok(false);
         }
-        let (file, mut part) = (File::open(path)?, vec![0; metadata.len().min(TAGGED) as usize]);
+        let (file, mut part) = (File::open(path)?, vec![0; metadata.len().min(TAG_SEARCH_BYTES) as usize]);
         let end = metadata.len() - part.len() as u64;
         let mut holds = |at, tag: &[u8]| {
             file.read_exact_at(&mut part, at).map(|()| part.windows(tag.len()).any(|found| found == tag))

@@ -12,12 +12,12 @@ use tracing::debug;
 use super::pipeline::bin;
 use super::v4l2::Device;
 
-const USUAL_FPS: i32 = 30;
+const DEFAULT_FPS: i32 = 30;
 /// 29.97 frames a second reach 30.
 const RATE_SLACK: f64 = 0.99;
 const MJPEG: &str = "image/jpeg";
 /// How often the signal's size is measured.
-const MEASURING: Duration = Duration::from_secs(1);
+const MEASURE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The mode to ask for, in colour if there is any. Of those that reach `fps`, it has the size of the
 /// `signal` or else the largest, and is uncompressed if it can be, at the least rate. If none reaches
@@ -29,7 +29,7 @@ fn choose(
     signal: Option<Size>,
 ) -> Option<gst::Structure> {
     let signal = signal.map(|Size { width, height }| [width as i32, height as i32]);
-    let target = fps.unwrap_or_else(|| USUAL_FPS.into());
+    let target = fps.unwrap_or_else(|| DEFAULT_FPS.into());
     let mut wanted = gst::Caps::builder_full()
         .structure(gst::Structure::new_empty("video/x-raw"))
         .structure(gst::Structure::new_empty(MJPEG))
@@ -105,16 +105,16 @@ fn modes(device: &str) -> Result<gst::Caps> {
 }
 
 /// Watches for a change of the signal's size, which a scaler would hide.
-pub(super) struct SignalWatch {
+pub(super) struct SignalMonitor {
     device: Device,
     size: Option<Size>,
     measured: Instant,
 }
 
-impl SignalWatch {
+impl SignalMonitor {
     /// An error if the grabber has to be opened again.
     pub fn check(&mut self) -> Result<()> {
-        if self.measured.elapsed() >= MEASURING {
+        if self.measured.elapsed() >= MEASURE_INTERVAL {
             self.measured = Instant::now();
             let changed = self.device.measured_size().is_some_and(|size| Some(size) != self.size);
             ensure!(!changed, "the signal has changed its size");
@@ -127,7 +127,7 @@ pub(super) fn open(
     path: &str,
     fps: Option<gst::Fraction>,
     size: Option<Size>,
-) -> Result<(gst::Element, SignalWatch)> {
+) -> Result<(gst::Element, SignalMonitor)> {
     let device = Device::open(path).with_context(|| path.to_owned())?;
     device.lock_to_signal();
     let signal = device.signal_size();
@@ -135,7 +135,7 @@ pub(super) fn open(
         .with_context(|| format!("{path} offers no raw or MJPEG mode of that size"))?;
     debug!("{path}: chose the mode {mode}");
     let source = bin(&[vec![source(path)?], decoders(mode)?].concat())?;
-    Ok((source.upcast(), SignalWatch { device, size: signal, measured: Instant::now() }))
+    Ok((source.upcast(), SignalMonitor { device, size: signal, measured: Instant::now() }))
 }
 
 pub struct Grabber {

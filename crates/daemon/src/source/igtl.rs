@@ -8,26 +8,26 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use despeckle_media::igtl::Message;
 
-use super::mailbox::Feed;
-use crate::crew::{POLL, Stop};
+use super::mailbox::Mailbox;
 use crate::frame::LiveFrame;
+use crate::threads::{POLL_INTERVAL, StopToken};
 
-const CONNECT: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 /// A TRANSFORM has 48 bytes and its metadata. With their limits on the count, this bounds the queues.
 const TRANSFORM_BYTES: usize = 64 << 10;
 
 /// A connection whose reads give up when the daemon stops or no frames come, even in mid-message.
-struct Watched<'a> {
+struct InterruptibleStream<'a> {
     stream: TcpStream,
     opened: Instant,
-    feed: &'a Feed,
-    stop: &'a Stop,
+    mailbox: &'a Mailbox,
+    stop: &'a StopToken,
 }
 
-impl Read for Watched<'_> {
+impl Read for InterruptibleStream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while !self.stop.requested() {
-            self.feed.check_silence(self.opened).map_err(io::Error::other)?;
+            self.mailbox.check_silence(self.opened).map_err(io::Error::other)?;
             match self.stream.read(buffer) {
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
                 outcome => return outcome,
@@ -40,16 +40,21 @@ impl Read for Watched<'_> {
 fn connect(address: (&str, u16)) -> io::Result<TcpStream> {
     let mut outcome = Err(ErrorKind::AddrNotAvailable.into());
     for address in address.to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, CONNECT));
+        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT));
     }
     outcome
 }
 
-pub(super) fn run(address: (&str, u16), device: Option<&str>, feed: &Feed, stop: &Stop) -> Result<()> {
+pub(super) fn run(
+    address: (&str, u16),
+    device: Option<&str>,
+    mailbox: &Mailbox,
+    stop: &StopToken,
+) -> Result<()> {
     let stream =
         connect(address).with_context(|| format!("cannot connect to {}:{}", address.0, address.1))?;
-    stream.set_read_timeout(Some(POLL))?;
-    let mut connection = Watched { stream, opened: Instant::now(), feed, stop };
+    stream.set_read_timeout(Some(POLL_INTERVAL))?;
+    let mut connection = InterruptibleStream { stream, opened: Instant::now(), mailbox, stop };
     let mut device = device.map(|name| name.as_bytes().to_vec());
     loop {
         let message = Message::read(&mut connection)?;
@@ -62,18 +67,18 @@ pub(super) fn run(address: (&str, u16), device: Option<&str>, feed: &Feed, stop:
                     len <= TRANSFORM_BYTES,
                     "a TRANSFORM has {len} bytes, and the limit is {TRANSFORM_BYTES}"
                 );
-                feed.pass_on(bytes);
+                mailbox.forward(bytes);
                 Ok(())
             }
             b"IMAGE" if device.as_deref().is_none_or(|name| name == message.device()) => {
                 let (pixels, envelope) = message.to_image()?;
                 device.get_or_insert_with(|| message.device().to_vec());
-                feed.offer(LiveFrame { envelope: Some(Arc::new(envelope)), ..pixels.into() })
+                mailbox.put(LiveFrame { envelope: Some(Arc::new(envelope)), ..pixels.into() })
             }
             _ => Ok(()),
         });
         if let Err(error) = used {
-            feed.trouble.report(&error);
+            mailbox.errors.report(&error);
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The hand-over from a source to its filter: the newest frame, and whether there is a signal.
+//! The hand-over from a source to its filter. It holds one frame, which a newer one replaces, and
+//! tracks the source's rate and whether there is a signal.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,12 +16,12 @@ use crate::error_state::{ErrorState, Failure};
 use crate::frame::LiveFrame;
 
 /// How long a source may take over its first frame before the signal counts as lost.
-const STARTING: Duration = Duration::from_secs(3);
-/// The rate is measured over spans of at least this.
-const RATE_SPAN: Duration = Duration::from_secs(1);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(3);
+/// The rate is measured over windows of at least this.
+const RATE_WINDOW: Duration = Duration::from_secs(1);
 /// Messages that may wait beside the frame.
-const MOST_MESSAGES: usize = 256;
-pub(crate) const SILENT: &str = "no frames are coming";
+const MAX_MESSAGES: usize = 256;
+pub(crate) const NO_FRAMES: &str = "no frames are coming";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Signal {
@@ -41,12 +42,12 @@ impl SourceRate {
     }
 }
 
-pub(crate) struct Feed {
+pub(crate) struct Mailbox {
     inner: Mutex<Inner>,
     changed: Condvar,
     name: String,
     timeout: Duration,
-    pub trouble: ErrorState,
+    pub errors: ErrorState,
     /// Where a file says that tissue is shown. They are set before its first frame.
     pub scan_areas: Mutex<Vec<Rect>>,
 }
@@ -63,14 +64,14 @@ struct Inner {
     frames: u64,
     dropped: u64,
     rate: SourceRate,
-    /// When the present span of the rate's measurement began, and the count of frames then.
+    /// When the present window of the rate's measurement began, and the count of frames then.
     span: (Instant, u64),
 }
 
-impl Feed {
+impl Mailbox {
     pub fn new(name: &str, timeout: Duration) -> Self {
         let now = Instant::now();
-        let (expiry, rate) = (now + STARTING.max(timeout), SourceRate::default());
+        let (expiry, rate) = (now + STARTUP_TIMEOUT.max(timeout), SourceRate::default());
         let inner = Inner {
             newest: None,
             format: None,
@@ -87,24 +88,24 @@ impl Feed {
             name: name.to_owned(),
             timeout,
             scan_areas: Mutex::default(),
-            trouble: ErrorState::new(format!("{name}: source")),
+            errors: ErrorState::new(format!("{name}: source")),
         }
     }
 
     /// Takes the place of any frame that is still waiting. A malformed frame is an error.
-    pub fn offer(&self, frame: LiveFrame) -> Result<()> {
+    pub fn put(&self, frame: LiveFrame) -> Result<()> {
         let time = Instant::now();
         Format::try_from(&*frame.info)?;
         let (found, needed) = (frame.buffer.size(), frame.info.size());
         ensure!(found >= needed, "a frame has {found} bytes, where its format needs {needed}");
-        self.trouble.clear();
+        self.errors.clear();
 
         let mut inner = self.inner.lock();
         inner.frames += 1;
         inner.rate.stated = Some(frame.info.fps()).filter(|fps| fps.numer() > 0 && as_f64(*fps) <= 1000.0);
         if inner.frames == 1 || time >= inner.expiry {
             (inner.span, inner.rate.measured) = ((time, inner.frames), None);
-        } else if time - inner.span.0 >= RATE_SPAN {
+        } else if time - inner.span.0 >= RATE_WINDOW {
             inner.rate.measured =
                 Some((inner.frames - inner.span.1) as f64 / (time - inner.span.0).as_secs_f64());
             inner.span = (time, inner.frames);
@@ -133,9 +134,9 @@ impl Feed {
     }
 
     /// Queues an OpenIGTLink message for the sinks.
-    pub fn pass_on(&self, message: Vec<u8>) {
+    pub fn forward(&self, message: Vec<u8>) {
         let mut inner = self.inner.lock();
-        if inner.messages.len() == MOST_MESSAGES {
+        if inner.messages.len() == MAX_MESSAGES {
             inner.messages.remove(0);
         }
         inner.messages.push(message);
@@ -147,7 +148,7 @@ impl Feed {
         let mut inner = self.inner.lock();
         (inner.expiry, inner.format) = (Instant::now(), None);
         drop(inner);
-        self.trouble.report(error)
+        self.errors.report(error)
     }
 
     /// An error if the source, opened at `opened`, has been silent so long that it should be opened again.
@@ -159,7 +160,7 @@ impl Feed {
         let has_delivered = inner.frames > 0 && inner.expiry > opened;
         let limit =
             if has_delivered { inner.expiry + AFTER_LOSS } else { opened + FIRST_FRAME.max(self.timeout) };
-        ensure!(Instant::now() < limit, SILENT);
+        ensure!(Instant::now() < limit, NO_FRAMES);
         Ok(())
     }
 

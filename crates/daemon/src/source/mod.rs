@@ -14,51 +14,53 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 pub use decoder::{LOG_VARIABLE, decode_for_parent};
 pub use grabber::{Grabber, grabbers};
-pub(super) use mailbox::{Feed, SILENT, Signal, SourceRate};
+pub(super) use mailbox::{Mailbox, NO_FRAMES, Signal, SourceRate};
 
 use self::decoder::{Decoder, Event, Job};
 use crate::config::{SourceKind, StreamConfig};
-use crate::crew::Stop;
 use crate::devices::Devices;
-use crate::gst_bin;
+use crate::threads::StopToken;
+use crate::user_pipeline;
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const MAX_BACKOFF: Duration = Duration::from_secs(2);
 
-pub(super) fn run(config: &StreamConfig, feed: &Arc<Feed>, devices: &Devices, stop: &Stop) {
+pub(super) fn run(config: &StreamConfig, mailbox: &Arc<Mailbox>, devices: &Devices, stop: &StopToken) {
     let attempt = || match &config.source {
         SourceKind::Grabber { device, size } => {
             let (source, mut signal) = grabber::open(device, config.fps, *size)?;
-            from_pipeline(&source, feed, stop, || signal.check())
+            from_pipeline(&source, mailbox, stop, || signal.check())
         }
-        SourceKind::Network(uri) => from_network(uri, feed, stop),
+        SourceKind::Network(uri) => from_network(uri, mailbox, stop),
         SourceKind::Pipeline(description) => {
-            from_pipeline(&gst_bin::parse(description, gst::PadDirection::Src)?, feed, stop, || Ok(()))
+            from_pipeline(&user_pipeline::parse(description, gst::PadDirection::Src)?, mailbox, stop, || {
+                Ok(())
+            })
         }
-        SourceKind::Igtl { host, port, device } => igtl::run((host, *port), device.as_deref(), feed, stop),
-        SourceKind::File(path) => replay::file(path, feed, stop),
+        SourceKind::Igtl { host, port, device } => igtl::run((host, *port), device.as_deref(), mailbox, stop),
+        SourceKind::File(path) => replay::file(path, mailbox, stop),
         SourceKind::Sim { size, fps, seed } => {
-            replay::simulation(*size, *fps, *seed, &devices.lanes()?, feed, stop)
+            replay::simulation(*size, *fps, *seed, &devices.lanes()?, mailbox, stop)
         }
     };
-    stop.retry(LONGEST_PAUSE, attempt, |error| feed.fail(&error));
+    stop.retry(MAX_BACKOFF, attempt, |error| mailbox.fail(&error));
 }
 
 /// Runs until `source` or `check` fails.
 fn from_pipeline(
     source: &gst::Element,
-    feed: &Arc<Feed>,
-    stop: &Stop,
+    mailbox: &Arc<Mailbox>,
+    stop: &StopToken,
     mut check: impl FnMut() -> Result<()>,
 ) -> Result<()> {
-    let (opened, target) = (Instant::now(), feed.clone());
-    let go_on = || check().and(feed.check_silence(opened)).map(|()| !stop.requested());
-    pipeline::run(source, move |frame| target.offer(frame), go_on)
+    let (opened, target) = (Instant::now(), mailbox.clone());
+    let keep_running = || check().and(mailbox.check_silence(opened)).map(|()| !stop.requested());
+    pipeline::run(source, move |frame| target.put(frame), keep_running)
 }
 
-fn from_network(uri: &str, feed: &Feed, stop: &Stop) -> Result<()> {
+fn from_network(uri: &str, mailbox: &Mailbox, stop: &StopToken) -> Result<()> {
     let (opened, mut decoder) = (Instant::now(), Decoder::start(&Job::Network(uri.to_owned()))?);
-    while let Some(Event::Frame(frame, _)) = decoder.next(stop, || feed.check_silence(opened))? {
-        feed.offer(frame)?;
+    while let Some(Event::Frame(frame, _)) = decoder.next(stop, || mailbox.check_silence(opened))? {
+        mailbox.put(frame)?;
     }
     Ok(())
 }

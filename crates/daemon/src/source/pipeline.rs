@@ -8,19 +8,19 @@ use despeckle_media::pipeline::{Pipeline, element};
 use gst::prelude::*;
 use gst_video::VideoInfo;
 
-use crate::crew::POLL;
 use crate::frame::LiveFrame;
+use crate::threads::POLL_INTERVAL;
 
 /// For RTSP's jitter buffer, in milliseconds. Its own default is 2 seconds.
 const RTSP_LATENCY: u32 = 100;
 /// A key frame comes as a burst, which the system's default buffer would cut short.
 const UDP_BUFFER: i32 = 4 << 20;
 
-/// Delivers frames from `source`, which has one source pad of raw video, while `go_on` says so.
+/// Delivers frames from `source`, which has one source pad of raw video, while `keep_running` says so.
 pub(super) fn run(
     source: &gst::Element,
     deliver: impl Fn(LiveFrame) -> Result<()> + Send + 'static,
-    mut go_on: impl FnMut() -> Result<bool>,
+    mut keep_running: impl FnMut() -> Result<bool>,
 ) -> Result<()> {
     let formats = despeckle_engine::native_formats().iter().copied();
     let caps = gst_video::VideoCapsBuilder::new().format_list(formats).build();
@@ -44,8 +44,8 @@ pub(super) fn run(
     let live = pipeline.enter(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
     sink.set_sync(!live);
     pipeline.play()?;
-    while go_on()? {
-        ensure!(!pipeline.wait(POLL.try_into()?)?, "the source ended");
+    while keep_running()? {
+        ensure!(!pipeline.wait(POLL_INTERVAL.try_into()?)?, "the source ended");
     }
     Ok(())
 }

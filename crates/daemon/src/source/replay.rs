@@ -13,36 +13,36 @@ use despeckle_media as media;
 use despeckle_media::as_f64;
 use gst_video::VideoFormat;
 
-use super::decoder::{Decoder, Event, Job, Refusal, Timing};
-use super::mailbox::Feed;
-use crate::crew::Stop;
+use super::decoder::{DecodeError, Decoder, Event, Job, Timing};
+use super::mailbox::Mailbox;
 use crate::frame::LiveFrame;
+use crate::threads::StopToken;
 
 /// A longer gap between a file's frames is a jump of its clock, and is not waited for.
-const LONGEST_GAP: Duration = Duration::from_secs(10);
+const MAX_GAP: Duration = Duration::from_secs(10);
 /// In place of a jump, until the file has shown a gap of its own.
-const USUAL_GAP: Duration = Duration::from_millis(40);
+const DEFAULT_GAP: Duration = Duration::from_millis(40);
 /// A decoder that says nothing for this long has hung. A 16-bit clip is read whole before it starts.
-const PATIENCE: Duration = Duration::from_secs(120);
+const DECODER_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Offers frames at their times.
+/// Delivers frames at their times.
 struct Player<'a> {
-    feed: &'a Feed,
-    stop: &'a Stop,
+    mailbox: &'a Mailbox,
+    stop: &'a StopToken,
     due: Instant,
 }
 
 impl Player<'_> {
-    /// Offers `frame` when `gap` has passed since the last was due. Returns whether to go on.
+    /// Delivers `frame` when `gap` has passed since the last was due. Returns whether to go on.
     fn play(&mut self, frame: LiveFrame, gap: Duration) -> Result<bool> {
         // Time that was lost stays lost, since catching up would send a burst.
         self.due = Instant::now()
             .checked_sub(gap / 2)
             .map_or(self.due + gap, |earliest| earliest.max(self.due + gap));
-        self.feed.expect_frame_at(self.due);
-        let going_on = self.stop.sleep_until(self.due);
-        self.feed.offer(frame)?;
-        Ok(going_on)
+        self.mailbox.expect_frame_at(self.due);
+        let keep_running = self.stop.sleep_until(self.due);
+        self.mailbox.put(frame)?;
+        Ok(keep_running)
     }
 
     fn repeat(&mut self, frames: &[LiveFrame], gap: Duration) -> Result<()> {
@@ -56,29 +56,29 @@ impl Player<'_> {
 }
 
 /// Every error names the file.
-pub(super) fn file(path: &Path, feed: &Feed, stop: &Stop) -> Result<()> {
-    play_file(path, feed, stop).map_err(|error| {
-        if error.is::<Refusal>() { error } else { error.context(path.display().to_string()) }
+pub(super) fn file(path: &Path, mailbox: &Mailbox, stop: &StopToken) -> Result<()> {
+    play_file(path, mailbox, stop).map_err(|error| {
+        if error.is::<DecodeError>() { error } else { error.context(path.display().to_string()) }
     })
 }
 
-fn play_file(path: &Path, feed: &Feed, stop: &Stop) -> Result<()> {
+fn play_file(path: &Path, mailbox: &Mailbox, stop: &StopToken) -> Result<()> {
     let mut decoder = Decoder::start(&Job::File(path.into()))?;
-    let (mut player, mut gaps) = (Player { feed, stop, due: Instant::now() }, Gaps::default());
+    let (mut player, mut gaps) = (Player { mailbox, stop, due: Instant::now() }, FrameIntervals::default());
     let (mut frames, mut only) = (0, None);
     loop {
         let asked = Instant::now();
         let in_time = || {
             ensure!(
-                asked.elapsed() < PATIENCE,
+                asked.elapsed() < DECODER_TIMEOUT,
                 "the decoder gave nothing for {} seconds",
-                PATIENCE.as_secs()
+                DECODER_TIMEOUT.as_secs()
             );
             Ok(())
         };
         match decoder.next(stop, in_time)? {
             None => return Ok(()),
-            Some(Event::Opened(areas)) => (*feed.scan_areas.lock(), frames) = (areas, 0),
+            Some(Event::Opened(areas)) => (*mailbox.scan_areas.lock(), frames) = (areas, 0),
             Some(Event::Frame(frame, timing)) => {
                 frames += 1;
                 only = (frames == 1).then(|| frame.clone());
@@ -96,19 +96,19 @@ fn play_file(path: &Path, feed: &Feed, stop: &Stop) -> Result<()> {
 
 /// Turns a file's timestamps into the gaps to wait.
 #[derive(Default)]
-struct Gaps {
+struct FrameIntervals {
     last: Option<Timing>,
     last_gap: Option<Duration>,
 }
 
-impl Gaps {
+impl FrameIntervals {
     /// Where the clock jumps, stands still or starts again, a frame lasts as long as it says, or else as
     /// long as the one before it.
     fn before(&mut self, frame: Timing) -> Duration {
         let Some(last) = self.last.replace(frame) else { return Duration::ZERO };
         let mut guesses =
             [frame.time.checked_sub(last.time), last.duration, self.last_gap].into_iter().flatten();
-        *self.last_gap.insert(guesses.find(|gap| !gap.is_zero() && *gap <= LONGEST_GAP).unwrap_or(USUAL_GAP))
+        *self.last_gap.insert(guesses.find(|gap| !gap.is_zero() && *gap <= MAX_GAP).unwrap_or(DEFAULT_GAP))
     }
 }
 
@@ -135,8 +135,8 @@ pub(super) fn simulation(
     fps: gst::Fraction,
     seed: u64,
     lanes: &Lanes,
-    feed: &Feed,
-    stop: &Stop,
+    mailbox: &Mailbox,
+    stop: &StopToken,
 ) -> Result<()> {
     let info = Arc::new(
         media::begin_info(VideoFormat::Gray8, size.width as u32, size.height as u32)?.fps(fps).build()?,
@@ -161,7 +161,7 @@ pub(super) fn simulation(
     }
     let back = frames.iter().skip(1).rev().skip(1).cloned();
     frames.extend(Vec::from_iter(back));
-    Player { feed, stop, due: Instant::now() }.repeat(&frames, Duration::from_secs_f64(1.0 / as_f64(fps)))
+    Player { mailbox, stop, due: Instant::now() }.repeat(&frames, Duration::from_secs_f64(1.0 / as_f64(fps)))
 }
 
 #[cfg(test)]
@@ -170,7 +170,7 @@ mod tests {
 
     #[test]
     fn pauses_are_kept_and_jumps_are_not() {
-        let mut gaps = Gaps::default();
+        let mut gaps = FrameIntervals::default();
         for (time, duration, gap) in [
             (5_000, Some(20), 0),
             (5_020, None, 20),

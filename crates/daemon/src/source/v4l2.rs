@@ -29,7 +29,7 @@ impl Device {
     }
 
     /// The driver's answer to a struct that begins with `fields`, unless it refuses.
-    fn ask<const WORDS: usize>(&self, request: libc::Ioctl, fields: &[u32]) -> Option<[u32; WORDS]> {
+    fn ioctl<const WORDS: usize>(&self, request: libc::Ioctl, fields: &[u32]) -> Option<[u32; WORDS]> {
         assert_eq!((request >> 16) as usize & 0x1FFF, 4 * WORDS, "a request states its struct's size");
         let mut words = [0; WORDS];
         words[..fields.len()].copy_from_slice(fields);
@@ -38,7 +38,7 @@ impl Device {
     }
 
     fn timings(&self) -> Option<Timings> {
-        self.ask(QUERY_DV_TIMINGS, &[]).filter(|timings: &Timings| timings[1] > 0 && timings[2] > 0)
+        self.ioctl(QUERY_DV_TIMINGS, &[]).filter(|timings: &Timings| timings[1] > 0 && timings[2] > 0)
     }
 
     /// The size of the signal, if there is one and the grabber measures it.
@@ -48,14 +48,14 @@ impl Device {
 
     /// A grabber with no scaler offers the signal's size only after this. Others may refuse it.
     pub fn lock_to_signal(&self) {
-        let _: Option<Timings> = self.timings().and_then(|timings| self.ask(S_DV_TIMINGS, &timings));
+        let _: Option<Timings> = self.timings().and_then(|timings| self.ioctl(S_DV_TIMINGS, &timings));
     }
 
     /// USB grabbers report no timings, so their only word on the signal is the size that they list first.
     pub fn signal_size(&self) -> Option<Size> {
         self.measured_size().or_else(|| {
-            let format: FormatEntry = self.ask(ENUM_FMT, &[0, VIDEO_CAPTURE])?;
-            let entries = (0..256).map_while(|index| self.ask(ENUM_FRAMESIZES, &[index, format[11]]));
+            let format: FormatEntry = self.ioctl(ENUM_FMT, &[0, VIDEO_CAPTURE])?;
+            let entries = (0..256).map_while(|index| self.ioctl(ENUM_FRAMESIZES, &[index, format[11]]));
             let sizes = entries
                 .filter(|entry: &SizeEntry| entry[2] == DISCRETE)
                 .map(|entry| Size { width: entry[3] as usize, height: entry[4] as usize });

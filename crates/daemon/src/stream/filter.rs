@@ -9,21 +9,21 @@ use despeckle_engine::{Chain, Engine, Lanes, Picture, Range, Report, Settings};
 use gst_video::VideoInfo;
 use tracing::{info, warn};
 
-use super::governor::Governor;
-use super::motion::Motion;
+use super::motion::MotionDetector;
+use super::overload::OverloadControl;
 use super::pool::BufferPool;
 use super::state::Stream;
-use crate::crew::{POLL, Stop};
-use crate::depth;
+use crate::bit_depth;
 use crate::devices::Devices;
-use crate::frame::{LiveFrame, Pair};
+use crate::frame::{FramePair, LiveFrame};
 use crate::source::Signal;
+use crate::threads::{POLL_INTERVAL, StopToken};
 
-pub(super) fn run(stream: &Stream, devices: &Devices, stop: &Stop) {
+pub(super) fn run(stream: &Stream, devices: &Devices, stop: &StopToken) {
     stop.retry(
         Duration::from_secs(1),
         || Filter::new(stream, devices.lanes()?).run(devices, stop),
-        |error| stream.trouble.report(&error),
+        |error| stream.errors.report(&error),
     );
 }
 
@@ -37,9 +37,9 @@ struct Filter<'a> {
     /// The values that 16-bit frames of this format have used since the signal came.
     range: Option<(Arc<VideoInfo>, Range)>,
     /// The last frame that this chain filtered.
-    last: Option<Pair>,
-    governor: Governor,
-    motion: Motion,
+    last: Option<FramePair>,
+    overload: OverloadControl,
+    motion: MotionDetector,
     pool: BufferPool,
 }
 
@@ -52,26 +52,26 @@ impl<'a> Filter<'a> {
             chain: None,
             range: None,
             last: None,
-            governor: Governor::new(stream.config.min_iterations),
-            motion: Motion::default(),
+            overload: OverloadControl::new(stream.config.min_iterations),
+            motion: MotionDetector::default(),
             pool: BufferPool::new(),
         }
     }
 
-    fn run(mut self, devices: &Devices, stop: &Stop) -> Result<()> {
+    fn run(mut self, devices: &Devices, stop: &StopToken) -> Result<()> {
         let stream = self.stream;
         while !stop.requested() && devices.are_current(&self.lanes) {
             let now = Instant::now();
-            stream.effort.lock().heartbeat = now;
-            let earliest = stream.outlet.lock().pacer.start_at(self.governor.cost);
-            let (messages, arrival) = stream.feed.take(earliest.unwrap_or(now), now + POLL);
+            stream.stats.lock().heartbeat = now;
+            let earliest = stream.dispatcher.lock().pacer.start_at(self.overload.cost);
+            let (messages, arrival) = stream.mailbox.take(earliest.unwrap_or(now), now + POLL_INTERVAL);
             for message in messages.into_iter().map(Arc::new) {
-                stream.sinks.iter().for_each(|sink| sink.pass_on(&message));
+                stream.sinks.iter().for_each(|sink| sink.forward(&message));
             }
             match arrival {
                 Some((frame, arrived)) => self.handle(frame, arrived)?,
                 // A grabber cannot be opened again while its buffers are held.
-                None if stream.feed.signal() == Signal::Lost => {
+                None if stream.mailbox.signal() == Signal::Lost => {
                     (self.last, self.range) = (None, None);
                     self.engine.forget();
                 }
@@ -83,10 +83,10 @@ impl<'a> Filter<'a> {
 
     fn handle(&mut self, mut frame: LiveFrame, arrived: Instant) -> Result<()> {
         let (stream, start) = (self.stream, Instant::now());
-        if frame.range.is_none() && depth::is_deep(frame.info.format()) {
+        if frame.range.is_none() && bit_depth::is_16_bit(frame.info.format()) {
             let before = self.range.take().filter(|before| before.0 == frame.info);
             let range =
-                before.map_or(Range::Used, |before| before.1).union(depth::used_range(&frame.map()?)?);
+                before.map_or(Range::Used, |before| before.1).union(bit_depth::used_range(&frame.map()?)?);
             (frame.range, self.range) = (Some(range), Some((frame.info.clone(), range)));
         }
         let (chain, bypass) = {
@@ -99,62 +99,66 @@ impl<'a> Filter<'a> {
             self.engine.forget();
             Ok(None)
         } else {
-            self.filter(&frame, chain, self.governor.iterations.unwrap_or(wanted).min(wanted)).map(Some)
+            self.filter(&frame, chain, self.overload.iterations.unwrap_or(wanted).min(wanted)).map(Some)
         };
         let filtered = match outcome {
             Ok(filtered) => {
-                stream.trouble.clear();
+                stream.errors.clear();
                 filtered
             }
             Err(error) => {
                 let fate = if blank_outside { "frames are made black" } else { "frames pass unfiltered" };
-                stream.trouble.report(&error.context(fate));
-                stream.effort.lock().failed += 1;
+                stream.errors.report(&error.context(fate));
+                stream.stats.lock().failed += 1;
                 None
             }
         };
         let pair = filtered.map_or_else(|| self.unfiltered(&frame), Ok)?;
         let is_black = pair.blanking.as_ref().is_some_and(|report| report.areas().is_empty());
-        stream.effort.lock().blanked += u64::from(is_black);
+        stream.stats.lock().blanked += u64::from(is_black);
 
-        let mut outlet = stream.outlet.lock();
-        outlet.pacer.observe(stream.feed.rate());
-        let budget = outlet.pacer.budget();
-        if stream.feed.signal() == Signal::Present {
-            outlet.send_fresh(pair, arrived, &stream.sinks)?;
+        let mut dispatcher = stream.dispatcher.lock();
+        dispatcher.pacer.observe(stream.mailbox.rate());
+        let budget = dispatcher.pacer.budget();
+        if stream.mailbox.signal() == Signal::Present {
+            dispatcher.send_new(pair, arrived, &stream.sinks)?;
         }
-        drop(outlet);
+        drop(dispatcher);
 
         let now = Instant::now();
-        if let Some(news) = self.governor.record(now, now - start, budget, wanted) {
-            match self.governor.overloaded {
-                true => warn!("{}: {news}", stream.config.name),
-                false => info!("{}: {news}", stream.config.name),
+        if let Some(change) = self.overload.record(now, now - start, budget, wanted) {
+            match self.overload.overloaded {
+                true => warn!("{}: {change}", stream.config.name),
+                false => info!("{}: {change}", stream.config.name),
             }
         }
         let mapped = frame.map()?;
         let (stride, format) = describe(&mapped)?;
         let moved = self.motion.has_moved(Plane::new(mapped.plane_data(0)?, stride, format)?, now);
-        let mut effort = stream.effort.lock();
-        (effort.overloaded, effort.iterations) = (self.governor.overloaded, self.governor.iterations);
-        effort.last_motion = if moved { now } else { effort.last_motion };
+        let mut stats = stream.stats.lock();
+        (stats.overloaded, stats.iterations) = (self.overload.overloaded, self.overload.iterations);
+        stats.last_motion = if moved { now } else { stats.last_motion };
         Ok(())
     }
 
     /// A live picture with its speckle is better than an old one. But no region is known in it, so
     /// blanking leaves nothing.
-    fn unfiltered(&mut self, frame: &LiveFrame) -> Result<Pair> {
+    fn unfiltered(&mut self, frame: &LiveFrame) -> Result<FramePair> {
         self.last = None;
-        self.stream.effort.lock().note_region(None, &self.stream.config.name);
+        self.stream.stats.lock().set_region(None, &self.stream.config.name);
         if !self.stream.config.settings.blank_outside {
-            return Ok(Pair::unchanged(frame.clone()));
+            return Ok(FramePair::unchanged(frame.clone()));
         }
         let nothing = Arc::new(Report::default());
-        Ok(Pair { unfiltered: frame.clone(), filtered: frame.blanked(&nothing)?, blanking: Some(nothing) })
+        Ok(FramePair {
+            unfiltered: frame.clone(),
+            filtered: frame.blanked(&nothing)?,
+            blanking: Some(nothing),
+        })
     }
 
-    fn filter(&mut self, frame: &LiveFrame, chain: Arc<Chain>, iterations: u32) -> Result<Pair> {
-        let areas = self.stream.feed.scan_areas.lock().clone();
+    fn filter(&mut self, frame: &LiveFrame, chain: Arc<Chain>, iterations: u32) -> Result<FramePair> {
+        let areas = self.stream.mailbox.scan_areas.lock().clone();
         if self.chain.as_ref().is_none_or(|held| held.0 != chain || held.1 != iterations || held.2 != areas) {
             let settings = &self.stream.config.settings;
             let region = settings.region.guided_by(&areas);
@@ -168,7 +172,7 @@ impl<'a> Filter<'a> {
             .filter(|last| self.engine.is_settled() && last.unfiltered.has_pixels_of(frame))
         {
             Some(last) => {
-                self.stream.effort.lock().reused += 1;
+                self.stream.stats.lock().reused += 1;
                 (last.filtered.buffer, last.blanking)
             }
             None => self.compute(frame)?,
@@ -178,11 +182,11 @@ impl<'a> Filter<'a> {
             buffer.make_mut().set_flags(frame.buffer.flags());
         }
         let filtered = LiveFrame { buffer, ..frame.clone() };
-        Ok(self.last.insert(Pair { unfiltered: frame.clone(), filtered, blanking }).clone())
+        Ok(self.last.insert(FramePair { unfiltered: frame.clone(), filtered, blanking }).clone())
     }
 
     /// Filters into a buffer of the lanes' own memory, and leaves the frame for unfiltered sinks.
-    /// Also returns [`Pair::blanking`].
+    /// Also returns [`FramePair::blanking`].
     fn compute(&mut self, frame: &LiveFrame) -> Result<(gst::Buffer, Option<Arc<Report>>)> {
         let (stride, format) = describe(&frame.map()?)?;
         let (len, source) = (frame.info.size(), frame.buffer.map_readable()?);
@@ -204,9 +208,9 @@ impl<'a> Filter<'a> {
         let chroma = rest.split_at_mut(second_plane - first_plane).into();
         let picture = Picture::new(luma, stride, format)?.with_chroma(&frame.info, chroma)?;
         let mut report = self.engine.process(picture.reading(&source[..first_plane])?)?;
-        let mut effort = self.stream.effort.lock();
-        (effort.sigma, effort.findings) = (report.sigma, std::mem::take(&mut report.findings));
-        effort.note_region(Some(&report), &self.stream.config.name);
+        let mut stats = self.stream.stats.lock();
+        (stats.sigma, stats.findings) = (report.sigma, std::mem::take(&mut report.findings));
+        stats.set_region(Some(&report), &self.stream.config.name);
         Ok((
             gst::Buffer::from_mut_slice(memory),
             self.stream.config.settings.blank_outside.then(|| report.into()),

@@ -14,18 +14,18 @@ const SAMPLES: usize = 4;
 const LEVELS: f32 = 8.0;
 
 #[derive(Default)]
-pub(super) struct Motion {
+pub(super) struct MotionDetector {
     /// From the last frame that had moved, so that a slow drift adds up.
     reference: Vec<f32>,
-    last_look: Option<Instant>,
+    last_check: Option<Instant>,
 }
 
-impl Motion {
+impl MotionDetector {
     pub fn has_moved(&mut self, plane: PlaneRef<'_>, now: Instant) -> bool {
-        if self.last_look.is_some_and(|last| now - last < INTERVAL) {
+        if self.last_check.is_some_and(|last| now - last < INTERVAL) {
             return false;
         }
-        self.last_look = Some(now);
+        self.last_check = Some(now);
         let plane =
             if plane.format().range() == Range::Used { plane.with_range(plane.used_range()) } else { plane };
         // Each row of the grid is shifted along, so that no column of the picture goes unseen.
@@ -55,7 +55,7 @@ mod tests {
     #[test]
     fn noise_and_a_ticking_clock_are_no_motion_but_a_small_moving_patch_is() {
         let format = Format::new(640, 480, Layout::GRAY8, Range::Full).unwrap();
-        let (mut motion, mut now) = (Motion::default(), Instant::now());
+        let (mut motion, mut now) = (MotionDetector::default(), Instant::now());
         let mut look = |level: &dyn Fn(usize, usize) -> u8| {
             let pixels: Vec<u8> = (0..640 * 480).map(|at| level(at % 640, at / 640)).collect();
             now += INTERVAL;

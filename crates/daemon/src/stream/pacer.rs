@@ -1,7 +1,7 @@
 //! Decides when frames leave. It reads no clock, so its tests need no waiting.
 //!
 //! When the source's rate is the target rate, the output follows the source: a frame leaves as soon
-//! as it is done. Otherwise the output keeps a beat of its own, and each beat takes the newest frame.
+//! as it is done. Otherwise the output has a clock of its own, and each tick takes the newest frame.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use despeckle_media::as_f64;
 use crate::source::SourceRate;
 
 /// Until something better is known.
-const USUAL_FPS: f64 = 30.0;
+const DEFAULT_FPS: f64 = 30.0;
 /// Rates this close count as the same.
 const SAME_RATE: f64 = 0.04;
 
@@ -36,7 +36,7 @@ impl Pacer {
     }
 
     pub fn period(&self) -> Duration {
-        Duration::from_secs_f64(1.0 / self.rate().map(as_f64).or(self.source.measured).unwrap_or(USUAL_FPS))
+        Duration::from_secs_f64(1.0 / self.rate().map(as_f64).or(self.source.measured).unwrap_or(DEFAULT_FPS))
     }
 
     /// The time that there is for each frame that has to be computed.
@@ -63,12 +63,12 @@ impl Pacer {
     }
 
     /// Notes that a frame leaves, and returns the moment to stamp it with.
-    pub fn send(&mut self, now: Instant, fresh: bool) -> Instant {
+    pub fn send(&mut self, now: Instant, is_new: bool) -> Instant {
         let period = self.period();
-        // After a stall, the beats that were missed are not made up for.
+        // After a stall, the ticks that were missed are not made up for.
         let due = if now > self.next + 2 * period { now } else { self.next };
-        if fresh && self.follows() {
-            // A frame that comes late, after a repeat, puts the beat ahead. That wears off.
+        if is_new && self.follows() {
+            // A frame that comes late, after a repeat, puts the clock ahead. That wears off.
             self.next = (due + period.mul_f64(0.9)).clamp(now + period, now + 2 * period);
             return now;
         }

@@ -3,17 +3,17 @@
 use std::time::Instant;
 
 use super::state::Stream;
-use crate::crew::{POLL, Stop};
+use crate::threads::{POLL_INTERVAL, StopToken};
 
-pub(super) fn run(stream: &Stream, stop: &Stop) {
+pub(super) fn run(stream: &Stream, stop: &StopToken) {
     loop {
-        let mut outlet = stream.outlet.lock();
-        if let Err(error) = outlet.fill(stream.feed.signal(), &stream.sinks) {
-            stream.trouble.report(&error);
+        let mut dispatcher = stream.dispatcher.lock();
+        if let Err(error) = dispatcher.fill(stream.mailbox.signal(), &stream.sinks) {
+            stream.errors.report(&error);
         }
-        let soon = Instant::now() + POLL;
-        let next = if outlet.latest.is_some() { outlet.pacer.repeat_at().min(soon) } else { soon };
-        drop(outlet);
+        let soon = Instant::now() + POLL_INTERVAL;
+        let next = if dispatcher.latest.is_some() { dispatcher.pacer.repeat_at().min(soon) } else { soon };
+        drop(dispatcher);
         if !stop.sleep_until(next) {
             return;
         }

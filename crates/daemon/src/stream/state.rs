@@ -7,12 +7,12 @@ use despeckle_engine::{Chain, RegionReport, Report};
 use parking_lot::Mutex;
 use tracing::warn;
 
-use super::outlet::Outlet;
+use super::dispatcher::Dispatcher;
 use crate::config::StreamConfig;
 use crate::error_state::ErrorState;
-use crate::frame::{Epoch, Output};
+use crate::frame::{Epoch, OutputFrame};
 use crate::sink::Sink;
-use crate::source::Feed;
+use crate::source::Mailbox;
 
 /// What the console may change.
 #[derive(Clone, PartialEq)]
@@ -24,8 +24,8 @@ pub(crate) struct Controls {
     pub bypass: bool,
 }
 
-/// What the filter says of itself.
-pub(super) struct Effort {
+/// What the filter thread reports, for the API and the watchdog.
+pub(super) struct FilterStats {
     pub overloaded: bool,
     /// The cap on iterations that overload has brought, if any.
     pub iterations: Option<u32>,
@@ -45,7 +45,7 @@ pub(super) struct Effort {
     pub heartbeat: Instant,
 }
 
-impl Effort {
+impl FilterStats {
     fn new(now: Instant) -> Self {
         Self {
             overloaded: false,
@@ -63,7 +63,7 @@ impl Effort {
     }
 
     /// Logs a warning when it begins.
-    pub fn note_region(&mut self, report: Option<&Report>, stream: &str) {
+    pub fn set_region(&mut self, report: Option<&Report>, stream: &str) {
         let warning = report.and_then(Report::warning);
         if let Some(warning) = warning.filter(|_| warning != self.warning) {
             warn!("{stream}: warning: {warning}");
@@ -75,11 +75,11 @@ impl Effort {
 pub(crate) struct Stream {
     pub config: StreamConfig,
     pub controls: Mutex<Controls>,
-    pub(super) feed: Arc<Feed>,
-    pub(super) outlet: Mutex<Outlet>,
+    pub(super) mailbox: Arc<Mailbox>,
+    pub(super) dispatcher: Mutex<Dispatcher>,
     pub(super) sinks: Vec<Sink>,
-    pub(super) effort: Mutex<Effort>,
-    pub(super) trouble: ErrorState,
+    pub(super) stats: Mutex<FilterStats>,
+    pub(super) errors: ErrorState,
 }
 
 impl Stream {
@@ -91,23 +91,23 @@ impl Stream {
                 preset: config.preset.clone(),
                 bypass: config.bypass,
             }),
-            feed: Arc::new(Feed::new(name, config.timeout)),
-            outlet: Mutex::new(Outlet::new(name, config.fps, epoch)),
+            mailbox: Arc::new(Mailbox::new(name, config.timeout)),
+            dispatcher: Mutex::new(Dispatcher::new(name, config.fps, epoch)),
             sinks,
-            effort: Mutex::new(Effort::new(epoch.instant)),
-            trouble: ErrorState::new(format!("{name}: filter")),
+            stats: Mutex::new(FilterStats::new(epoch.instant)),
+            errors: ErrorState::new(format!("{name}: filter")),
             config,
         }
     }
 
     /// What the sinks were last sent.
-    pub fn latest(&self) -> Option<Arc<Output>> {
-        self.outlet.lock().latest.clone()
+    pub fn latest(&self) -> Option<Arc<OutputFrame>> {
+        self.dispatcher.lock().latest.clone()
     }
 
     /// The filter's loop passes through every lock that the stream's other threads use.
     pub fn is_responsive(&self) -> bool {
         const STUCK: Duration = Duration::from_secs(20);
-        self.effort.lock().heartbeat.elapsed() < STUCK
+        self.stats.lock().heartbeat.elapsed() < STUCK
     }
 }

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::state::Stream;
 use crate::sink::{Sink, SinkStatus};
-use crate::source::{SILENT, Signal};
+use crate::source::{NO_FRAMES, Signal};
 
 /// A picture that has not moved for this long is frozen.
-const STILL: Duration = Duration::from_secs(1);
+const FROZEN_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Serialize)]
 pub(crate) struct Status {
@@ -65,50 +65,50 @@ impl Status {
 
 impl Stream {
     pub fn status(&self) -> Status {
-        let (controls, (frames_in, dropped)) = (self.controls.lock().clone(), self.feed.counts());
+        let (controls, (frames_in, dropped)) = (self.controls.lock().clone(), self.mailbox.counts());
         let sinks = self.sinks.iter().map(Sink::status).collect();
         let stuck = (!self.is_responsive()).then(|| "the filter does not respond".to_owned());
-        let (filter_error, signal) = (stuck.or_else(|| self.trouble.current()), self.feed.signal());
-        let silence = (signal == Signal::Lost).then(|| SILENT.to_owned());
-        let mut outlet = self.outlet.lock();
-        let [p50, p99] = outlet.latencies.p50_p99().map(|time| 1e3 * time.as_secs_f64());
-        let period = outlet.pacer.budget();
-        let effort = self.effort.lock();
+        let (filter_error, signal) = (stuck.or_else(|| self.errors.current()), self.mailbox.signal());
+        let silence = (signal == Signal::Lost).then(|| NO_FRAMES.to_owned());
+        let mut dispatcher = self.dispatcher.lock();
+        let [p50, p99] = dispatcher.latencies.p50_p99().map(|time| 1e3 * time.as_secs_f64());
+        let period = dispatcher.pacer.budget();
+        let stats = self.stats.lock();
         Status {
             name: self.config.name.clone(),
             state: match signal {
                 Signal::Starting => "starting",
                 Signal::Lost => "lost",
-                Signal::Present if outlet.latest.is_none() => "starting",
-                Signal::Present if effort.last_motion.elapsed() > STILL + 2 * period => "frozen",
+                Signal::Present if dispatcher.latest.is_none() => "starting",
+                Signal::Present if stats.last_motion.elapsed() > FROZEN_AFTER + 2 * period => "frozen",
                 Signal::Present => "live",
             },
             frames_in,
-            frames_out: outlet.frames,
+            frames_out: dispatcher.frames,
             dropped,
-            repeated: outlet.repeated,
-            reused: effort.reused,
-            blanked: effort.blanked,
-            failed: effort.failed,
-            fps: outlet.fps(),
+            repeated: dispatcher.repeated,
+            reused: stats.reused,
+            blanked: stats.blanked,
+            failed: stats.failed,
+            fps: dispatcher.fps(),
             latency_ms: Percentiles { p50, p99 },
-            total_latency: outlet.total_latency,
-            overloaded: effort.overloaded,
-            iterations: effort.iterations.unwrap_or(u32::MAX).min(controls.chain.most_iterations()),
-            size: outlet
+            total_latency: dispatcher.total_latency,
+            overloaded: stats.overloaded,
+            iterations: stats.iterations.unwrap_or(u32::MAX).min(controls.chain.most_iterations()),
+            size: dispatcher
                 .latest
                 .as_ref()
                 .map(|last| &last.pair.filtered.info)
                 .map(|info| [info.width(), info.height()]),
-            sigma: effort.sigma,
-            findings: effort.findings.clone(),
-            region: effort.region.map(|region| region.to_json()),
+            sigma: stats.sigma,
+            findings: stats.findings.clone(),
+            region: stats.region.map(|region| region.to_json()),
             chain: controls.chain.to_string(),
             preset: controls.preset,
             bypass: controls.bypass,
-            error: self.feed.trouble.current().or(silence).or_else(|| filter_error.clone()),
+            error: self.mailbox.errors.current().or(silence).or_else(|| filter_error.clone()),
             filter_error,
-            warning: effort.warning,
+            warning: stats.warning,
             sinks,
         }
     }

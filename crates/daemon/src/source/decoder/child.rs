@@ -13,9 +13,9 @@ use parking_lot::Mutex;
 use tracing::debug;
 
 use super::memory::{Block, BlockId};
-use super::protocol::{Header, Job, Link, Note, Timing};
+use super::protocol::{Connection, Header, Job, Message, Timing};
 use crate::frame::{LiveFrame, video_flags};
-use crate::secrets::learn_secrets;
+use crate::secrets::register_secrets;
 use crate::source::pipeline;
 
 /// Decodes until the source fails or the daemon hangs up.
@@ -29,38 +29,38 @@ pub fn run() -> Result<()> {
         // Each new attempt would leave another core file, with pictures in it.
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
     }
-    let mut link = Link::new(std::io::stdin().as_fd().try_clone_to_owned()?.into());
-    let job = link.receive()?.context("there is no job")?;
-    let outbox = Arc::new(Mutex::new(Outbox {
-        link,
+    let mut connection = Connection::new(std::io::stdin().as_fd().try_clone_to_owned()?.into());
+    let job = connection.receive()?.context("there is no job")?;
+    let sender = Arc::new(Mutex::new(FrameSender {
+        connection,
         unanswered: false,
         info: None,
         free: Vec::new(),
-        lent: Vec::new(),
+        in_use: Vec::new(),
     }));
     let outcome = gst::init().context("cannot start GStreamer").and_then(|()| match job {
         Job::File(path) => {
             debug!("process {} decodes {}", std::process::id(), path.display());
-            file(Path::new(&path), &mut outbox.lock())
+            file(Path::new(&path), &mut sender.lock())
         }
         Job::Network(uri) => {
-            learn_secrets(&uri);
+            register_secrets(&uri);
             debug!("process {} decodes {uri}", std::process::id());
-            let outbox = outbox.clone();
-            let deliver = move |frame| outbox.lock().send_frame(&frame, Timing::default());
+            let sender = sender.clone();
+            let deliver = move |frame| sender.lock().send_frame(&frame, Timing::default());
             pipeline::run(&pipeline::network(&uri)?, deliver, || Ok(true))
         }
     });
     // If the daemon has gone, there is nobody to tell.
-    let _ = outcome.or_else(|error| outbox.lock().send(&Note::Failed(format!("{error:#}"))));
+    let _ = outcome.or_else(|error| sender.lock().send(&Message::Failed(format!("{error:#}"))));
     Ok(())
 }
 
-fn file(path: &Path, outbox: &mut Outbox) -> Result<()> {
+fn file(path: &Path, sender: &mut FrameSender) -> Result<()> {
     loop {
         let mut reader = Reader::open(&Input::find(path)?, ReadOptions::default())?;
         let areas = reader.facts.scan_areas.iter().map(|area| [area.x, area.y, area.width, area.height]);
-        outbox.send(&Note::Opened(areas.collect()))?;
+        sender.send(&Message::Opened(areas.collect()))?;
         while let Some(ClipFrame { pixels, time, duration, range, .. }) = reader.next()? {
             let pixels = reader.facts.orientation.apply(pixels)?;
             // The daemon is told only the caps, so the layout must be the one that they imply.
@@ -69,34 +69,34 @@ fn file(path: &Path, outbox: &mut Outbox) -> Result<()> {
             // The reader's range is of luma, which is not all that colour needs.
             let range = range.filter(|_| frame.info.is_gray());
             let timing = Timing { time: time.into(), duration: duration.map(Into::into) };
-            outbox.send_frame(&LiveFrame { range, ..frame }, timing)?;
+            sender.send_frame(&LiveFrame { range, ..frame }, timing)?;
         }
-        outbox.send(&Note::Ended)?;
+        sender.send(&Message::Ended)?;
     }
 }
 
-/// Keeps one note ahead of the daemon.
-struct Outbox {
-    link: Link,
+/// Keeps one message ahead of the daemon.
+struct FrameSender {
+    connection: Connection,
     unanswered: bool,
     info: Option<Arc<VideoInfo>>,
     free: Vec<Block>,
-    lent: Vec<Block>,
+    in_use: Vec<Block>,
 }
 
-impl Outbox {
+impl FrameSender {
     fn await_answer(&mut self) -> Result<()> {
         if std::mem::take(&mut self.unanswered) {
-            let released: Vec<BlockId> = self.link.receive()?.unwrap_or_default();
-            self.free.extend(self.lent.extract_if(.., |block| released.contains(&block.id)));
+            let released: Vec<BlockId> = self.connection.receive()?.unwrap_or_default();
+            self.free.extend(self.in_use.extract_if(.., |block| released.contains(&block.id)));
         }
         Ok(())
     }
 
-    fn send(&mut self, note: &Note) -> Result<()> {
+    fn send(&mut self, message: &Message) -> Result<()> {
         self.await_answer()?;
         self.unanswered = true;
-        self.link.send(note)
+        self.connection.send(message)
     }
 
     fn send_frame(&mut self, frame: &LiveFrame, timing: Timing) -> Result<()> {
@@ -118,7 +118,7 @@ impl Outbox {
             },
             timing,
         };
-        self.lent.push(block);
-        self.send(&Note::Frame(header))
+        self.in_use.push(block);
+        self.send(&Message::Frame(header))
     }
 }

@@ -22,10 +22,10 @@ pub(super) use protocol::{Job, Timing};
 use tracing::level_filters::LevelFilter;
 
 use self::memory::{Block, BlockId};
-use self::protocol::{Header, Link, Note};
+use self::protocol::{Connection, Header, Message};
 use crate::config::SECRET_VARIABLE;
-use crate::crew::{POLL, Stop};
 use crate::frame::LiveFrame;
+use crate::threads::{POLL_INTERVAL, StopToken};
 
 /// The environment variable that sets the level of the log. A decoder gets the daemon's level by it.
 pub const LOG_VARIABLE: &str = "DESPECKLE_LOG";
@@ -37,10 +37,10 @@ pub(super) enum Event {
     Ended,
 }
 
-/// The daemon's hold on a child, which ends with it.
+/// The daemon's handle to a child. Dropping it kills the child.
 pub(super) struct Decoder {
     process: Child,
-    link: Link,
+    connection: Connection,
     info: Option<Arc<VideoInfo>>,
     /// Those that hold frames of the present format.
     blocks: HashMap<BlockId, Arc<Block>>,
@@ -50,7 +50,7 @@ pub(super) struct Decoder {
 impl Decoder {
     pub fn start(job: &Job) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(POLL))?;
+        ours.set_read_timeout(Some(POLL_INTERVAL))?;
         // This path is the running program, even after an upgrade has replaced its file.
         let process = Command::new("/proc/self/exe")
             .arg0("despeckle")
@@ -63,30 +63,30 @@ impl Decoder {
             .spawn()
             .context("cannot start a decoder")?;
         let (blocks, released) = (HashMap::new(), crossbeam_channel::unbounded());
-        let mut decoder = Self { process, link: Link::new(ours), info: None, blocks, released };
-        decoder.link.send(job).map_err(|error| decoder.blame(error))?;
+        let mut decoder = Self { process, connection: Connection::new(ours), info: None, blocks, released };
+        decoder.connection.send(job).map_err(|error| decoder.crash_or(error))?;
         Ok(decoder)
     }
 
     /// Waits for what comes next, for as long as `check` allows. `None` if the thread is to end.
-    pub fn next(&mut self, stop: &Stop, check: impl Fn() -> Result<()>) -> Result<Option<Event>> {
+    pub fn next(&mut self, stop: &StopToken, check: impl Fn() -> Result<()>) -> Result<Option<Event>> {
         while !stop.requested() {
-            let event = match self.link.receive().map_err(|error| self.blame(error))? {
+            let event = match self.connection.receive().map_err(|error| self.crash_or(error))? {
                 None => {
                     check()?;
                     continue;
                 }
-                Some(Note::Failed(why)) => bail!(Refusal(why)),
-                Some(Note::Opened(areas)) => Event::Opened(
+                Some(Message::Failed(why)) => bail!(DecodeError(why)),
+                Some(Message::Opened(areas)) => Event::Opened(
                     areas.into_iter().map(|[x, y, width, height]| Rect { x, y, width, height }).collect(),
                 ),
-                Some(Note::Frame(header)) => {
-                    Event::Frame(self.frame(&header).map_err(|error| self.blame(error))?, header.timing)
+                Some(Message::Frame(header)) => {
+                    Event::Frame(self.frame(&header).map_err(|error| self.crash_or(error))?, header.timing)
                 }
-                Some(Note::Ended) => Event::Ended,
+                Some(Message::Ended) => Event::Ended,
             };
             // If the child has gone, the next read says why.
-            let _ = self.link.send(&Vec::from_iter(self.released.1.try_iter()));
+            let _ = self.connection.send(&Vec::from_iter(self.released.1.try_iter()));
             return Ok(Some(event));
         }
         Ok(None)
@@ -102,7 +102,7 @@ impl Decoder {
             None => Arc::new(Block::attach(header.block)?),
         };
         self.blocks.insert(header.block, block.clone());
-        let mut buffer = gst::Buffer::from_slice(Lease { block, home: self.released.0.clone() });
+        let mut buffer = gst::Buffer::from_slice(BlockGuard { block, release: self.released.0.clone() });
         buffer.make_mut().set_flags(gst::BufferFlags::from_bits_retain(header.flags));
         Ok(LiveFrame {
             buffer,
@@ -112,13 +112,13 @@ impl Decoder {
         })
     }
 
-    /// `error`, unless the child's death is behind it.
-    fn blame(&mut self, error: anyhow::Error) -> anyhow::Error {
+    /// The child's crash if it has died, or else `error`.
+    fn crash_or(&mut self, error: anyhow::Error) -> anyhow::Error {
         // A process lets go of its socket and its memory a moment before it can be waited for.
         for _ in 0..20 {
             match self.process.try_wait() {
                 Ok(Some(status)) => return anyhow!("the decoder crashed ({status})"),
-                _ => std::thread::sleep(POLL),
+                _ => std::thread::sleep(POLL_INTERVAL),
             }
         }
         error
@@ -135,23 +135,23 @@ impl Drop for Decoder {
 /// An error in the child's own words, which name the file if there is one.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(super) struct Refusal(String);
+pub(super) struct DecodeError(String);
 
 /// A block that the child leaves alone until the last sink is done with it.
-struct Lease {
+struct BlockGuard {
     block: Arc<Block>,
-    home: Sender<BlockId>,
+    release: Sender<BlockId>,
 }
 
-impl AsRef<[u8]> for Lease {
+impl AsRef<[u8]> for BlockGuard {
     fn as_ref(&self) -> &[u8] {
         self.block.bytes()
     }
 }
 
-impl Drop for Lease {
+impl Drop for BlockGuard {
     fn drop(&mut self) {
         // Without a decoder, nobody wants it back.
-        let _ = self.home.send(self.block.id);
+        let _ = self.release.send(self.block.id);
     }
 }

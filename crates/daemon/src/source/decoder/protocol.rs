@@ -1,7 +1,7 @@
 //! What passes between the daemon and a decoder.
 //!
 //! Pixels pass through shared memory, where the daemon uses them in place. All else is lines of JSON
-//! on a socket: the daemon sends a [`Job`], the child sends [`Note`]s, and the daemon answers each
+//! on a socket: the daemon sends a [`Job`], the child sends [`Message`]s, and the daemon answers each
 //! with the blocks of memory that it is done with.
 
 use std::ffi::OsString;
@@ -25,7 +25,7 @@ pub(crate) enum Job {
 
 /// What the child sends to the daemon.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Note {
+pub(super) enum Message {
     /// A file has been opened, and says that tissue is shown in these places.
     Opened(Vec<[usize; 4]>),
     Frame(Header),
@@ -51,12 +51,12 @@ pub(crate) struct Timing {
 }
 
 /// Either end of the socket.
-pub(super) struct Link {
+pub(super) struct Connection {
     socket: BufReader<UnixStream>,
     line: Vec<u8>,
 }
 
-impl Link {
+impl Connection {
     pub fn new(socket: UnixStream) -> Self {
         Self { socket: BufReader::new(socket), line: Vec::new() }
     }

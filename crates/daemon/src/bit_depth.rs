@@ -16,7 +16,7 @@ use gst_video::{VideoFormat, VideoFrameRef, VideoInfo};
 /// Carries a frame's range through a pipeline.
 const META: &str = "DespeckleRangeMeta";
 
-pub(super) fn is_deep(format: VideoFormat) -> bool {
+pub(super) fn is_16_bit(format: VideoFormat) -> bool {
     gst_video::VideoFormatInfo::from_format(format).depth()[0] == 16
 }
 
@@ -80,9 +80,9 @@ fn stretch_for(converter: &gst::Element, buffer: &mut gst::Buffer) -> Result<()>
     let Some(range) = marked(buffer) else { return Ok(()) };
     let info = |pad| VideoInfo::from_caps(converter.static_pad(pad)?.current_caps()?.as_ref()).ok();
     let Some((from, to)) = info("sink").zip(info("src")) else { return Ok(()) };
-    if is_deep(from.format())
+    if is_16_bit(from.format())
         && despeckle_engine::native_formats().contains(&from.format())
-        && !is_deep(to.format())
+        && !is_16_bit(to.format())
     {
         let mut pixels = media::map(buffer.copy_deep().context("a frame cannot be copied")?, &from)?;
         stretch(&mut pixels, range)?;

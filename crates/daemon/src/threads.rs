@@ -9,14 +9,14 @@ use tracing::error;
 
 use crate::error_state::Failure;
 
-/// How often a thread that waits on something else looks at its [`Stop`].
-pub(super) const POLL: Duration = Duration::from_millis(50);
+/// How often a thread that waits on something else checks its [`StopToken`].
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Tells a thread when to end.
 #[derive(Clone)]
-pub(super) struct Stop(Receiver<()>);
+pub(super) struct StopToken(Receiver<()>);
 
-impl Stop {
+impl StopToken {
     /// Sleeps until `time`. Returns `false`, at once, if the thread is to end.
     pub fn sleep_until(&self, time: Instant) -> bool {
         self.0.recv_deadline(time) == Err(RecvTimeoutError::Timeout)
@@ -30,7 +30,7 @@ impl Stop {
         self.0.try_recv().is_err_and(|error| error.is_disconnected())
     }
 
-    /// Calls `attempt` until the thread is to end, and gives each failure to `failed`. The pause
+    /// Calls `attempt` until the thread is to end, and gives each failure to `failed`. The delay
     /// between attempts doubles up to `longest`, and starts afresh after one that went well.
     pub fn retry(
         &self,
@@ -51,20 +51,20 @@ impl Stop {
     }
 }
 
-pub(super) struct Crew {
+pub(super) struct ThreadGroup {
     /// Dropping it is the signal to stop.
-    go_on: Option<Sender<()>>,
-    stop: Stop,
+    keep_running: Option<Sender<()>>,
+    stop: StopToken,
     threads: Vec<JoinHandle<()>>,
 }
 
-impl Crew {
+impl ThreadGroup {
     pub fn new() -> Self {
-        let (go_on, stop) = crossbeam_channel::bounded(0);
-        Self { go_on: Some(go_on), stop: Stop(stop), threads: Vec::new() }
+        let (keep_running, stop) = crossbeam_channel::bounded(0);
+        Self { keep_running: Some(keep_running), stop: StopToken(stop), threads: Vec::new() }
     }
 
-    pub fn spawn(&mut self, name: &str, work: impl FnOnce(&Stop) + Send + 'static) {
+    pub fn spawn(&mut self, name: &str, work: impl FnOnce(&StopToken) + Send + 'static) {
         let stop = self.stop.clone();
         match std::thread::Builder::new().name(name.to_owned()).spawn(move || work(&stop)) {
             Ok(thread) => self.threads.push(thread),
@@ -72,8 +72,8 @@ impl Crew {
         }
     }
 
-    pub fn ask_to_stop(&mut self) {
-        self.go_on = None;
+    pub fn request_stop(&mut self) {
+        self.keep_running = None;
     }
 
     /// Says whether every thread had ended by `deadline`.

@@ -1,4 +1,4 @@
-//! The "no signal" card.
+//! The "no signal" image.
 
 use std::time::SystemTime;
 

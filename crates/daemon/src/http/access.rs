@@ -11,7 +11,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
-use super::response::Refusal;
+use super::response::HttpError;
 use crate::config::Config;
 use crate::daemon::Daemon;
 
@@ -27,11 +27,11 @@ const HEADERS: [(&str, &str); 5] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-pub(super) async fn guard(State(daemon): State<Arc<Daemon>>, request: Request, next: Next) -> Response {
+pub(super) async fn check(State(daemon): State<Arc<Daemon>>, request: Request, next: Next) -> Response {
     let admitted = admit(&daemon.config.read(), request.headers());
     let mut response = match admitted {
         Ok(()) => next.run(request).await,
-        Err(refusal) => refusal.into_response(),
+        Err(error) => error.into_response(),
     };
     if response.status() == StatusCode::UNAUTHORIZED {
         response
@@ -44,23 +44,23 @@ pub(super) async fn guard(State(daemon): State<Arc<Daemon>>, request: Request, n
     response
 }
 
-fn admit(config: &Config, headers: &HeaderMap) -> Result<(), Refusal> {
+fn admit(config: &Config, headers: &HeaderMap) -> Result<(), HttpError> {
     let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
     let host = text(header::HOST).unwrap_or_default();
     if !host.parse().is_ok_and(|authority: Authority| is_our_name(config, authority.host()))
         || host.contains('@')
     {
-        return Err(Refusal(StatusCode::FORBIDDEN, "this host name is not in allowed_hosts".into()));
+        return Err(HttpError(StatusCode::FORBIDDEN, "this host name is not in allowed_hosts".into()));
     }
     let same_site = |origin: &str| {
         origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
     };
     if !text(header::ORIGIN).is_none_or(same_site) {
-        return Err(Refusal(StatusCode::FORBIDDEN, "requests from other sites are refused".into()));
+        return Err(HttpError(StatusCode::FORBIDDEN, "requests from other sites are refused".into()));
     }
     let given = text(header::AUTHORIZATION).and_then(password).unwrap_or_default();
     if config.secret.as_ref().is_some_and(|secret| !bool::from(secret.as_bytes().ct_eq(&given))) {
-        return Err(Refusal(
+        return Err(HttpError(
             StatusCode::UNAUTHORIZED,
             "give the secret, as a password or a bearer token".into(),
         ));

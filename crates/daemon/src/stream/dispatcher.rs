@@ -1,4 +1,4 @@
-//! Sends frames to the sinks: new ones from the filter, and the ticker's repeats and cards.
+//! Timestamps frames and sends them to the sinks: new ones, repeats, and the "no signal" image.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,9 +8,9 @@ use anyhow::Result;
 use despeckle_engine::Latencies;
 use tracing::{info, warn};
 
-use super::card;
+use super::no_signal;
 use super::pacer::Pacer;
-use crate::frame::{Epoch, Output, Pair};
+use crate::frame::{Epoch, FramePair, OutputFrame};
 use crate::sink::Sink;
 use crate::source::Signal;
 
@@ -18,14 +18,14 @@ use crate::source::Signal;
 const LATENCY_WINDOW: usize = 600;
 const RATE_WINDOW: Duration = Duration::from_secs(2);
 
-pub(super) struct Outlet {
-    /// The stream's.
+pub(super) struct Dispatcher {
+    /// The stream's name, for the log.
     name: String,
     pub pacer: Pacer,
     epoch: Epoch,
-    pub latest: Option<Arc<Output>>,
-    /// Whether `latest` is the card.
-    showing_card: bool,
+    pub latest: Option<Arc<OutputFrame>>,
+    /// Whether `latest` is the "no signal" image.
+    showing_no_signal: bool,
     pub frames: u64,
     pub repeated: u64,
     /// From a frame's arrival until the sinks have it.
@@ -35,14 +35,14 @@ pub(super) struct Outlet {
     recent: VecDeque<Instant>,
 }
 
-impl Outlet {
+impl Dispatcher {
     pub fn new(name: &str, fps: Option<gst::Fraction>, epoch: Epoch) -> Self {
         Self {
             name: name.to_owned(),
             pacer: Pacer::new(fps, epoch.instant),
             epoch,
             latest: None,
-            showing_card: false,
+            showing_no_signal: false,
             frames: 0,
             repeated: 0,
             latencies: Latencies::new(LATENCY_WINDOW),
@@ -51,9 +51,9 @@ impl Outlet {
         }
     }
 
-    pub fn send_fresh(&mut self, pair: Pair, arrived: Instant, sinks: &[Sink]) -> Result<()> {
+    pub fn send_new(&mut self, pair: FramePair, arrived: Instant, sinks: &[Sink]) -> Result<()> {
         self.send(pair, true, sinks)?;
-        if std::mem::take(&mut self.showing_card) {
+        if std::mem::take(&mut self.showing_no_signal) {
             info!("{}: there is a signal", self.name);
         }
         let latency = arrived.elapsed();
@@ -62,11 +62,11 @@ impl Outlet {
         Ok(())
     }
 
-    fn send(&mut self, pair: Pair, fresh: bool, sinks: &[Sink]) -> Result<()> {
+    fn send(&mut self, pair: FramePair, is_new: bool, sinks: &[Sink]) -> Result<()> {
         let now = Instant::now();
-        let moment = gst::ClockTime::try_from(self.pacer.send(now, fresh) - self.epoch.instant)?;
+        let moment = gst::ClockTime::try_from(self.pacer.send(now, is_new) - self.epoch.instant)?;
         let (info, fps) = (&pair.filtered.info, self.pacer.rate().unwrap_or_else(|| 0.into()));
-        let same = |last: &&Arc<Output>| {
+        let same = |last: &&Arc<OutputFrame>| {
             last.pair.filtered.info == *info
                 && last.caps.structure(0).is_some_and(|fields| fields.get("framerate") == Ok(fps))
         };
@@ -78,7 +78,7 @@ impl Outlet {
                 caps
             }
         };
-        let output = Arc::new(Output {
+        let output = Arc::new(OutputFrame {
             time: self.latest.as_ref().map_or(moment, |last| moment.max(last.time + gst::ClockTime::MSECOND)),
             duration: self.pacer.period().try_into()?,
             wall_time: SystemTime::now(),
@@ -95,24 +95,24 @@ impl Outlet {
         Ok(())
     }
 
-    /// Frames sent a second, of late.
+    /// Frames sent a second, over the last [`RATE_WINDOW`].
     pub fn fps(&self) -> f64 {
         let span =
             self.recent.front().zip(self.recent.back()).map(|(first, last)| (*last - *first).as_secs_f64());
         span.filter(|&span| span > 0.0).map_or(0.0, |span| (self.recent.len() - 1) as f64 / span)
     }
 
-    /// Sends the last frame again if one is overdue, or the card if the signal is lost.
+    /// Sends the last frame again if one is overdue, or the "no signal" image if the signal is lost.
     pub fn fill(&mut self, signal: Signal, sinks: &[Sink]) -> Result<()> {
         let last = self.latest.as_ref().map(|last| last.pair.clone());
-        if signal == Signal::Lost && !self.showing_card {
+        if signal == Signal::Lost && !self.showing_no_signal {
             warn!("{}: the signal is lost", self.name);
-            self.showing_card = true;
-            let card = card::draw(last.as_ref().map(|last| &last.filtered))?;
-            return self.send(Pair::unchanged(card), false, sinks);
+            self.showing_no_signal = true;
+            let image = no_signal::draw(last.as_ref().map(|last| &last.filtered))?;
+            return self.send(FramePair::unchanged(image), false, sinks);
         }
         let Some(last) = last.filter(|_| Instant::now() >= self.pacer.repeat_at()) else { return Ok(()) };
-        self.repeated += u64::from(!self.showing_card);
+        self.repeated += u64::from(!self.showing_no_signal);
         self.send(last, false, sinks)
     }
 }

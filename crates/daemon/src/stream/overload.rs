@@ -2,31 +2,31 @@
 
 use std::time::{Duration, Instant};
 
-/// Costs are judged by their mean over spans of this length.
-const SPAN: Duration = Duration::from_millis(500);
-/// Shares of the time that there is: above the first is overload, and changes aim at the second.
-const TOO_MUCH: f64 = 0.95;
-const COMFORTABLE: f64 = 0.75;
+/// Costs are judged by their mean over windows of this length.
+const WINDOW: Duration = Duration::from_millis(500);
+/// Shares of the time budget: above the first is overload, and changes aim at the second.
+const OVERLOAD: f64 = 0.95;
+const TARGET_LOAD: f64 = 0.75;
 
-pub(super) struct Governor {
-    least_iterations: Option<u32>,
+pub(super) struct OverloadControl {
+    min_iterations: Option<u32>,
     /// `None` until the first frame, which pays for setting up and is not counted.
-    span_start: Option<Instant>,
+    window_start: Option<Instant>,
     spent: Duration,
     frames: u32,
-    /// The mean time for a frame in the last span.
+    /// The mean time for a frame in the last window.
     pub cost: Duration,
     pub overloaded: bool,
     /// The cap on iterations now in force.
     pub iterations: Option<u32>,
 }
 
-impl Governor {
-    pub fn new(least_iterations: Option<u32>) -> Self {
+impl OverloadControl {
+    pub fn new(min_iterations: Option<u32>) -> Self {
         let (spent, cost) = Default::default();
         Self {
-            least_iterations,
-            span_start: None,
+            min_iterations,
+            window_start: None,
             spent,
             frames: 0,
             cost,
@@ -38,31 +38,31 @@ impl Governor {
     /// Notes that a frame took `cost` where it had `budget`, with a chain that asks for `wanted`
     /// iterations. Returns what to tell the user, if anything changed.
     pub fn record(&mut self, now: Instant, cost: Duration, budget: Duration, wanted: u32) -> Option<String> {
-        let Some(span_start) = self.span_start else {
-            self.span_start = Some(now);
+        let Some(window_start) = self.window_start else {
+            self.window_start = Some(now);
             return None;
         };
         (self.spent, self.frames) = (self.spent + cost, self.frames + 1);
-        if now - span_start < SPAN {
+        if now - window_start < WINDOW {
             return None;
         }
         self.cost = std::mem::take(&mut self.spent) / std::mem::take(&mut self.frames);
-        self.span_start = Some(now);
+        self.window_start = Some(now);
         let load = self.cost.div_duration_f64(budget);
         let before = (self.overloaded, self.iterations);
 
         let current = self.iterations.map_or(wanted, |cap| cap.min(wanted));
-        let affordable = (f64::from(current) * COMFORTABLE / load) as u32;
-        let least = self.least_iterations.map_or(wanted, |least| least.min(wanted));
+        let affordable = (f64::from(current) * TARGET_LOAD / load) as u32;
+        let least = self.min_iterations.map_or(wanted, |least| least.min(wanted));
         let next = match load {
-            TOO_MUCH.. => affordable.max(least),
-            // Going up by small amounts would only hunt.
+            OVERLOAD.. => affordable.max(least),
+            // Going up by small amounts would only oscillate.
             _ if affordable >= wanted || affordable > current + current / 4 => affordable.min(wanted),
             _ => current,
         };
         self.iterations = (next < wanted).then_some(next);
         self.overloaded =
-            self.iterations.is_some() || load > if self.overloaded { COMFORTABLE } else { TOO_MUCH };
+            self.iterations.is_some() || load > if self.overloaded { TARGET_LOAD } else { OVERLOAD };
 
         let times = format!(
             "a frame takes {:.1} ms of {:.1}",
@@ -84,11 +84,11 @@ mod tests {
     const BUDGET: Duration = Duration::from_millis(20);
 
     /// Runs five seconds of a chain of 40 iterations that cost `each`, and returns what was said.
-    fn run(governor: &mut Governor, now: &mut Instant, each: Duration) -> Vec<String> {
+    fn run(overload: &mut OverloadControl, now: &mut Instant, each: Duration) -> Vec<String> {
         let frame = |_| {
-            let cost = each * governor.iterations.unwrap_or(40);
+            let cost = each * overload.iterations.unwrap_or(40);
             *now += BUDGET;
-            governor.record(*now, cost, BUDGET, 40)
+            overload.record(*now, cost, BUDGET, 40)
         };
         (0..250).filter_map(frame).collect()
     }
@@ -96,20 +96,20 @@ mod tests {
     #[test]
     fn iterations_fall_to_what_fits_but_not_below_the_minimum_and_come_back() {
         let mut now = Instant::now();
-        let mut governor = Governor::new(Some(5));
-        assert_eq!(run(&mut governor, &mut now, Duration::from_millis(1)).len(), 1);
-        assert_eq!(governor.iterations, Some(15));
-        run(&mut governor, &mut now, Duration::from_millis(10));
-        assert_eq!(governor.iterations, Some(5));
-        assert_eq!(run(&mut governor, &mut now, Duration::from_micros(100)), ["recovered from overload"]);
-        assert_eq!((governor.iterations, governor.overloaded), (None, false));
+        let mut overload = OverloadControl::new(Some(5));
+        assert_eq!(run(&mut overload, &mut now, Duration::from_millis(1)).len(), 1);
+        assert_eq!(overload.iterations, Some(15));
+        run(&mut overload, &mut now, Duration::from_millis(10));
+        assert_eq!(overload.iterations, Some(5));
+        assert_eq!(run(&mut overload, &mut now, Duration::from_micros(100)), ["recovered from overload"]);
+        assert_eq!((overload.iterations, overload.overloaded), (None, false));
     }
 
     #[test]
     fn without_a_minimum_only_frames_are_dropped() {
         let mut now = Instant::now();
-        let mut governor = Governor::new(None);
-        let said = run(&mut governor, &mut now, Duration::from_millis(1));
-        assert!(said.len() == 1 && said[0].ends_with("frames are dropped") && governor.iterations.is_none());
+        let mut overload = OverloadControl::new(None);
+        let said = run(&mut overload, &mut now, Duration::from_millis(1));
+        assert!(said.len() == 1 && said[0].ends_with("frames are dropped") && overload.iterations.is_none());
     }
 }
