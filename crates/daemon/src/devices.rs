@@ -5,12 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use despeckle_engine::Lanes;
 use parking_lot::Mutex;
-
-use super::log::say;
+use tracing::{error, info};
 
 /// Between probes.
-const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const MIN_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 pub(super) struct Devices {
     opened: Lanes,
@@ -43,7 +42,7 @@ impl Devices {
         let mut in_use = self.in_use.lock();
         if in_use.any_failed() {
             *in_use = self.opened.survivors()?;
-            say(format_args!("a failed lane is taken out; going on with {in_use}"));
+            error!("a failed lane is taken out; going on with {in_use}");
         }
         Ok(in_use.clone())
     }
@@ -55,17 +54,17 @@ impl Devices {
 
     /// Probes the lanes that have failed, for as long as the daemon runs.
     pub fn watch(&self) -> ! {
-        let mut pause = SHORTEST_PAUSE;
+        let mut pause = MIN_BACKOFF;
         loop {
             std::thread::sleep(pause);
             // It grows after a probe that passes too: a card that then fails again costs a frame each time.
-            pause = if self.opened.any_failed() { 2 * pause } else { pause / 2 }
-                .clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            pause =
+                if self.opened.any_failed() { 2 * pause } else { pause / 2 }.clamp(MIN_BACKOFF, MAX_BACKOFF);
             if self.opened.revive() {
                 let mut in_use = self.in_use.lock();
                 if let Ok(lanes) = self.opened.survivors() {
                     *in_use = lanes;
-                    say(format_args!("a lane works again; going on with {in_use}"));
+                    info!("a lane works again; going on with {in_use}");
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! The daemon's settings: checked in one place, whether they come from a file or from flags.
 
 mod address;
+mod error;
 mod file;
 mod flags;
 mod sink;
@@ -8,7 +9,6 @@ mod source;
 mod text;
 
 use std::net::SocketAddr;
-use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -22,12 +22,13 @@ pub(super) use sink::{Recording, RecordingFormat, Rtsp, SinkConfig, SinkKind};
 pub(super) use source::SourceKind;
 use toml::Spanned;
 
-use super::log::{learn_secrets, redact};
+use self::error::{ConfigError, at, optional, within};
+use self::sink::MIN_SECRET_LEN;
+use crate::secrets::register_secrets;
 
 const VERSION: u32 = 1;
 const DEFAULT_LISTEN: &str = "127.0.0.1:8640";
 const DEFAULT_MAX_CHAIN_COST: u32 = 128;
-const LEAST_SECRET: usize = 8;
 
 #[derive(Clone)]
 pub struct Config {
@@ -35,47 +36,24 @@ pub struct Config {
     pub(super) device: DeviceChoice,
     pub(super) secret: Option<String>,
     pub(super) allowed_hosts: Vec<String>,
-    /// The dearest chain that HTTP may set.
+    /// The most costly chain that HTTP may set.
     pub(super) max_chain_cost: u32,
-    pub streams: Vec<StreamConfig>,
+    pub(super) streams: Vec<StreamConfig>,
 }
 
 #[derive(Clone, PartialEq)]
-pub struct StreamConfig {
-    pub(super) name: String,
-    pub(super) source: SourceKind,
-    pub(super) settings: Settings,
+pub(super) struct StreamConfig {
+    pub name: String,
+    pub source: SourceKind,
+    pub settings: Settings,
     /// The preset that the chain came from, if it did.
-    pub(super) preset: Option<String>,
-    pub(super) bypass: bool,
-    pub(super) fps: Option<gst::Fraction>,
-    pub(super) min_iterations: Option<u32>,
+    pub preset: Option<String>,
+    pub bypass: bool,
+    pub fps: Option<gst::Fraction>,
+    pub min_iterations: Option<u32>,
     /// After this long without a frame, the signal is lost.
-    pub(super) timeout: Duration,
-    pub(super) sinks: Vec<SinkConfig>,
-}
-
-/// A mistake, and where in the file it is. What came from a flag has an empty span.
-struct Mistake {
-    span: Range<usize>,
-    message: String,
-}
-
-/// Interprets one value, and blames any failure on its place.
-fn at<T, U>(value: &Spanned<T>, interpret: impl FnOnce(&T) -> Result<U>) -> Result<U, Mistake> {
-    interpret(value.get_ref()).map_err(|error| Mistake { span: value.span(), message: format!("{error:#}") })
-}
-
-fn optional<T, U>(
-    value: &Option<Spanned<T>>,
-    interpret: impl FnOnce(&T) -> Result<U>,
-) -> Result<Option<U>, Mistake> {
-    value.as_ref().map(|value| at(value, interpret)).transpose()
-}
-
-fn within(name: &str, value: f64, range: std::ops::RangeInclusive<f64>) -> Result<f64> {
-    ensure!(range.contains(&value), "{name} must be from {} to {}, not {value}", range.start(), range.end());
-    Ok(value)
+    pub timeout: Duration,
+    pub sinks: Vec<SinkConfig>,
 }
 
 impl Config {
@@ -87,7 +65,7 @@ impl Config {
             let folder = path.map_or(Path::new(""), folder_of);
             Self::interpret(&raw, folder, flags.recording_dir.as_deref().unwrap_or(folder))
         });
-        outcome.map_err(|Mistake { span, message }| {
+        outcome.map_err(|ConfigError { span, message }| {
             let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
             let place = path.map(|path| {
                 format!(
@@ -96,8 +74,12 @@ impl Config {
                     if span == (0..0) { String::new() } else { format!(", line {line}") }
                 )
             });
-            Error::Setting(redact(place.unwrap_or_default() + &message)).into()
+            Error::Setting(place.unwrap_or_default() + &message).into()
         })
+    }
+
+    pub fn stream_count(&self) -> usize {
+        self.streams.len()
     }
 
     /// Refuses a recording that this user could not write. It leaves nothing behind.
@@ -115,7 +97,7 @@ impl Config {
     }
 
     /// Relative paths start from `folder`, and those of recordings from `recordings`.
-    fn interpret(raw: &file::File, folder: &Path, recordings: &Path) -> Result<Self, Mistake> {
+    fn interpret(raw: &file::File, folder: &Path, recordings: &Path) -> Result<Self, ConfigError> {
         optional(&raw.version, |&version| {
             ensure!(
                 version == VERSION,
@@ -124,7 +106,7 @@ impl Config {
             Ok(())
         })?;
         let secret = optional(&raw.secret, |secret| {
-            ensure!(secret.len() >= LEAST_SECRET, "the secret needs at least {LEAST_SECRET} characters");
+            ensure!(secret.len() >= MIN_SECRET_LEN, "the secret needs at least {MIN_SECRET_LEN} characters");
             Ok(secret.clone())
         })?;
         let listen =
@@ -137,10 +119,10 @@ impl Config {
                 Ok(listen)
             })?;
         if raw.stream.is_empty() {
-            return Err(Mistake { span: 0..0, message: "there is no [[stream]]".into() });
+            return Err(ConfigError { span: 0..0, message: "there is no [[stream]]".into() });
         }
 
-        let (mut streams, mut claims) = (Vec::<StreamConfig>::new(), vec![sink::Claim::Port(listen)]);
+        let (mut streams, mut reserved) = (Vec::<StreamConfig>::new(), vec![sink::Resource::Port(listen)]);
         for raw in &raw.stream {
             at(&raw.name, |name| {
                 ensure!(
@@ -154,9 +136,9 @@ impl Config {
             let mut sinks = Vec::new();
             for sink in &raw.sinks {
                 sinks.push(at(sink, |file::SinkEntry(sink)| {
-                    learn_secrets(&sink.uri);
+                    register_secrets(&sink.uri);
                     let sink = SinkConfig::interpret(sink, recordings, secret.as_deref())?;
-                    sink.stake(&mut claims)?;
+                    sink.reserve(&mut reserved)?;
                     Ok(sink)
                 })?);
             }
@@ -174,7 +156,7 @@ impl Config {
 }
 
 impl StreamConfig {
-    fn interpret(raw: &file::Stream, folder: &Path, sinks: Vec<SinkConfig>) -> Result<Self, Mistake> {
+    fn interpret(raw: &file::Stream, folder: &Path, sinks: Vec<SinkConfig>) -> Result<Self, ConfigError> {
         let chain = optional(&raw.chain, |chain| Ok(chain.parse::<Chain>()?))?;
         let preset = optional(&raw.preset, |preset| match chain {
             Some(_) => bail!("a stream has a chain or a preset, not both"),
@@ -188,7 +170,7 @@ impl StreamConfig {
         Ok(Self {
             name: raw.name.get_ref().clone(),
             source: at(&raw.source, |uri| {
-                learn_secrets(uri);
+                register_secrets(uri);
                 SourceKind::interpret(uri, folder)
             })?,
             preset: chain

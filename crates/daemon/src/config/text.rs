@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use despeckle_engine::Error;
 
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 const GARBLED: char = char::REPLACEMENT_CHARACTER;
 
 pub(super) fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-    if read.with_context(|| path.display().to_string())? as u64 > MOST_BYTES {
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    if read.with_context(|| path.display().to_string())? as u64 > MAX_BYTES {
         bail!(Error::Setting(format!("{}: this is too large to be settings", path.display())));
     }
     decode(&bytes).map_err(|line| {
@@ -43,24 +43,6 @@ fn decode(bytes: &[u8]) -> Result<String, usize> {
         return Err(1 + line.unwrap_or_default());
     }
     Ok(text)
-}
-
-/// Names the first character in `text` that only looks like one of TOML's.
-pub(super) fn lookalike(text: &str) -> Option<String> {
-    text.chars().find_map(|letter| {
-        let (name, remedy) = match letter {
-            '“' | '”' | '„' | '«' | '»' | '″' => ("a curly quote", "use a straight one, \""),
-            '‘' | '’' | '‚' | '´' | '′' => ("a curly quote", "use a straight one, '"),
-            '\u{A0}' | '\u{2007}' | '\u{202F}' => ("a no-break space", "use a plain space"),
-            '\u{AD}' | '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}' => {
-                ("an invisible character", "delete it")
-            }
-            '\u{2010}'..='\u{2015}' | '−' => ("a dash", "use a plain hyphen"),
-            _ if letter.is_whitespace() && !letter.is_ascii() => ("a special space", "use a plain space"),
-            _ => return None,
-        };
-        Some(format!("there is {name} (U+{:04X}); {remedy}", u32::from(letter)))
-    })
 }
 
 #[cfg(test)]

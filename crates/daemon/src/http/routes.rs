@@ -5,43 +5,27 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
+use axum::response::Response;
 use axum::routing::get;
 use axum::{Router, middleware};
 use despeckle_engine::Chain;
+use tracing::info;
 
-use super::{guard, metrics, preview};
-use crate::Daemon;
-use crate::log::say;
-use crate::stream::{Status, Stream};
+use super::response::{HttpError, json, with_content_type};
+use super::{access, metrics, preview};
+use crate::daemon::Daemon;
+use crate::stream::Status;
 
 static STYLE: LazyLock<String> =
     LazyLock::new(|| [despeckle_review::THEME, include_str!("console/console.css")].concat());
 const BODY_BYTES: usize = 4096;
 const BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// An error's status, and its message.
-pub(super) struct Refusal(pub StatusCode, pub String);
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        (self.0, json(&serde_json::json!({ "error": self.1 }))).into_response()
-    }
-}
-
-pub(super) fn typed(kind: &'static str, body: impl Into<Body>) -> Response {
-    ([(header::CONTENT_TYPE, kind)], body.into()).into_response()
-}
-
-fn json(value: &impl serde::Serialize) -> Response {
-    typed("application/json", serde_json::to_string(value).unwrap_or_default())
-}
-
 type Shared = State<Arc<Daemon>>;
 
 pub(super) fn router(daemon: Arc<Daemon>) -> Router {
-    let file = |kind, text: &'static str| get(async move || typed(kind, text));
+    let file = |kind, text: &'static str| get(async move || with_content_type(kind, text));
     Router::new()
         .route("/", file("text/html; charset=utf-8", include_str!("console/index.html")))
         .route("/console.css", file("text/css", &STYLE))
@@ -54,11 +38,11 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
         .route(
             "/metrics",
             get(async |State(daemon): Shared| {
-                typed(metrics::TYPE, metrics::text(&statuses(&daemon), &daemon.devices.status()))
+                with_content_type(metrics::TYPE, metrics::text(&statuses(&daemon), &daemon.devices.status()))
             }),
         )
         .route("/healthz", get(health))
-        .layer(middleware::from_fn_with_state(daemon.clone(), guard::guard))
+        .layer(middleware::from_fn_with_state(daemon.clone(), access::check))
         .with_state(daemon)
 }
 
@@ -66,13 +50,8 @@ fn statuses(daemon: &Daemon) -> Vec<Status> {
     daemon.streams.read().iter().map(|stream| stream.status()).collect()
 }
 
-pub(super) fn find(daemon: &Daemon, name: &str) -> Result<Arc<Stream>, Refusal> {
-    let found = daemon.streams.read().iter().find(|stream| stream.config.name == name).cloned();
-    found.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "there is no such stream".into()))
-}
-
-async fn status(State(daemon): Shared, Path(name): Path<String>) -> Result<Response, Refusal> {
-    Ok(json(&find(&daemon, &name)?.status()))
+async fn status(State(daemon): Shared, Path(name): Path<String>) -> Result<Response, HttpError> {
+    Ok(json(&daemon.stream(&name).ok_or_else(HttpError::no_such_stream)?.status()))
 }
 
 /// A line for each fault.
@@ -98,13 +77,13 @@ struct Change {
     bypass: Option<bool>,
 }
 
-async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> Result<Response, Refusal> {
-    let bad = |why: &dyn std::fmt::Display| Refusal(StatusCode::BAD_REQUEST, why.to_string());
-    let stream = find(&daemon, &name)?;
+async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> Result<Response, HttpError> {
+    let bad = |why: &dyn std::fmt::Display| HttpError(StatusCode::BAD_REQUEST, why.to_string());
+    let stream = daemon.stream(&name).ok_or_else(HttpError::no_such_stream)?;
     let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, BODY_BYTES)).await;
-    let body = body.map_err(|_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive".into()))?;
+    let body = body.map_err(|_| HttpError(StatusCode::REQUEST_TIMEOUT, "the body did not arrive".into()))?;
     let body = body.map_err(|_| {
-        Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("a body holds at most {BODY_BYTES} bytes"))
+        HttpError(StatusCode::PAYLOAD_TOO_LARGE, format!("a body holds at most {BODY_BYTES} bytes"))
     })?;
     let Change { chain, preset, bypass } = serde_json::from_slice(&body).map_err(|error| bad(&error))?;
     let chain = match (&chain, &preset) {
@@ -113,10 +92,10 @@ async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> 
         (None, preset) => preset.as_deref().map(Chain::preset),
     };
     let chain = chain.transpose().map_err(|error| bad(&error))?;
-    // What the stream was configured with is never too dear to go back to.
-    let most = daemon.config.read().max_chain_cost.max(stream.config.settings.chain.cost());
-    if let Some(cost) = chain.as_ref().map(Chain::cost).filter(|&cost| cost > most) {
-        return Err(bad(&format_args!("the chain costs {cost} passes, and max_chain_cost is {most}")));
+    // What the stream was configured with can always be set again.
+    let limit = daemon.config.read().max_chain_cost.max(stream.config.settings.chain.cost());
+    if let Some(cost) = chain.as_ref().map(Chain::cost).filter(|&cost| cost > limit) {
+        return Err(bad(&format_args!("the chain costs {cost} passes, and max_chain_cost is {limit}")));
     }
 
     let mut controls = stream.controls.lock();
@@ -124,9 +103,9 @@ async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> 
         (controls.chain, controls.preset) = (chain.into(), preset);
     }
     controls.bypass = bypass.unwrap_or(controls.bypass);
-    let news =
+    let message =
         format!("{name}: set to {}{}", controls.chain, if controls.bypass { ", bypassed" } else { "" });
     drop(controls);
-    say(news);
+    info!("{message}");
     Ok(json(&stream.status()))
 }

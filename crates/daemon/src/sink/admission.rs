@@ -1,4 +1,4 @@
-//! Which RTSP clients keep their places when a port is full: those that watch.
+//! Limits the RTSP clients of a port. When it is full, those that are playing keep their connections.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,8 +9,9 @@ use gst_rtsp_server::gst_rtsp::{self, RTSPStatusCode};
 use gst_rtsp_server::prelude::*;
 use gst_rtsp_server::{RTSPClient, RTSPFilterResult, RTSPSession, RTSPSessionPool, gio};
 use parking_lot::Mutex;
+use tracing::debug;
 
-use super::MOST_CLIENTS;
+use super::state::MAX_CLIENTS;
 
 /// Clients are asked for a sign of life within this many seconds.
 const KEEP_ALIVE: u32 = 10;
@@ -36,9 +37,9 @@ fn is_alive(session: &RTSPSession) -> bool {
 
 /// A port's clients, the oldest first.
 #[derive(Clone, Default)]
-pub(super) struct Admission(Arc<Mutex<Vec<Connection>>>);
+pub(super) struct AdmissionControl(Arc<Mutex<Vec<Connection>>>);
 
-impl Admission {
+impl AdmissionControl {
     /// Call it as `client` connects. If every place is taken, the oldest client that does not watch is
     /// sent away, which may be this one.
     pub fn admit(&self, client: &RTSPClient) {
@@ -48,6 +49,10 @@ impl Admission {
             glib::MainContext::ref_thread_default().spawn(async move { client.close() });
             return;
         };
+        if let (Ok(local), Ok(peer)) = (socket.local_addr(), socket.peer_addr()) {
+            debug!("rtsp://{local}: {peer} joined");
+            client.connect_closed(move |_| debug!("rtsp://{local}: {peer} left"));
+        }
         let has_played = Arc::<AtomicBool>::default();
         client.connect_play_request({
             let has_played = has_played.clone();
@@ -67,7 +72,7 @@ impl Admission {
 
         let mut connections = self.0.lock();
         connections.push(Connection { client: client.clone(), has_played, socket });
-        if connections.len() > MOST_CLIENTS
+        if connections.len() > MAX_CLIENTS
             && let Some(idle) = connections.iter().position(|connection| !connection.is_watching())
         {
             // Its own thread sees the end, and closes it. An error means that it has ended already.

@@ -2,7 +2,6 @@
 //! that fails is set up again on a thread of its own.
 
 mod admission;
-mod audience;
 mod igtl;
 mod padding;
 mod pipeline;
@@ -10,93 +9,28 @@ mod recording;
 mod retention;
 mod rtsp;
 mod segments;
+mod shared_encoder;
+mod state;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use parking_lot::Mutex;
 pub(super) use rtsp::RtspServers;
 
-use super::Daemon;
-use super::config::{SinkConfig, SinkKind};
-use super::crew::{Crew, Stop};
-use super::frame::{Epoch, Output};
-use super::log::Trouble;
+use self::state::SinkState;
+use crate::config::{SinkConfig, SinkKind};
+use crate::frame::{Epoch, OutputFrame};
+use crate::secrets::redact;
+use crate::threads::{StopToken, ThreadGroup};
+use crate::user_pipeline;
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
 /// A sink that has had no room for any frame for this long is failing.
-const STALLED: Duration = Duration::from_secs(5);
-/// For each port that is listened on.
-const MOST_CLIENTS: usize = 16;
+const STALL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The working end of a sink. Neither method may block.
-trait Intake: Send {
-    /// Returns how many frames were dropped to make room, or for want of it.
-    fn take(&mut self, output: &Arc<Output>, unfiltered: bool) -> u64;
-
-    /// Takes an OpenIGTLink message, if it can carry one.
-    fn pass_on(&mut self, _message: &Arc<Vec<u8>>) {}
-}
-
-/// What a sink's thread shares with the stream that feeds it.
-struct Port {
-    config: SinkConfig,
-    stream: String,
-    epoch: Epoch,
-    /// `None` while there is nothing to send to.
-    intake: Mutex<Option<Box<dyn Intake>>>,
-    dropped: AtomicU64,
-    /// Since when every frame has cost a drop.
-    full_since: Mutex<Option<Instant>>,
-    trouble: Trouble,
-    /// What keeps a recording from holding to its limits. It records all the same.
-    retention: Trouble,
-}
-
-impl Port {
-    fn open(&self, intake: impl Intake + 'static) {
-        *self.intake.lock() = Some(Box::new(intake));
-    }
-
-    fn close(&self) {
-        *self.intake.lock() = None;
-        *self.full_since.lock() = None;
-    }
-
-    /// A sink that has run for a while has got over its last failure.
-    fn has_run_since(&self, started: Instant) {
-        // SRT takes 3 seconds to give up on a call.
-        const SETTLED: Duration = Duration::from_secs(5);
-        if started.elapsed() > SETTLED {
-            self.trouble.clear();
-        }
-    }
-
-    /// Works until the daemon stops or the sink fails.
-    fn serve(self: &Arc<Self>, daemon: &Daemon, stop: &Stop) -> Result<()> {
-        let outcome = match &self.config.kind {
-            SinkKind::Rtsp(rtsp) => daemon.rtsp.serve(rtsp, self, stop),
-            SinkKind::Igtl { address, version } => igtl::serve(*address, *version, self, stop),
-            SinkKind::Recording(recording) => recording::serve(recording, self, stop),
-            SinkKind::Srt { uri, .. } => pipeline::serve(pipeline::srt(uri)?, self, stop),
-            SinkKind::Udp { host, port, local } => {
-                pipeline::serve(pipeline::udp(host, *port, *local)?, self, stop)
-            }
-            SinkKind::Display => pipeline::serve(pipeline::display()?, self, stop),
-            SinkKind::Pipeline(description) => pipeline::serve(
-                vec![super::gst_bin::parse(description, gst::PadDirection::Sink)?],
-                self,
-                stop,
-            ),
-        };
-        self.close();
-        outcome
-    }
-}
-
-pub(super) struct Sink(Arc<Port>);
+pub(super) struct Sink(Arc<SinkState>);
 
 #[derive(serde::Serialize)]
 pub(super) struct SinkStatus {
@@ -112,51 +46,61 @@ impl Sink {
         config: &SinkConfig,
         stream: &str,
         epoch: Epoch,
-        daemon: &Arc<Daemon>,
-        crew: &mut Crew,
+        rtsp: &Arc<RtspServers>,
+        threads: &mut ThreadGroup,
     ) -> Self {
-        let port = Arc::new(Port {
-            config: config.clone(),
-            stream: stream.to_owned(),
-            epoch,
-            intake: Mutex::default(),
-            dropped: AtomicU64::default(),
-            full_since: Mutex::default(),
-            trouble: Trouble::new(format!("{stream}: sink {}", config.kind)),
-            retention: Trouble::new(format!("{stream}: the limits of {}", config.kind)),
-        });
-        let (sink, daemon) = (Self(port.clone()), daemon.clone());
-        crew.spawn("sink", move |stop| {
-            stop.retry(LONGEST_PAUSE, || port.serve(&daemon, stop), |error| port.trouble.report(&error))
+        let state = Arc::new(SinkState::new(config, stream, epoch));
+        let (sink, rtsp) = (Self(state.clone()), rtsp.clone());
+        threads.spawn("sink", move |stop| {
+            stop.retry(MAX_BACKOFF, || serve(&state, &rtsp, stop), |error| state.errors.report(&error))
         });
         sink
     }
 
-    pub fn send(&self, output: &Arc<Output>) {
-        let (port, mut intake) = (&self.0, self.0.intake.lock());
-        let dropped = intake.as_mut().map_or(1, |intake| intake.take(output, port.config.unfiltered));
-        port.dropped.fetch_add(dropped, Ordering::Relaxed);
+    pub fn send(&self, output: &Arc<OutputFrame>) {
+        let (state, mut input) = (&self.0, self.0.input.lock());
+        let dropped = input.as_mut().map_or(1, |input| input.push(output, state.config.unfiltered));
+        state.dropped.fetch_add(dropped, Ordering::Relaxed);
         // An OpenIGTLink sink drops for a slow client, and is none the worse itself.
-        let full = dropped > 0 && !matches!(port.config.kind, SinkKind::Igtl { .. });
-        let mut since = port.full_since.lock();
+        let full = dropped > 0 && !matches!(state.config.kind, SinkKind::Igtl { .. });
+        let mut since = state.full_since.lock();
         *since = full.then(|| since.unwrap_or_else(Instant::now));
     }
 
-    pub fn pass_on(&self, message: &Arc<Vec<u8>>) {
-        if let Some(intake) = self.0.intake.lock().as_mut() {
-            intake.pass_on(message);
+    pub fn forward(&self, message: &Arc<Vec<u8>>) {
+        if let Some(input) = self.0.input.lock().as_mut() {
+            input.forward(message);
         }
     }
 
     pub fn status(&self) -> SinkStatus {
-        let Port { config, dropped, full_since, trouble, retention, .. } = &*self.0;
-        let stalled = full_since.lock().is_some_and(|since| since.elapsed() > STALLED);
+        let SinkState { config, dropped, full_since, errors, retention, .. } = &*self.0;
+        let stalled = full_since.lock().is_some_and(|since| since.elapsed() > STALL_TIMEOUT);
         SinkStatus {
-            sink: super::log::redact(&config.kind),
+            sink: redact(&config.kind),
             unfiltered: config.unfiltered,
             dropped: dropped.load(Ordering::Relaxed),
-            error: trouble.current().or_else(|| stalled.then(|| "it takes no frames".to_owned())),
+            error: errors.current().or_else(|| stalled.then(|| "it takes no frames".to_owned())),
             warning: retention.current(),
         }
     }
+}
+
+/// Works until the daemon stops or the sink fails.
+fn serve(state: &SinkState, rtsp: &RtspServers, stop: &StopToken) -> Result<()> {
+    let outcome = match &state.config.kind {
+        SinkKind::Rtsp(config) => rtsp.serve(config, state, stop),
+        SinkKind::Igtl { address, version } => igtl::serve(*address, *version, state, stop),
+        SinkKind::Recording(recording) => recording::serve(recording, state, stop),
+        SinkKind::Srt { uri, .. } => pipeline::serve(pipeline::srt(uri)?, state, stop),
+        SinkKind::Udp { host, port, local } => {
+            pipeline::serve(pipeline::udp(host, *port, *local)?, state, stop)
+        }
+        SinkKind::Display => pipeline::serve(pipeline::display()?, state, stop),
+        SinkKind::Pipeline(description) => {
+            pipeline::serve(vec![user_pipeline::parse(description, gst::PadDirection::Sink)?], state, stop)
+        }
+    };
+    state.close();
+    outcome
 }

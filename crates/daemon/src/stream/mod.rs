@@ -1,159 +1,70 @@
-//! One stream, on threads of its own: the source's, the filter's, the ticker's, and each sink's.
+//! One stream, on threads of its own: the source's, the filter's, the repeater's, and each sink's.
 //!
-//! The source leaves its newest frame in the feed. The filter takes it when the pacer allows, and
-//! sends it out. The ticker fills the gaps: with the last frame, or with a card once the signal is lost.
+//! The source leaves its newest frame in the mailbox. The filter takes it when the pacer allows, and
+//! the dispatcher sends the result to the sinks. The repeater fills any gap with the last frame, or with
+//! the "no signal" image once the signal is lost.
 
-mod card;
-mod feed;
+mod dispatcher;
 mod filter;
-mod governor;
 mod motion;
-mod outlet;
+mod no_signal;
+mod overload;
 mod pacer;
+mod pool;
+mod repeater;
+mod state;
 mod status;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use despeckle_engine::{Chain, RegionReport, Report};
-pub(super) use feed::Feed;
-use parking_lot::Mutex;
+pub(super) use state::Stream;
 pub(super) use status::Status;
+use tracing::{info, warn};
 
-use self::outlet::Outlet;
-use super::config::StreamConfig;
-use super::crew::Crew;
-use super::frame::{Epoch, Output};
-use super::log::{Trouble, say};
-use super::sink::Sink;
-use super::{Daemon, source};
+use crate::config::StreamConfig;
+use crate::devices::Devices;
+use crate::frame::Epoch;
+use crate::sink::{RtspServers, Sink};
+use crate::source;
+use crate::threads::ThreadGroup;
 
-/// What the console may change.
-#[derive(Clone, PartialEq)]
-pub(super) struct Controls {
-    /// Shared, because the filter takes it for every frame.
-    pub chain: Arc<Chain>,
-    /// The preset that the chain came from, if it did.
-    pub preset: Option<String>,
-    pub bypass: bool,
-}
-
-/// What the filter says of itself.
-struct Effort {
-    overloaded: bool,
-    /// The cap on iterations that overload has brought, if any.
-    iterations: Option<u32>,
-    sigma: Option<f32>,
-    /// In the last frame that was filtered.
-    findings: serde_json::Map<String, serde_json::Value>,
-    /// Frames that were the same as the one before, and were not computed.
-    reused: u64,
-    /// Frames that blanking made all black.
-    blanked: u64,
-    /// Frames that an error kept from being filtered.
-    failed: u64,
-    /// In the last frame, unless it passed the engine by.
-    region: Option<RegionReport>,
-    warning: Option<&'static str>,
-    last_motion: Instant,
-    heartbeat: Instant,
-}
-
-impl Effort {
-    /// Logs a warning when it begins.
-    fn note_region(&mut self, report: Option<&Report>, stream: &str) {
-        let warning = report.and_then(Report::warning);
-        if let Some(warning) = warning.filter(|_| warning != self.warning) {
-            say(format_args!("{stream}: warning: {warning}"));
-        }
-        (self.region, self.warning) = (report.map(|report| report.region), warning);
-    }
-}
-
-pub(super) struct Stream {
-    pub config: StreamConfig,
-    pub controls: Mutex<Controls>,
-    feed: Arc<Feed>,
-    outlet: Mutex<Outlet>,
-    sinks: Vec<Sink>,
-    effort: Mutex<Effort>,
-    trouble: Trouble,
-}
-
-impl Stream {
-    /// What the sinks were last sent.
-    pub fn latest(&self) -> Option<Arc<Output>> {
-        self.outlet.lock().latest.clone()
-    }
-
-    /// The filter's loop passes through every lock that the stream's other threads use.
-    pub fn is_responsive(&self) -> bool {
-        const STUCK: Duration = Duration::from_secs(20);
-        self.effort.lock().heartbeat.elapsed() < STUCK
-    }
-}
-
-pub(super) struct Running {
+pub(super) struct RunningStream {
     pub stream: Arc<Stream>,
-    crew: Crew,
+    threads: ThreadGroup,
 }
 
-impl Running {
-    pub fn start(config: StreamConfig, daemon: &Arc<Daemon>) -> Self {
-        let (mut crew, epoch, name) = (Crew::new(), Epoch::now(), &config.name);
-        say(format_args!("{name}: starting"));
-        let (last_motion, heartbeat) = (epoch.instant, epoch.instant);
-        let stream = Arc::new(Stream {
-            controls: Mutex::new(Controls {
-                chain: Arc::new(config.settings.chain.clone()),
-                preset: config.preset.clone(),
-                bypass: config.bypass,
-            }),
-            feed: Arc::new(Feed::new(name, config.timeout)),
-            outlet: Mutex::new(Outlet::new(config.fps, epoch)),
-            sinks: config
-                .sinks
-                .iter()
-                .map(|sink| Sink::start(sink, name, epoch, daemon, &mut crew))
-                .collect(),
-            effort: Mutex::new(Effort {
-                overloaded: false,
-                iterations: None,
-                sigma: None,
-                findings: Default::default(),
-                reused: 0,
-                blanked: 0,
-                failed: 0,
-                region: None,
-                warning: None,
-                last_motion,
-                heartbeat,
-            }),
-            trouble: Trouble::new(format!("{name}: filter")),
-            config,
+impl RunningStream {
+    pub fn start(config: StreamConfig, devices: &Arc<Devices>, rtsp: &Arc<RtspServers>) -> Self {
+        let (mut threads, epoch, name) = (ThreadGroup::new(), Epoch::now(), &config.name);
+        info!("{name}: starting");
+        let sinks =
+            config.sinks.iter().map(|sink| Sink::start(sink, name, epoch, rtsp, &mut threads)).collect();
+        let stream = Arc::new(Stream::new(config, sinks, epoch));
+        let shared = || (stream.clone(), devices.clone());
+        threads.spawn("source", {
+            let (stream, devices) = shared();
+            move |stop| source::run(&stream.config, &stream.mailbox, &devices, stop)
         });
-        let shared = || (stream.clone(), daemon.clone());
-        crew.spawn("source", {
-            let (stream, daemon) = shared();
-            move |stop| source::run(&stream.config, &stream.feed, &daemon, stop)
+        threads.spawn("filter", {
+            let (stream, devices) = shared();
+            move |stop| filter::run(&stream, &devices, stop)
         });
-        crew.spawn("filter", {
-            let (stream, daemon) = shared();
-            move |stop| filter::run(&stream, &daemon, stop)
-        });
-        crew.spawn("ticker", {
+        threads.spawn("repeater", {
             let stream = stream.clone();
-            move |stop| outlet::tick(&stream, stop)
+            move |stop| repeater::run(&stream, stop)
         });
-        Self { stream, crew }
+        Self { stream, threads }
     }
 }
 
 /// Stops the streams side by side, and waits for them until `deadline`.
-pub(super) fn stop_all(mut streams: Vec<Running>, deadline: Instant) {
-    streams.iter_mut().for_each(|running| running.crew.ask_to_stop());
-    for Running { stream, crew } in streams {
-        let stuck = if crew.wait(deadline) { "" } else { ", without waiting for a stalled source or sink" };
-        say(format_args!("{}: stopped{stuck}", stream.config.name));
+pub(super) fn stop_all(mut streams: Vec<RunningStream>, deadline: Instant) {
+    streams.iter_mut().for_each(|running| running.threads.request_stop());
+    for RunningStream { stream, threads } in streams {
+        match threads.wait(deadline) {
+            true => info!("{}: stopped", stream.config.name),
+            false => warn!("{}: stopped, without waiting for a stalled source or sink", stream.config.name),
+        }
     }
 }

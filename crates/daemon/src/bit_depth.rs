@@ -11,23 +11,20 @@ use despeckle_media::MappedFrame;
 use gst::meta::CustomMeta;
 use gst::prelude::*;
 use gst_video::prelude::*;
-use gst_video::{VideoFormat, VideoInfo};
-
-use super::frame::LiveFrame;
+use gst_video::{VideoFormat, VideoFrameRef, VideoInfo};
 
 /// Carries a frame's range through a pipeline.
 const META: &str = "DespeckleRangeMeta";
 
-pub(super) fn is_deep(format: VideoFormat) -> bool {
+pub(super) fn is_16_bit(format: VideoFormat) -> bool {
     gst_video::VideoFormatInfo::from_format(format).depth()[0] == 16
 }
 
 /// The values that a 16-bit frame uses. Colour goes by whole bits, so that its hues stay.
-pub(super) fn used_range(frame: &LiveFrame) -> Result<Range> {
-    let mapped = frame.map()?;
-    let (stride, format) = describe(&mapped)?;
-    let plane = Plane::new(mapped.plane_data(0)?, stride, format)?;
-    if frame.info.is_gray() {
+pub(super) fn used_range(frame: &VideoFrameRef<&gst::BufferRef>) -> Result<Range> {
+    let (stride, format) = describe(frame)?;
+    let plane = Plane::new(frame.plane_data(0)?, stride, format)?;
+    if frame.info().is_gray() {
         return Ok(plane.used_range());
     }
     let pixels = plane.rows().flat_map(|row| row.as_chunks::<8>().0);
@@ -83,9 +80,9 @@ fn stretch_for(converter: &gst::Element, buffer: &mut gst::Buffer) -> Result<()>
     let Some(range) = marked(buffer) else { return Ok(()) };
     let info = |pad| VideoInfo::from_caps(converter.static_pad(pad)?.current_caps()?.as_ref()).ok();
     let Some((from, to)) = info("sink").zip(info("src")) else { return Ok(()) };
-    if is_deep(from.format())
+    if is_16_bit(from.format())
         && despeckle_engine::native_formats().contains(&from.format())
-        && !is_deep(to.format())
+        && !is_16_bit(to.format())
     {
         let mut pixels = media::map(buffer.copy_deep().context("a frame cannot be copied")?, &from)?;
         stretch(&mut pixels, range)?;

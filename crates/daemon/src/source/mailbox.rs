@@ -1,49 +1,62 @@
-//! The hand-over from a source to its filter: the newest frame, and whether there is a signal.
+//! The hand-over from a source to its filter. It holds one frame, which a newer one replaces, and
+//! tracks the source's rate and whether there is a signal.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use despeckle_engine::Format;
 use despeckle_engine::frame::Rect;
 use despeckle_media::as_f64;
+use gst_video::VideoInfo;
 use parking_lot::{Condvar, Mutex};
+use tracing::debug;
 
-use super::pacer::SourceRate;
-use crate::crew::Lately;
+use crate::error_state::{ErrorState, Failure};
 use crate::frame::LiveFrame;
-use crate::log::Trouble;
 
 /// How long a source may take over its first frame before the signal counts as lost.
-const STARTING: Duration = Duration::from_secs(3);
-/// The rate is measured over spans of at least this.
-const RATE_SPAN: Duration = Duration::from_secs(1);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(3);
+/// The rate is measured over windows of at least this.
+const RATE_WINDOW: Duration = Duration::from_secs(1);
 /// Messages that may wait beside the frame.
-const MOST_MESSAGES: usize = 256;
-pub(super) const SILENT: &str = "no frames are coming";
+const MAX_MESSAGES: usize = 256;
+pub(crate) const NO_FRAMES: &str = "no frames are coming";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Signal {
+pub(crate) enum Signal {
     Starting,
     Present,
     Lost,
 }
 
-pub(super) struct Arrival {
-    pub frame: LiveFrame,
-    pub time: Instant,
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SourceRate {
+    pub stated: Option<gst::Fraction>,
+    pub measured: Option<f64>,
 }
 
-pub(crate) struct Feed {
+impl SourceRate {
+    pub fn actual(self) -> Option<f64> {
+        self.measured.or(self.stated.map(as_f64))
+    }
+}
+
+pub(crate) struct Mailbox {
     inner: Mutex<Inner>,
     changed: Condvar,
+    name: String,
     timeout: Duration,
-    pub trouble: Trouble,
+    pub errors: ErrorState,
     /// Where a file says that tissue is shown. They are set before its first frame.
     pub scan_areas: Mutex<Vec<Rect>>,
 }
 
 struct Inner {
-    newest: Option<Arrival>,
+    /// With the time that it arrived.
+    newest: Option<(LiveFrame, Instant)>,
+    /// The format of the last frame since the source was opened.
+    format: Option<Arc<VideoInfo>>,
     /// OpenIGTLink messages to pass on.
     messages: Vec<Vec<u8>>,
     /// When the signal will be lost unless a frame comes.
@@ -51,39 +64,48 @@ struct Inner {
     frames: u64,
     dropped: u64,
     rate: SourceRate,
-    /// When the present span of the rate's measurement began, and the count of frames then.
+    /// When the present window of the rate's measurement began, and the count of frames then.
     span: (Instant, u64),
 }
 
-impl Feed {
-    pub(super) fn new(name: &str, timeout: Duration) -> Self {
+impl Mailbox {
+    pub fn new(name: &str, timeout: Duration) -> Self {
         let now = Instant::now();
-        let (expiry, rate) = (now + STARTING.max(timeout), SourceRate::default());
-        let inner =
-            Inner { newest: None, messages: Vec::new(), expiry, frames: 0, dropped: 0, rate, span: (now, 0) };
+        let (expiry, rate) = (now + STARTUP_TIMEOUT.max(timeout), SourceRate::default());
+        let inner = Inner {
+            newest: None,
+            format: None,
+            messages: Vec::new(),
+            expiry,
+            frames: 0,
+            dropped: 0,
+            rate,
+            span: (now, 0),
+        };
         Self {
             inner: Mutex::new(inner),
             changed: Condvar::new(),
+            name: name.to_owned(),
             timeout,
             scan_areas: Mutex::default(),
-            trouble: Trouble::new(format!("{name}: source")),
+            errors: ErrorState::new(format!("{name}: source")),
         }
     }
 
     /// Takes the place of any frame that is still waiting. A malformed frame is an error.
-    pub fn offer(&self, frame: LiveFrame) -> Result<()> {
+    pub fn put(&self, frame: LiveFrame) -> Result<()> {
         let time = Instant::now();
         Format::try_from(&*frame.info)?;
         let (found, needed) = (frame.buffer.size(), frame.info.size());
         ensure!(found >= needed, "a frame has {found} bytes, where its format needs {needed}");
-        self.trouble.clear();
+        self.errors.clear();
 
         let mut inner = self.inner.lock();
         inner.frames += 1;
         inner.rate.stated = Some(frame.info.fps()).filter(|fps| fps.numer() > 0 && as_f64(*fps) <= 1000.0);
         if inner.frames == 1 || time >= inner.expiry {
             (inner.span, inner.rate.measured) = ((time, inner.frames), None);
-        } else if time - inner.span.0 >= RATE_SPAN {
+        } else if time - inner.span.0 >= RATE_WINDOW {
             inner.rate.measured =
                 Some((inner.frames - inner.span.1) as f64 / (time - inner.span.0).as_secs_f64());
             inner.span = (time, inner.frames);
@@ -91,10 +113,15 @@ impl Feed {
         // A slow source is not a lost one.
         let periods = inner.rate.stated.map(|fps| Duration::from_secs_f64((3.0 / as_f64(fps)).min(60.0)));
         inner.expiry = time + self.timeout.max(periods.unwrap_or_default());
-        let replaced = inner.newest.replace(Arrival { frame, time });
+        let info = frame.info.clone();
+        let is_new_format = inner.format.replace(info.clone()).is_none_or(|last| last != info);
+        let replaced = inner.newest.replace((frame, time));
         inner.dropped += u64::from(replaced.is_some());
         drop(inner);
         self.changed.notify_one();
+        if is_new_format && let Ok(caps) = info.to_caps() {
+            debug!("{}: the source delivers {caps}", self.name);
+        }
         Ok(())
     }
 
@@ -107,9 +134,9 @@ impl Feed {
     }
 
     /// Queues an OpenIGTLink message for the sinks.
-    pub fn pass_on(&self, message: Vec<u8>) {
+    pub fn forward(&self, message: Vec<u8>) {
         let mut inner = self.inner.lock();
-        if inner.messages.len() == MOST_MESSAGES {
+        if inner.messages.len() == MAX_MESSAGES {
             inner.messages.remove(0);
         }
         inner.messages.push(message);
@@ -117,9 +144,11 @@ impl Feed {
     }
 
     /// The source has failed, so the signal is lost at once.
-    pub fn fail(&self, error: &anyhow::Error) -> Lately {
-        self.inner.lock().expiry = Instant::now();
-        self.trouble.report(error)
+    pub fn fail(&self, error: &anyhow::Error) -> Failure {
+        let mut inner = self.inner.lock();
+        (inner.expiry, inner.format) = (Instant::now(), None);
+        drop(inner);
+        self.errors.report(error)
     }
 
     /// An error if the source, opened at `opened`, has been silent so long that it should be opened again.
@@ -131,12 +160,12 @@ impl Feed {
         let has_delivered = inner.frames > 0 && inner.expiry > opened;
         let limit =
             if has_delivered { inner.expiry + AFTER_LOSS } else { opened + FIRST_FRAME.max(self.timeout) };
-        ensure!(Instant::now() < limit, SILENT);
+        ensure!(Instant::now() < limit, NO_FRAMES);
         Ok(())
     }
 
     /// Waits until there is a message, or a frame and the time is `earliest`, or the time is `latest`.
-    pub(super) fn take(&self, earliest: Instant, latest: Instant) -> (Vec<Vec<u8>>, Option<Arrival>) {
+    pub fn take(&self, earliest: Instant, latest: Instant) -> (Vec<Vec<u8>>, Option<(LiveFrame, Instant)>) {
         let mut inner = self.inner.lock();
         loop {
             let now = Instant::now();
@@ -149,7 +178,7 @@ impl Feed {
         }
     }
 
-    pub(super) fn signal(&self) -> Signal {
+    pub fn signal(&self) -> Signal {
         let inner = self.inner.lock();
         match inner.frames {
             _ if Instant::now() >= inner.expiry => Signal::Lost,
@@ -158,12 +187,12 @@ impl Feed {
         }
     }
 
-    pub(super) fn rate(&self) -> SourceRate {
+    pub fn rate(&self) -> SourceRate {
         self.inner.lock().rate
     }
 
     /// Frames that came in, and those of them that a newer one replaced.
-    pub(super) fn counts(&self) -> (u64, u64) {
+    pub fn counts(&self) -> (u64, u64) {
         let inner = self.inner.lock();
         (inner.frames, inner.dropped)
     }

@@ -1,0 +1,73 @@
+//! What every kind of sink has in common.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tracing::debug;
+
+use crate::config::SinkConfig;
+use crate::error_state::ErrorState;
+use crate::frame::{Epoch, OutputFrame};
+
+/// For each port that is listened on.
+pub(super) const MAX_CLIENTS: usize = 16;
+
+/// Where a stream puts frames for a sink. Neither method may block.
+pub(super) trait SinkInput: Send {
+    /// Returns how many frames were dropped to make room, or for want of it.
+    fn push(&mut self, output: &Arc<OutputFrame>, unfiltered: bool) -> u64;
+
+    /// Takes an OpenIGTLink message, if it can carry one.
+    fn forward(&mut self, _message: &Arc<Vec<u8>>) {}
+}
+
+/// What a sink's thread shares with the stream that feeds it.
+pub(super) struct SinkState {
+    pub config: SinkConfig,
+    pub stream: String,
+    pub epoch: Epoch,
+    /// `None` while there is nothing to send to.
+    pub input: Mutex<Option<Box<dyn SinkInput>>>,
+    pub dropped: AtomicU64,
+    /// Since when every frame has cost a drop.
+    pub full_since: Mutex<Option<Instant>>,
+    pub errors: ErrorState,
+    /// What keeps a recording from holding to its limits. It records all the same.
+    pub retention: ErrorState,
+}
+
+impl SinkState {
+    pub fn new(config: &SinkConfig, stream: &str, epoch: Epoch) -> Self {
+        Self {
+            config: config.clone(),
+            stream: stream.to_owned(),
+            epoch,
+            input: Mutex::default(),
+            dropped: AtomicU64::default(),
+            full_since: Mutex::default(),
+            errors: ErrorState::new(format!("{stream}: sink {}", config.kind)),
+            retention: ErrorState::new(format!("{stream}: the limits of {}", config.kind)),
+        }
+    }
+
+    pub fn open(&self, input: impl SinkInput + 'static) {
+        *self.input.lock() = Some(Box::new(input));
+        debug!("{}: sink {} is open", self.stream, self.config.kind);
+    }
+
+    pub fn close(&self) {
+        *self.input.lock() = None;
+        *self.full_since.lock() = None;
+    }
+
+    /// A sink that has run for a while has got over its last failure.
+    pub fn clear_error_if_stable(&self, started: Instant) {
+        // SRT takes 3 seconds to give up on a call.
+        const STABLE_AFTER: Duration = Duration::from_secs(5);
+        if started.elapsed() > STABLE_AFTER {
+            self.errors.clear();
+        }
+    }
+}
