@@ -55,7 +55,7 @@ def switching(source: Path) -> float:
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("clips", type=Path, nargs="+")
-    print("| clip | `auto` over `full` | first survey, ms | with marks, ms | switching |")
+    print("| clip | `auto` over `full` | first detection, ms | with marks, ms | switching |")
     print("| --- " * 5 + "|")
     for clip in cli.parse_args().clips:
         with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:

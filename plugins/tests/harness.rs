@@ -298,7 +298,7 @@ fn findings_are_posted_with_their_frames_timestamp() {
 }
 
 #[test]
-fn a_bad_property_is_a_bus_error() {
+fn a_bad_property_fails_the_start() {
     for (properties, words) in [
         ("chain=vt", "did you mean 'tv'"),
         ("preset=nice", "unknown preset"),
@@ -316,14 +316,23 @@ fn a_bad_property_is_a_bus_error() {
         assert!(element.set_state(gst::State::Paused).is_ok(), "{properties}");
         element.set_state(gst::State::Null).unwrap();
     }
+}
 
-    let mut rig = Rig::new("chain=tv:sigma=1");
-    rig.element.set_property("chain", "tv:sigma=99");
-    assert!(error_on(&rig.bus).contains("0 to 50"));
-    assert!(
-        bytes(&rig.harness.push_and_pull(rig.frame(0)).unwrap())
-            == rig.filtered(&rig.frame(0), "tv:sigma=1", "full")
-    );
+#[test]
+fn a_bad_property_while_playing_warns_and_changes_nothing() {
+    let mut rig = Rig::new("chain=tv:sigma=1 region=full");
+    for (name, value, words) in
+        [("chain", "tv:sigma=99", "0 to 50"), ("region", "500,0,1,1", "outside the picture")]
+    {
+        rig.element.set_property(name, value);
+        let filtered = rig.harness.push_and_pull(rig.frame(0)).unwrap();
+        assert!(bytes(&filtered) == rig.filtered(&rig.frame(0), "tv:sigma=1", "full"));
+        let message = rig.bus.pop_filtered(&[gst::MessageType::Warning, gst::MessageType::Error]).unwrap();
+        assert!(
+            matches!(message.view(), gst::MessageView::Warning(it) if it.error().message().contains(words))
+        );
+    }
+    assert_eq!(rig.element.property::<String>("region"), "full");
 }
 
 #[test]
@@ -331,7 +340,7 @@ fn a_bad_frame_is_a_bus_error() {
     let mut rig = Rig::new("");
     assert_eq!(rig.harness.push(gst::Buffer::from_mut_slice([0; 100])), Err(gst::FlowError::Error));
     assert!(error_on(&rig.bus).contains("100 bytes"));
-    rig.element.set_property("region", "500,0,1,1");
+    let mut rig = Rig::new("region=500,0,1,1");
     assert_eq!(rig.harness.push(rig.frame(0)), Err(gst::FlowError::Error));
     assert!(error_on(&rig.bus).contains("outside the picture"));
     for (fields, words) in

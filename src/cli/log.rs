@@ -41,9 +41,9 @@ impl LogLevel {
 }
 
 /// Starts the log, even if it returns an error. It starts no thread, so the process may still fork.
-pub(super) fn start(option: Option<LogLevel>) -> Result<()> {
+pub(super) fn start(option: Option<LogLevel>, is_daemon: bool) -> Result<()> {
     let level = option.map_or_else(LogLevel::from_environment, Ok);
-    let format = LineFormat { with_priority: stderr_is_journal() };
+    let format = LineFormat { with_priority: stderr_is_journal(), is_daemon };
     let subscriber = subscriber(level.as_ref().copied().unwrap_or_default(), format, std::io::stderr);
     tracing::subscriber::set_global_default(subscriber)?;
     Ok(level.map(drop)?)
@@ -79,6 +79,8 @@ fn stderr_is_journal() -> bool {
 struct LineFormat {
     /// Whether a line starts with its syslog priority, as in `<4>`.
     with_priority: bool,
+    /// Only the daemon takes pipelines. Elsewhere, text such as `key=1.png` is a name unless it is in a URI.
+    is_daemon: bool,
 }
 
 impl<S, N> FormatEvent<S, N> for LineFormat
@@ -107,7 +109,10 @@ where
             _ => String::new(),
         };
         context.format_fields(Writer::new(&mut text), event)?;
-        writeln!(line, "despeckle: {}", redact(text).replace(char::is_control, " "))
+        if self.is_daemon || text.contains("://") {
+            text = redact(text);
+        }
+        writeln!(line, "despeckle: {}", text.replace(char::is_control, " "))
     }
 }
 
@@ -115,9 +120,9 @@ where
 mod tests {
     use super::*;
 
-    fn logged(level: LogLevel, with_priority: bool) -> String {
+    fn logged(level: LogLevel, with_priority: bool, is_daemon: bool) -> String {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let subscriber = subscriber(level, LineFormat { with_priority }, file.reopen().unwrap());
+        let subscriber = subscriber(level, LineFormat { with_priority, is_daemon }, file.reopen().unwrap());
         tracing::subscriber::with_default(subscriber, || {
             tracing::error!("rtsp://me:hunter@host/a\nis down");
             tracing::info!(passphrase = "hunter", "calling");
@@ -135,9 +140,11 @@ mod tests {
             "despeckle: debug: found\n",
             "despeckle: debug: other: srt://host?passphrase=***\n",
         ];
-        assert_eq!(logged(LogLevel::Debug, false), lines.concat());
-        assert_eq!(logged(LogLevel::Info, false), lines[..2].concat());
-        assert_eq!(logged(LogLevel::Warn, false), lines[0]);
-        assert_eq!(logged(LogLevel::Info, true), format!("<3>{}<6>{}", lines[0], lines[1]));
+        assert_eq!(logged(LogLevel::Debug, false, true), lines.concat());
+        assert_eq!(logged(LogLevel::Info, false, true), lines[..2].concat());
+        assert_eq!(logged(LogLevel::Warn, false, true), lines[0]);
+        assert_eq!(logged(LogLevel::Info, true, true), format!("<3>{}<6>{}", lines[0], lines[1]));
+        let command = logged(LogLevel::Info, false, false);
+        assert!(command.starts_with(lines[0]) && command.ends_with("passphrase=\"hunter\"\n"), "{command}");
     }
 }

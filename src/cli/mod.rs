@@ -77,10 +77,11 @@ enum Command {
 /// Runs the command that the arguments name.
 pub(crate) fn main() -> ExitCode {
     let Cli { log_level, command } = Cli::parse();
-    let error = match log::start(log_level).and_then(|()| supervise(command)) {
-        Ok(code) => return code,
-        Err(error) => error,
-    };
+    let error =
+        match log::start(log_level, matches!(command, Command::Serve(_))).and_then(|()| supervise(command)) {
+            Ok(code) => return code,
+            Err(error) => error,
+        };
     if error
         .downcast_ref::<std::io::Error>()
         .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)

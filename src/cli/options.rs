@@ -24,7 +24,7 @@ impl DeviceOption {
     pub fn open(&self) -> Result<Lanes> {
         let lanes = Lanes::open(&self.choice()?)?;
         if let Some(why) = lanes.notice() {
-            super::note(why);
+            tracing::warn!("{why}");
         }
         Ok(lanes)
     }
@@ -37,7 +37,7 @@ pub(super) fn with_fallback<T>(lanes: &Lanes, mut work: impl FnMut(&Lanes) -> Re
         let Some(cpu) = error.downcast_ref().and_then(|error| lanes.stand_in(error)) else {
             return Err(error);
         };
-        super::note(format_args!("{}, so the CPU is used", super::explain(&error)));
+        tracing::warn!("{}, so the CPU is used", super::explain(&error));
         work(&cpu)
     })
 }

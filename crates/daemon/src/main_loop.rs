@@ -57,7 +57,7 @@ impl StreamManager {
         let (new, old) = (load()?, self.daemon.config.read().clone());
         anyhow::ensure!(
             (new.listen, &new.device) == (old.listen, &old.device),
-            "a new listen or device needs a restart"
+            "a new listen, device or threads needs a restart"
         );
         self.apply(new);
         Ok(())
@@ -91,11 +91,10 @@ pub fn run(
     let listener = std::net::TcpListener::bind(config.listen)
         .with_context(|| format!("cannot listen on {}", config.listen))?;
     let lanes = Lanes::open(&config.device)?;
-    match lanes.fallback() {
-        Some(why) => warn!("{why}"),
-        None => info!("running on {lanes}"),
+    if lanes.fallback().is_none() {
+        info!("running on {lanes}");
     }
-    if let Some(why) = lanes.left_out() {
+    if let Some(why) = lanes.notice() {
         warn!("{why}");
     }
     if let Some(Fault { lane, frames }) = fault {

@@ -3,6 +3,7 @@
 //! Programs use this through the package `despeckle`, which exports the stable part. The modules are
 //! public for the project's other crates, and each imports only from those before it.
 
+#[warn(missing_docs)]
 mod error;
 
 pub mod frame;
@@ -25,6 +26,7 @@ mod backend;
 
 mod strips;
 
+#[warn(missing_docs)]
 mod engine;
 
 pub use chain::{Chain, Preset};

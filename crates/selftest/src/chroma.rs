@@ -85,7 +85,8 @@ pub(super) fn check(lanes: &Lanes) -> Result<String> {
     let [width, height] = SIZE;
     let disc = (0..width * height)
         .map(|at| (at % width).abs_diff(70).pow(2) + (at / width).abs_diff(44).pow(2) < 1800);
-    let regions = [Region::full(), "7,5,115,79".parse()?, Region::mask("disc", width, disc.collect())];
+    let regions =
+        [Region::full(), "7,5,115,79".parse()?, Region::from_mask(width, height, Vec::from_iter(disc))?];
     let (mut engine, mut random) = (Engine::new(lanes, Settings::default()), ChaCha8Rng::seed_from_u64(0));
     let (mut cases, mut worst) = (0, 0.0_f64);
     for ((name, layout, range, planes), region, interlaced) in iproduct!(FORMATS, regions, [false, true]) {

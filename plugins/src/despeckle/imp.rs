@@ -12,7 +12,7 @@ use gst::subclass::prelude::*;
 use gst::{FlowError, FlowSuccess, glib};
 use parking_lot::Mutex;
 
-use super::settings::Settings;
+use super::settings::{Change, Settings};
 use super::state::{Finished, State};
 use super::stats::Stats;
 use super::{allocation, results};
@@ -37,7 +37,7 @@ impl Despeckle {
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let checked = {
             let settings = self.settings.lock();
-            settings.check().map(|()| settings.device.clone())
+            settings.check().map(|()| settings.device())
         };
         let device = checked.map_err(|fault| gst::error_msg!(gst::LibraryError::Settings, ("{fault}")))?;
         let lanes = Lanes::open(&device).map_err(|error| message_for(&error))?;
@@ -76,12 +76,18 @@ impl Despeckle {
         })
     }
 
+    fn warn_of_refusal(&self, fault: &str) {
+        gst::element_imp_warning!(self, gst::LibraryError::Settings, ("{fault}; the old value stays"));
+    }
+
     fn chain(&self, buffer: gst::Buffer) -> Result<FlowSuccess, FlowError> {
-        let (bypass, blanks) = self.with_state(|state| {
-            let settings = self.settings.lock();
-            state.follow(&settings);
-            Ok((settings.bypass, settings.engine.blank_outside))
+        let (followed, bypass, blanks) = self.with_state(|state| {
+            let mut settings = self.settings.lock();
+            Ok((state.follow(&mut settings), settings.bypass, settings.engine.blank_outside))
         })?;
+        if let Err(misfit) = followed {
+            self.warn_of_refusal(&format!("bad region: {misfit}"));
+        }
         if bypass {
             self.push_finished(true)?;
             let buffer = if blanks { self.with_state(|state| state.blacken(buffer))? } else { buffer };
@@ -247,9 +253,10 @@ impl ObjectImpl for Despeckle {
                 ("{name} applies from the next start")
             );
         }
-        let outcome = self.settings.lock().set(name, value, running);
+        let change = Change::parse(name, value);
+        let outcome = self.settings.lock().set(name, change, running);
         if let Err(fault) = outcome {
-            gst::element_imp_error!(self, gst::LibraryError::Settings, ("{fault}"));
+            self.warn_of_refusal(&fault);
         }
     }
 

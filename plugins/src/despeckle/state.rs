@@ -9,13 +9,13 @@ use gst_video::{VideoFrame, VideoInfo};
 
 use super::settings::Settings;
 
-/// A frame on its way through the engine.
-struct Flight {
+/// A frame, and when it reached the element.
+struct TimedFrame {
     frame: VideoFrame<Writable>,
     arrived: Instant,
 }
 
-impl Frame for Flight {
+impl Frame for TimedFrame {
     fn picture(&mut self) -> Result<Picture<'_>, Error> {
         self.frame.picture()
     }
@@ -27,14 +27,14 @@ pub(super) struct Finished {
     pub arrived: Instant,
 }
 
-impl From<(Flight, Report)> for Finished {
-    fn from((Flight { frame, arrived }, report): (Flight, Report)) -> Self {
+impl From<(TimedFrame, Report)> for Finished {
+    fn from((TimedFrame { frame, arrived }, report): (TimedFrame, Report)) -> Self {
         Self { buffer: frame.into_buffer(), report, arrived }
     }
 }
 
 pub(super) struct State {
-    engine: Engine<Flight>,
+    engine: Engine<TimedFrame>,
     pub lanes: Lanes,
     pub frames_in_flight: u32,
     /// What the engine has, and its revision.
@@ -64,14 +64,23 @@ impl State {
         }
     }
 
-    pub fn follow(&mut self, settings: &Settings) {
+    /// Takes on what has changed. A new region that does not fit the frames is put back, and is the error.
+    pub fn follow(&mut self, settings: &mut Settings) -> Result<(), Error> {
+        let mut outcome = Ok(());
         if std::mem::replace(&mut self.revision, settings.revision) != settings.revision {
+            let (region, old) = (&mut settings.engine.region, &self.settings.region);
+            if let Some(format) = self.info.as_ref().and_then(|info| Format::try_from(info).ok())
+                && old.check_fits(format).is_ok()
+            {
+                outcome = region.check_fits(format).inspect_err(|_| *region = old.clone());
+            }
             self.settings = settings.engine.clone();
             self.engine.set(self.settings.clone());
         }
         if settings.bypass {
             self.engine.forget();
         }
+        outcome
     }
 
     /// Returns the latency that the frames in flight add in this format.
@@ -114,13 +123,14 @@ impl State {
     }
 
     fn submit(&mut self, buffer: gst::Buffer) -> Result<Option<Finished>, Error> {
-        let mut flight = Flight { arrived: Instant::now(), frame: self.map(buffer)? };
+        let mut frame = TimedFrame { arrived: Instant::now(), frame: self.map(buffer)? };
         if self.frames_in_flight > 1 {
-            return self.engine.push(flight).map(|()| None);
+            self.engine.push(frame)?;
+            return Ok(None);
         }
-        let report = self.engine.process(flight.picture()?)?;
+        let report = self.engine.process(frame.picture()?)?;
         self.copies = None;
-        Ok(Some((flight, report).into()))
+        Ok(Some((frame, report).into()))
     }
 
     /// The oldest frame in flight. Unless `draining`, only if it is done or the engine is full.

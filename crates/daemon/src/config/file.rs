@@ -1,5 +1,7 @@
 //! The shape of the TOML file. `docs/daemon.md` says what each key means.
 
+use std::num::NonZeroUsize;
+
 use despeckle_engine::Error;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, MapAccess};
@@ -14,6 +16,7 @@ pub(super) struct File {
     pub version: Option<Spanned<u32>>,
     pub listen: Option<Spanned<String>>,
     pub device: Option<Spanned<String>>,
+    pub threads: Option<NonZeroUsize>,
     pub secret: Option<Spanned<String>>,
     #[serde(default)]
     pub allowed_hosts: Vec<String>,
@@ -112,9 +115,10 @@ pub(super) fn parse(text: &str) -> Result<File, ConfigError> {
         // Serde says: unknown field `x`, expected one of `a`, `b`.
         let mut quoted = original.split('`').skip(1).step_by(2);
         let message = match quoted.next() {
-            Some(key @ ("version" | "listen" | "device" | "secret" | "allowed_hosts" | "max_chain_cost"))
-                if original.starts_with("unknown field") =>
-            {
+            Some(
+                key @ ("version" | "listen" | "device" | "threads" | "secret" | "allowed_hosts"
+                | "max_chain_cost"),
+            ) if original.starts_with("unknown field") => {
                 format!("'{key}' belongs above the first [[stream]]")
             }
             Some(key) if original.starts_with("unknown field") => {

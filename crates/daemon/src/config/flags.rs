@@ -1,5 +1,6 @@
 //! The flags of `despeckle serve`, which stand for keys of the file.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use toml::Spanned;
@@ -19,6 +20,9 @@ pub struct Flags {
     /// auto (the best GPUs, else the CPU), cpu, cuda, or lanes such as cuda:0,cuda:1 [default: auto]
     #[arg(long)]
     device: Option<String>,
+    /// How many threads filter on the CPU [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
     /// Where the relative paths of recordings start [default: the folder of --config]
     #[arg(long, value_name = "FOLDER")]
     pub(super) recording_dir: Option<PathBuf>,
@@ -79,6 +83,7 @@ impl Flags {
         {
             *key = flag.clone().map(placed).or(key.take());
         }
+        file.threads = self.threads.or(file.threads);
         file.stream.extend(with_stream.then(|| self.stream.to_table()));
     }
 }

@@ -145,7 +145,10 @@ impl Config {
             streams.push(StreamConfig::interpret(raw, folder, sinks)?);
         }
         Ok(Self {
-            device: optional(&raw.device, |device| Ok(device.parse()?))?.unwrap_or_default(),
+            device: optional(&raw.device, |device| Ok(device.parse::<DeviceChoice>()?))?
+                .unwrap_or_default()
+                .with_threads(raw.threads)
+                .with_pinned_threads(),
             allowed_hosts: raw.allowed_hosts.clone(),
             max_chain_cost: raw.max_chain_cost.unwrap_or(DEFAULT_MAX_CHAIN_COST),
             listen,

@@ -30,7 +30,7 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
         .route("/", file("text/html; charset=utf-8", include_str!("console/index.html")))
         .route("/console.css", file("text/css", &STYLE))
         .route("/console.js", file("text/javascript", include_str!("console/console.js")))
-        .route("/api/stages", get(async || json(&despeckle_engine::stage::catalogue::as_json())))
+        .route("/api/stages", get(async || json(&despeckle_engine::chain::catalogue::as_json())))
         .route("/api/streams", get(async |State(daemon): Shared| json(&statuses(&daemon))))
         .route("/api/streams/{name}", get(status).patch(change))
         .route("/api/streams/{name}/preview.jpg", get(preview::preview))

@@ -95,7 +95,7 @@ impl<'a> Filter<'a> {
         };
         let wanted = chain.most_iterations();
         let Settings { draw_region, blank_outside, .. } = stream.config.settings;
-        let outcome = if bypass || chain.0.is_empty() && !draw_region && !blank_outside {
+        let outcome = if bypass || chain.steps().is_empty() && !draw_region && !blank_outside {
             self.engine.forget();
             Ok(None)
         } else {

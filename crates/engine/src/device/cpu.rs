@@ -139,3 +139,29 @@ impl std::iter::Sum for Total {
         totals.fold(Self::default(), |sum, total| sum + total)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::{Device, DeviceChoice, Lanes};
+
+    fn open(choice: DeviceChoice, threads: usize) -> Arc<Pool> {
+        let lanes = Lanes::open(&choice.with_threads(threads.try_into().ok())).unwrap();
+        if let Device::Cpu(cpu) = lanes.first() { cpu.pool.clone() } else { panic!("it is a GPU") }
+    }
+
+    #[test]
+    fn lanes_of_one_choice_share_the_threads_that_it_asks_for() {
+        let [first, second, other] = [3, 3, 5].map(|threads| open(DeviceChoice::cpu(), threads));
+        assert!(Arc::ptr_eq(&first, &second));
+        assert_eq!([first, other].map(|pool| pool.threads.current_num_threads()), [3, 5]);
+    }
+
+    #[test]
+    fn threads_are_pinned_only_when_that_is_asked_for() {
+        let allowed = || core_affinity::get_core_ids().unwrap().len();
+        let (cores, choice) = (allowed(), DeviceChoice::cpu());
+        assert_eq!(open(choice.clone(), cores).threads.install(allowed), cores);
+        assert_eq!(open(choice.with_pinned_threads(), cores).threads.install(allowed), 1);
+    }
+}

@@ -132,7 +132,7 @@ impl<'a> Picture<'a> {
     }
 
     /// Adds planes of chroma, each with its stride. Without a second, the first holds both components.
-    pub(super) fn with_planes(
+    pub fn with_planes(
         self,
         shift: [u32; 2],
         first: (&'a mut [u8], usize),
@@ -154,6 +154,7 @@ impl<'a> Picture<'a> {
     }
 
     /// The shifts from a pixel's column and row to those of its chroma. `None` for grey.
+    #[doc(hidden)]
     pub fn chroma_shift(&self) -> Option<[u32; 2]> {
         let layout = self.plane.format().layout;
         let packed = layout.packed_chroma().map(|(_, shift)| [shift, 0]);

@@ -25,10 +25,14 @@ impl Sample {
 /// The samples of one pixel, and which of them make up its luma.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Layout {
+    #[doc(hidden)]
     pub sample: Sample,
+    #[doc(hidden)]
     pub bits: u32,
+    #[doc(hidden)]
     pub per_pixel: usize,
     /// Each sample's share of luma. A sample with none is never written.
+    #[doc(hidden)]
     pub weights: [f32; 4],
 }
 
@@ -51,6 +55,7 @@ impl Layout {
     pub const BGRA: Self = Self::rgb(Sample::U8, 4, [2, 1, 0]);
     pub(crate) const FLOAT: Self = Self::luma(Sample::F32, 1, 0);
 
+    #[doc(hidden)]
     pub const fn luma(sample: Sample, per_pixel: usize, at: usize) -> Self {
         let mut weights = [0.0; 4];
         weights[at] = 1.0;
@@ -58,6 +63,7 @@ impl Layout {
     }
 
     /// BT.601 in 65536ths. They sum to exactly 1, so the luma of a grey pixel is that grey.
+    #[doc(hidden)]
     pub const fn rgb(sample: Sample, per_pixel: usize, [r, g, b]: [usize; 3]) -> Self {
         let mut layout = Self::luma(sample, per_pixel, r);
         layout.weights[r] = 19_595.0 / 65_536.0;
@@ -66,6 +72,7 @@ impl Layout {
         layout
     }
 
+    #[doc(hidden)]
     pub const fn pixel_bytes(self) -> usize {
         self.per_pixel * self.sample.bytes()
     }
@@ -91,6 +98,7 @@ pub enum Range {
 
 impl Range {
     /// The smallest explicit range that covers both. Any other kind of range gives way.
+    #[doc(hidden)]
     pub fn union(self, other: Self) -> Self {
         match (self, other) {
             (Self::Between(a, b), Self::Between(c, d)) => Self::Between(a.min(c), b.max(d)),
@@ -148,10 +156,12 @@ impl Format {
         Self { interlaced, ..self }
     }
 
+    /// All of the frame.
     pub fn bounds(self) -> Rect {
         Rect { x: 0, y: 0, width: self.width, height: self.height }
     }
 
+    /// The bytes that the pixels of one row take, which is the least stride.
     pub fn row_bytes(self) -> usize {
         self.width * self.layout.pixel_bytes()
     }
@@ -166,6 +176,7 @@ impl Format {
         Self { layout: Layout::FLOAT, range: Range::Between(0, 255), ..self }
     }
 
+    #[doc(hidden)]
     pub fn scale(self) -> Scale {
         let largest = self.layout.largest();
         let (black, span) = match self.range {

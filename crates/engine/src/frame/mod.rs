@@ -36,8 +36,9 @@ use crate::error::Result;
 /// [`Picture::with_chroma_planes`] adds the other planes of planar YUV. Without them, the region `auto`
 /// cannot see colour Doppler in such a frame, and its chroma cannot be filtered.
 pub struct Picture<'a> {
+    #[doc(hidden)]
     pub plane: PlaneMut<'a>,
-    pub source: Option<PlaneRef<'a>>,
+    pub(crate) source: Option<PlaneRef<'a>>,
     chroma: Option<colour::ChromaPlanes<'a>>,
 }
 
@@ -47,6 +48,7 @@ impl<'a> Picture<'a> {
         Plane::new(data, stride, format).map(Self::of)
     }
 
+    #[doc(hidden)]
     pub fn of(plane: PlaneMut<'a>) -> Self {
         Self { plane, source: None, chroma: None }
     }
@@ -68,6 +70,7 @@ impl<'a> Picture<'a> {
         Picture { plane: self.plane.view_mut(), source: self.source, chroma }
     }
 
+    #[doc(hidden)]
     pub fn input(&self) -> PlaneRef<'_> {
         self.source.unwrap_or_else(|| self.plane.view())
     }

@@ -103,7 +103,7 @@ impl Picture<'_> {
 
     /// Paints the pixels that `choose` sets to 1 in each row's flags. Chroma that chosen pixels share
     /// with others takes a colour, so that thin lines show, but never black.
-    pub fn paint(&mut self, paint: Paint, mut choose: impl FnMut(usize, &mut [u8])) {
+    pub(crate) fn paint(&mut self, paint: Paint, mut choose: impl FnMut(usize, &mut [u8])) {
         let (format, shift) = (self.plane.format(), self.chroma_shift());
         let [across, down] = shift.unwrap_or_default();
         let (mut flags, mut shared) = ([0; MAX_SIDE], [0; MAX_SIDE]);

@@ -6,21 +6,28 @@ use crate::error::{Error, Result};
 /// A rectangle in pixels from the top left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rect {
+    /// The first column.
     pub x: usize,
+    /// The first row.
     pub y: usize,
+    /// In pixels.
     pub width: usize,
+    /// In pixels.
     pub height: usize,
 }
 
 impl Rect {
+    /// The first column beyond it.
     pub fn right(self) -> usize {
         self.x + self.width
     }
 
+    /// The first row below it.
     pub fn bottom(self) -> usize {
         self.y + self.height
     }
 
+    /// Whether all of `other` is inside.
     pub fn contains(self, other: Self) -> bool {
         self.x <= other.x
             && self.y <= other.y
@@ -40,6 +47,7 @@ impl Rect {
     }
 
     /// With its sides moved out to multiples of `steps`, as far as the frame allows.
+    #[doc(hidden)]
     pub fn aligned(self, [across, down]: [usize; 2], format: Format) -> Self {
         let (x, y) = (self.x / across * across, self.y / down * down);
         let (right, bottom) = (self.right().next_multiple_of(across), self.bottom().next_multiple_of(down));
@@ -47,7 +55,7 @@ impl Rect {
     }
 
     /// With a margin all round, as far as the frame allows.
-    pub fn widened(self, margin: usize, format: Format) -> Self {
+    pub(crate) fn widened(self, margin: usize, format: Format) -> Self {
         let (x, y) = (self.x.saturating_sub(margin), self.y.saturating_sub(margin));
         let (right, bottom) =
             (format.width.min(self.right() + margin), format.height.min(self.bottom() + margin));

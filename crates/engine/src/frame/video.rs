@@ -102,6 +102,7 @@ impl Frame for VideoFrame<Writable> {
 
 impl<'a> Picture<'a> {
     /// Adds the second and third plane of a frame, if its format keeps chroma there.
+    #[doc(hidden)]
     pub fn with_chroma(self, video: &VideoInfo, [first, second]: [&'a mut [u8]; 2]) -> Result<Self> {
         let (info, strides) = (video.format_info(), video.stride());
         if info.n_planes() == 1 {

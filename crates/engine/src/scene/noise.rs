@@ -194,7 +194,7 @@ fn grain(spreads: [f64; LAGS.len()]) -> f64 {
 }
 
 /// Finds the grain, and then the noise's strength.
-pub(super) fn survey(plane: PlaneRef<'_>, area: &Area, sampling: Sampling) -> Noise {
+pub(super) fn estimate(plane: PlaneRef<'_>, area: &Area, sampling: Sampling) -> Noise {
     let measure = |down, across| {
         let mut tally = Tally::default();
         tally.add(plane, area, Lags { down, across }, sampling);

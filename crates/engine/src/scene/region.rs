@@ -9,7 +9,7 @@ use super::Area;
 use crate::error::{Error, Result};
 use crate::frame::{Format, Rect, check_size};
 
-/// The part of the picture to filter. Parsed from `auto`, `full`, `X,Y,W,H`, or the path of a
+/// The part of the picture to filter. It can also be parsed from `auto`, `full`, `X,Y,W,H`, or the path of a
 /// mask image that is bright inside the region and dark outside.
 ///
 /// `auto`, the default, is the scan area of a scanner's screen, and all of any other picture.
@@ -72,6 +72,21 @@ impl Region {
         Self::named_mask(&name, size, picture.iter().map(|&value| value > half).collect())
     }
 
+    /// Fails if a rectangle is outside frames of `format`, or a mask is of another size.
+    pub fn check_fits(&self, format: Format) -> Result<()> {
+        let Format { width, height, .. } = format;
+        let why = match &self.0 {
+            Shape::Rect(rect) if rect.x >= width || rect.y >= height => {
+                format!("the region {self} is outside the picture")
+            }
+            Shape::Mask(mask) if (mask.width, mask.inside.len()) != (width, width * height) => {
+                format!("the mask {self} is {}x{}", mask.width, mask.inside.len() / mask.width)
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Frame(format!("{why}, and the frame is {width}x{height}")))
+    }
+
     /// `name` stands for it in messages.
     fn named_mask(name: &str, [width, height]: [usize; 2], inside: Vec<bool>) -> Result<Self> {
         let fail = |cause: &dyn fmt::Display| Error::Setting(format!("the mask {name}: {cause}"));
@@ -129,25 +144,15 @@ impl Region {
     /// `auto` gives the whole frame, as it does for a picture that is no screen.
     pub fn areas(&self, format: Format) -> Result<Vec<Area>> {
         let Format { width, height, .. } = format;
-        let misfit = |why: String| Err(Error::Frame(format!("{why}, and the frame is {width}x{height}")));
+        self.check_fits(format)?;
         let bounds = match &self.0 {
             Shape::Auto | Shape::Guided(_) | Shape::Full => format.bounds(),
             Shape::Found(areas) => return Ok(areas.clone()),
-            Shape::Rect(rect) if rect.x >= width || rect.y >= height => {
-                return misfit(format!("the region {self} is outside the picture"));
-            }
             Shape::Rect(rect) => Rect {
                 width: rect.width.min(width - rect.x),
                 height: rect.height.min(height - rect.y),
                 ..*rect
             },
-            Shape::Mask(mask) if (mask.width, mask.inside.len()) != (width, width * height) => {
-                return misfit(format!(
-                    "the mask {self} is {}x{}",
-                    mask.width,
-                    mask.inside.len() / mask.width
-                ));
-            }
             Shape::Mask(mask) => mask.bounds(),
         };
         let cut = |area: Area| match &self.0 {

@@ -1,17 +1,17 @@
 //! Follows the noise through a video: steady within a scene, and quick after a cut.
 //!
-//! A frame-by-frame estimate wanders, and the picture would pump with it. So a survey fixes the
+//! A frame-by-frame estimate wanders, and the picture would pump with it. So a full estimate fixes the
 //! box size, each frame adds a small sample at that size, and the σ in force moves only when the
 //! running mean has clearly left it. Only an abrupt change, confirmed on a larger sample, makes it
 //! jump. It all depends on the frames and their order alone, never on timing.
 
 use super::Area;
-use super::noise::{LEAST_BOXES, Lags, Noise, Sampling, THOROUGH, Tally, survey};
+use super::noise::{LEAST_BOXES, Lags, Noise, Sampling, THOROUGH, Tally, estimate};
 use crate::frame::PlaneRef;
 
-/// Runs of boxes sampled from every frame, and for each box size in a survey after the first.
+/// Runs of boxes sampled from every frame, and for each box size in a full estimate after the first.
 const FRAME_RUNS: usize = 48;
-const SURVEY_RUNS: usize = 512;
+const FULL_RUNS: usize = 512;
 /// Frames are pooled into one reading until it has this many usable boxes, or this many frames.
 const READING_BOXES: u32 = 5 * LEAST_BOXES;
 const READING_FRAMES: u32 = 6;
@@ -22,12 +22,12 @@ const FAST: f32 = 1.0 / 4.0;
 const SLACK: f32 = 1.05;
 /// A factor beyond this is a change of scene.
 const CUT: f32 = 1.5;
-/// The grain in force stays until a survey differs from it by this factor. Stages lay their grids
+/// The grain in force stays until a full estimate differs from it by this factor. Stages lay their grids
 /// by it, and a grid that moves makes the picture shimmer.
 const REGRID: f32 = 1.3;
-/// Frames between surveys when nothing calls for one. They catch a change of grain that leaves
+/// Frames between full estimates when nothing calls for one. They catch a change of grain that leaves
 /// the old box's spread as it was.
-const SURVEY_GAP: u64 = 256;
+const FULL_GAP: u64 = 256;
 
 #[derive(Default)]
 pub(crate) struct NoiseTracker(Option<State>);
@@ -62,7 +62,7 @@ impl NoiseTracker {
     pub fn observe(&mut self, plane: PlaneRef<'_>, area: &Area) -> Noise {
         let state = match &mut self.0 {
             Some(state) => state.advance(plane, area),
-            none => none.insert(State::new(survey(plane, area, THOROUGH))),
+            none => none.insert(State::new(estimate(plane, area, THOROUGH))),
         };
         let [sigma, spread] = state.measures.map(|measure| measure.in_force);
         Noise { sigma, spread, grain: state.grain }
@@ -82,7 +82,7 @@ impl State {
     }
 
     fn advance(&mut self, plane: PlaneRef<'_>, area: &Area) -> &mut Self {
-        const LARGER: Sampling = Sampling::Runs { count: SURVEY_RUNS, round: 0 };
+        const LARGER: Sampling = Sampling::Runs { count: FULL_RUNS, round: 0 };
         self.frame += 1;
         let sigma = self.measures[0];
         let is_cut =
@@ -94,8 +94,8 @@ impl State {
             reading = Some(tally.noise(self.grain));
         }
         let cut = is_cut(reading);
-        if cut || self.frame.is_multiple_of(SURVEY_GAP) {
-            let found = survey(plane, area, LARGER);
+        if cut || self.frame.is_multiple_of(FULL_GAP) {
+            let found = estimate(plane, area, LARGER);
             let differs = apart(found.sigma, sigma.mean, CUT);
             let regrid = found.sigma > 0.0 && (0..2).any(|i| apart(found.grain[i], self.grain[i], REGRID));
             if differs && (cut || sigma.mean == 0.0) {

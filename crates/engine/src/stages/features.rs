@@ -39,7 +39,7 @@ fn features(counts: &Histogram) -> Option<Finding> {
         |power| levels().map(|(level, share)| (f64::from(level) - mean).powi(power) * share).sum::<f64>();
     Some(Finding::Statistics(Statistics {
         minimum: levels().next()?.0,
-        maximum: levels().last()?.0,
+        maximum: levels().next_back()?.0,
         mean,
         variance: moment(2),
         skewness: moment(3) / moment(2).powf(1.5),

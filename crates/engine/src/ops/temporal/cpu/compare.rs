@@ -48,6 +48,7 @@ impl Template {
 
 /// The sum of absolute differences over the pixels that both know, and their number.
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "only x86 has a path of its own"))]
 fn compare<S: Simd>(simd: S, rows: &Rows, past: &[u8], stride: usize) -> [u32; 2] {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = simd.level().as_avx2() {
