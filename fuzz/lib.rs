@@ -19,15 +19,15 @@ fn on_disk(bytes: &[u8], read: impl Fn(&Path) -> anyhow::Result<()>) {
 }
 
 pub fn dicom(bytes: &[u8]) {
-    on_disk(bytes, media::stack::fuzz::dicom::file);
+    on_disk(bytes, media::fuzz_dicom::file);
 }
 
 pub fn jpeg_ls(bytes: &[u8]) {
-    media::stack::fuzz::dicom::jpeg(bytes, 0xF7);
+    media::fuzz_dicom::jpeg(bytes, 0xF7);
 }
 
 pub fn lossless_jpeg(bytes: &[u8]) {
-    media::stack::fuzz::dicom::jpeg(bytes, 0xC3);
+    media::fuzz_dicom::jpeg(bytes, 0xC3);
 }
 
 /// The three formats differ only in their seeds.

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 BINARY = Path(__file__).resolve().parents[1] / "target/release/despeckle"
-# What src/media/container.rs asks of x264.
+# What crates/media/src/gstreamer/container.rs asks of x264.
 X264 = "-c:v libx264 -crf 16 -preset veryfast -x264-params bframes=0:rc-lookahead=0:mbtree=0 -c:a copy"
 
 

@@ -8,8 +8,10 @@ use despeckle_engine::Error;
 use despeckle_engine::device::Device;
 use despeckle_lab::vector::determinant;
 use despeckle_lab::volume::grow::{Grower, Mask};
-use despeckle_media::stack::{Scalar, VolumeFile};
-use despeckle_media::{ClipFrame, Content, Destination, Input, WriteOptions, Writer, stack, still};
+use despeckle_media::stack::Scalar;
+use despeckle_media::{
+    ClipFrame, Content, Destination, Input, VolumeFile, WriteOptions, Writer, stack, still,
+};
 use despeckle_system::pattern::has_extension;
 use despeckle_system::{OverwriteGuard, interrupt};
 use image::DynamicImage;

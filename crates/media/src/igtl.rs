@@ -9,7 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, bail, ensure};
 use gst_video::VideoFormat;
 
-use super::MappedFrame;
+use crate::frame::{MappedFrame, begin_info, from_packed, write_packed};
 
 const HEADER_LEN: usize = 58;
 const IMAGE_HEADER_LEN: usize = 72;
@@ -107,7 +107,7 @@ impl Message {
             [width, height, 1] | [width, 1, height] | [1, width, height] => (width, height),
             _ => bail!("an IMAGE is a volume, not a picture"),
         };
-        let info = super::begin_info(format, width, height)?.build()?;
+        let info = begin_info(format, width, height)?.build()?;
         let expected = width as usize * height as usize * info.comp_pstride(0) as usize;
         ensure!(
             pixels.len() == expected,
@@ -115,10 +115,7 @@ impl Message {
             pixels.len()
         );
         let label = *self.header.first_chunk().context(short)?;
-        Ok((
-            super::from_packed(&info, pixels)?,
-            Envelope { label, before: before.to_vec(), after: after.to_vec() },
-        ))
+        Ok((from_packed(&info, pixels)?, Envelope { label, before: before.to_vec(), after: after.to_vec() }))
     }
 }
 
@@ -177,7 +174,7 @@ impl Envelope {
     /// The whole message. `pixels` has the format and size that the envelope was made for.
     pub fn seal(&self, pixels: &MappedFrame) -> Result<Vec<u8>> {
         let mut message = [&self.label[..], &[0; 16], &self.before].concat();
-        super::write_packed(pixels, &mut message)?;
+        write_packed(pixels, &mut message)?;
         message.extend(&self.after);
         let (header, body) = message.split_at_mut(HEADER_LEN);
         header[42..]
@@ -194,8 +191,8 @@ mod tests {
 
     fn sample(version: u8) -> Vec<u8> {
         gst::init().unwrap();
-        let info = crate::begin_info(VideoFormat::Rgb, 5, 3).unwrap().build().unwrap();
-        let pixels = crate::from_packed(&info, &Vec::from_iter(0..45)[..]).unwrap();
+        let info = begin_info(VideoFormat::Rgb, 5, 3).unwrap().build().unwrap();
+        let pixels = from_packed(&info, &Vec::from_iter(0..45)[..]).unwrap();
         Envelope::plain(&info, "probe", version, SystemTime::now()).unwrap().seal(&pixels).unwrap()
     }
 

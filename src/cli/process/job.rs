@@ -96,11 +96,11 @@ impl<'a> Worker<'a> {
             && !settings.chain.0.iter().any(Step::uses_edges)
             && !settings.region.is_placed();
         let recorded = if as_stored { stored } else { Orientation::default() };
+        let audio_streams = reader.facts.audio_streams;
         let options = WriteOptions {
             comment: format!("despeckle {} {}", env!("CARGO_PKG_VERSION"), args.recipe(settings)),
             orientation: recorded,
-            audio: WriteOptions::audio_of(input, reader.facts.audio_streams).filter(|_| !args.no_audio),
-            origin: reader.facts.origin.clone(),
+            audio: (audio_streams > 0 && !args.no_audio).then(|| (input.path.clone(), audio_streams)),
             crop,
             is_blanked: args.blank_outside,
         };
@@ -111,7 +111,7 @@ impl<'a> Worker<'a> {
             originals: VecDeque::new(),
             review: review.map(|path| Page::create(path, guard, summary.about())).transpose()?,
             mask: mask.map(|mask| MaskOutput::create(mask, crop)).transpose()?,
-            writer: Writer::create(destination, options)?,
+            writer: Writer::derived_from(reader.origin.clone(), destination, options)?,
             bar: if self.shared.is_some() {
                 ProgressBar::hidden()
             } else {

@@ -50,8 +50,9 @@ pub fn run() -> Result<()> {
 }
 
 fn file(path: &Path, outbox: &mut Outbox) -> Result<()> {
+    let mut input = Input::find(path)?;
     loop {
-        let mut reader = Reader::open(&Input::find(path)?, ReadOptions::default())?;
+        let mut reader = Reader::open(&input, ReadOptions::default())?;
         let areas = reader.facts.scan_areas.iter().map(|area| [area.x, area.y, area.width, area.height]);
         outbox.send(&Note::Opened(areas.collect()))?;
         while let Some(ClipFrame { pixels, time, duration, range, .. }) = reader.next()? {
@@ -65,6 +66,7 @@ fn file(path: &Path, outbox: &mut Outbox) -> Result<()> {
             outbox.send_frame(&LiveFrame { range, ..frame }, timing)?;
         }
         outbox.send(&Note::Ended)?;
+        input.refresh()?;
     }
 }
 

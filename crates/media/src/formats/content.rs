@@ -1,0 +1,53 @@
+//! Tells what a file holds from its first bytes.
+
+use std::io::{self};
+use std::path::Path;
+
+use despeckle_system::pattern::has_extension;
+
+use super::output_format::OutputFormat;
+use super::{dicom, stack, still, y4m};
+use crate::file::head;
+use crate::gstreamer::pipeline::media_type;
+
+/// The kinds of file that have a reader of their own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Dicom,
+    Stack,
+    Y4m,
+    Still,
+    /// For GStreamer to try.
+    Other,
+}
+
+impl Content {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let head = head(path, 512)?;
+        Ok(match () {
+            () if dicom::recognises(&head) => Self::Dicom,
+            () if head.starts_with(y4m::MAGIC) => Self::Y4m,
+            () if still::recognises(path, &head) => Self::Still,
+            () if stack::recognises(&head) => Self::Stack,
+            () => Self::Other,
+        })
+    }
+}
+
+/// Whether a file holds pictures or is named as if it did, so that a failure to read it is a fault.
+pub fn shows_pictures(path: &Path) -> io::Result<bool> {
+    const ONLY_READ: [&str; 15] = [
+        "bmp", "gif", "webp", "avi", "mov", "m4v", "mpg", "mpeg", "mts", "m2ts", "wmv", "flv", "mxf",
+        "mjpeg", "dicom",
+    ];
+    if Content::of(path)? != Content::Other
+        || OutputFormat::of(path).is_ok()
+        || has_extension(path, &ONLY_READ)
+    {
+        return Ok(true);
+    }
+    let (probability, caps) = gst::SliceTypeFind::type_find(head(path, 1 << 16)?);
+    let name = caps.as_deref().map_or("", media_type);
+    let is_picture = ["video/", "image/", "application/mxf"].iter().any(|kind| name.starts_with(kind));
+    Ok(is_picture && !name.contains("svg") && probability >= gst::TypeFindProbability::Likely)
+}

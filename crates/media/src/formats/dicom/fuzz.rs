@@ -1,0 +1,53 @@
+//! What the targets in `fuzz/` run.
+
+use std::path::Path;
+
+use super::layout::{Colours, Layout, Order};
+use super::syntax::Syntax;
+use super::{Reader, Slice, Writer, codec};
+use crate::options::ReadOptions;
+use crate::source::Source;
+
+/// Larger pictures are slow, and reach no other code.
+const MOST_PIXELS: usize = 1 << 16;
+
+/// Reads a file as `--salvage` does, and writes what it could read.
+pub fn file(path: &Path) -> anyhow::Result<()> {
+    let (origin, _, frames) = super::file::open(std::fs::File::open(path)?)?;
+    // Video is GStreamer's to decode.
+    anyhow::ensure!(origin.layout.pixels() <= MOST_PIXELS && frames.syntax != Syntax::Video);
+    drop(Slice::describe(path));
+    let mut reader = Reader::open(path, ReadOptions { salvage: true, ..ReadOptions::default() })?;
+    reader.facts();
+    let origin = reader.origin.clone();
+    let mut writer = Writer::create(&path.with_extension("out"), origin, &Default::default())?;
+    while let Some(frame) = reader.next()? {
+        writer.write(frame)?;
+    }
+    reader.warnings();
+    writer.finish().map(drop)
+}
+
+/// Decodes a JPEG whose frame header has `marker`, under tags that agree with that header.
+pub fn jpeg(bytes: &[u8], marker: u8) {
+    let Some(&[_, _, _, _, bits, _, height, _, width, samples]) =
+        bytes.windows(10).find(|head| head[..2] == [0xFF, marker])
+    else {
+        return;
+    };
+    let layout = Layout {
+        width: width.max(1).into(),
+        height: height.max(1).into(),
+        samples: if samples == 3 { 3 } else { 1 },
+        sample_bytes: if bits > 8 { 2 } else { 1 },
+        bits: bits.clamp(1, 16).into(),
+        shift: 0,
+        signed: false,
+        is_float: false,
+        colours: if samples == 3 { Colours::Rgb } else { Colours::Grey { inverted: false } },
+        order: Order::Interleaved,
+    };
+    if let Ok(decoded) = codec::decode(Syntax::Jpeg { lossy: false }, bytes, &layout) {
+        assert_eq!(decoded.values.len(), layout.pixels() * layout.samples);
+    }
+}

@@ -1,0 +1,32 @@
+//! DICOM stills and cines. Frames are streamed both ways, so memory does not grow with a cine.
+
+mod calibration;
+mod codec;
+mod crop;
+mod data_set;
+mod derived;
+mod display;
+mod file;
+mod fragments;
+mod frame_decoder;
+mod frames;
+#[cfg(fuzzing)]
+pub mod fuzz;
+mod layout;
+#[cfg(test)]
+mod mutations;
+mod origin;
+mod originals;
+mod palette;
+mod parser;
+mod reader;
+mod slice;
+mod stream;
+mod syntax;
+mod writer;
+
+pub(crate) use file::{is_dicom, recognises};
+pub use origin::Origin;
+pub(crate) use reader::Reader;
+pub(crate) use slice::Slice;
+pub(crate) use writer::Writer;

@@ -1,0 +1,93 @@
+//! Carries the input's audio into the output.
+//!
+//! The writing pipeline opens the input again for it. The muxer then takes audio at its own pace,
+//! and however the input is interleaved, sound and picture cannot block each other.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use gst::prelude::*;
+use parking_lot::Mutex;
+
+use super::container::Container;
+use super::pipeline;
+use super::pipeline::{Pipeline, element, media_type};
+use super::workarounds::{duration, muxing};
+
+/// Copies up to `streams` audio streams of `input` to `muxer`, and encodes anew only those that
+/// the container cannot hold.
+pub(crate) fn carry(
+    pipeline: &Pipeline,
+    input: &Path,
+    streams: usize,
+    container: Container,
+    muxer: &gst::Element,
+) -> Result<()> {
+    let decodebin = element("decodebin", &[])?;
+    pipeline.add_row(&[&duration::file_source(input)?, &decodebin])?;
+
+    let template = muxer.pad_template("audio_%u").context("the muxer takes no audio")?;
+    let accepted = template.caps().clone();
+    let takes_aac = accepted.can_intersect(&aac("raw"));
+    pipeline::decode_while(&decodebin, move |caps| {
+        let fits = caps.is_subset(&accepted) || takes_aac && caps.is_subset(&aac("adts"));
+        media_type(caps).starts_with("audio/") && (!fits || muxing::garbles_audio(container, caps))
+    });
+    decodebin.connect("unknown-type", false, |arguments| {
+        let caps: gst::Caps = arguments[2].get().ok()?;
+        let error = pipeline::missing_decoder(&caps);
+        pipeline::post_error(
+            &arguments[0].get().ok()?,
+            &error.context("cannot carry the audio (--no-audio leaves it out)"),
+        );
+        None
+    });
+
+    // A muxer takes no new pads once it has begun.
+    let pads = (0..streams)
+        .map(|_| muxer.request_pad(&template, None, None).context("the muxer takes no more audio"));
+    let waiting = Arc::new(Mutex::new(pads.collect::<Result<Vec<_>>>()?.into_iter()));
+    let inputs = Arc::<Mutex<Vec<gst::Pad>>>::default();
+    pipeline::on_stream(&decodebin, {
+        let (waiting, inputs) = (waiting.clone(), inputs.clone());
+        move |bin, pad, kind| {
+            // A transport stream that is joined from parts may give its streams anew.
+            if let Some(input) =
+                inputs.lock().iter().find(|input| kind.starts_with("audio/") && !input.is_linked())
+            {
+                return Ok(pad.link(input).map(drop)?);
+            }
+            let Some(target) = kind.starts_with("audio/").then(|| waiting.lock().next()).flatten() else {
+                return pipeline::discard(bin, pad);
+            };
+            let mut elements = Vec::new();
+            if kind == "audio/x-raw" {
+                elements.extend([element("audioconvert", &[])?, element("audioresample", &[])?]);
+                elements.extend(container.audio_encoder()?);
+            }
+            if pad.current_caps().is_some_and(|caps| caps.is_subset(&aac("adts"))) {
+                // It takes off the headers that a transport stream needs.
+                elements.push(element("aacparse", &[])?);
+            }
+            elements.push(element("queue", &[])?);
+            inputs.lock().extend(elements[0].static_pad("sink"));
+            pipeline::attach(bin, pad, &elements, Some(&target))
+        }
+    });
+    decodebin.connect_no_more_pads(move |_| {
+        let ended = Vec::from_iter(inputs.lock().iter().filter(|input| !input.is_linked()).cloned());
+        for unused in waiting.lock().by_ref().chain(ended) {
+            unused.send_event(gst::event::Eos::new());
+        }
+    });
+    Ok(())
+}
+
+fn aac(stream_format: &str) -> gst::Caps {
+    gst::Caps::builder("audio/mpeg")
+        .field("mpegversion", 4)
+        .field("framed", true)
+        .field("stream-format", stream_format)
+        .build()
+}

@@ -1,0 +1,8 @@
+//! Reading: the format is chosen by the input's first bytes.
+
+mod files;
+mod open;
+mod reader;
+
+pub use files::Input;
+pub use reader::Reader;

@@ -1,0 +1,82 @@
+//! Checks that an output may be written, and says what its format can hold.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use despeckle_system::OverwriteGuard;
+use despeckle_system::pattern::Pattern;
+
+use crate::formats::output_format::OutputFormat;
+use crate::formats::stack;
+use crate::frame::geometry::Orientation;
+use crate::gstreamer::container::Container;
+
+/// An output path that is safe to write.
+#[derive(Clone)]
+pub struct Destination {
+    pub(super) path: PathBuf,
+    pub(super) kind: OutputFormat,
+    pub(super) pattern: Option<Pattern>,
+    pub(super) guard: OverwriteGuard,
+}
+
+impl Destination {
+    pub fn new(path: &Path, guard: &OverwriteGuard) -> Result<Self> {
+        let kind = OutputFormat::of(path).with_context(|| path.display().to_string())?;
+        let Some(pattern) = Pattern::parse(path).filter(|_| matches!(kind, OutputFormat::Still(_))) else {
+            return Self::mirroring(path, false, guard);
+        };
+        pattern.existing().unwrap_or_default().iter().try_for_each(|file| guard.check(&file.1))?;
+        Ok(Self { path: path.to_owned(), kind, pattern: Some(pattern), guard: guard.clone() })
+    }
+
+    /// One file, whatever its name holds. Scanners often give DICOM no extension, so nor must we.
+    pub fn mirroring(path: &Path, as_dicom: bool, guard: &OverwriteGuard) -> Result<Self> {
+        let kind = if as_dicom { OutputFormat::Dicom } else { OutputFormat::of(path)? };
+        Self::files(path).iter().try_for_each(|file| guard.check(file))?;
+        Ok(Self { path: path.to_owned(), kind, pattern: None, guard: guard.clone() })
+    }
+
+    /// The files that make up an output.
+    pub fn files(path: &Path) -> Vec<PathBuf> {
+        stack::data_file(path).into_iter().chain([path.to_owned()]).collect()
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn check_extension(extension: &str) -> Result<()> {
+        Ok(OutputFormat::named(extension).map(drop)?)
+    }
+
+    /// Whether the extension names a format that we write.
+    pub fn knows(path: &Path) -> bool {
+        OutputFormat::of(path).is_ok()
+    }
+
+    pub fn is_one_still(&self) -> bool {
+        matches!(self.kind, OutputFormat::Still(_)) && self.pattern.is_none()
+    }
+
+    /// Frames whose sides are multiples of this need no padding.
+    pub fn size_step(&self) -> usize {
+        if matches!(self.kind, OutputFormat::Encoded(Container::Mp4 | Container::Webm)) { 2 } else { 1 }
+    }
+
+    /// About how much memory its encoder works in.
+    pub fn bytes_per_pixel(&self) -> usize {
+        match self.kind {
+            OutputFormat::Encoded(Container::Mp4) => 12,
+            OutputFormat::Encoded(Container::Webm) => 70,
+            // FFmpeg makes room for the worst case of FFV1.
+            OutputFormat::Encoded(Container::Mkv) => 160,
+            _ => 0,
+        }
+    }
+
+    /// Whether the format can say how to turn the frames, so that they need not be turned.
+    pub fn can_record(&self, orientation: Orientation) -> bool {
+        self.kind == OutputFormat::Encoded(Container::Mp4) && orientation.as_rotation().is_some()
+    }
+}
