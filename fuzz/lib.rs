@@ -53,7 +53,7 @@ pub fn octree(bytes: &[u8]) {
             let mut words = Vec::new();
             reader.read(index, &mut words)?;
             let layer = Layer::new(grid, index, words)?;
-            layer.census();
+            layer.label_counts();
             for z in layer.slices() {
                 layer.label_at([grid.size[0] - 1, z % grid.size[1], z]);
             }

@@ -66,7 +66,7 @@ fn range(text: &str) -> Result<RangeInclusive<f64>, String> {
 }
 
 /// The voxels in range so far, and the seeds among them.
-struct Search<'a> {
+struct RegionSearch<'a> {
     args: &'a Args,
     scalar: Scalar,
     range: RangeInclusive<f64>,
@@ -78,7 +78,7 @@ struct Search<'a> {
     grower: Grower,
 }
 
-impl<'a> Search<'a> {
+impl<'a> RegionSearch<'a> {
     fn new(args: &'a Args, size: [usize; 3], scalar: Scalar, grower: Grower) -> Result<Self> {
         let (name, axes) = (args.input.display(), if size[2] == 1 { 2 } else { 3 });
         let place = |Seed(indices): &Seed| {
@@ -131,11 +131,11 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn grow(mut self) -> Result<Grown> {
+    fn grow(mut self) -> Result<GrownRegion> {
         let in_range = self.open.count();
         let mask = self.work.time(|| self.grower.grow(self.open, &self.seeds))?;
         interrupt::check()?;
-        Ok(Grown { mask, in_range, work: self.work, nans: 0, voxel_mm3: None })
+        Ok(GrownRegion { mask, in_range, work: self.work, nans: 0, voxel_mm3: None })
     }
 }
 
@@ -158,7 +158,7 @@ fn select(open: &mut Mask, bytes: &[u8], scalar: Scalar, range: &RangeInclusive<
     }
 }
 
-struct Grown {
+struct GrownRegion {
     mask: Mask,
     in_range: u64,
     work: Stopwatch,
@@ -176,7 +176,7 @@ fn run_on(args: &Args, device: &Device) -> Result<()> {
     let is_volume =
         input.is_dir() || Content::of(input).with_context(|| input.display().to_string())? == Content::Stack;
     let grow = if is_volume { in_volume } else { in_picture };
-    let Grown { mask, in_range, work, nans, voxel_mm3 } = grow(args, Grower::new(device)?)?;
+    let GrownRegion { mask, in_range, work, nans, voxel_mm3 } = grow(args, Grower::new(device)?)?;
     wrote(&args.output);
 
     let count = mask.count();
@@ -204,9 +204,9 @@ fn signature(args: &Args) -> String {
     format!("despeckle {version} grow {}..{} from {seeds}", range.start(), range.end())
 }
 
-fn in_volume(args: &Args, grower: Grower) -> Result<Grown> {
+fn in_volume(args: &Args, grower: Grower) -> Result<GrownRegion> {
     let mut voxels = Voxels::open(&args.input)?;
-    let mut search = Search::new(args, voxels.size, voxels.header().scalar, grower)?;
+    let mut search = RegionSearch::new(args, voxels.size, voxels.header().scalar, grower)?;
     let mut header = voxels.header().labels();
     header.sign(&signature(args));
     let is_measured = header.size.len() > 2 && voxels.header().why_unmeasured().is_none();
@@ -226,14 +226,14 @@ fn in_volume(args: &Args, grower: Grower) -> Result<Grown> {
     file.finish()?;
     drop(bar);
     voxels.warn("range");
-    Ok(Grown { nans: voxels.nans, voxel_mm3, ..grown })
+    Ok(GrownRegion { nans: voxels.nans, voxel_mm3, ..grown })
 }
 
-fn in_picture(args: &Args, grower: Grower) -> Result<Grown> {
+fn in_picture(args: &Args, grower: Grower) -> Result<GrownRegion> {
     super::start_gstreamer()?;
     let ([width, height], scalar, samples) =
         stored_slice(&args.input).map_or_else(|| grey_picture(&args.input), Ok)?;
-    let mut search = Search::new(args, [width, height, 1], scalar, grower)?;
+    let mut search = RegionSearch::new(args, [width, height, 1], scalar, grower)?;
     // The other formats would blur a mask, or pass it off as a scan.
     ensure!(
         has_extension(&args.output, &["png", "tif", "tiff"]),

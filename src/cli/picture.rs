@@ -10,5 +10,5 @@ pub(super) fn only_picture(input: &Input, refusal: &str) -> Result<ClipFrame> {
         bail!("{}: {refusal}", input.path.display());
     };
     super::warn(&input.path, &reader.warnings);
-    Ok(ClipFrame { pixels: reader.facts.orientation.apply(frame.pixels)?, ..frame })
+    Ok(ClipFrame { pixels: reader.metadata.orientation.apply(frame.pixels)?, ..frame })
 }

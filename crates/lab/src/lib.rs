@@ -1,5 +1,11 @@
-//! Work beside the filters: image metrics, hip landmarks, region growing, surfaces, and the phantom
-//! with its simulated scanner.
+//! Work beside the filters.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | [`measure`] | Image metrics, and the landmarks of a hip. |
+//! | [`phantom`] | The breast phantom, its octree, and the simulated scanner. |
+//! | [`volume`] | Region growing, surfaces and mesh files. |
+//! | [`vector`] | Arithmetic on points and directions. |
 
 pub mod measure;
 pub mod phantom;

@@ -18,7 +18,7 @@ pub struct NoPicture(pub String);
 
 /// Runs another crate's decoder. If it panics on bad data, that is an error like any other, and
 /// nothing is printed. The decoder must not be used after an error.
-pub(crate) fn contained<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn catch_panic<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     thread_local!(static QUIET: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
@@ -39,7 +39,7 @@ pub(crate) fn contained<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
 mod tests {
     #[test]
     fn a_decoder_that_panics_gives_an_error() {
-        let error = super::contained::<()>(|| panic!("out of bounds")).unwrap_err();
+        let error = super::catch_panic::<()>(|| panic!("out of bounds")).unwrap_err();
         assert_eq!(error.to_string(), "the compressed data is malformed");
     }
 }

@@ -6,7 +6,7 @@ use gst::ClockTime;
 use itertools::Itertools;
 
 /// How many places a message names.
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 /// Names the frames at the times `lost`, which rise, in a clip that has a frame every `period`.
 pub(crate) fn describe(lost: &[ClockTime], period: ClockTime) -> Option<String> {
@@ -19,12 +19,12 @@ pub(crate) fn describe(lost: &[ClockTime], period: ClockTime) -> Option<String> 
 
 /// Names the longest of `spans`.
 pub(crate) fn describe_spans(spans: Vec<Range<ClockTime>>) -> Option<String> {
-    let rest = if spans.len() > MOST_NAMED {
-        format!(", and in {} more places", spans.len() - MOST_NAMED)
+    let rest = if spans.len() > MAX_NAMED {
+        format!(", and in {} more places", spans.len() - MAX_NAMED)
     } else {
         String::new()
     };
-    let longest = spans.iter().k_largest_by_key(MOST_NAMED, |span| span.end - span.start);
+    let longest = spans.iter().k_largest_by_key(MAX_NAMED, |span| span.end - span.start);
     let mut named = longest
         .sorted_by_key(|span| span.start)
         .map(|span| format!("from {:.2} to {:.2} s", span.start.seconds_f64(), span.end.seconds_f64()));

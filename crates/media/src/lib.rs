@@ -41,4 +41,4 @@ pub use gstreamer::{container, pipeline};
 pub use input::{Input, Reader};
 pub use options::{ReadOptions, WriteOptions};
 pub use output::{Destination, VolumeFile, Writer};
-pub use source::Facts;
+pub use source::ClipMetadata;

@@ -9,8 +9,8 @@ use crate::frame::geometry::Orientation;
 pub(crate) trait Source {
     fn next(&mut self) -> Result<Option<ClipFrame>>;
     /// Valid once the first frame has been read.
-    fn facts(&self) -> Facts;
-    /// What proved doubtful on the way. It is asked for once, after the last frame.
+    fn metadata(&self) -> ClipMetadata;
+    /// What calls for a warning. It is asked for once, after the last frame.
     fn warnings(&mut self) -> Vec<String> {
         Vec::new()
     }
@@ -22,7 +22,7 @@ pub(crate) trait Source {
 
 /// What is known of a clip besides its frames.
 #[derive(Clone, Default)]
-pub struct Facts {
+pub struct ClipMetadata {
     pub duration: Option<gst::ClockTime>,
     /// How to turn the frames for display.
     pub orientation: Orientation,

@@ -10,7 +10,7 @@ pub(super) const VERSION: u64 = 1;
 /// Ends any block of data.
 pub(super) const END: &str = "</script>";
 
-pub(super) const CLIP: Markup = Markup {
+pub(super) const CLIP: Template = Template {
     body: include_str!("web/clip.html"),
     style: include_str!("web/clip.css"),
     script: concat!(
@@ -21,20 +21,20 @@ pub(super) const CLIP: Markup = Markup {
     ),
 };
 
-pub(super) const INDEX: Markup = Markup {
+pub(super) const INDEX: Template = Template {
     body: include_str!("web/index.html"),
     style: include_str!("web/index.css"),
     script: include_str!("web/index.js"),
 };
 
 /// All of a page that comes before its data.
-pub(super) struct Markup {
+pub(super) struct Template {
     body: &'static str,
     style: &'static str,
     script: &'static str,
 }
 
-impl Display for Markup {
+impl Display for Template {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { body, style, script } = self;
         let shared_style = concat!(include_str!("web/theme.css"), include_str!("web/shared.css"));

@@ -2,16 +2,24 @@
 //!
 //! A page is fixed markup followed by data. All that comes from a user or a file goes in as JSON,
 //! which the scripts in `web/` show as text.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `page` | The review of one clip. |
+//! | `index` | The list of a batch's files, with links to their pages. |
+//! | `pictures`, `measures` | What a page shows of each frame. |
+//! | `store` | Keeps the frames' pictures within a budget. |
+//! | `html` | Writes the markup and the data. |
 
-mod album;
 mod html;
 mod index;
 mod measures;
 mod page;
 mod pictures;
+mod store;
 
 pub use index::{Entry, index};
-pub use page::{About, Page};
+pub use page::{ClipDescription, Page};
 
 /// The colours and fonts, which the daemon's console shares.
 pub const THEME: &str = include_str!("web/theme.css");

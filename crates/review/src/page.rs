@@ -11,16 +11,16 @@ use despeckle_media::ClipFrame;
 use despeckle_system::{OutputFile, OverwriteGuard, Staging};
 use serde_json::{Value, json};
 
-use super::album::{self, Album};
 use super::html::{self, VERSION};
 use super::measures::{brief, measure};
 use super::pictures::{self, JPEG_QUALITY};
+use super::store::{self, FrameStore};
 
 /// More than the summary can take: it holds numbers and one thumbnail.
 const SUMMARY_BYTES: u64 = 128 << 10;
 
 /// What a page says of its clip.
-pub struct About {
+pub struct ClipDescription {
     pub input: String,
     pub output: String,
     pub settings: Vec<(&'static str, String)>,
@@ -30,7 +30,7 @@ pub struct About {
 pub struct Page {
     path: PathBuf,
     file: OutputFile,
-    album: Album,
+    store: FrameStore,
     frames: u64,
     /// When the first frame is shown, and when the last one ends.
     span: [gst::ClockTime; 2],
@@ -42,13 +42,13 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn create(path: &Path, guard: &OverwriteGuard, about: About) -> Result<Self> {
+    pub fn create(path: &Path, guard: &OverwriteGuard, about: ClipDescription) -> Result<Self> {
         let mut file = OutputFile::create(path, guard)?;
-        let album = Album::new(file.builder()).with_context(|| path.display().to_string())?;
+        let store = FrameStore::new(file.builder()).with_context(|| path.display().to_string())?;
         let about = json!({
             "version": VERSION, "despeckle": env!("CARGO_PKG_VERSION"),
             "input": about.input, "output": about.output, "settings": about.settings,
-            "budget": album::BUDGET, "quality": JPEG_QUALITY,
+            "budget": store::BUDGET, "quality": JPEG_QUALITY,
         });
         file.write(format_args!(
             "{}{}{}\n",
@@ -59,7 +59,7 @@ impl Page {
         Ok(Self {
             path: path.to_owned(),
             file,
-            album,
+            store,
             frames: 0,
             span: Default::default(),
             sigmas: (0.0, 0),
@@ -88,7 +88,7 @@ impl Page {
             (self.span[0], self.size) = (after.time, [after.info().width(), after.info().height()]);
         }
         self.span[1] = after.time.saturating_add(after.duration.unwrap_or_default());
-        if self.album.wants(self.frames) {
+        if self.store.wants(self.frames) {
             self.add_pictures(before, after).with_context(|| self.path.display().to_string())?;
         }
         self.frames += 1;
@@ -98,7 +98,7 @@ impl Page {
     fn add_pictures(&mut self, before: &mut ClipFrame, after: &mut ClipFrame) -> Result<()> {
         let removed = pictures::removed(before.picture()?.input(), after.picture()?.input());
         let aspect = pictures::aspect(after);
-        let is_lossless = self.album.wants_lossless();
+        let is_lossless = self.store.wants_lossless();
         let encode = |frame: &mut ClipFrame| {
             let picture = pictures::displayed(frame)?;
             let url =
@@ -120,12 +120,12 @@ impl Page {
             "frame": self.frames, "aspect": aspect,
             "before": before, "after": after, "removed": pictures::png(&removed)?,
         });
-        Ok(self.album.add(self.frames, &html::block("pictures", &pictures))?)
+        Ok(self.store.add(self.frames, &html::block("pictures", &pictures))?)
     }
 
     pub fn close(mut self) -> Result<Staging> {
         self.file.write(format_args!("{}\n", html::END))?;
-        for text in self.album.texts() {
+        for text in self.store.texts() {
             self.file.write(text.with_context(|| self.path.display().to_string())?)?;
         }
         let (sum, count) = self.sigmas;
@@ -133,7 +133,7 @@ impl Page {
             "version": VERSION, "frames": self.frames, "width": self.size[0], "height": self.size[1],
             "seconds": self.span[1].saturating_sub(self.span[0]).seconds_f64(),
             "sigma": (count > 0).then(|| brief(sum / count as f64)),
-            "step": self.album.step(), "lossless": self.album.lossless(), "thumbnail": self.thumbnail,
+            "step": self.store.step(), "lossless": self.store.lossless(), "thumbnail": self.thumbnail,
         });
         self.file.write(html::block("summary", &summary))?;
         self.file.close()

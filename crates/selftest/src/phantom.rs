@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use despeckle_engine::Lanes;
 use despeckle_lab::phantom::octree::{Grid, Layer, OctreeBuilder, Voxel};
-use despeckle_lab::phantom::{Anatomy, Recipe, octree};
+use despeckle_lab::phantom::{Anatomy, AnatomyParams, octree};
 use despeckle_system::interrupt;
 
 /// Millilitres, micrometres, and whether to build every layer or only the middle one. They give a
@@ -20,7 +20,7 @@ pub(super) fn check(lanes: &Lanes) -> Result<String> {
     let (mut builder, mut peer) = (open(lanes)?, lanes.has_gpu().then(|| open(&cpu)).transpose()?);
     let (mut nodes, mut voxels) = (0, 0);
     for (seed, (volume_ml, micrometres, is_whole)) in (0..).zip(CASES) {
-        let anatomy = Anatomy::new(Recipe { volume_ml, lesions: 2, seed });
+        let anatomy = Anatomy::new(AnatomyParams { volume_ml, lesions: 2, seed });
         let grid = Grid::around(&anatomy, Voxel::from_micrometres(micrometres).map_err(|why| anyhow!(why))?);
         let middle = grid.size[2] / 2;
         for index in grid.layers(&if is_whole { 0..grid.size[2] } else { middle..middle + 1 }) {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use despeckle_engine::device::Device;
 use despeckle_lab::volume::grow::{Grower, Mask};
-use despeckle_lab::volume::surface::{Marcher, Measures, Patch, Placement, Triangle};
+use despeckle_lab::volume::surface::{Marcher, MeshStats, Patch, Placement, Triangle};
 use despeckle_lab::volume::{grow, surface};
 use despeckle_system::interrupt;
 use itertools::{Itertools, iproduct};
@@ -117,7 +117,7 @@ fn marches_alike<'a>(
     mut slices: impl Iterator<Item = &'a [f64]>,
     expected: &[Triangle],
 ) -> Result<()> {
-    let (mut vertices, mut faces, mut measures) = (Vec::new(), Vec::new(), Measures::default());
+    let (mut vertices, mut faces, mut measures) = (Vec::new(), Vec::new(), MeshStats::default());
     let mut sink = |patch: Patch<'_>| {
         vertices.extend_from_slice(patch.new_vertices());
         faces.extend(patch.faces());

@@ -1,5 +1,14 @@
-//! What the commands need of the operating system: outputs that appear whole or not at all, file
-//! permissions, a memory budget, Ctrl-C, and a journal that outlives a crash.
+//! What the commands need of the operating system.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `output` | Outputs that appear whole or not at all, and never replace an input. |
+//! | `access` | The permissions that an output takes from its input. |
+//! | [`pattern`] | File names, and numbered ones as in `%04d.png`. |
+//! | `spool` | Temporary files with no name. |
+//! | [`memory`] | The memory budget that files in work share. |
+//! | [`interrupt`] | Ctrl-C, as an error. |
+//! | [`journal`] | A record of the work that outlives a crash. |
 
 mod access;
 pub mod interrupt;

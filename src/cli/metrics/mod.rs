@@ -45,7 +45,7 @@ type Grey = ((usize, usize), Vec<f32>);
 /// The next frame as it is displayed.
 fn next_grey(reader: &mut Reader) -> Result<Option<Grey>> {
     let Some(frame) = reader.next()? else { return Ok(None) };
-    let mut frame = ClipFrame { pixels: reader.facts.orientation.apply(frame.pixels)?, ..frame };
+    let mut frame = ClipFrame { pixels: reader.metadata.orientation.apply(frame.pixels)?, ..frame };
     let plane = frame.picture()?.plane;
     Ok(Some(((plane.width(), plane.height()), plane.to_grey())))
 }

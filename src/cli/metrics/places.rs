@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use despeckle_engine::{Format, Layout, Range, Region};
-use despeckle_lab::measure::{Edge, Patch};
+use despeckle_lab::measure::{Edge, PatchStats};
 
 #[derive(clap::Args)]
 pub(super) struct Places {
@@ -50,7 +50,7 @@ fn parse_edge(text: &str) -> Result<Edge, &'static str> {
 }
 
 impl Shape {
-    fn patch(&self, grey: &[f32], width: usize) -> Result<Patch> {
+    fn patch(&self, grey: &[f32], width: usize) -> Result<PatchStats> {
         let levels: Vec<f32> = match self {
             Self::Disc([x, y, radius]) => {
                 let inside = |at: &usize| ((at % width) as f64 - x).hypot((at / width) as f64 - y) <= *radius;
@@ -65,7 +65,7 @@ impl Shape {
                     .collect()
             }
         };
-        Patch::of(&levels)
+        PatchStats::of(&levels)
             .with_context(|| format!("it holds no pixel of the {width}x{} frame", grey.len() / width))
     }
 }

@@ -13,7 +13,7 @@ use despeckle_engine::Error;
 use despeckle_engine::device::Device;
 use despeckle_lab::phantom::octree::file::Contents;
 use despeckle_lab::phantom::octree::{OctreeBuilder, Voxel};
-use despeckle_lab::phantom::{Label, Recipe};
+use despeckle_lab::phantom::{AnatomyParams, Label};
 use despeckle_system::OverwriteGuard;
 use serde_json::{Map, json};
 pub(super) use track::track;
@@ -40,14 +40,14 @@ pub(super) struct Args {
     #[arg(long, group = "results")]
     json: bool,
     /// The breast's volume, from 20 to 3000
-    #[arg(long, value_name = "V", default_value_t = Recipe::USUAL_ML, value_parser = parse_volume)]
+    #[arg(long, value_name = "V", default_value_t = AnatomyParams::USUAL_ML, value_parser = parse_volume)]
     volume_ml: f64,
     /// A voxel's side, from 12.5 to 400
     #[arg(long, value_name = "S", default_value = "200")]
     voxel_um: Voxel,
     /// Masses and cysts, in turn; up to 8
     #[arg(long, value_name = "N", default_value_t = 0)]
-    #[arg(value_parser = clap::value_parser!(u32).range(..=i64::from(Recipe::MOST_LESIONS)))]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=i64::from(AnatomyParams::MOST_LESIONS)))]
     lesions: u32,
     /// The same seed gives the same breast, at any voxel size and on any device
     #[arg(long, default_value_t = 0)]
@@ -66,8 +66,8 @@ pub(super) struct Args {
 }
 
 fn parse_volume(text: &str) -> Result<f64, String> {
-    let (least, most) = Recipe::VOLUMES_ML.into_inner();
-    let volume = text.parse().ok().filter(|volume| Recipe::VOLUMES_ML.contains(volume));
+    let (least, most) = AnatomyParams::VOLUMES_ML.into_inner();
+    let volume = text.parse().ok().filter(|volume| AnatomyParams::VOLUMES_ML.contains(volume));
     volume.ok_or_else(|| format!("a breast is {least} to {most} ml"))
 }
 
@@ -78,7 +78,7 @@ fn parse_slices(text: &str) -> Result<Range<usize>, &'static str> {
 
 /// What was made, and how long each step took.
 #[derive(Default)]
-struct Tally {
+struct BuildStats {
     nodes: u64,
     voxels: [u64; Label::COUNT],
     octree: Stopwatch,
@@ -91,11 +91,11 @@ pub(super) fn run(args: &Args) -> Result<()> {
 }
 
 fn run_on(args: &Args, device: &Device) -> Result<()> {
-    let (mut builder, mut tally) = (OctreeBuilder::new(device)?, Tally::default());
-    let recipe = Recipe { volume_ml: args.volume_ml, lesions: args.lesions, seed: args.seed };
-    let mut source = tally.octree.time(|| match &args.from {
+    let (mut builder, mut stats) = (OctreeBuilder::new(device)?, BuildStats::default());
+    let params = AnatomyParams { volume_ml: args.volume_ml, lesions: args.lesions, seed: args.seed };
+    let mut source = stats.octree.time(|| match &args.from {
         Some(path) => Source::open(path),
-        None => Ok(Source::new(recipe, args.voxel_um)),
+        None => Ok(Source::new(params, args.voxel_um)),
     })?;
     let held = source.contents.slices.clone();
     let slices = args.slices.clone().unwrap_or(held.clone());
@@ -112,18 +112,18 @@ fn run_on(args: &Args, device: &Device) -> Result<()> {
     let bar = progress::bar(name, Some(slices.len() as u64));
     let (mut words, mut voxels) = (Vec::new(), Vec::new());
     for index in grid.layers(slices) {
-        tally.octree.time(|| source.fill(&mut builder, index, &mut words))?;
-        tally.nodes += 8 * words.len() as u64;
-        tally.write.time(|| outputs.add_words(&words))?;
-        let layer = tally.voxelise.time(|| source.link(index, words))?;
-        tally.voxels.iter_mut().zip(layer.census()).for_each(|(sum, count)| *sum += count);
+        stats.octree.time(|| source.fill(&mut builder, index, &mut words))?;
+        stats.nodes += 8 * words.len() as u64;
+        stats.write.time(|| outputs.add_words(&words))?;
+        let layer = stats.voxelise.time(|| source.link(index, words))?;
+        stats.voxels.iter_mut().zip(layer.label_counts()).for_each(|(sum, count)| *sum += count);
         outputs.draw(&layer);
         let (share, step) = (layer.share_of(slices), (SUB_VOLUME / grid.slice_len()).max(1));
         for start in share.clone().step_by(step) {
             let part = start..share.end.min(start + step);
             if outputs.wants_voxels() {
-                tally.voxelise.time(|| builder.voxelise(&layer, part.clone(), &mut voxels))?;
-                tally.write.time(|| outputs.add_voxels(&voxels))?;
+                stats.voxelise.time(|| builder.voxelise(&layer, part.clone(), &mut voxels))?;
+                stats.write.time(|| outputs.add_voxels(&voxels))?;
             }
             bar.inc(part.len() as u64);
             bar.set_message(format!("slice {}", part.end));
@@ -131,20 +131,20 @@ fn run_on(args: &Args, device: &Device) -> Result<()> {
         words = layer.into_words();
     }
     drop(bar);
-    tally.write.time(|| outputs.finish())?;
-    report(args, &contents, &tally, &device.describe())
+    stats.write.time(|| outputs.finish())?;
+    report(args, &contents, &stats, &device.describe())
 }
 
-fn report(args: &Args, contents: &Contents, tally: &Tally, device: &str) -> Result<()> {
+fn report(args: &Args, contents: &Contents, stats: &BuildStats, device: &str) -> Result<()> {
     let Contents { grid, slices, .. } = contents;
     let millilitres = |voxels: u64| (voxels as f64 * grid.voxel.millimetres().powi(3)).round() / 1000.0;
     // The census goes by whole layers, so it says nothing of a slab.
-    let volume = (slices.len() == grid.size[2]).then(|| millilitres(tally.voxels[1..].iter().sum()));
+    let volume = (slices.len() == grid.size[2]).then(|| millilitres(stats.voxels[1..].iter().sum()));
     if !args.json {
         volume.inspect(|volume| note(format_args!("the breast holds {volume:.1} ml")));
         return Ok(());
     }
-    let tissues = Label::NAMES.into_iter().zip(tally.voxels).skip(1);
+    let tissues = Label::NAMES.into_iter().zip(stats.voxels).skip(1);
     let tissues = Map::from_iter(tissues.map(|(name, voxels)| (name.into(), millilitres(voxels).into())));
     print(json!({
         "version": 1,
@@ -154,11 +154,11 @@ fn report(args: &Args, contents: &Contents, tally: &Tally, device: &str) -> Resu
         "voxel_um": grid.voxel.micrometres(),
         "volume_ml": volume,
         "tissues_ml": volume.map(|_| tissues),
-        "nodes": tally.nodes,
+        "nodes": stats.nodes,
         "seconds": {
-            "octree": tally.octree.0.as_secs_f64(),
-            "voxelise": tally.voxelise.0.as_secs_f64(),
-            "write": tally.write.0.as_secs_f64(),
+            "octree": stats.octree.0.as_secs_f64(),
+            "voxelise": stats.voxelise.0.as_secs_f64(),
+            "write": stats.write.0.as_secs_f64(),
         },
         "octree_includes_copy_to_host": true,
     }))

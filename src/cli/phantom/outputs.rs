@@ -15,7 +15,7 @@ use image::codecs::png::PngEncoder;
 use indicatif::DecimalBytes;
 use itertools::Itertools;
 
-use super::disk::Claims;
+use super::disk::ReservedSpace;
 use crate::cli::{note, wrote};
 
 pub(super) struct Outputs<'a> {
@@ -42,7 +42,7 @@ impl<'a> Outputs<'a> {
             let sections = Sections::new(&contents.grid, contents.slices.clone());
             outputs.preview = Some((path, OutputFile::create(path, guard)?, sections));
         }
-        let (mut claims, mut sizes) = (Claims::default(), Vec::new());
+        let (mut reserved, mut sizes) = (ReservedSpace::default(), Vec::new());
         for path in paths {
             let (bytes, is_exact);
             if has_extension(path, &[file::EXTENSION]) {
@@ -59,7 +59,7 @@ impl<'a> Outputs<'a> {
             }
             // An estimate can be low, and .mha and .nrrd are copied once to put their header in front.
             let copies = if has_extension(path, &["mha", "nrrd"]) { 2 } else { 1 };
-            claims.add(path, if is_exact { bytes } else { copies * bytes * 3 / 2 })?;
+            reserved.add(path, if is_exact { bytes } else { copies * bytes * 3 / 2 })?;
             let about = if is_exact { "" } else { "about " };
             sizes.push(format!("; {} will take {about}{}", path.display(), DecimalBytes(bytes)));
         }

@@ -1,11 +1,11 @@
-//! Where a phantom's layers come from: a recipe, or a saved octree.
+//! Where a phantom's layers come from: a generated anatomy, or a saved octree.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use despeckle_lab::phantom::octree::file::{Contents, Reader};
 use despeckle_lab::phantom::octree::{Grid, Layer, OctreeBuilder, Voxel};
-use despeckle_lab::phantom::{Anatomy, Recipe};
+use despeckle_lab::phantom::{Anatomy, AnatomyParams};
 use despeckle_system::interrupt;
 
 pub(super) struct Source {
@@ -19,10 +19,10 @@ enum Origin {
 }
 
 impl Source {
-    pub fn new(recipe: Recipe, voxel: Voxel) -> Self {
-        let anatomy = Anatomy::new(recipe);
+    pub fn new(params: AnatomyParams, voxel: Voxel) -> Self {
+        let anatomy = Anatomy::new(params);
         let grid = Grid::around(&anatomy, voxel);
-        let Recipe { volume_ml, lesions, seed } = recipe;
+        let AnatomyParams { volume_ml, lesions, seed } = params;
         let comment = format!(
             "despeckle {} phantom volume-ml={volume_ml} voxel-um={} lesions={lesions} seed={seed}",
             env!("CARGO_PKG_VERSION"),

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use despeckle_engine::Lanes;
 use despeckle_lab::phantom::octree::{OctreeBuilder, Voxel, file};
-use despeckle_lab::phantom::{Recipe, Track};
+use despeckle_lab::phantom::{AnatomyParams, Track};
 use despeckle_media::stack::{Scalar, SliceReader};
 
 use super::source::Source;
@@ -14,7 +14,7 @@ use crate::cli::progress;
 /// For `frames` frames, from a saved octree, a volume of labels, or else a new breast with lesions.
 pub(in crate::cli) fn track(path: Option<&Path>, seed: u64, frames: u64, lanes: &Lanes) -> Result<Track> {
     let Some(path) = path else {
-        return from_octree(Source::new(Recipe::for_scanning(seed), Voxel::FINE), frames, lanes);
+        return from_octree(Source::new(AnatomyParams::for_scanning(seed), Voxel::FINE), frames, lanes);
     };
     let track = if file::recognises(path) {
         from_octree(Source::open(path)?, frames, lanes)?

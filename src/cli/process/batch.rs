@@ -16,18 +16,18 @@ use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::Args;
-use super::crashes::{self, History, Past};
+use super::crashes::{self, CrashHistory, PriorAttempt};
 use super::job::{Outputs, Worker};
-use super::ledger::{Account, Remarks, Stamp, State};
-use super::listing::{self, Item, Standing};
+use super::listing::{self, Item, ItemStatus};
 use super::outcome::Outcome;
-use super::recipe::Recipe;
+use super::recorded_settings::RecordedSettings;
+use super::records::{Diagnostics, FileStamp, RecordFile, State};
 use crate::cli::{explain, note, progress};
 
 struct Batch<'a> {
     args: &'a Args,
     settings: &'a Settings,
-    recipe: Recipe<'a>,
+    recorded: RecordedSettings<'a>,
     guard: OverwriteGuard,
     bar: ProgressBar,
 }
@@ -36,16 +36,16 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
     let mut items = listing::list(args)?;
     ensure!(!items.is_empty(), "{}: the folder holds no file", args.inputs[0].display());
     // No input may be replaced, but each limits only who may use its own outputs.
-    let guard = args.guard([]).protecting(items.iter().flat_map(|item| match item.standing {
-        Standing::Named => Input::find(&item.input).map_or_else(|_| Vec::new(), |input| input.sources()),
+    let guard = args.guard([]).protecting(items.iter().flat_map(|item| match item.status {
+        ItemStatus::Named => Input::find(&item.input).map_or_else(|_| Vec::new(), |input| input.sources()),
         _ => vec![item.input.clone()],
     }));
     items.retain(|item| args.shard.is_none_or(|shard| shard.has(&item.name)));
     let lanes = args.device.open()?;
     let bar =
         progress::bar(&args.output, Some(items.len() as u64)).with_message(format!("{} files", items.len()));
-    let recipe = Recipe { text: &recipe_text(args, settings), preset: args.chain.preset() };
-    let batch = Batch { args, settings, recipe, guard, bar };
+    let recorded = RecordedSettings { text: &recorded_text(args, settings), preset: args.chain.preset() };
+    let batch = Batch { args, settings, recorded, guard, bar };
     let index = args.review.as_deref().map(|path| batch.place_index(path)).transpose()?;
     if let [folder] = &args.inputs[..]
         && folder.is_dir()
@@ -56,7 +56,7 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
     let outcomes = batch.work_through(&items, &lanes)?;
     batch.bar.finish_and_clear();
     let has_old = outcomes.iter().any(|outcome| matches!(outcome, Outcome::Kept { by_old_preset: true, .. }));
-    if let Some(preset) = recipe.preset.filter(|_| has_old) {
+    if let Some(preset) = recorded.preset.filter(|_| has_old) {
         note(format_args!(
             "the preset {preset} has changed since files here were made. They count as up to date; \
              run again with --overwrite to make them anew"
@@ -70,26 +70,29 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
 }
 
 /// The settings, and the mask's stamp if there is one.
-fn recipe_text(args: &Args, settings: &Settings) -> String {
-    let mask = Stamp::of(Path::new(&args.region)).filter(|_| settings.region.is_placed());
-    args.recipe(settings) + &mask.map(|mask| format!(" mask={}", json!(mask))).unwrap_or_default()
+fn recorded_text(args: &Args, settings: &Settings) -> String {
+    let mask = FileStamp::of(Path::new(&args.region)).filter(|_| settings.region.is_placed());
+    args.settings_text(settings) + &mask.map(|mask| format!(" mask={}", json!(mask))).unwrap_or_default()
 }
 
 /// The right to write some files.
-struct Claim<'a> {
+struct WritePermit<'a> {
     guard: OverwriteGuard,
-    account: Option<Account<'a>>,
+    record_file: Option<RecordFile<'a>>,
 }
 
-impl<'a> Claim<'a> {
-    /// `account` holds its lock, and has shown that the files may be replaced.
-    fn new(guard: &OverwriteGuard, account: Account<'a>) -> Result<Self> {
-        Ok(Self { guard: guard.overwriting().working_in(account.builder()?), account: Some(account) })
+impl<'a> WritePermit<'a> {
+    /// `record_file` holds its lock, and has shown that the files may be replaced.
+    fn new(guard: &OverwriteGuard, record_file: RecordFile<'a>) -> Result<Self> {
+        Ok(Self {
+            guard: guard.overwriting().working_in(record_file.work_folder()?),
+            record_file: Some(record_file),
+        })
     }
 
-    fn commit(mut self, stagings: Vec<Staging>, remarks: Remarks) -> Result<()> {
-        if let Some(account) = &mut self.account {
-            account.enter(&stagings, remarks, &self.guard)?;
+    fn commit(mut self, stagings: Vec<Staging>, diagnostics: Diagnostics) -> Result<()> {
+        if let Some(record_file) = &mut self.record_file {
+            record_file.write(&stagings, diagnostics, &self.guard)?;
         }
         stagings.into_iter().try_for_each(Staging::commit)
     }
@@ -98,17 +101,19 @@ impl<'a> Claim<'a> {
 impl Batch<'_> {
     /// The outcomes, in the order of `items`. An error is one that ends the whole batch.
     fn work_through(&self, items: &[Item], lanes: &Lanes) -> Result<Vec<Outcome>> {
-        let (history, mut outcomes, mut fresh) = (History::read()?, Vec::new(), Vec::new());
+        let (history, mut outcomes, mut fresh) = (CrashHistory::read()?, Vec::new(), Vec::new());
         let worker = || Worker::new(self.args, self.settings, Some(lanes));
         for (index, item) in items.iter().enumerate() {
             let outcome = match history.of(item) {
-                Past::Untried => {
+                PriorAttempt::Untried => {
                     fresh.push((index, item));
                     continue;
                 }
-                Past::Ended(outcome) => Some(outcome),
-                Past::Suspect => self.attend(item, || self.process(item, &mut worker(), true))?,
-                Past::Fatal(cause) => self.attend(item, || bail!("{}: {cause}", item.input.display()))?,
+                PriorAttempt::Ended(outcome) => Some(outcome),
+                PriorAttempt::Suspect => self.run_item(item, || self.process(item, &mut worker(), true))?,
+                PriorAttempt::Fatal(cause) => {
+                    self.run_item(item, || bail!("{}: {cause}", item.input.display()))?
+                }
             };
             outcomes.extend(outcome.map(|outcome| (index, outcome)));
         }
@@ -118,13 +123,13 @@ impl Batch<'_> {
         let work = || {
             let (mut worker, mut outcomes, mut put_off) = (worker(), Vec::new(), Vec::new());
             while let Some(&(index, item)) = fresh.get(next.fetch_add(1, Ordering::Relaxed)) {
-                match self.attend(item, || self.process(item, &mut worker, false))? {
+                match self.run_item(item, || self.process(item, &mut worker, false))? {
                     Some(outcome) => outcomes.push((index, outcome)),
                     None => put_off.push((index, item)),
                 }
             }
             for (index, item) in put_off {
-                let outcome = self.attend(item, || self.process(item, &mut worker, true))?;
+                let outcome = self.run_item(item, || self.process(item, &mut worker, true))?;
                 outcomes.extend(outcome.map(|outcome| (index, outcome)));
             }
             Ok(outcomes)
@@ -140,7 +145,11 @@ impl Batch<'_> {
     }
 
     /// Does the `work` on one file, and says how it went.
-    fn attend(&self, item: &Item, work: impl FnOnce() -> Result<Option<Outcome>>) -> Result<Option<Outcome>> {
+    fn run_item(
+        &self,
+        item: &Item,
+        work: impl FnOnce() -> Result<Option<Outcome>>,
+    ) -> Result<Option<Outcome>> {
         interrupt::check()?;
         crashes::begin(item);
         let attempt = catch_unwind(AssertUnwindSafe(work));
@@ -149,7 +158,7 @@ impl Batch<'_> {
                 Ok(outcome) => outcome,
                 Err(error) if error.is::<Interrupted>() => return Err(error),
                 Err(error) => Some(match error.downcast_ref() {
-                    Some(NoPicture(why)) if item.standing != Standing::Named => Outcome::Skipped(why.clone()),
+                    Some(NoPicture(why)) if item.status != ItemStatus::Named => Outcome::Skipped(why.clone()),
                     _ => Outcome::Failed(explain(&error)),
                 }),
             };
@@ -164,59 +173,53 @@ impl Batch<'_> {
     /// `None` if another run is at work on the file, unless we are to `wait` for that.
     fn process(&self, item: &Item, worker: &mut Worker<'_>, wait: bool) -> Result<Option<Outcome>> {
         let about = || item.input.display().to_string();
-        match &item.standing {
-            Standing::Skipped(why) => bail!(NoPicture((*why).into())),
-            Standing::Failed(cause) => bail!("{}: {cause}", about()),
-            Standing::Found if !shows_pictures(&item.input).with_context(about)? => {
+        match &item.status {
+            ItemStatus::Skipped(why) => bail!(NoPicture((*why).into())),
+            ItemStatus::Failed(cause) => bail!("{}: {cause}", about()),
+            ItemStatus::Found if !shows_pictures(&item.input).with_context(about)? => {
                 bail!(NoPicture("it is not a video or a picture".into()))
             }
-            Standing::Found | Standing::Named => {}
+            ItemStatus::Found | ItemStatus::Named => {}
         }
         let (input, name, page) = (Input::find(&item.input)?, item.output_name(self.args), self.page(item));
         let (output, sources) = (self.args.output.join(&name), input.sources());
-        let mut claim =
-            Claim { guard: self.guard.limited_to(item.access(self.args, &sources)), account: None };
+        let mut permit =
+            WritePermit { guard: self.guard.limited_to(item.access(self.args, &sources)), record_file: None };
         // Numbered stills are too many files for one record.
         if self.args.is_archive() && item.input.exists() {
-            let mut account = Account::new(&self.args.output, &name, self.recipe, &sources);
+            let mut record_file = RecordFile::new(&self.args.output, &name, self.recorded, &sources);
             let files = [Destination::files(&output), Vec::from_iter(page.clone())].concat();
-            let is_kept = |state: &State| match state {
-                State::Finished(_) => true,
-                State::OldPreset(_) => !self.args.overwrite,
-                State::Stale(_) | State::Missing => false,
-            };
-            let mut state = account.state(&files);
-            if !is_kept(&state) {
+            let mut state = record_file.state(&files, !self.args.overwrite);
+            if !matches!(state, State::Finished { .. }) {
                 if wait {
-                    account.wait_for_lock()?;
-                } else if !account.try_lock()? {
+                    record_file.wait_for_lock()?;
+                } else if !record_file.try_lock()? {
                     return Ok(None);
                 }
-                state = account.state(&files);
+                state = record_file.state(&files, !self.args.overwrite);
             }
-            let (is_kept, by_old_preset) = (is_kept(&state), matches!(state, State::OldPreset(_)));
             match state {
-                State::Finished(remarks) | State::OldPreset(remarks) if is_kept => {
+                State::Finished { diagnostics, by_old_preset } => {
                     ensure!(
-                        !remarks.salvaged || self.args.salvage,
+                        !diagnostics.salvaged || self.args.salvage,
                         "{}: it is damaged, and {} has only what could be read; --salvage accepts that",
                         about(),
                         output.display()
                     );
-                    return Ok(Some(Outcome::Kept { remarks, by_old_preset }));
+                    return Ok(Some(Outcome::Kept { diagnostics, by_old_preset }));
                 }
                 State::Stale(why) if !self.args.overwrite => {
                     bail!("{}: {why}; --overwrite replaces it", output.display())
                 }
-                _ => claim = Claim::new(&claim.guard, account)?,
+                _ => permit = WritePermit::new(&permit.guard, record_file)?,
             }
         }
-        let guard = &claim.guard;
+        let guard = &permit.guard;
         let outputs =
             Outputs { destination: item.destination(self.args, guard)?, review: page.as_deref(), guard };
         let (stagings, summary) = worker.process(&input, outputs)?;
         item.mirror_folders(self.args)?;
-        claim.commit(stagings, summary.remarks.clone())?;
+        permit.commit(stagings, summary.diagnostics.clone())?;
         Ok(Some(Outcome::Done(Some(Box::new(summary)))))
     }
 
@@ -226,29 +229,33 @@ impl Batch<'_> {
             .args
             .shard
             .map_or(path.to_owned(), |shard| path.with_extension(format!("{}.html", shard.index)));
-        let guard = if self.index_account(&path).is_some() { &self.guard.overwriting() } else { &self.guard };
+        let guard =
+            if self.index_record_file(&path).is_some() { &self.guard.overwriting() } else { &self.guard };
         guard.check(&path).map(|()| path)
     }
 
-    /// `None` unless the run keeps a ledger, and an index that is there is ours or may be replaced.
-    fn index_account(&self, path: &Path) -> Option<Account<'static>> {
+    /// `None` unless the run keeps records, and an index that is there is ours or may be replaced.
+    fn index_record_file(&self, path: &Path) -> Option<RecordFile<'static>> {
         let name = Path::new(path.file_name().unwrap_or_default());
-        let account = Account::new(&self.args.output, name, Recipe { text: "index", preset: None }, &[]);
-        let is_ours = !matches!(account.state(&[path.to_owned()]), State::Stale(_));
-        (self.args.is_archive() && (is_ours || self.args.overwrite)).then_some(account)
+        let record_file =
+            RecordFile::new(&self.args.output, name, RecordedSettings { text: "index", preset: None }, &[]);
+        let is_ours = !matches!(record_file.state(&[path.to_owned()], true), State::Stale(_));
+        (self.args.is_archive() && (is_ours || self.args.overwrite)).then_some(record_file)
     }
 
     fn write_index(&self, path: &Path, items: &[Item], outcomes: Vec<Outcome>) -> Result<()> {
         let access = |item: &Item| item.access(self.args, std::slice::from_ref(&item.input));
         let guard = self.guard.limited_to(items.iter().map(access).fold(Access::ANYONE, Access::and));
-        let claim = match self.index_account(path) {
-            Some(mut account) => account.wait_for_lock().and_then(|()| Claim::new(&guard, account))?,
-            None => Claim { guard, account: None },
+        let permit = match self.index_record_file(path) {
+            Some(mut record_file) => {
+                record_file.wait_for_lock().and_then(|()| WritePermit::new(&guard, record_file))?
+            }
+            None => WritePermit { guard, record_file: None },
         };
         let entries: Vec<_> =
             items.iter().zip(outcomes).map(|(item, outcome)| self.entry(item, outcome)).collect();
-        let staging = review::index(path, &claim.guard, &entries)?;
-        claim.commit(vec![staging], Remarks::default())
+        let staging = review::index(path, &permit.guard, &entries)?;
+        permit.commit(vec![staging], Diagnostics::default())
     }
 
     /// For the index `review.html`, the pages are in `review-pages`.

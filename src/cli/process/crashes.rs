@@ -13,7 +13,7 @@ use super::listing::{Item, digest};
 use super::outcome::Outcome;
 
 /// How a file fared before the last crash.
-pub(super) enum Past<'a> {
+pub(super) enum PriorAttempt<'a> {
     Untried,
     Ended(Outcome),
     /// It was in work, perhaps beside others.
@@ -23,21 +23,23 @@ pub(super) enum Past<'a> {
 }
 
 #[derive(Default)]
-struct Tries {
+struct Attempts {
     is_in_work: bool,
     crashes: Vec<String>,
     outcome: Value,
 }
 
-pub(super) struct History(HashMap<u64, Tries>);
+pub(super) struct CrashHistory(HashMap<u64, Attempts>);
 
-impl History {
+impl CrashHistory {
     pub fn read() -> Result<Self> {
-        let mut files = HashMap::<u64, Tries>::new();
+        let mut files = HashMap::<u64, Attempts>::new();
         for entry in journal::entries()? {
             match entry {
                 Entry::Began(key) => files.entry(key).or_default().is_in_work = true,
-                Entry::Ended(key, outcome) => drop(files.insert(key, Tries { outcome, ..Tries::default() })),
+                Entry::Ended(key, outcome) => {
+                    drop(files.insert(key, Attempts { outcome, ..Attempts::default() }))
+                }
                 Entry::Crashed(cause) => {
                     for file in files.values_mut().filter(|file| file.is_in_work) {
                         file.is_in_work = false;
@@ -50,12 +52,12 @@ impl History {
         Ok(Self(files))
     }
 
-    pub fn of(&self, item: &Item) -> Past<'_> {
-        let Some(tries) = self.0.get(&key(item)) else { return Past::Untried };
-        match &tries.crashes[..] {
-            [] => Outcome::deserialize(&tries.outcome).map_or(Past::Untried, Past::Ended),
-            [_] => Past::Suspect,
-            [.., cause] => Past::Fatal(cause),
+    pub fn of(&self, item: &Item) -> PriorAttempt<'_> {
+        let Some(attempts) = self.0.get(&key(item)) else { return PriorAttempt::Untried };
+        match &attempts.crashes[..] {
+            [] => Outcome::deserialize(&attempts.outcome).map_or(PriorAttempt::Untried, PriorAttempt::Ended),
+            [_] => PriorAttempt::Suspect,
+            [.., cause] => PriorAttempt::Fatal(cause),
         }
     }
 
@@ -64,7 +66,7 @@ impl History {
     pub fn probe<T>(&self, item: &Item, open: impl FnOnce() -> T) -> Result<T, &str> {
         // Under the file's own key, each new listing would wipe out how its work went.
         let key = !key(item);
-        if let Some(cause) = self.0.get(&key).and_then(|tries| tries.crashes.last()) {
+        if let Some(cause) = self.0.get(&key).and_then(|attempts| attempts.crashes.last()) {
             return Err(cause);
         }
         journal::add(&Entry::Began(key));

@@ -6,7 +6,7 @@ use despeckle_engine::frame::{Plane, Rect};
 use despeckle_engine::{
     Engine, Error, Frame, HostMemory, Lanes, Marks, Region, Report, Result, Settings, VolumeEngine,
 };
-use despeckle_media::{ClipFrame, Facts};
+use despeckle_media::{ClipFrame, ClipMetadata};
 
 use super::Args;
 
@@ -16,11 +16,11 @@ pub(super) enum Filter {
 }
 
 /// `settings`, as they apply to one input.
-pub(super) fn settings_for(settings: &Settings, facts: &Facts) -> Settings {
+pub(super) fn settings_for(settings: &Settings, metadata: &ClipMetadata) -> Settings {
     // A slice is no scanner's screen, however much it may look like one. Blanking takes nothing on trust.
-    let is_no_screen = facts.volume_slices.is_some() || facts.is_no_ultrasound;
+    let is_no_screen = metadata.volume_slices.is_some() || metadata.is_no_ultrasound;
     if !is_no_screen || settings.region.is_auto() && settings.blank_outside {
-        return settings.clone().with_region(settings.region.guided_by(&facts.scan_areas));
+        return settings.clone().with_region(settings.region.guided_by(&metadata.scan_areas));
     }
     let region = if settings.region.is_auto() { Region::full() } else { settings.region.clone() };
     settings.clone().with_region(region).with_marks(settings.marks.or(Some(Marks::Filter)))
@@ -28,9 +28,15 @@ pub(super) fn settings_for(settings: &Settings, facts: &Facts) -> Settings {
 
 impl Filter {
     /// `spare` is the last input's filter, with its threads and its memory on the devices.
-    pub fn new(args: &Args, settings: &Settings, lanes: &Lanes, facts: &Facts, spare: Option<Self>) -> Self {
-        let settings = settings_for(settings, facts);
-        let is_plain = facts.volume_slices.is_some()
+    pub fn new(
+        args: &Args,
+        settings: &Settings,
+        lanes: &Lanes,
+        metadata: &ClipMetadata,
+        spare: Option<Self>,
+    ) -> Self {
+        let settings = settings_for(settings, metadata);
+        let is_plain = metadata.volume_slices.is_some()
             && settings.region == Region::full()
             && settings.marks_in_force() == Marks::Filter
             && !settings.draw_region;
@@ -38,7 +44,7 @@ impl Filter {
             return Self::Slices(Box::new(Bundler {
                 engine: VolumeEngine::new(lanes, &settings.chain, args.whole_volume),
                 lanes: lanes.clone(),
-                volume: args.whole_volume.then(|| facts.volume_slices.unwrap_or(usize::MAX)),
+                volume: args.whole_volume.then(|| metadata.volume_slices.unwrap_or(usize::MAX)),
                 memory: None,
                 waiting: Vec::new(),
                 done: VecDeque::new(),

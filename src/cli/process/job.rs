@@ -21,7 +21,7 @@ use serde_json::json;
 use super::Args;
 use super::filter::Filter;
 use super::mask::MaskOutput;
-use super::summary::{Summary, Tally};
+use super::summary::{ReportTotals, Summary};
 use crate::cli::options::with_fallback;
 use crate::cli::progress;
 
@@ -87,7 +87,7 @@ impl<'a> Worker<'a> {
 
         // Frames are filtered upright, as a screen is meant to be read. They are turned back only if
         // nothing else speaks of places in them.
-        let stored = reader.facts.orientation;
+        let stored = reader.metadata.orientation;
         let as_stored = destination.can_record(stored)
             && !args.compare
             && !args.crop
@@ -96,15 +96,15 @@ impl<'a> Worker<'a> {
             && !settings.chain.0.iter().any(Step::uses_edges)
             && !settings.region.is_placed();
         let recorded = if as_stored { stored } else { Orientation::default() };
-        let audio_streams = reader.facts.audio_streams;
+        let audio_streams = reader.metadata.audio_streams;
         let options = WriteOptions {
-            comment: format!("despeckle {} {}", env!("CARGO_PKG_VERSION"), args.recipe(settings)),
+            comment: format!("despeckle {} {}", env!("CARGO_PKG_VERSION"), args.settings_text(settings)),
             orientation: recorded,
             audio: (audio_streams > 0 && !args.no_audio).then(|| (input.path.clone(), audio_streams)),
             crop,
             is_blanked: args.blank_outside,
         };
-        let length = reader.facts.duration.map(|duration| duration.mseconds());
+        let length = reader.metadata.duration.map(|duration| duration.mseconds());
         let mut job = Job {
             args,
             recorded,
@@ -120,7 +120,7 @@ impl<'a> Worker<'a> {
             results,
             summary,
         };
-        let mut filter = Filter::new(args, settings, lanes, &reader.facts, self.filter.take());
+        let mut filter = Filter::new(args, settings, lanes, &reader.metadata, self.filter.take());
         while let Some(frame) = reader.next()? {
             job.push(&mut filter, ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame })?;
         }
@@ -128,7 +128,7 @@ impl<'a> Worker<'a> {
             job.write(finished)?;
         }
         self.filter = Some(filter).filter(|_| memory.is_small());
-        job.summary.remarks.salvaged = reader.is_salvaged;
+        job.summary.diagnostics.salvaged = reader.is_salvaged;
         let (stagings, summary) = job.close(reader.warnings)?;
         Ok((stagings, Summary { seconds: start.elapsed().as_secs_f64(), ..summary }))
     }
@@ -156,13 +156,13 @@ impl<'a> Worker<'a> {
 
     /// Reads the whole input once, for a box that holds the region of every frame that has one.
     fn find_crop(&self, input: &Input, lanes: &Lanes, destination: &Destination) -> Result<Option<Rect>> {
-        let (mut reader, mut tally, mut first) = (self.open(input)?, Tally::default(), None);
-        let settings = super::filter::settings_for(self.settings, &reader.facts);
+        let (mut reader, mut totals, mut first) = (self.open(input)?, ReportTotals::default(), None);
+        let settings = super::filter::settings_for(self.settings, &reader.metadata);
         let mut engine = Engine::new(lanes, settings.with_chain(Chain(Vec::new())).with_draw_region(false));
         let name = || input.path.display().to_string();
         while let Some(frame) = reader.next()? {
             interrupt::check()?;
-            let mut frame = ClipFrame { pixels: reader.facts.orientation.apply(frame.pixels)?, ..frame };
+            let mut frame = ClipFrame { pixels: reader.metadata.orientation.apply(frame.pixels)?, ..frame };
             let picture = frame.picture()?;
             let format = picture.input().format();
             let (known, _) = *first.get_or_insert((format, picture.chroma_shift().unwrap_or_default()));
@@ -171,10 +171,10 @@ impl<'a> Worker<'a> {
                 "{}: its frames differ in size, so one box cannot crop all",
                 name()
             );
-            tally.add(&engine.process(picture).with_context(name)?);
+            totals.add(&engine.process(picture).with_context(name)?);
         }
         // The box must cut no chroma sample, swap no fields, and suit the codec.
-        Ok(tally.bounds().zip(first).map(|(bounds, (format, [across, down]))| {
+        Ok(totals.bounds().zip(first).map(|(bounds, (format, [across, down]))| {
             let steps = [1 << across, 1 << (down + u32::from(format.is_interlaced()))];
             bounds.aligned(steps.map(|step: usize| step.max(destination.size_step())), format)
         }))
@@ -223,7 +223,7 @@ impl Job<'_> {
         frame.pixels = self.recorded.inverse().apply(frame.pixels)?;
         summary.frames += 1;
         summary.size = (frame.pixels.width(), frame.pixels.height());
-        summary.tally.add(&report);
+        summary.totals.add(&report);
         self.bar.set_position(frame.time.mseconds());
         self.bar.set_message(format!("frame {}", summary.frames));
         if let Some(mut original) = self.originals.pop_front() {
@@ -244,7 +244,7 @@ impl Job<'_> {
     /// `doubts` are the reader's warnings.
     fn close(self, mut doubts: Vec<String>) -> Result<(Vec<Staging>, Summary)> {
         let mut summary = self.summary;
-        doubts.extend(summary.tally.warnings());
+        doubts.extend(summary.totals.warnings());
         let (output, losses) = self.writer.close()?;
         let (mask, mask_losses) = self.mask.map(MaskOutput::close).transpose()?.unzip();
         let of_mask = self.args.mask_out.as_ref().zip(mask_losses);
@@ -252,7 +252,7 @@ impl Job<'_> {
             [(&summary.input, doubts), (&summary.output, losses)].into_iter().chain(of_mask)
         {
             summary
-                .remarks
+                .diagnostics
                 .warnings
                 .extend(warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
         }

@@ -13,7 +13,7 @@ use despeckle_system::{Access, OverwriteGuard, identity};
 use itertools::Itertools;
 
 use super::Args;
-use super::crashes::History;
+use super::crashes::CrashHistory;
 
 /// A number that stands for a path, and is the same on every machine and in every release.
 pub(super) fn digest(path: &Path) -> u64 {
@@ -48,7 +48,7 @@ impl Shard {
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Standing {
+pub(super) enum ItemStatus {
     /// The user gave it, so it has to be a picture.
     Named,
     /// It was in a folder.
@@ -72,15 +72,15 @@ pub(super) struct Item {
     pub input: PathBuf,
     /// Its place in the tree that is mirrored.
     pub name: PathBuf,
-    pub standing: Standing,
+    pub status: ItemStatus,
     /// Whether its output keeps the old extension before the new, to differ from another's.
     keeps_extension: bool,
     kind: OnceLock<Kind>,
 }
 
 impl Item {
-    fn new(input: PathBuf, name: PathBuf, standing: Standing) -> Self {
-        Self { input, name, standing, keeps_extension: false, kind: OnceLock::new() }
+    fn new(input: PathBuf, name: PathBuf, status: ItemStatus) -> Self {
+        Self { input, name, status, keeps_extension: false, kind: OnceLock::new() }
     }
 
     fn may_be_animated(&self) -> bool {
@@ -138,10 +138,10 @@ impl Item {
 
     /// `None` if the file gets no output.
     fn claimed_name(&self, args: &Args) -> Option<PathBuf> {
-        let is_picture = match self.standing {
-            Standing::Named => true,
-            Standing::Found => shows_pictures(&self.input).unwrap_or(true),
-            Standing::Skipped(_) | Standing::Failed(_) => false,
+        let is_picture = match self.status {
+            ItemStatus::Named => true,
+            ItemStatus::Found => shows_pictures(&self.input).unwrap_or(true),
+            ItemStatus::Skipped(_) | ItemStatus::Failed(_) => false,
         };
         is_picture.then(|| self.output_name(args))
     }
@@ -149,7 +149,7 @@ impl Item {
     /// The input's folders that are mirrored, from the outermost in, each with its place in the output.
     fn folders(&self, args: &Args) -> Vec<(&Path, PathBuf)> {
         let is_mirrored = |place: &Path| {
-            !place.as_os_str().is_empty() || self.standing != Standing::Named && args.inputs.len() == 1
+            !place.as_os_str().is_empty() || self.status != ItemStatus::Named && args.inputs.len() == 1
         };
         let pairs = self.input.ancestors().zip(self.name.ancestors()).skip(1);
         let mut folders: Vec<_> = pairs
@@ -190,11 +190,11 @@ pub(super) fn mirror_folder(folder: &Path, mirror: &Path) -> Result<()> {
 
 /// Every file of every shard. One folder is mirrored as it is; several go under their own names.
 pub(super) fn list(args: &Args) -> Result<Vec<Item>> {
-    let mut walk = Walk { items: Vec::new(), output: identity(&args.output), above: Vec::new() };
+    let mut walk = FolderWalk { items: Vec::new(), output: identity(&args.output), above: Vec::new() };
     for input in &args.inputs {
         let own_name = || std::path::absolute(input).ok()?.file_name().map(PathBuf::from);
         if !input.is_dir() {
-            walk.items.push(Item::new(input.clone(), own_name().unwrap_or_default(), Standing::Named));
+            walk.items.push(Item::new(input.clone(), own_name().unwrap_or_default(), ItemStatus::Named));
             continue;
         }
         ensure!(
@@ -203,11 +203,11 @@ pub(super) fn list(args: &Args) -> Result<Vec<Item>> {
         );
         walk.enter(input, &own_name().filter(|_| args.inputs.len() > 1).unwrap_or_default());
     }
-    settle_names(&mut walk.items, args)?;
+    resolve_name_clashes(&mut walk.items, args)?;
     Ok(walk.items)
 }
 
-struct Walk {
+struct FolderWalk {
     items: Vec<Item>,
     /// The output folder, which may lie inside the input.
     output: Option<(u64, u64)>,
@@ -215,7 +215,7 @@ struct Walk {
     above: Vec<Option<(u64, u64)>>,
 }
 
-impl Walk {
+impl FolderWalk {
     fn enter(&mut self, folder: &Path, place: &Path) {
         let names =
             folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
@@ -225,7 +225,7 @@ impl Walk {
                 return self.items.push(Item::new(
                     folder.into(),
                     place.into(),
-                    Standing::Failed(error.to_string()),
+                    ItemStatus::Failed(error.to_string()),
                 ));
             }
         };
@@ -233,48 +233,48 @@ impl Walk {
         self.above.push(identity(folder));
         for name in names {
             let (path, place, name) = (folder.join(&name), place.join(&name), name.as_encoded_bytes());
-            let standing = match path.metadata() {
+            let status = match path.metadata() {
                 _ if name.starts_with(b".despeckle") => continue,
-                _ if name.starts_with(b".") => Standing::Skipped("it is hidden"),
-                Err(error) => Standing::Failed(error.to_string()),
-                Ok(file) if file.is_file() => Standing::Found,
-                Ok(other) if !other.is_dir() => Standing::Skipped("it is not a regular file"),
+                _ if name.starts_with(b".") => ItemStatus::Skipped("it is hidden"),
+                Err(error) => ItemStatus::Failed(error.to_string()),
+                Ok(file) if file.is_file() => ItemStatus::Found,
+                Ok(other) if !other.is_dir() => ItemStatus::Skipped("it is not a regular file"),
                 Ok(_) if identity(&path) == self.output => continue,
                 Ok(_) if self.above.contains(&identity(&path)) => {
-                    Standing::Skipped("it links to a folder above")
+                    ItemStatus::Skipped("it links to a folder above")
                 }
                 Ok(_) => {
                     self.enter(&path, &place);
                     continue;
                 }
             };
-            self.items.push(Item::new(path, place, standing));
+            self.items.push(Item::new(path, place, status));
         }
         self.above.pop();
     }
 }
 
 /// Gives `a.avi` the output `a.avi.mp4` where `a.mov` or `a.mp4` would take `a.mp4` too.
-fn settle_names(items: &mut [Item], args: &Args) -> Result<()> {
-    let history = History::read()?;
-    for index in rivals(items, args, &history) {
+fn resolve_name_clashes(items: &mut [Item], args: &Args) -> Result<()> {
+    let history = CrashHistory::read()?;
+    for index in name_clashes(items, args, &history) {
         items[index].keeps_extension = true;
     }
-    for index in rivals(items, args, &history) {
+    for index in name_clashes(items, args, &history) {
         let clash = format!(
             "two inputs would both become {}",
             args.output.join(items[index].output_name(args)).display()
         );
-        match items[index].standing {
-            Standing::Named => bail!(Error::Setting(clash)),
-            _ => items[index].standing = Standing::Failed(clash),
+        match items[index].status {
+            ItemStatus::Named => bail!(Error::Setting(clash)),
+            _ => items[index].status = ItemStatus::Failed(clash),
         }
     }
     Ok(())
 }
 
 /// The pictures that share their output's name with another. Only files whose names could clash are opened.
-fn rivals(items: &mut [Item], args: &Args, history: &History) -> Vec<usize> {
+fn name_clashes(items: &mut [Item], args: &Args, history: &CrashHistory) -> Vec<usize> {
     let possible = items
         .iter()
         .enumerate()
@@ -284,7 +284,7 @@ fn rivals(items: &mut [Item], args: &Args, history: &History) -> Vec<usize> {
         let item = &mut items[index];
         match history.probe(item, || item.claimed_name(args)) {
             Ok(name) => claims.extend(name.map(|name| (name, index))),
-            Err(cause) => item.standing = Standing::Failed(cause.into()),
+            Err(cause) => item.status = ItemStatus::Failed(cause.into()),
         }
     }
     clashing(claims.into_iter())

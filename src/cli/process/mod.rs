@@ -4,11 +4,11 @@ mod batch;
 mod crashes;
 mod filter;
 mod job;
-mod ledger;
 mod listing;
 mod mask;
 mod outcome;
-mod recipe;
+mod recorded_settings;
+mod records;
 mod summary;
 
 use std::num::NonZero;
@@ -140,7 +140,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
 }
 
 impl Args {
-    /// Whether the run keeps a ledger, so that the next can go on where it stopped.
+    /// Whether the run keeps records, so that the next can go on where it stopped.
     fn is_archive(&self) -> bool {
         self.shard.is_some() || !self.volume && self.inputs.iter().any(|input| input.is_dir())
     }
@@ -186,7 +186,7 @@ impl Args {
 
     /// The settings that decide what an output holds. The device is none of them, since a task may
     /// be requeued on another kind of machine.
-    fn recipe(&self, settings: &Settings) -> String {
+    fn settings_text(&self, settings: &Settings) -> String {
         let flags = [
             (self.draw_region, "draw-region"),
             (self.blank_outside, "blank-outside"),

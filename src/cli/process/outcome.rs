@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Args;
-use super::ledger::Remarks;
 use super::listing::Item;
+use super::records::Diagnostics;
 use super::summary::Summary;
 use crate::cli::{note, print};
 
@@ -16,7 +16,8 @@ pub(super) enum Outcome {
     Done(#[serde(skip)] Option<Box<Summary>>),
     /// Another run made its outputs.
     Kept {
-        remarks: Remarks,
+        #[serde(rename = "remarks")]
+        diagnostics: Diagnostics,
         by_old_preset: bool,
     },
     Skipped(String),
@@ -27,7 +28,7 @@ impl Outcome {
     fn status(&self) -> &'static str {
         match self {
             Self::Done(_) => "done",
-            Self::Kept { remarks: Remarks { salvaged: false, .. }, .. } => "up-to-date",
+            Self::Kept { diagnostics: Diagnostics { salvaged: false, .. }, .. } => "up-to-date",
             Self::Kept { .. } => "salvaged",
             Self::Skipped(_) => "skipped",
             Self::Failed(_) => "failed",
@@ -39,7 +40,7 @@ impl Outcome {
             json!({ "version": 1, "status": self.status(), "input": item.input.to_string_lossy() });
         match self {
             Self::Done(summary) => return summary.iter().try_for_each(|summary| summary.announce(args.json)),
-            Self::Kept { remarks: Remarks { warnings, .. }, .. } => {
+            Self::Kept { diagnostics: Diagnostics { warnings, .. }, .. } => {
                 warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
                 line["output"] = args.output.join(item.output_name(args)).to_string_lossy().into();
                 line["warnings"] = json!(warnings);

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use despeckle_engine::frame::Rect;
 use despeckle_engine::{RegionReport, Report, View};
-use despeckle_review::About;
+use despeckle_review::ClipDescription;
 use serde_json::json;
 
-use super::ledger::Remarks;
+use super::records::Diagnostics;
 use crate::cli::{note, print};
 
 #[derive(Default)]
@@ -23,13 +23,13 @@ pub(super) struct Summary {
     pub size: (u32, u32),
     pub crop: Option<Rect>,
     pub seconds: f64,
-    pub remarks: Remarks,
-    pub tally: Tally,
+    pub diagnostics: Diagnostics,
+    pub totals: ReportTotals,
 }
 
 /// What the frames' reports add up to.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct ReportTotals {
     /// The frames of each view: scan, picture and idle.
     views: [u64; 3],
     black: u64,
@@ -37,10 +37,10 @@ pub(super) struct Tally {
     shares: f64,
     sigmas: Option<f64>,
     /// Each of the reports' warnings, and how many frames had it.
-    doubts: Vec<(&'static str, u64)>,
+    warning_counts: Vec<(&'static str, u64)>,
 }
 
-impl Tally {
+impl ReportTotals {
     pub fn add(&mut self, report: &Report) {
         self.views[report.region.view as usize] += 1;
         self.black += u64::from(report.is_black);
@@ -48,9 +48,9 @@ impl Tally {
         self.shares += report.region.share;
         self.sigmas = report.sigma.map(|sigma| self.sigmas.unwrap_or(0.0) + f64::from(sigma));
         if let Some(warning) = report.warning() {
-            match self.doubts.iter_mut().find(|doubt| doubt.0 == warning) {
-                Some(doubt) => doubt.1 += 1,
-                None => self.doubts.push((warning, 1)),
+            match self.warning_counts.iter_mut().find(|counted| counted.0 == warning) {
+                Some(counted) => counted.1 += 1,
+                None => self.warning_counts.push((warning, 1)),
             }
         }
     }
@@ -65,7 +65,7 @@ impl Tally {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.doubts.iter().map(|&(warning, count)| {
+        self.warning_counts.iter().map(|&(warning, count)| {
             let advice = if self.black > 0 {
                 "--region can say what to keep"
             } else {
@@ -87,8 +87,8 @@ impl Tally {
 }
 
 impl Summary {
-    pub fn about(&self) -> About {
-        About {
+    pub fn about(&self) -> ClipDescription {
+        ClipDescription {
             input: self.input.display().to_string(),
             output: self.output.display().to_string(),
             settings: vec![
@@ -100,11 +100,11 @@ impl Summary {
     }
 
     pub fn announce(&self, as_json: bool) -> Result<()> {
-        let Self { frames, size: (width, height), seconds, device, remarks, tally, .. } = self;
-        let Remarks { warnings, salvaged } = remarks;
+        let Self { frames, size: (width, height), seconds, device, diagnostics, totals, .. } = self;
+        let Diagnostics { warnings, salvaged } = diagnostics;
         warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
-        let (fps, sigma) = (*frames as f64 / seconds, tally.sigmas.map(|sum| sum / *frames as f64));
-        let mut region = tally.region();
+        let (fps, sigma) = (*frames as f64 / seconds, totals.sigmas.map(|sum| sum / *frames as f64));
+        let mut region = totals.region();
         region.bounds = self.crop.or(region.bounds);
         if as_json {
             return print(json!({
@@ -112,8 +112,8 @@ impl Summary {
                 "input": self.input.to_string_lossy(), "output": self.output.to_string_lossy(),
                 "frames": frames, "width": width, "height": height, "seconds": seconds, "fps": fps,
                 "device": device, "chain": self.chain, "region": region.to_json(),
-                "crop": self.crop.map(|_| region.xywh()), "idle": tally.views[View::Idle as usize],
-                "blanked": tally.black, "sigma": sigma, "salvaged": salvaged, "warnings": warnings,
+                "crop": self.crop.map(|_| region.xywh()), "idle": totals.views[View::Idle as usize],
+                "blanked": totals.black, "sigma": sigma, "salvaged": salvaged, "warnings": warnings,
             }));
         }
         let noise = sigma.map(|sigma| format!(", sigma {sigma:.2}")).unwrap_or_default();

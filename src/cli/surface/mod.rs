@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use despeckle_engine::device::Device;
 use despeckle_lab::vector::Vector;
 use despeckle_lab::volume::mesh::MeshFile;
-use despeckle_lab::volume::surface::{Marcher, Measures, Patch, Placement, Sink};
+use despeckle_lab::volume::surface::{Marcher, MeshStats, Patch, Placement, Sink};
 use despeckle_media::{Content, stack};
 use despeckle_system::{OverwriteGuard, Staging, interrupt};
 use serde_json::json;
@@ -112,7 +112,7 @@ fn run_on(args: &Args, device: &Device) -> Result<()> {
     let mut preview = args.preview.as_deref().map(|path| PreviewFile::create(path, &guard)).transpose()?;
 
     let (mut measures, mut work, mut writing) =
-        (Measures::default(), Stopwatch::default(), Stopwatch::default());
+        (MeshStats::default(), Stopwatch::default(), Stopwatch::default());
     let slabs = march(args, &mut voxels, space, device, &mut work, &mut |patch: Patch<'_>| {
         writing.time(|| {
             interrupt::check()?;
@@ -130,7 +130,7 @@ fn run_on(args: &Args, device: &Device) -> Result<()> {
         wrote(path);
     }
 
-    let Measures { vertices, triangles, area, volume, bounds, .. } = measures;
+    let MeshStats { vertices, triangles, area, volume, bounds, .. } = measures;
     if !args.json {
         let (area, volume, space) = (area / 1e2, volume / 1e3, space.name());
         return print(format_args!(

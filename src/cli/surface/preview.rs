@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use despeckle_engine::Error;
 use despeckle_lab::vector::Vector;
-use despeckle_lab::volume::surface::{Measures, Patch, Preview, Triangle};
+use despeckle_lab::volume::surface::{MeshStats, Patch, Preview, Triangle};
 use despeckle_system::pattern::has_extension;
 use despeckle_system::{OutputFile, OverwriteGuard, Spool, Staging, interrupt};
 use image::codecs::png::PngEncoder;
@@ -40,12 +40,12 @@ impl PreviewFile {
     }
 
     /// `signs` turn the mesh's coordinates to LPS.
-    pub fn close(mut self, mesh: &Measures, signs: Vector) -> Result<Staging> {
+    pub fn close(mut self, mesh: &MeshStats, signs: Vector) -> Result<Staging> {
         self.draw(mesh, signs).with_context(|| self.path.display().to_string())?;
         self.file.close()
     }
 
-    fn draw(&mut self, mesh: &Measures, signs: Vector) -> Result<()> {
+    fn draw(&mut self, mesh: &MeshStats, signs: Vector) -> Result<()> {
         const STRIDE: u64 = 1 << 14;
         let bar = progress::bar(&self.path, Some(mesh.triangles)).with_message("drawing");
         let (mut preview, mut spool) = (Preview::new(mesh.bounds, signs), self.triangles.read()?);

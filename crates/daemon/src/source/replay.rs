@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use despeckle_engine::Lanes;
 use despeckle_engine::frame::Size;
 use despeckle_lab::phantom::octree::{Grid, Layer, OctreeBuilder, Voxel};
-use despeckle_lab::phantom::{Anatomy, Recipe, Scanner, Track};
+use despeckle_lab::phantom::{Anatomy, AnatomyParams, Scanner, Track};
 use despeckle_media as media;
 use despeckle_media::as_f64;
 use gst_video::VideoFormat;
@@ -118,7 +118,7 @@ const STROKE: usize = Scanner::BEAT / 2 + 1;
 /// A probe on the breast phantom. Coarse voxels, and only the few layers under the probe, let it
 /// start at once. They are built on threads of their own, since other streams may be using the lanes.
 fn scanner(size: Size, seed: u64) -> Result<Scanner> {
-    let (cpu, anatomy) = (Lanes::open(&"cpu".parse()?)?, Anatomy::new(Recipe::for_scanning(seed)));
+    let (cpu, anatomy) = (Lanes::open(&"cpu".parse()?)?, Anatomy::new(AnatomyParams::for_scanning(seed)));
     let mut builder = OctreeBuilder::new(cpu.first())?;
     let grid = Grid::around(&anatomy, Voxel::COARSE);
     let track = Track::over_octree(&grid, &(0..grid.size[2]), STROKE as u64, |index| {

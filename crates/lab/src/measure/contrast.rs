@@ -1,14 +1,14 @@
 //! Contrast and speckle in chosen patches of a picture. These need no reference picture.
 
 /// The grey levels in a patch.
-pub struct Patch {
+pub struct PatchStats {
     pub mean: f64,
     variance: f64,
     /// The share of the pixels at each whole level.
     shares: [f64; 256],
 }
 
-impl Patch {
+impl PatchStats {
     /// `None` when there are no levels.
     pub fn of(levels: &[f32]) -> Option<Self> {
         let (count, levels) = (levels.len() as f64, || levels.iter().copied().map(f64::from));
@@ -42,7 +42,8 @@ mod tests {
 
     #[test]
     fn measures_match_their_definitions() {
-        let (a, b) = (Patch::of(&[10.0, 20.0]).unwrap(), Patch::of(&[20.0, 20.0, 20.0, 60.0]).unwrap());
+        let (a, b) =
+            (PatchStats::of(&[10.0, 20.0]).unwrap(), PatchStats::of(&[20.0, 20.0, 20.0, 60.0]).unwrap());
         assert_eq!((a.enl(), b.enl()), (Some(9.0), Some(3.0)));
         assert_eq!(a.cnr(&b), Some(15.0 / 325_f64.sqrt()));
         assert_eq!((a.gcnr(&b), a.gcnr(&a)), (0.5, 0.0));
@@ -50,8 +51,8 @@ mod tests {
 
     #[test]
     fn flat_and_empty_patches_have_no_ratios() {
-        let (black, white) = (Patch::of(&[0.0]).unwrap(), Patch::of(&[255.0]).unwrap());
+        let (black, white) = (PatchStats::of(&[0.0]).unwrap(), PatchStats::of(&[255.0]).unwrap());
         assert_eq!((black.enl(), black.cnr(&white), black.gcnr(&white)), (None, None, 1.0));
-        assert!(Patch::of(&[]).is_none());
+        assert!(PatchStats::of(&[]).is_none());
     }
 }

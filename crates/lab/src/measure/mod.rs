@@ -5,6 +5,6 @@ mod edge;
 pub mod hip;
 mod similarity;
 
-pub use contrast::Patch;
+pub use contrast::PatchStats;
 pub use edge::Edge;
 pub use similarity::Similarity;

@@ -21,15 +21,15 @@ const SPACING_MM: [f64; 2] = [9.5, 7.0];
 const SAG: f64 = 0.3;
 const MARGIN_MM: f64 = 1.0;
 
-/// What is asked for.
+/// What an [`Anatomy`] is generated from.
 #[derive(Clone, Copy)]
-pub struct Recipe {
+pub struct AnatomyParams {
     pub volume_ml: f64,
     pub lesions: u32,
     pub seed: u64,
 }
 
-impl Recipe {
+impl AnatomyParams {
     pub const VOLUMES_ML: RangeInclusive<f64> = 20.0..=3000.0;
     pub const USUAL_ML: f64 = 450.0;
     pub const MOST_LESIONS: u32 = 8;
@@ -52,10 +52,10 @@ pub struct Anatomy {
 }
 
 impl Anatomy {
-    /// The recipe must be within its limits.
-    pub fn new(recipe: Recipe) -> Self {
-        let mut random = ChaCha8Rng::seed_from_u64(recipe.seed);
-        let outline = Outline::new(recipe.volume_ml, &mut random);
+    /// The parameters must be within their limits.
+    pub fn new(params: AnatomyParams) -> Self {
+        let mut random = ChaCha8Rng::seed_from_u64(params.seed);
+        let outline = Outline::new(params.volume_ml, &mut random);
         // Drawn first, so that asking for lesions changes nothing else.
         let compartments = compartments(&outline, &mut random);
         let mut shapes = vec![
@@ -63,7 +63,7 @@ impl Anatomy {
             outline.beyond(Label::Air, 0.0),
             outline.beyond(Label::Skin, SKIN_MM),
         ];
-        shapes.extend(lesions(&outline, recipe.lesions, &mut random));
+        shapes.extend(lesions(&outline, params.lesions, &mut random));
         let solids = shapes.len();
         shapes.extend(compartments);
         // Two compartments' values part by twice the distance of their centres for each millimetre.

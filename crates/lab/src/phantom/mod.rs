@@ -10,7 +10,7 @@ mod shape;
 mod sweep;
 mod tissue;
 
-pub use anatomy::{Anatomy, Recipe};
+pub use anatomy::{Anatomy, AnatomyParams};
 pub use bmode::Scanner;
 pub use screen::Screen;
 pub use sections::Sections;

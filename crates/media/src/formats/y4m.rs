@@ -12,9 +12,9 @@ use gst_video::{
 
 use crate::error::Damaged;
 use crate::frame::convert::with_range;
-use crate::frame::rate::{DEFAULT_FPS, as_f64, is_off_beat};
+use crate::frame::rate::{DEFAULT_FPS, as_f64, is_off_rate};
 use crate::frame::{ClipFrame, begin_info, from_packed, write_packed};
-use crate::source::{Facts, Source};
+use crate::source::{ClipMetadata, Source};
 
 pub(crate) const MAGIC: &[u8] = b"YUV4MPEG2 ";
 const LONGEST_LINE: u64 = 4096;
@@ -111,11 +111,14 @@ impl Source for Reader {
         Ok(Some(ClipFrame::regular(pixels, self.frames - 1)))
     }
 
-    fn facts(&self) -> Facts {
+    fn metadata(&self) -> ClipMetadata {
         let frames =
             self.file.get_ref().metadata().map_or(0, |file| file.len()) as f64 / self.info.size() as f64;
         let seconds = frames / as_f64(self.info.fps());
-        Facts { duration: gst::ClockTime::try_from_seconds_f64(seconds).ok(), ..Facts::default() }
+        ClipMetadata {
+            duration: gst::ClockTime::try_from_seconds_f64(seconds).ok(),
+            ..ClipMetadata::default()
+        }
     }
 }
 
@@ -162,7 +165,7 @@ impl Writer {
     }
 
     pub fn write(&mut self, frame: &ClipFrame) -> Result<()> {
-        self.uneven |= is_off_beat(frame.time.saturating_sub(self.span.start), self.frames, self.info.fps());
+        self.uneven |= is_off_rate(frame.time.saturating_sub(self.span.start), self.frames, self.info.fps());
         self.span.end = frame.time + frame.duration.unwrap_or_default();
         self.frames += 1;
         self.file.write_all(b"FRAME\n")?;

@@ -16,7 +16,7 @@ pub fn as_f64(fraction: gst::Fraction) -> f64 {
 }
 
 /// Whether frame `index`, which comes `elapsed` after the first, is not where the rate `fps` puts it.
-pub(crate) fn is_off_beat(elapsed: ClockTime, index: u32, fps: gst::Fraction) -> bool {
+pub(crate) fn is_off_rate(elapsed: ClockTime, index: u32, fps: gst::Fraction) -> bool {
     (elapsed.seconds_f64() * as_f64(fps) - f64::from(index)).abs() > 0.25
 }
 

@@ -14,7 +14,7 @@ use gst::ClockTime;
 use gst::prelude::*;
 use parking_lot::Mutex;
 
-use super::frame_loss::Dropouts;
+use super::frame_loss::FrameLossDetector;
 use super::pipeline;
 use super::pipeline::{Pipeline, element, media_type};
 use super::workarounds::{duration, jpeg, range, raw_video};
@@ -23,12 +23,12 @@ use crate::frame::ClipFrame;
 use crate::frame::geometry::Orientation;
 use crate::frame::rate::{DEFAULT_FPS, as_f64, time_of};
 use crate::gaps;
-use crate::source::{Facts, Source};
+use crate::source::{ClipMetadata, Source};
 
 /// A decoder that gives no frame for this long has hung.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Each thread holds frames of its own, and a few keep up with any encoder.
-const MOST_THREADS: usize = 4;
+const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
 struct Streams {
@@ -47,8 +47,8 @@ pub(crate) struct Decoder {
     streams: Arc<Mutex<Streams>>,
     /// Go on past damaged frames.
     salvage: bool,
-    dropouts: Dropouts,
-    /// In a file that has a hole, the spans of time that have no frame.
+    frame_loss: FrameLossDetector,
+    /// In a file that has a corrupt span, the spans of time that have no frame.
     gaps: Option<Vec<Range<ClockTime>>>,
     /// What was passed over first.
     first_fault: Option<String>,
@@ -63,12 +63,12 @@ impl Decoder {
         Self::start(path, salvage, false)
     }
 
-    /// Salvages a file that is known to have a hole.
-    pub fn across_hole(path: &Path) -> Result<Self> {
+    /// Salvages a file that is known to have a corrupt span.
+    pub fn open_corrupt(path: &Path) -> Result<Self> {
         Self::start(path, true, true)
     }
 
-    fn start(path: &Path, salvage: bool, has_hole: bool) -> Result<Self> {
+    fn start(path: &Path, salvage: bool, is_corrupt: bool) -> Result<Self> {
         let decodebin = element("decodebin", &[("force-sw-decoders", "true")])?;
         // It converts only the formats that the engine does not take as they are.
         let convert = element("videoconvert", &[("dither", "none")])?;
@@ -83,17 +83,18 @@ impl Decoder {
         pipeline.add_row(&[&duration::file_source(path)?, &decodebin])?;
         pipeline.add_row(&[&convert, sink.upcast_ref()])?;
 
-        let (dropouts, stated_range) = (Dropouts::default(), range::Stated::new(&File::open(path)?));
+        let (frame_loss, declared_range) =
+            (FrameLossDetector::default(), range::DeclaredRange::new(&File::open(path)?));
         guard(&decodebin);
         jpeg::keep_chroma(&decodebin);
         decodebin.downcast_ref::<gst::Bin>().context("decodebin is no bin")?.connect_element_added({
-            let (dropouts, stated_range) = (dropouts.clone(), stated_range.clone());
+            let (frame_loss, declared_range) = (frame_loss.clone(), declared_range.clone());
             move |_, element| {
-                dropouts.watch(element, has_hole);
-                stated_range.watch(element);
-                range::doubt_demuxer(element);
+                frame_loss.watch(element, is_corrupt);
+                declared_range.watch(element);
+                range::ignore_demuxer_range(element);
                 if element.has_property_with_type("max-threads", i32::static_type()) {
-                    element.set_property("max-threads", Cpu::cores().min(MOST_THREADS) as i32);
+                    element.set_property("max-threads", Cpu::cores().min(MAX_THREADS) as i32);
                 }
             }
         });
@@ -111,7 +112,7 @@ impl Decoder {
                 if kind == "video/x-raw" && !video_pad.is_linked() {
                     streams.chosen = pad.stream_id().unwrap_or_default().into();
                     raw_video::check_palette(pad)?;
-                    range::settle(pad, &stated_range);
+                    range::set_range(pad, &declared_range);
                     return Ok(pad.link(&video_pad).map(drop)?);
                 }
                 pipeline::discard(bin, pad)
@@ -128,13 +129,13 @@ impl Decoder {
             }
         });
         pipeline.play()?;
-        let (gaps, first_fault) = (has_hole.then(Vec::new), None);
+        let (gaps, first_fault) = (is_corrupt.then(Vec::new), None);
         Ok(Self {
             pipeline,
             sink,
             streams,
             salvage,
-            dropouts,
+            frame_loss,
             gaps,
             first_fault,
             frames: 0,
@@ -153,7 +154,7 @@ impl Decoder {
     /// The frames that the container has and the decoder did not give, in words.
     fn lost(&self) -> Option<String> {
         let period = time_of(1, self.fps.unwrap_or(DEFAULT_FPS.into()));
-        gaps::describe(&self.dropouts.lost(&self.streams.lock().chosen).1, period)
+        gaps::describe(&self.frame_loss.lost(&self.streams.lock().chosen).1, period)
     }
 
     fn check_bus(&mut self) -> Result<()> {
@@ -192,7 +193,7 @@ impl Decoder {
         let duration = buffer.duration().filter(|duration| !duration.is_zero());
         let fps = *self.fps.get_or_insert_with(|| nominal_rate(&caps, duration));
         caps.make_mut().set("framerate", fps);
-        raw_video::mend_aspect(caps.make_mut());
+        raw_video::fix_pixel_aspect(caps.make_mut());
         let info = video_info(&caps)?;
         let duration = duration.or(Some(time_of(1, fps)));
         // Some containers give no times, or give them out of order.
@@ -200,7 +201,7 @@ impl Decoder {
             Some((time, end)) => stated.filter(|&stated| stated > time).unwrap_or(end),
             None => stated.unwrap_or_default(),
         };
-        self.dropouts.arrive(&self.streams.lock().chosen, stated, info.is_interlaced());
+        self.frame_loss.arrive(&self.streams.lock().chosen, stated, info.is_interlaced());
         if let Some((gaps, (last, end))) = self.gaps.as_mut().zip(self.last) {
             gaps.extend((time > end + (end - last) / 2).then_some(end..time));
         }
@@ -283,13 +284,13 @@ impl Source for Decoder {
                 let lost = self.lost().filter(|_| !self.salvage && self.frames > 0);
                 return lost.map_or(Ok(None), |lost| bail!(Damaged(lost)));
             }
-            if start.elapsed() > PATIENCE {
-                bail!("the decoder gave no frame for {} seconds", PATIENCE.as_secs());
+            if start.elapsed() > TIMEOUT {
+                bail!("the decoder gave no frame for {} seconds", TIMEOUT.as_secs());
             }
         }
     }
 
-    fn facts(&self) -> Facts {
+    fn metadata(&self) -> ClipMetadata {
         let mut orientation = Orientation::default();
         if let Some(pad) = self.sink.static_pad("sink") {
             let tags = (0..).map_while(|index| pad.sticky_event::<gst::event::Tag>(index));
@@ -300,18 +301,18 @@ impl Source for Decoder {
             }
         }
         let streams = self.streams.lock();
-        Facts {
+        ClipMetadata {
             duration: self.pipeline.bin.query_duration(),
             orientation,
             audio_streams: streams.audio,
             other_video_streams: streams.video.saturating_sub(1),
             subtitle_streams: streams.subtitles,
-            ..Facts::default()
+            ..ClipMetadata::default()
         }
     }
 
     fn warnings(&mut self) -> Vec<String> {
-        let early = self.dropouts.lost(&self.streams.lock().chosen).0;
+        let early = self.frame_loss.lost(&self.streams.lock().chosen).0;
         let warning = format!(
             "its first {early} frames cannot be decoded, as when a recording begins between key frames"
         );

@@ -18,7 +18,7 @@ use crate::options::WriteOptions;
 
 const QUEUED_FRAMES: u64 = 2;
 /// An encoder that takes no frame for this long has hung.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) struct Encoder {
     pipeline: Pipeline,
@@ -65,11 +65,7 @@ impl Encoder {
         while self.source.current_level_buffers() >= QUEUED_FRAMES {
             interrupt::check()?;
             self.pipeline.wait(ClockTime::MSECOND)?;
-            ensure!(
-                start.elapsed() < PATIENCE,
-                "the encoder took no frame for {} seconds",
-                PATIENCE.as_secs()
-            );
+            ensure!(start.elapsed() < TIMEOUT, "the encoder took no frame for {} seconds", TIMEOUT.as_secs());
         }
         let pushed = self.source.push_buffer(timed_buffer(frame));
         self.pipeline.wait(ClockTime::ZERO)?;

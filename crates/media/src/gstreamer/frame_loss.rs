@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use gst::ClockTime;
 use gst::prelude::*;
-use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::pipeline::media_type;
 
 /// Times that differ by less are the same.
-const SLACK: ClockTime = ClockTime::MSECOND;
+const TOLERANCE: ClockTime = ClockTime::MSECOND;
 /// An interlaced frame's second field may have a packet of its own, at most this much later.
 const FIELD: ClockTime = ClockTime::from_mseconds(21);
 /// A packet this short may hold no picture: the end of a sequence, or MPEG-4's frame that is not coded.
@@ -36,22 +35,22 @@ struct Stream {
 
 /// The packets of each video stream, by the stream's id.
 #[derive(Clone, Default)]
-pub(crate) struct Dropouts(Arc<Mutex<HashMap<String, Stream>>>);
+pub(crate) struct FrameLossDetector(Arc<Mutex<HashMap<String, Stream>>>);
 
-impl Dropouts {
+impl FrameLossDetector {
     /// Counts the packets of `element`, if it is a demuxer. Those that are all zeros go no further, but
-    /// for uncompressed video, which may well be black unless the file `has_hole`.
-    pub fn watch(&self, element: &gst::Element, has_hole: bool) {
+    /// for uncompressed video, which may well be black unless the file `is_corrupt`.
+    pub fn watch(&self, element: &gst::Element, is_corrupt: bool) {
         let Some(demuxer) = element.factory().filter(|factory| factory.klass().contains("Demux")) else {
             return;
         };
-        let (dropouts, marks_keys) =
+        let (frame_loss, marks_keys) =
             (self.clone(), !["tsdemux", "mpegpsdemux"].contains(&demuxer.name().as_str()));
         element.connect_pad_added(move |_, pad| {
-            let dropouts = dropouts.clone();
+            let frame_loss = frame_loss.clone();
             pad.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
                 let is_blank =
-                    probe.buffer().and_then(|packet| dropouts.inspect(pad, packet, has_hole, marks_keys));
+                    probe.buffer().and_then(|packet| frame_loss.inspect(pad, packet, is_corrupt, marks_keys));
                 if is_blank == Some(true) { gst::PadProbeReturn::Drop } else { gst::PadProbeReturn::Ok }
             });
         });
@@ -62,13 +61,13 @@ impl Dropouts {
         &self,
         pad: &gst::Pad,
         packet: &gst::Buffer,
-        has_hole: bool,
+        is_corrupt: bool,
         marks_keys: bool,
     ) -> Option<bool> {
         let (caps, bytes) = (pad.current_caps()?, packet.map_readable().ok()?);
         let kind = Some(media_type(&caps))
             .filter(|kind| kind.starts_with("video/") || kind.starts_with("image/"))?;
-        let is_blank = (has_hole || !UNCOMPRESSED.contains(&kind))
+        let is_blank = (is_corrupt || !UNCOMPRESSED.contains(&kind))
             && bytes.len() >= SHORTEST_BLANK
             && bytes.iter().all(|&byte| byte == 0);
         let is_shown = match kind {
@@ -89,7 +88,7 @@ impl Dropouts {
         let is_key = marks_keys && !packet.flags().contains(gst::BufferFlags::DELTA_UNIT);
         stream.clipped += usize::from(time.is_none() && !marks_keys);
         stream.start = stream.start.or(is_key.then(|| time.unwrap_or_default()));
-        stream.waiting.insert(time?, must_come && segment.stop().is_none_or(|stop| pts + SLACK < stop));
+        stream.waiting.insert(time?, must_come && segment.stop().is_none_or(|stop| pts + TOLERANCE < stop));
         Some(())
     }
 
@@ -98,8 +97,8 @@ impl Dropouts {
         let mut streams = self.0.lock();
         let Some(stream) = streams.get_mut(id) else { return };
         stream.start = stream.start.or(time);
-        let span =
-            time.map(|time| time.saturating_sub(SLACK)..time + if is_interlaced { FIELD } else { SLACK });
+        let span = time
+            .map(|time| time.saturating_sub(TOLERANCE)..time + if is_interlaced { FIELD } else { TOLERANCE });
         let packets = span.map(|span| stream.waiting.extract_if(span, |_, _| true));
         let matched = packets.map_or(0, |packets| packets.take(1 + usize::from(is_interlaced)).count());
         stream.unmatched += usize::from(matched == 0);

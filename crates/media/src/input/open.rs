@@ -65,8 +65,8 @@ pub(super) fn open(
         Content::Still => return Ok(stills()),
         Content::Other => {}
     }
-    let faults = input.damage.check(&file)?;
-    for fault in faults.describe() {
+    let container_damage = input.damage.check(&file)?;
+    for fault in container_damage.describe() {
         ensure!(options.salvage, Damaged(fault));
         damage.push(fault);
     }
@@ -75,8 +75,8 @@ pub(super) fn open(
     {
         return Ok(Box::new(bitmaps));
     }
-    Ok(Box::new(if faults.hole.is_some() {
-        Decoder::across_hole(&input.path)
+    Ok(Box::new(if container_damage.corrupt_at.is_some() {
+        Decoder::open_corrupt(&input.path)
     } else {
         Decoder::open(&input.path, options.salvage)
     }?))

@@ -13,7 +13,7 @@ use crate::error::Damaged;
 use crate::formats::origin::Origin;
 use crate::frame::ClipFrame;
 use crate::options::ReadOptions;
-use crate::source::Facts;
+use crate::source::ClipMetadata;
 
 /// A clip with at least one frame. Its errors name the file.
 pub struct Reader {
@@ -26,7 +26,7 @@ pub struct Reader {
     progress: (u64, gst::ClockTime),
     /// For 16-bit data, the values that the whole clip uses.
     pub range: Option<Range>,
-    pub facts: Facts,
+    pub metadata: ClipMetadata,
     pub origin: Origin,
     pub warnings: Vec<String>,
     /// Whether some of the clip could not be read.
@@ -54,13 +54,13 @@ impl Reader {
         let mut source = open(input, options, &mut warnings)?;
         let Some(mut first) = source.next()? else { bail!("it holds no frame that can be decoded") };
         first.picture()?;
-        let mut facts = source.facts();
+        let mut metadata = source.metadata();
         let is_salvaged = !warnings.is_empty();
-        warnings.append(&mut facts.warnings);
-        if facts.other_video_streams > 0 {
+        warnings.append(&mut metadata.warnings);
+        if metadata.other_video_streams > 0 {
             warnings.push("only its first video stream is read".into());
         }
-        if facts.subtitle_streams > 0 {
+        if metadata.subtitle_streams > 0 {
             warnings.push("its subtitles are not carried over".into());
         }
         let (path, salvage) = (input.path.clone(), options.salvage);
@@ -73,7 +73,7 @@ impl Reader {
             ended: false,
             progress: Default::default(),
             range: None,
-            facts,
+            metadata,
             warnings,
             is_salvaged,
         })

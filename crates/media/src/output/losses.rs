@@ -4,7 +4,7 @@ use gst::ClockTime;
 use gst_video::prelude::*;
 
 use crate::formats::stack;
-use crate::frame::rate::is_off_beat;
+use crate::frame::rate::is_off_rate;
 use crate::frame::{ClipFrame, MappedFrame, PlaneShape};
 
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl Losses {
     /// For stills.
     pub fn check_time(&mut self, frame: &ClipFrame) {
         let (start, frames) = self.pace.get_or_insert((frame.time, 0));
-        let is_uneven = is_off_beat(frame.time.saturating_sub(*start), *frames, frame.info().fps());
+        let is_uneven = is_off_rate(frame.time.saturating_sub(*start), *frames, frame.info().fps());
         *frames += 1;
         if is_uneven {
             self.add("stills have no times, so the uneven timestamps are lost; --results lists them");

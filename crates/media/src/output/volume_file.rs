@@ -1,6 +1,5 @@
 //! Writes a volume from raw samples.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};

@@ -49,7 +49,7 @@ pub(crate) fn end_of_frames(file: &File, list: &Chunk) -> io::Result<Option<u64>
 }
 
 /// Where the chunks stop making sense, if that is among the frames.
-pub(crate) fn first_hole(file: &File) -> io::Result<Option<u64>> {
+pub(crate) fn first_corruption(file: &File) -> io::Result<Option<u64>> {
     let (len, mut at, mut frames_end) = (file.metadata()?.len(), 0, 0);
     while at + 8 <= len {
         let Some(chunk) = Chunk::read(file, at)? else { return Ok((at + 8 <= frames_end).then_some(at)) };

@@ -8,43 +8,43 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use super::avi;
-use super::layout::{Layout, Measure, asf_object, ebml_element, flv_tag, head_at, ogg_page};
+use super::layout::{ElementSize, Layout, asf_object, ebml_element, flv_tag, head_at, ogg_page};
 use crate::file::{bytes_from, find};
 
-/// How a search for the first hole ended.
-pub(super) struct Search {
-    /// The offset at which the hole shows.
-    pub hole: Option<u64>,
+/// How a search for the first corrupt span ended.
+pub(super) struct Scan {
+    /// The offset at which the corrupt span shows.
+    pub corrupt_at: Option<u64>,
     /// How far the sizes of the outermost elements were followed. It may be beyond the file's end.
     pub reached: u64,
 }
 
-pub(super) fn search(file: &File, len: u64, layout: Layout) -> io::Result<Search> {
-    let hole = match layout {
+pub(super) fn scan(file: &File, len: u64, layout: Layout) -> io::Result<Scan> {
+    let corrupt_at = match layout {
         Layout::Matroska => return in_matroska(file, len),
         Layout::Elements { measure, start } => return among_elements(file, len, measure, start),
         Layout::Flv => return in_flv(file, len),
         Layout::Ogg => return in_ogg(file, len),
-        Layout::Riff if avi::recognises(&head_at(file, 0, len)?) => avi::first_hole(file)?,
+        Layout::Riff if avi::recognises(&head_at(file, 0, len)?) => avi::first_corruption(file)?,
         Layout::Riff => None,
         Layout::Transport { size } => in_transport_stream(file, size)?,
         Layout::Dv { size } => {
-            let is_hole =
+            let is_corrupt =
                 |at: &u64| head_at(file, *at, len).is_ok_and(|frame| frame[0] >> 4 != 1 || frame[1] != 7);
-            (0..len).step_by(size as usize).find(is_hole)
+            (0..len).step_by(size as usize).find(is_corrupt)
         }
         Layout::Asf => in_asf(file, len)?,
         Layout::Bare => in_bare_stream(file)?,
     };
     // These have few outermost elements, or none that states a size.
-    Ok(Search { hole, reached: 0 })
+    Ok(Scan { corrupt_at, reached: 0 })
 }
 
-fn in_matroska(file: &File, len: u64) -> io::Result<Search> {
+fn in_matroska(file: &File, len: u64) -> io::Result<Scan> {
     const SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
     const CLUSTER: [u8; 4] = [0x1F, 0x43, 0xB6, 0x75];
     // Where the segment and the cluster say that they end. A live writer declares neither.
-    let (mut at, mut ends, mut hole) = (0, [None; 2], None);
+    let (mut at, mut ends, mut corrupt_at) = (0, [None; 2], None);
     while at < len {
         ends[1].take_if(|end| at >= *end);
         let head = head_at(file, at, len)?;
@@ -54,7 +54,7 @@ fn in_matroska(file: &File, len: u64) -> io::Result<Search> {
                 || bytes_from(file, at).map(|mut rest| rest.any(|byte| byte != 0)),
                 |end| Ok(at < end),
             );
-            hole = is_inside?.then_some(at);
+            corrupt_at = is_inside?.then_some(at);
             break;
         };
         let entered = [SEGMENT, CLUSTER].iter().position(|id| head.starts_with(id));
@@ -62,39 +62,39 @@ fn in_matroska(file: &File, len: u64) -> io::Result<Search> {
         entered.inspect(|&level| ends[level] = Some(at + size).filter(|_| size > header));
         at += if entered.is_some() { header } else { size };
     }
-    Ok(Search { hole, reached: ends[0].or(ends[1]).unwrap_or(at) })
+    Ok(Scan { corrupt_at, reached: ends[0].or(ends[1]).unwrap_or(at) })
 }
 
 /// Each page has a checksum.
-fn in_ogg(file: &File, len: u64) -> io::Result<Search> {
+fn in_ogg(file: &File, len: u64) -> io::Result<Scan> {
     const CHECKSUM: Range<usize> = 22..26;
     static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::Algorithm { xorout: 0, ..crc::CRC_32_CKSUM });
     let (mut at, mut page) = (0, Vec::new());
     while let Some(size) = ogg_page(&head_at(file, at, len)?) {
         if at + size > len {
-            return Ok(Search { hole: None, reached: at + size });
+            return Ok(Scan { corrupt_at: None, reached: at + size });
         }
         page.resize(size as usize, 0);
         file.read_exact_at(&mut page, at)?;
         let stated = Vec::from_iter(page.splice(CHECKSUM, [0; 4]));
         if stated != CRC.checksum(&page).to_le_bytes() {
-            return Ok(Search { hole: Some(at), reached: at + size });
+            return Ok(Scan { corrupt_at: Some(at), reached: at + size });
         }
         at += size;
     }
-    Ok(Search { hole: find(file, at, b"OggS\0")?.and(Some(at)), reached: at })
+    Ok(Scan { corrupt_at: find(file, at, b"OggS\0")?.and(Some(at)), reached: at })
 }
 
-/// What is no tag is a hole, and no trailer, if the file ends in a tag. Each is followed by its size.
-fn in_flv(file: &File, len: u64) -> io::Result<Search> {
+/// What is no tag is a corrupt span, and no trailer, if the file ends in a tag. Each is followed by its size.
+fn in_flv(file: &File, len: u64) -> io::Result<Scan> {
     let mut at = 0;
     while let Some(size) = flv_tag(&head_at(file, at, len)?) {
         at += size;
     }
     let [a, b, c, d, ..] = head_at(file, len.saturating_sub(4), len)?;
     let last = 4 + u64::from(u32::from_be_bytes([a, b, c, d]));
-    let is_hole = at < len && flv_tag(&head_at(file, len.saturating_sub(last), len)?) == Some(last);
-    Ok(Search { hole: is_hole.then_some(at), reached: at })
+    let is_corrupt = at < len && flv_tag(&head_at(file, len.saturating_sub(last), len)?) == Some(last);
+    Ok(Scan { corrupt_at: is_corrupt.then_some(at), reached: at })
 }
 
 /// The data follows the header. Its packets are of one size, and begin alike.
@@ -114,39 +114,39 @@ fn in_asf(file: &File, len: u64) -> io::Result<Option<u64>> {
 /// These codecs have four zeros in a row only before a start code, whose next byte is 1.
 fn in_bare_stream(file: &File) -> io::Result<Option<u64>> {
     let mut zeros = 0;
-    let hole = bytes_from(file, 0)?.position(|byte| {
-        let is_hole = zeros > 3 && byte > 1;
+    let corrupt_at = bytes_from(file, 0)?.position(|byte| {
+        let is_corrupt = zeros > 3 && byte > 1;
         zeros = if byte == 0 { zeros + 1 } else { 0_u64 };
-        is_hole
+        is_corrupt
     });
-    Ok(hole.map(|at| at as u64))
+    Ok(corrupt_at.map(|at| at as u64))
 }
 
-/// What is no element may be padding or a trailer. It is a hole if it is long, and elements follow it.
-fn among_elements(file: &File, len: u64, measure: Measure, start: &[u8]) -> io::Result<Search> {
-    const MOST_PADDING: u64 = 32;
+/// What is no element may be padding or a trailer. It is a corrupt span if it is long, and elements follow it.
+fn among_elements(file: &File, len: u64, measure: ElementSize, start: &[u8]) -> io::Result<Scan> {
+    const MAX_PADDING: u64 = 32;
     /// A Video CD is padded with empty sectors.
     const SECTOR: u64 = 2324;
     let is_empty_sector = |at: u64| {
         at.is_multiple_of(SECTOR)
             && bytes_from(file, at).is_ok_and(|rest| rest.take(SECTOR as usize).all(|byte| byte == 0))
     };
-    let (mut at, mut last_end, mut first_gap, mut hole) = (0, 0, None, None);
+    let (mut at, mut last_end, mut first_gap, mut corrupt_at) = (0, 0, None, None);
     while at < len {
         let size = measure(&head_at(file, at, len)?);
         first_gap = first_gap.or(size.is_none().then_some(at));
         match size {
             Some(size) => (at, last_end) = (at.saturating_add(size), at.saturating_add(size)),
             None if is_empty_sector(at) => (at, last_end) = (at + SECTOR, at + SECTOR),
-            None if at < last_end + MOST_PADDING => at += 1,
+            None if at < last_end + MAX_PADDING => at += 1,
             None => {
-                hole = find(file, at, start)?.and(Some(last_end));
+                corrupt_at = find(file, at, start)?.and(Some(last_end));
                 break;
             }
         }
     }
     // Part of a trailer may look like an element, so no size after a gap proves a cut.
-    Ok(Search { hole, reached: first_gap.unwrap_or(at) })
+    Ok(Scan { corrupt_at, reached: first_gap.unwrap_or(at) })
 }
 
 /// Every packet has a sync byte, and those of each stream count on from one another.

@@ -1,4 +1,4 @@
-//! Whether a container has a hole or a cut, from one walk through it.
+//! Whether a container has a corrupt span or is truncated, from one walk through it.
 
 use std::fs::File;
 use std::io;
@@ -7,9 +7,9 @@ use std::os::unix::fs::MetadataExt;
 use parking_lot::Mutex;
 
 use super::corruption;
-use super::corruption::Search;
+use super::corruption::Scan;
 use super::layout::{Layout, head_at};
-use super::truncation::is_cut_short;
+use super::truncation::is_truncated;
 
 /// Which file it is, its length, and when it last changed.
 type Version = ([u64; 3], [i64; 2]);
@@ -17,17 +17,17 @@ type Version = ([u64; 3], [i64; 2]);
 /// The result of the last check. A check may read the whole file, and a clip is opened again for its
 /// range, for a crop and for each round of a loop.
 #[derive(Default)]
-pub(crate) struct DamageCache(Mutex<Option<(Version, Faults)>>);
+pub(crate) struct DamageCache(Mutex<Option<(Version, ContainerDamage)>>);
 
 impl DamageCache {
     /// Reads the file, unless it is the one that was checked last and has not changed since.
-    pub fn check(&self, file: &File) -> io::Result<Faults> {
+    pub fn check(&self, file: &File) -> io::Result<ContainerDamage> {
         let stat = file.metadata()?;
         let version = ([stat.dev(), stat.ino(), stat.len()], [stat.ctime(), stat.ctime_nsec()]);
         let mut last = self.0.lock();
         let damage = match *last {
             Some((known, damage)) if known == version => damage,
-            _ => Faults::walk(file, stat.len())?,
+            _ => ContainerDamage::walk(file, stat.len())?,
         };
         *last = Some((version, damage));
         Ok(damage)
@@ -35,23 +35,23 @@ impl DamageCache {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Faults {
-    /// The offset at which the first hole shows.
-    pub hole: Option<u64>,
-    is_cut_short: bool,
+pub(crate) struct ContainerDamage {
+    /// The offset at which the first corrupt span shows.
+    pub corrupt_at: Option<u64>,
+    is_truncated: bool,
 }
 
-impl Faults {
+impl ContainerDamage {
     fn walk(file: &File, len: u64) -> io::Result<Self> {
         let layout = Layout::of(&head_at(file, 0, len)?);
-        let Search { hole, reached } = corruption::search(file, len, layout)?;
-        Ok(Self { hole, is_cut_short: is_cut_short(file, len, layout, reached)? })
+        let Scan { corrupt_at, reached } = corruption::scan(file, len, layout)?;
+        Ok(Self { corrupt_at, is_truncated: is_truncated(file, len, layout, reached)? })
     }
 
     /// Each, in words for the user.
     pub fn describe(self) -> impl Iterator<Item = String> {
-        let hole = self.hole.map(|at| format!("part of the file is damaged, near byte {at}"));
-        hole.into_iter().chain(self.is_cut_short.then(|| "the file is truncated".into()))
+        let corrupt_at = self.corrupt_at.map(|at| format!("part of the file is damaged, near byte {at}"));
+        corrupt_at.into_iter().chain(self.is_truncated.then(|| "the file is truncated".into()))
     }
 }
 
@@ -66,8 +66,8 @@ mod tests {
     fn verdicts(bytes: &[u8]) -> (bool, bool) {
         let file = tempfile::tempfile().unwrap();
         file.write_all_at(bytes, 0).unwrap();
-        let faults = Faults::walk(&file, bytes.len() as u64).unwrap();
-        (faults.is_cut_short, faults.hole.is_some())
+        let container_damage = ContainerDamage::walk(&file, bytes.len() as u64).unwrap();
+        (container_damage.is_truncated, container_damage.corrupt_at.is_some())
     }
 
     #[test]
@@ -76,14 +76,14 @@ mod tests {
         let cache = DamageCache::default();
         let unreadable = File::options().write(true).open(&file).unwrap();
         unreadable.write_all_at(b"\0\0\0\x30mdat", 0).unwrap();
-        assert!(cache.check(file.as_file()).unwrap().is_cut_short);
-        assert!(cache.check(&unreadable).unwrap().is_cut_short);
+        assert!(cache.check(file.as_file()).unwrap().is_truncated);
+        assert!(cache.check(&unreadable).unwrap().is_truncated);
         unreadable.set_len(0x30).unwrap();
-        assert!(!cache.check(file.as_file()).unwrap().is_cut_short);
+        assert!(!cache.check(file.as_file()).unwrap().is_truncated);
     }
 
     #[test]
-    fn a_hole_hides_no_cut_and_a_trailer_is_none() {
+    fn corruption_hides_no_truncation_and_a_trailer_is_neither() {
         let spoilt_page = [&b"OggS"[..], &[0; 22], &[1, 2, 7, 7]].concat();
         assert_eq!(verdicts(&spoilt_page.repeat(3)[..89]), (true, true));
         assert_eq!(verdicts(b"\x1A\x45\xDF\xA3\x80\x18\x53\x80\x67\xAA\0\0\0"), (true, true));

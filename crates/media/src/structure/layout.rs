@@ -11,7 +11,7 @@ type Head = [u8; 27 + 255];
 
 /// The length of the element that starts with `head`, or of its header if its children are to be
 /// walked. `None` ends the walk.
-pub(super) type Measure = fn(head: &Head) -> Option<u64>;
+pub(super) type ElementSize = fn(head: &Head) -> Option<u64>;
 
 /// How a container's bytes are divided.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub(super) enum Layout {
     },
     /// Elements that state their own lengths. `start` is at or near the start of many.
     Elements {
-        measure: Measure,
+        measure: ElementSize,
         start: &'static [u8],
     },
 }

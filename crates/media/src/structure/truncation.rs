@@ -7,7 +7,7 @@ use std::io;
 use super::layout::{Layout, asf_object, ebml_element, flv_tag, head_at, ogg_page, riff_chunk};
 
 /// Whether the file ends inside something that it declares, from the outermost element at `at` on.
-pub(super) fn is_cut_short(file: &File, len: u64, layout: Layout, mut at: u64) -> io::Result<bool> {
+pub(super) fn is_truncated(file: &File, len: u64, layout: Layout, mut at: u64) -> io::Result<bool> {
     let measure = match layout {
         Layout::Riff => riff_chunk,
         Layout::Matroska => ebml_element,

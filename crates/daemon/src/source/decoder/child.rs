@@ -53,10 +53,10 @@ fn file(path: &Path, outbox: &mut Outbox) -> Result<()> {
     let mut input = Input::find(path)?;
     loop {
         let mut reader = Reader::open(&input, ReadOptions::default())?;
-        let areas = reader.facts.scan_areas.iter().map(|area| [area.x, area.y, area.width, area.height]);
+        let areas = reader.metadata.scan_areas.iter().map(|area| [area.x, area.y, area.width, area.height]);
         outbox.send(&Note::Opened(areas.collect()))?;
         while let Some(ClipFrame { pixels, time, duration, range, .. }) = reader.next()? {
-            let pixels = reader.facts.orientation.apply(pixels)?;
+            let pixels = reader.metadata.orientation.apply(pixels)?;
             // The daemon is told only the caps, so the layout must be the one that they imply.
             let info = despeckle_engine::video_info(pixels.info().to_caps()?.as_ref())?;
             let frame = LiveFrame::new(pixels.into_buffer(), info.into())?;

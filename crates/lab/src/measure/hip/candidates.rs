@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use itertools::izip;
 
 use super::arc::{Bone, steps};
-use super::edges::{Detail, Edges, Grey, agreement};
+use super::edges::{Edges, Grey, Preprocessing, agreement};
 use super::shapes::{Circle, Point, along, direction, distance};
 
 /// The picture is reduced until the radius sought is this many samples. No smaller head is sought.
@@ -22,7 +22,7 @@ const SPACING: f32 = 7.5;
 const KEPT: usize = 12;
 
 /// An arc of the rough joint, in head radii from the head's centre.
-struct Part {
+struct JointArc {
     centre: Point,
     radius: f32,
     degrees: RangeInclusive<f32>,
@@ -31,16 +31,16 @@ struct Part {
     play: usize,
 }
 
-const DOME_HALVES: [Part; 2] = [
-    Part { centre: [0.0; 2], radius: 1.0, degrees: -180.0..=-93.0, bone: Bone::Inside, play: 1 },
-    Part { centre: [0.0; 2], radius: 1.0, degrees: -87.0..=0.0, bone: Bone::Inside, play: 1 },
+const DOME_HALVES: [JointArc; 2] = [
+    JointArc { centre: [0.0; 2], radius: 1.0, degrees: -180.0..=-93.0, bone: Bone::Inside, play: 1 },
+    JointArc { centre: [0.0; 2], radius: 1.0, degrees: -87.0..=0.0, bone: Bone::Inside, play: 1 },
 ];
-const ROOF: Part =
-    Part { centre: [0.0; 2], radius: 1.16, degrees: -120.0..=-60.0, bone: Bone::Outside, play: 2 };
+const ROOF: JointArc =
+    JointArc { centre: [0.0; 2], radius: 1.16, degrees: -120.0..=-60.0, bone: Bone::Outside, play: 2 };
 /// The underside of the neck, for a hip on the left and on the right.
-const NECKS: [Part; 2] = [
-    Part { centre: [0.8, 2.2], radius: 1.45, degrees: -170.0..=-125.0, bone: Bone::Outside, play: 5 },
-    Part { centre: [-0.8, 2.2], radius: 1.45, degrees: -55.0..=-10.0, bone: Bone::Outside, play: 5 },
+const NECKS: [JointArc; 2] = [
+    JointArc { centre: [0.8, 2.2], radius: 1.45, degrees: -170.0..=-125.0, bone: Bone::Outside, play: 5 },
+    JointArc { centre: [-0.8, 2.2], radius: 1.45, degrees: -55.0..=-10.0, bone: Bone::Outside, play: 5 },
 ];
 
 /// The best first.
@@ -67,7 +67,7 @@ pub(super) fn find(grey: Grey) -> Vec<Circle> {
 fn peaks(grey: Grey, radius: f32) -> Vec<(f32, Circle)> {
     let step = radius / RADIUS;
     let size @ [width, _] = [grey.width, grey.height].map(|side| (side as f32 / step) as usize);
-    let edges = Edges::new(grey, [0.0; 2], step, size, Detail::Sharpened);
+    let edges = Edges::new(grey, [0.0; 2], step, size, Preprocessing::Sharpened);
 
     let [left, right] = DOME_HALVES.map(|half| half.votes(&edges));
     let [one_neck, other_neck] = NECKS.map(|neck| neck.votes(&edges));
@@ -81,7 +81,7 @@ fn peaks(grey: Grey, radius: f32) -> Vec<(f32, Circle)> {
     peaks.map(|(at, score, _)| (score, disc(at))).collect()
 }
 
-impl Part {
+impl JointArc {
     /// Its support, for each sample as the head's centre.
     fn votes(&self, edges: &Edges) -> Vec<f32> {
         let [width, height] = edges.size;

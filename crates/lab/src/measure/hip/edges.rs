@@ -56,7 +56,7 @@ const FAINTEST: f32 = 0.1;
 
 /// What is done to the picture before its gradient is taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Detail {
+pub(super) enum Preprocessing {
     Plain,
     /// Without its shading, which drowns the rim of one bone behind another and widens strong edges.
     /// That leaves an echo of the opposite sign beside each, which can pass for a faint outline.
@@ -72,10 +72,10 @@ pub(super) struct Edges {
 
 impl Edges {
     /// On the grid of [`Grey::resample`]. There are none beyond the picture.
-    pub fn new(grey: Grey, origin: Point, step: f32, size: [usize; 2], detail: Detail) -> Self {
+    pub fn new(grey: Grey, origin: Point, step: f32, size: [usize; 2], detail: Preprocessing) -> Self {
         let [width, height] = size;
         let mut levels = grey.resample(origin, step, size, BLUR);
-        if detail == Detail::Sharpened {
+        if detail == Preprocessing::Sharpened {
             let shading = Grey { levels: &levels, width, height }.resample([0.0; 2], 1.0, size, SHADING);
             levels.iter_mut().zip(shading).for_each(|(level, shade)| *level -= shade);
         }

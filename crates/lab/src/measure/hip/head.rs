@@ -11,7 +11,7 @@ use itertools::iproduct;
 use super::arc::{Bone, steps};
 use super::edges::Grey;
 use super::shapes::{Circle, Point, along, direction};
-use super::view::{Scope, Side, View};
+use super::view::{SearchWindow, Side, View};
 
 /// The rim, but for the part that runs into the neck, in degrees as for an arc.
 const RIM: RangeInclusive<f32> = -190.0..=95.0;
@@ -27,13 +27,13 @@ const MOVES: f32 = 8.0;
 
 /// The head that is about `disc`.
 pub(super) fn fit(grey: Grey, disc: Circle, side: Side) -> Circle {
-    let view = &View::new(grey, disc, side, Scope::HEAD);
+    let view = &View::new(grey, disc, side, SearchWindow::HEAD);
     let start = Circle { centre: [0.0; 2], radius: 1.0 };
     view.circle_in_picture(PASSES.into_iter().fold(start, |circle, reach| improve(view, circle, reach)))
 }
 
 fn improve(view: &View, circle: Circle, reach: f32) -> Circle {
-    let spokes = Vec::from_iter(steps(&RIM, SPOKES).map(|degrees| Spoke::new(view, circle, degrees)));
+    let spokes = Vec::from_iter(steps(&RIM, SPOKES).map(|degrees| RadialProfile::new(view, circle, degrees)));
     let moves = steps(&(-reach..=reach), reach / MOVES);
     let scored = iproduct!(moves.clone(), moves.clone(), moves).map(|(x, y, growth)| {
         let moved = Circle { centre: along(circle.centre, [x, y], 1.0), radius: circle.radius + growth };
@@ -43,12 +43,12 @@ fn improve(view: &View, circle: Circle, reach: f32) -> Circle {
 }
 
 /// What a rim is worth at each step along a line through a circle's own rim.
-struct Spoke {
+struct RadialProfile {
     outward: Point,
     worth: Vec<f32>,
 }
 
-impl Spoke {
+impl RadialProfile {
     /// The steps on either side of the circle.
     const HALF: i32 = 35;
 

@@ -21,7 +21,7 @@ use self::edges::Grey;
 pub use self::shaft::Shaft;
 use self::shapes::distance;
 pub use self::shapes::{Circle, Segment};
-use self::view::{Scope, Side, View};
+use self::view::{SearchWindow, Side, View};
 
 /// The heads of one pelvis are about eight radii apart. Nearer than this, two are the same hip.
 const NEAREST: f32 = 4.0;
@@ -58,11 +58,11 @@ impl Hip {
 
     fn measure(grey: Grey, &Joint { head, side, .. }: &Joint) -> Self {
         let head = (0..REFITS).fold(head, |head, _| head::fit(grey, head, side));
-        let view = View::new(grey, head, side, Scope::HIP);
+        let view = View::new(grey, head, side, SearchWindow::HIP);
         let find = |arc: Arc| arc.find(&view).map(|fit| view.circle_in_picture(fit.circle));
         Self {
             head,
-            shaft: shaft::find(&View::new(grey, head, side, Scope::SHAFT)),
+            shaft: shaft::find(&View::new(grey, head, side, SearchWindow::SHAFT)),
             lesser_trochanter: find(anatomy::LESSER_TROCHANTER),
             ischial_tuberosity: find(anatomy::ISCHIAL_TUBEROSITY),
         }
@@ -80,8 +80,8 @@ impl Joint {
     /// The joint on `side` whose head is about `disc`, if all its parts are there.
     fn at(grey: Grey, disc: Circle, side: Side) -> Option<Self> {
         let head = head::fit(grey, disc, side);
-        let dome = anatomy::DOME.find(&View::new(grey, head, side, Scope::HEAD))?;
-        let view = View::new(grey, head, side, Scope::HIP);
+        let dome = anatomy::DOME.find(&View::new(grey, head, side, SearchWindow::HEAD))?;
+        let view = View::new(grey, head, side, SearchWindow::HIP);
         let score = anatomy::SURROUNDINGS
             .iter()
             .try_fold(dome.score, |score, arc| Some(score * arc.find(&view)?.score))?;

@@ -9,7 +9,7 @@ use itertools::iproduct;
 
 use super::arc::steps;
 use super::shapes::{Segment, direction};
-use super::view::{Scope, View};
+use super::view::{SearchWindow, View};
 
 /// Where the shaft begins. Higher up, the bone flares towards the trochanters and is not straight.
 const TOP: f32 = 3.4;
@@ -66,7 +66,7 @@ impl Edge {
     fn follow(view: &View, x: f32, tilt: f32, bone: f32) -> Self {
         let [cos, sin] = direction(tilt);
         let (mut edge, mut score) = (Self { x, tilt, bottom: TOP, score: 0.0 }, 0.0);
-        for y in steps(&(TOP..=Scope::SHAFT.down), ALONG) {
+        for y in steps(&(TOP..=SearchWindow::SHAFT.down), ALONG) {
             score += view.support([x + (y - TOP) * sin / cos, y], [bone * cos, -bone * sin]) - NEEDS;
             if score > edge.score {
                 (edge.bottom, edge.score) = (y, score);

@@ -1,7 +1,7 @@
 //! A hip's own coordinates: the head is the unit circle, x points towards the body's midline, and y
 //! down. One description of the anatomy then fits any size and either side.
 
-use super::edges::{Detail, Edges, Grey, agreement};
+use super::edges::{Edges, Grey, Preprocessing, agreement};
 use super::shapes::{Circle, Point, Segment};
 
 /// The side of the pelvis that a hip is on, as the picture shows it.
@@ -13,17 +13,17 @@ pub(super) enum Side {
 
 /// How far a view reaches from the head's centre, in head radii, and what it looks for.
 #[derive(Clone, Copy)]
-pub(super) struct Scope {
+pub(super) struct SearchWindow {
     sideways: f32,
     up: f32,
     pub down: f32,
-    detail: Detail,
+    detail: Preprocessing,
 }
 
-impl Scope {
-    pub const HEAD: Self = Self { sideways: 1.5, up: 1.5, down: 1.5, detail: Detail::Sharpened };
-    pub const HIP: Self = Self { sideways: 4.5, up: 1.5, down: 4.0, detail: Detail::Plain };
-    pub const SHAFT: Self = Self { up: 0.0, down: 6.5, detail: Detail::Sharpened, ..Self::HIP };
+impl SearchWindow {
+    pub const HEAD: Self = Self { sideways: 1.5, up: 1.5, down: 1.5, detail: Preprocessing::Sharpened };
+    pub const HIP: Self = Self { sideways: 4.5, up: 1.5, down: 4.0, detail: Preprocessing::Plain };
+    pub const SHAFT: Self = Self { up: 0.0, down: 6.5, detail: Preprocessing::Sharpened, ..Self::HIP };
 }
 
 /// Enough to tell the head's rim from the socket's, about a seventh of a radius away.
@@ -33,14 +33,14 @@ const SAMPLES_PER_RADIUS: f32 = 32.0;
 pub(super) struct View {
     edges: Edges,
     head: Circle,
-    scope: Scope,
+    scope: SearchWindow,
     /// The sign of the way to the midline, in the picture.
     medial: f32,
 }
 
 impl View {
-    pub fn new(grey: Grey, head: Circle, side: Side, scope: Scope) -> Self {
-        let Scope { sideways, up, down, detail } = scope;
+    pub fn new(grey: Grey, head: Circle, side: Side, scope: SearchWindow) -> Self {
+        let SearchWindow { sideways, up, down, detail } = scope;
         let origin = [head.centre[0] - sideways * head.radius, head.centre[1] - up * head.radius];
         let size = [2.0 * sideways, up + down].map(|radii| (radii * SAMPLES_PER_RADIUS) as usize + 1);
         let edges = Edges::new(grey, origin, head.radius / SAMPLES_PER_RADIUS, size, detail);

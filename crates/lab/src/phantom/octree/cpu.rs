@@ -12,19 +12,19 @@ use crate::phantom::Anatomy;
 /// Nodes to a task.
 const GROUP: usize = 128;
 
-pub(super) struct OnCpu<'a> {
+pub(super) struct CpuBackend<'a> {
     cpu: &'a Cpu,
     parents: Vec<Node>,
     children: Vec<Node>,
 }
 
-impl<'a> OnCpu<'a> {
+impl<'a> CpuBackend<'a> {
     pub fn new(cpu: &'a Cpu) -> Self {
         Self { cpu, parents: Vec::new(), children: Vec::new() }
     }
 }
 
-impl Backend for OnCpu<'_> {
+impl Backend for CpuBackend<'_> {
     fn build(&mut self, anatomy: &Anatomy, grid: &Grid, index: usize, words: &mut Vec<u32>) -> Result<()> {
         let Self { cpu, parents, children } = self;
         words.clear();

@@ -49,7 +49,7 @@ struct Slices {
     across: u32,
 }
 
-pub(super) struct OnGpu {
+pub(super) struct CudaBackend {
     stream: Arc<CudaStream>,
     plant: Kernel,
     classify: Kernel,
@@ -65,7 +65,7 @@ pub(super) struct OnGpu {
     voxels: Buffer,
 }
 
-impl OnGpu {
+impl CudaBackend {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Ok(Self {
             plant: gpu.function(&kernels::PHANTOM, "phantom_plant")?,
@@ -105,7 +105,7 @@ fn threads(count: usize) -> Launch {
     Launch::new([count.div_ceil(BLOCK), 1], [BLOCK, 1])
 }
 
-impl Backend for OnGpu {
+impl Backend for CudaBackend {
     fn build(&mut self, anatomy: &Anatomy, grid: &Grid, index: usize, words: &mut Vec<u32>) -> Result<()> {
         let stream = &self.stream.clone();
         stream.context().bind_to_thread()?;

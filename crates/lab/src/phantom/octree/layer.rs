@@ -53,7 +53,7 @@ impl Layer {
     }
 
     /// How many voxels have each label. Air counts beyond the grid's edges too.
-    pub fn census(&self) -> [u64; Label::COUNT] {
+    pub fn label_counts(&self) -> [u64; Label::COUNT] {
         let (mut voxels, mut level) = ([0; Label::COUNT], 0..self.grid.root_count());
         for side in self.grid.levels() {
             // Counting bytes takes half the steps of counting codes.

@@ -33,8 +33,8 @@ trait Backend {
 impl<'a> OctreeBuilder<'a> {
     pub fn new(device: &'a Device) -> Result<Self> {
         Ok(Self(match device {
-            Device::Cpu(cpu) => Box::new(cpu::OnCpu::new(cpu)),
-            Device::Cuda(gpu) => Box::new(cuda::OnGpu::new(gpu)?),
+            Device::Cpu(cpu) => Box::new(cpu::CpuBackend::new(cpu)),
+            Device::Cuda(gpu) => Box::new(cuda::CudaBackend::new(gpu)?),
         }))
     }
 

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::cases::{CASES, CENTRE, Case, OWNED, edge_ends};
 use super::cell::Corners;
-use super::slab::{Batch, CASE_BITS, Counts, Record, Slab, Worker};
+use super::slab::{Backend, Batch, CASE_BITS, Counts, Record, Slab};
 
 pub(super) struct Marcher<'a> {
     cpu: &'a Cpu,
@@ -21,7 +21,7 @@ impl<'a> Marcher<'a> {
     }
 }
 
-impl Worker for Marcher<'_> {
+impl Backend for Marcher<'_> {
     fn classify(&mut self, slab: &Slab) -> Result<&[Counts]> {
         let (cells, rows) = (room(&mut self.cells, slab.rows() * slab.width), &mut self.rows);
         self.cpu.run(|_| {

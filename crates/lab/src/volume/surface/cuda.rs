@@ -9,7 +9,7 @@ use despeckle_kernels as kernels;
 
 use super::cases::CASES;
 use super::cell::Placement;
-use super::slab::{Batch, Counts, Record, Slab, Worker};
+use super::slab::{Backend, Batch, Counts, Record, Slab};
 
 /// Mirrors `Job` in `kernels/surface.cu`.
 #[derive(Clone, Copy)]
@@ -87,7 +87,7 @@ impl Marcher {
     }
 }
 
-impl Worker for Marcher {
+impl Backend for Marcher {
     fn classify(&mut self, slab: &Slab) -> Result<&[Counts]> {
         self.field.upload(&self.stream, bytemuck::cast_slice(&slab.field))?;
         let job = self.job(slab)?;

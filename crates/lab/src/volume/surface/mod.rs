@@ -15,19 +15,19 @@ mod slab;
 use anyhow::{Context, Result};
 pub use cell::Placement;
 use despeckle_engine::device::Device;
-pub use patch::{Measures, Patch, Triangle};
+pub use patch::{MeshStats, Patch, Triangle};
 pub use preview::Preview;
 
-use self::slab::{Batch, Counts, Plan, Slab, Worker};
+use self::slab::{Backend, Batch, Counts, MemoryPlan, Slab};
 
 /// Takes each patch of the mesh in turn.
 pub type Sink<'a> = &'a mut dyn FnMut(Patch<'_>) -> Result<()>;
 
 /// Turns slices into the closed surface round the voxels above a level.
 pub struct Marcher<'a> {
-    worker: Box<dyn Worker + 'a>,
+    worker: Box<dyn Backend + 'a>,
     level: f64,
-    plan: Plan,
+    plan: MemoryPlan,
     slab: Slab,
     vertices: u64,
     slabs: usize,
@@ -36,7 +36,7 @@ pub struct Marcher<'a> {
 impl<'a> Marcher<'a> {
     /// In bytes, for slices of this many voxels across and down.
     pub fn least_budget(slice: [usize; 2]) -> usize {
-        Plan::least_budget(slice)
+        MemoryPlan::least_budget(slice)
     }
 
     /// It keeps within `budget` bytes on the host, counting the caller's slice, and as many on a GPU.
@@ -47,8 +47,8 @@ impl<'a> Marcher<'a> {
         level: f64,
         budget: usize,
     ) -> Result<Self> {
-        let plan = Plan::new(slice, budget)?;
-        let worker: Box<dyn Worker> = match device {
+        let plan = MemoryPlan::new(slice, budget)?;
+        let worker: Box<dyn Backend> = match device {
             Device::Cpu(cpu) => Box::new(cpu::Marcher::new(cpu)),
             Device::Cuda(gpu) => Box::new(cuda::Marcher::new(gpu)?),
         };

@@ -52,7 +52,7 @@ impl Patch<'_> {
 
 /// The size of a mesh, in millimetres.
 #[derive(Default)]
-pub struct Measures {
+pub struct MeshStats {
     pub vertices: u64,
     pub triangles: u64,
     pub area: f64,
@@ -63,7 +63,7 @@ pub struct Measures {
     apex: Vector,
 }
 
-impl Measures {
+impl MeshStats {
     pub fn add(&mut self, patch: Patch<'_>) {
         for &vertex in patch.new_vertices() {
             if self.vertices == 0 {

@@ -78,7 +78,7 @@ impl Batch<'_> {
 }
 
 /// A device's two passes over a slab.
-pub(super) trait Worker {
+pub(super) trait Backend {
     /// Finds each cell's case, and returns what each row holds.
     fn classify(&mut self, slab: &Slab) -> Result<&[Counts]>;
     /// The vertices and then the triangles of a batch, of the slab that was last classified.
@@ -86,14 +86,14 @@ pub(super) trait Worker {
 }
 
 /// How a budget is divided. It holds whatever the volume shows, even noise.
-pub(super) struct Plan {
+pub(super) struct MemoryPlan {
     /// The most in a slab.
     pub layers: usize,
     /// The most in a patch.
     pub records: usize,
 }
 
-impl Plan {
+impl MemoryPlan {
     /// Deeper slabs are no faster: they only fall out of the cache, and make progress jerky.
     const MOST_LAYERS: usize = 33;
     /// A slice as it is stored, and as `f64`.

@@ -14,7 +14,7 @@ use crate::file::find;
 use crate::frame::rate::{DEFAULT_FPS, as_f64, time_of};
 use crate::frame::{ClipFrame, begin_info, convert};
 use crate::gaps::describe;
-use crate::source::{Facts, Source};
+use crate::source::{ClipMetadata, Source};
 use crate::structure::avi::{Chunk, end_of_frames, word};
 
 /// Enough for any header, and for a palette after it.
@@ -33,7 +33,7 @@ pub struct Reader {
     len: u64,
     bitmap: Bitmap,
     info: VideoInfo,
-    facts: Facts,
+    metadata: ClipMetadata,
     /// The two digits that begin the ids of the stream's chunks.
     number: [u8; 2],
     at: u64,
@@ -85,7 +85,7 @@ impl Reader {
             .fps(fps.unwrap_or(DEFAULT_FPS.into()))
             .par(aspect.unwrap_or(1.into()))
             .build()?;
-        let facts = Facts {
+        let metadata = ClipMetadata {
             duration: ClockTime::try_from_seconds_f64(
                 f64::from(word(&stream.header, 32)) / as_f64(info.fps()),
             )
@@ -93,7 +93,7 @@ impl Reader {
             audio_streams: count(b"auds"),
             other_video_streams: count(b"vids") - 1,
             subtitle_streams: count(b"txts"),
-            ..Facts::default()
+            ..ClipMetadata::default()
         };
         let number = [index / 10, index % 10].map(|digit| b'0' + digit as u8);
         Ok(Some(Self {
@@ -101,7 +101,7 @@ impl Reader {
             len,
             bitmap,
             info,
-            facts,
+            metadata,
             number,
             at,
             frames_end: 0,
@@ -112,13 +112,13 @@ impl Reader {
     }
 
     /// Whether the chunks stop making sense at `at`, before the frames are over.
-    fn is_hole(&self, at: u64) -> io::Result<bool> {
+    fn is_corrupt(&self, at: u64) -> io::Result<bool> {
         Ok(at + 8 <= self.frames_end.min(self.len) && Chunk::read(&self.file, at)?.is_none())
     }
 
     /// Goes on at the next chunk that is like `damaged`. All frames are of one size, so the distance
     /// says how many are lost.
-    fn skip_hole(&mut self, damaged: &Chunk) -> Result<()> {
+    fn skip_corruption(&mut self, damaged: &Chunk) -> Result<()> {
         let size = damaged.data.end - damaged.data.start;
         let header = [damaged.id, (size as u32).to_le_bytes()];
         let found = find(&self.file, damaged.data.end, header.as_flattened())?;
@@ -137,14 +137,14 @@ impl Source for Reader {
             let frames = self.frames;
             let damaged = || Damaged(format!("it is damaged after {frames} frames"));
             let Some(chunk) = Chunk::read(&self.file, self.at)? else {
-                return if self.is_hole(self.at)? { bail!(damaged()) } else { Ok(None) };
+                return if self.is_corrupt(self.at)? { bail!(damaged()) } else { Ok(None) };
             };
             self.frames_end = end_of_frames(&self.file, &chunk)?.unwrap_or(self.frames_end);
             match chunk.id.strip_prefix(&self.number) {
                 Some(b"db" | b"dc") if chunk.data.is_empty() => self.ticks += 1,
-                // The hole is likely to begin inside this frame.
-                Some(b"db" | b"dc") if self.is_hole(chunk.end())? => {
-                    self.skip_hole(&chunk)?;
+                // The corrupt span is likely to begin inside this frame.
+                Some(b"db" | b"dc") if self.is_corrupt(chunk.end())? => {
+                    self.skip_corruption(&chunk)?;
                     continue;
                 }
                 Some(b"db" | b"dc") => {
@@ -171,8 +171,8 @@ impl Source for Reader {
         Ok(None)
     }
 
-    fn facts(&self) -> Facts {
-        self.facts.clone()
+    fn metadata(&self) -> ClipMetadata {
+        self.metadata.clone()
     }
 
     fn damage(&mut self) -> Vec<String> {

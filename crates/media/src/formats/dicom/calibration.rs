@@ -11,7 +11,7 @@ use crate::frame::rate::as_f64;
 /// Between two frames, in milliseconds.
 const BELIEVABLE: std::ops::RangeInclusive<f64> = 0.1..=60_000.0;
 /// A screen has room for only so many panes.
-const MOST_REGIONS: usize = 64;
+const MAX_REGIONS: usize = 64;
 
 /// When the frames of a cine are shown.
 pub(super) struct Timing {
@@ -114,5 +114,5 @@ pub(super) fn scan_areas(data: &DataSet, layout: &Layout) -> Vec<Rect> {
     };
     let regions = data.children(tags::SEQUENCE_OF_ULTRASOUND_REGIONS).iter().filter(shows_tissue);
     let rects: Option<Vec<_>> = regions.map(rect).collect();
-    rects.filter(|rects| rects.len() <= MOST_REGIONS).unwrap_or_default()
+    rects.filter(|rects| rects.len() <= MAX_REGIONS).unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use dicom_dictionary_std::tags;
 
 use super::data_set::{DataSet, Values, element, sequence, short};
 use super::layout::Layout;
-use super::origin::{Origin, Surveyed};
+use super::origin::{Origin, OriginalFile};
 
 /// For each side: a region's first pixel, its last, and its reference pixel, which counts from the first.
 const SIDES: [[Tag; 3]; 2] = [
@@ -41,8 +41,9 @@ impl Origin {
             data.put(sequence(tags::SEQUENCE_OF_ULTRASOUND_REGIONS, regions));
         }
         let layout = Layout { width: rect.width, height: rect.height, ..self.layout };
-        let surveyed = self.surveyed.clone().map(|whole| Surveyed { crop: Some(rect), ..whole });
-        Ok(Self { data, layout, surveyed, lossy: self.lossy.clone(), losses: self.losses.clone() })
+        let original_file =
+            self.original_file.clone().map(|whole| OriginalFile { crop: Some(rect), ..whole });
+        Ok(Self { data, layout, original_file, lossy: self.lossy.clone(), losses: self.losses.clone() })
     }
 }
 

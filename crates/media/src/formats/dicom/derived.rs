@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use super::calibration::Timing;
 use super::data_set::{DataSet, Values, element, sequence, short};
-use super::layout::{Colours, Layout};
+use super::layout::{Layout, Photometric};
 use super::origin::Origin;
 use super::palette;
 
@@ -47,16 +47,16 @@ const STALE: [Tag; 19] = [
 ];
 
 /// The depth of the samples that are written.
-pub(super) struct Stored {
+pub(super) struct BitDepth {
     pub sample_bytes: usize,
     pub bits: u32,
 }
 
-impl Stored {
+impl BitDepth {
     /// An ultrasound image may hold RGB only in 8 bits, however deep its palette was.
     pub fn of(layout: &Layout) -> Self {
         match layout.colours {
-            Colours::Palette => Self { sample_bytes: 1, bits: 8 },
+            Photometric::Palette => Self { sample_bytes: 1, bits: 8 },
             _ => Self { sample_bytes: layout.sample_bytes, bits: layout.bits },
         }
     }
@@ -184,10 +184,10 @@ fn record_history(data: &mut DataSet, origin: &Origin, comment: &str) {
 }
 
 fn describe_pixels(data: &mut DataSet, layout: &Layout) {
-    let Stored { sample_bytes, bits } = Stored::of(layout);
+    let BitDepth { sample_bytes, bits } = BitDepth::of(layout);
     let (name, samples) = match layout.colours {
-        Colours::Grey { inverted: true } => ("MONOCHROME1", 1),
-        Colours::Grey { inverted: false } => ("MONOCHROME2", 1),
+        Photometric::Grey { inverted: true } => ("MONOCHROME1", 1),
+        Photometric::Grey { inverted: false } => ("MONOCHROME2", 1),
         _ => ("RGB", 3),
     };
     data.extend([
@@ -209,7 +209,7 @@ fn describe_pixels(data: &mut DataSet, layout: &Layout) {
         }
     }
     let regions = data.children(tags::SEQUENCE_OF_ULTRASOUND_REGIONS);
-    if layout.colours == Colours::Palette && !regions.is_empty() {
+    if layout.colours == Photometric::Palette && !regions.is_empty() {
         // These give the meaning of the palette's indices, which are gone.
         let of_indices = tags::PIXEL_COMPONENT_ORGANIZATION..=tags::TABLE_OF_PARAMETER_VALUES;
         let mut regions = regions.to_vec();

@@ -4,24 +4,24 @@ use anyhow::Result;
 use gst_video::VideoFormat;
 
 use super::codec::Samples;
-use super::layout::{Colours, Layout};
-use super::origin::{Origin, Surveyed};
+use super::layout::{Layout, Photometric};
+use super::origin::{Origin, OriginalFile};
 use super::palette::Palette;
 use crate::samples::Window;
 
-pub(super) struct Tone {
+pub(super) struct DisplayTransform {
     layout: Layout,
     palette: Option<Palette>,
     /// What tells padding, and the darkest grey of the data, which is shown in its place.
     padding: Option<(Window, u16)>,
 }
 
-impl Tone {
+impl DisplayTransform {
     pub fn read(origin: &Origin) -> Result<Self> {
-        let Origin { ref data, layout, ref surveyed, .. } = *origin;
+        let Origin { ref data, layout, ref original_file, .. } = *origin;
         let palette =
-            (layout.colours == Colours::Palette).then(|| Palette::read(data, &layout)).transpose()?;
-        let padding = surveyed.as_ref().and_then(|Surveyed { window, .. }| {
+            (layout.colours == Photometric::Palette).then(|| Palette::read(data, &layout)).transpose()?;
+        let padding = original_file.as_ref().and_then(|OriginalFile { window, .. }| {
             let [a, b] =
                 window.stand_ins()?.map(|value| layout.displayed((value as i32 as u16) << layout.shift));
             Some((*window, a.min(b)))
@@ -32,15 +32,15 @@ impl Tone {
     pub fn format(&self) -> VideoFormat {
         let is_deep = self.palette.as_ref().map_or(self.layout.sample_bytes > 1, |palette| palette.is_deep);
         match (self.layout.colours, is_deep) {
-            (Colours::Grey { .. }, false) => VideoFormat::Gray8,
-            (Colours::Grey { .. }, true) => VideoFormat::Gray16Le,
+            (Photometric::Grey { .. }, false) => VideoFormat::Gray8,
+            (Photometric::Grey { .. }, true) => VideoFormat::Gray16Le,
             (_, false) => VideoFormat::Rgb,
             // GStreamer has no 16-bit RGB without alpha.
             (_, true) => VideoFormat::Rgba64Le,
         }
     }
 
-    /// Rows of [`Tone::format`], with no padding.
+    /// Rows of [`DisplayTransform::format`], with no padding.
     pub fn display(&self, Samples { mut values, colours, .. }: Samples) -> Vec<u8> {
         let layout = self.layout;
         if let Some(Palette { colours, .. }) = &self.palette {
@@ -54,7 +54,7 @@ impl Tone {
         } else {
             values.iter_mut().for_each(|value| *value = layout.displayed(*value));
         }
-        if let Colours::Ybr { limited } = colours {
+        if let Photometric::Ybr { limited } = colours {
             ybr_to_rgb(values.as_chunks_mut().0, layout.bits, limited);
         }
         match self.format() {

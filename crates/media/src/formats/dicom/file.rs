@@ -13,12 +13,12 @@ use dicom_dictionary_std::{StandardDataDictionary, tags, uids};
 
 use super::data_set;
 use super::data_set::{DataSet, Values};
-use super::frames::{Frames, Survey};
+use super::frames::{FrameCount, Frames};
 use super::layout::Layout;
 use super::origin::Origin;
-use super::parser::{Encoding, Head, Walker};
-use super::stream::{Cut, Stream};
-use super::syntax::Syntax;
+use super::parser::{ElementHeader, Encoding, Parser};
+use super::stream::{Stream, Truncated};
+use super::syntax::TransferSyntax;
 use crate::error::NoPicture;
 use crate::file::head;
 
@@ -63,9 +63,9 @@ fn starts_with_elements(mut bytes: &[u8]) -> bool {
 }
 
 /// Reads every element, and leaves the frames to be read in order.
-pub(super) fn open(file: File) -> Result<(Origin, Survey, Frames)> {
-    let (mut stream, mut walker) = (Stream::new(file)?, Walker::default());
-    let meta = read_meta(&mut stream, &mut walker)?;
+pub(super) fn open(file: File) -> Result<(Origin, FrameCount, Frames)> {
+    let (mut stream, mut parser) = (Stream::new(file)?, Parser::default());
+    let meta = read_meta(&mut stream, &mut parser)?;
     let uid = meta.text(tags::TRANSFER_SYNTAX_UID);
     if uid == Some(DEFLATED) {
         stream = stream.inflated();
@@ -73,30 +73,32 @@ pub(super) fn open(file: File) -> Result<(Origin, Survey, Frames)> {
     // The meta group may be missing or wrong about this, and the first element cannot be.
     let encoding = Encoding::guess(&stream.peek(6)?);
     let mut data = DataSet::new_empty();
-    let Some(pixels) = walker.until_pixels(&mut stream, encoding, &mut data)? else {
+    let Some(pixels) = parser.until_pixels(&mut stream, encoding, &mut data)? else {
         return Err(why_no_pixels(&data));
     };
     let syntax = match pixels.len {
-        Some(_) => Syntax::Native,
+        Some(_) => TransferSyntax::Native,
         None if stream.is_deflated() => bail!("its pixel data has no length"),
-        None => Syntax::compressed(uid.context("its pixels are compressed, and it does not say how")?)?,
+        None => {
+            TransferSyntax::compressed(uid.context("its pixels are compressed, and it does not say how")?)?
+        }
     };
     let layout = Layout::read(&data, syntax, pixels)?;
     ensure!(
-        !layout.is_float || syntax == Syntax::Native && encoding != Encoding::BigEndian,
+        !layout.is_float || syntax == TransferSyntax::Native && encoding != Encoding::BigEndian,
         "floating-point samples that are compressed or big-endian are not supported"
     );
 
     let start = stream.position();
-    let survey = Survey::make(&mut stream, syntax, &layout, pixels.len, &data)?;
+    let survey = FrameCount::make(&mut stream, syntax, &layout, pixels.len, &data)?;
     if survey.damage.is_none() {
-        match walker.until_pixels(&mut stream, encoding, &mut data) {
+        match parser.until_pixels(&mut stream, encoding, &mut data) {
             Ok(None) => {}
             Err(error) if error.is::<Interrupted>() => return Err(error),
-            Err(error) if stream.is_deflated() && !error.is::<Cut>() => {
+            Err(error) if stream.is_deflated() && !error.is::<Truncated>() => {
                 return Err(error.context("its deflated data goes on past the picture"));
             }
-            _ => walker
+            _ => parser
                 .losses
                 .push("what follows the source's pixel data is malformed, and is left out".into()),
         }
@@ -115,16 +117,16 @@ pub(super) fn open(file: File) -> Result<(Origin, Survey, Frames)> {
     // A codestream that was cut down to a rate does not show it, so only the tag can deny that.
     let may_be_cut = uid == Some(uids::JPEG2000) && data.text(tags::LOSSY_IMAGE_COMPRESSION) != Some("00");
     let lossy = Arc::new((syntax.is_lossy() || may_be_cut).into());
-    Ok((Origin { data, layout, lossy, surveyed: None, losses: walker.losses }, survey, frames))
+    Ok((Origin { data, layout, lossy, original_file: None, losses: parser.losses }, survey, frames))
 }
 
-fn read_meta(stream: &mut Stream, walker: &mut Walker) -> Result<DataSet> {
+fn read_meta(stream: &mut Stream, parser: &mut Parser) -> Result<DataSet> {
     let start = after_magic(&stream.peek(PREAMBLE + MAGIC.len())?);
     stream.skip(start.unwrap_or(0) as u64)?;
     let mut meta = DataSet::new_empty();
     while stream.peek(2)? == META_GROUP.to_le_bytes() {
-        let head = Head::read(stream, Encoding::Explicit)?;
-        walker.element(stream, Encoding::Explicit, head, &mut meta, 0)?;
+        let head = ElementHeader::read(stream, Encoding::Explicit)?;
+        parser.element(stream, Encoding::Explicit, head, &mut meta, 0)?;
     }
     Ok(meta)
 }

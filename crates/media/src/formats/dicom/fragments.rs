@@ -7,15 +7,15 @@ use despeckle_system::interrupt;
 
 use super::codec;
 use super::parser::next_fragment;
-use super::stream::{Cut, Stream};
-use super::syntax::Syntax;
+use super::stream::{Stream, Truncated};
+use super::syntax::TransferSyntax;
 
-const MOST_FRAGMENTS: usize = 2_000_000;
+const MAX_FRAGMENTS: usize = 2_000_000;
 /// The tag and the length before each.
 const HEAD: usize = 8;
 const ITEM: &[u8] = b"\xFE\xFF\x00\xE0";
 const SEQUENCE_END: &[u8] = b"\xFE\xFF\xDD\xE0\0\0\0\0";
-/// How much of a hole is searched at a time.
+/// How much of a corrupt span is searched at a time.
 const STRIDE: usize = 1 << 16;
 
 struct Fragment {
@@ -33,7 +33,7 @@ pub(super) struct Fragments {
     table: Vec<u64>,
     /// Those that are whole.
     list: Vec<Fragment>,
-    /// Whether the first fragment lies in a hole.
+    /// Whether the first fragment lies in a corrupt span.
     starts_late: bool,
     /// Whether the list reaches the end of the pixel data.
     is_complete: bool,
@@ -41,9 +41,9 @@ pub(super) struct Fragments {
 
 impl Fragments {
     /// Passes over all fragments. After an error, those before the fault are known.
-    pub fn scan(&mut self, stream: &mut Stream, syntax: Syntax) -> Result<()> {
+    pub fn scan(&mut self, stream: &mut Stream, syntax: TransferSyntax) -> Result<()> {
         let Some(len) = next_fragment(stream)? else { return Ok(()) };
-        let (mut table, kept) = (Vec::new(), len.min(4 * MOST_FRAGMENTS as u64));
+        let (mut table, kept) = (Vec::new(), len.min(4 * MAX_FRAGMENTS as u64));
         stream.copy(kept, &mut table).and_then(|()| stream.skip(len - kept))?;
         let offsets = table.as_chunks().0.iter().map(|&offset| u64::from(u32::from_le_bytes(offset)));
         self.table = offsets.map(|offset| stream.position() + offset).collect();
@@ -53,7 +53,7 @@ impl Fragments {
                 Ok(Some(len)) => self.pass(stream, syntax, start, len)?,
                 Ok(None) => break,
                 Err(error) => {
-                    if error.is::<Cut>() || !find_next_frame(stream, syntax)? {
+                    if error.is::<Truncated>() || !find_next_frame(stream, syntax)? {
                         return Err(error);
                     }
                     match self.list.last_mut() {
@@ -67,8 +67,8 @@ impl Fragments {
         Ok(())
     }
 
-    fn pass(&mut self, stream: &mut Stream, syntax: Syntax, start: u64, len: u64) -> Result<()> {
-        ensure!(self.list.len() < MOST_FRAGMENTS, "its pixel data has more than {MOST_FRAGMENTS} fragments");
+    fn pass(&mut self, stream: &mut Stream, syntax: TransferSyntax, start: u64, len: u64) -> Result<()> {
+        ensure!(self.list.len() < MAX_FRAGMENTS, "its pixel data has more than {MAX_FRAGMENTS} fragments");
         let starts_frame = len > 0 && codec::starts_frame(syntax, &stream.peek(len.min(8) as usize)?);
         // A byte of padding may follow the marker.
         let (mut tail, tail_len) = (Vec::new(), len.min(3));
@@ -88,7 +88,7 @@ impl Fragments {
         Ok(())
     }
 
-    pub fn has_hole(&self) -> bool {
+    pub fn is_corrupt(&self) -> bool {
         self.starts_late || self.list.iter().any(|fragment| fragment.precedes_hole)
     }
 
@@ -109,7 +109,7 @@ impl Fragments {
             let places = self.table.iter().zip(ends).map(|(&start, end)| start..end);
             return places.take_while(|place| self.is_complete || place.end <= end).collect();
         }
-        if self.is_complete && !self.has_hole() && self.list.len() == due {
+        if self.is_complete && !self.is_corrupt() && self.list.len() == due {
             return self.list.iter().map(|fragment| fragment.place.clone()).collect();
         }
         let may_hide_more = |group: &[Fragment]| {
@@ -122,7 +122,7 @@ impl Fragments {
         let gaps: Vec<usize> = self.starts_late.then_some(0).into_iter().chain(after).collect();
         match gaps[..] {
             [] => {}
-            [gap] if self.is_complete && due <= MOST_FRAGMENTS => {
+            [gap] if self.is_complete && due <= MAX_FRAGMENTS => {
                 frames.splice(gap..gap, std::iter::repeat_n(0..0, due - frames.len()));
             }
             [first, ..] => frames.truncate(first),
@@ -132,10 +132,10 @@ impl Fragments {
 }
 
 /// Moves on to the next fragment that starts a frame, or to the end of the pixel data, if it can.
-fn find_next_frame(stream: &mut Stream, syntax: Syntax) -> Result<bool> {
+fn find_next_frame(stream: &mut Stream, syntax: TransferSyntax) -> Result<bool> {
     let is_found = |bytes: &[u8]| {
         let starts = |value: &[u8]| match syntax {
-            Syntax::Rle => matches!(value, [1..=15, 0, 0, 0, 64, 0, 0, 0, ..]),
+            TransferSyntax::Rle => matches!(value, [1..=15, 0, 0, 0, 64, 0, 0, 0, ..]),
             _ => codec::starts_frame(syntax, value),
         };
         bytes.starts_with(SEQUENCE_END) || bytes.starts_with(ITEM) && bytes.get(HEAD..).is_some_and(starts)

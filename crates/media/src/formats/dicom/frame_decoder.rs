@@ -9,22 +9,22 @@ use itertools::Itertools;
 
 use super::codec;
 use super::codec::Samples;
-use super::display::Tone;
+use super::display::DisplayTransform;
 use super::frames::Frames;
-use super::layout::Colours;
+use super::layout::Photometric;
 use super::origin::Origin;
-use super::syntax::Syntax;
+use super::syntax::TransferSyntax;
 use crate::error::Damaged;
 use crate::frame::{ClipFrame, from_packed};
 
 /// If this many fail from the start, the fault is no damage, and salvage would not help.
-const MOST_TRIES: usize = 8;
+const MAX_TRIES: usize = 8;
 /// In a warning.
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
-pub(super) struct Pictures {
+pub(super) struct FrameDecoder {
     frames: Frames,
-    tone: Tone,
+    transform: DisplayTransform,
     info: VideoInfo,
     salvage: bool,
     /// Those still to be read.
@@ -32,22 +32,28 @@ pub(super) struct Pictures {
     lost: Vec<usize>,
     first_fault: Option<anyhow::Error>,
     /// What the first frame shows the samples to be, if their labels are wrong.
-    colours: Option<Colours>,
-    doubts: Vec<String>,
+    colours: Option<Photometric>,
+    warnings: Vec<String>,
 }
 
-impl Pictures {
-    pub fn new(frames: Frames, count: usize, tone: Tone, info: VideoInfo, salvage: bool) -> Self {
+impl FrameDecoder {
+    pub fn new(
+        frames: Frames,
+        count: usize,
+        transform: DisplayTransform,
+        info: VideoInfo,
+        salvage: bool,
+    ) -> Self {
         Self {
             frames,
-            tone,
+            transform,
             info,
             salvage,
             numbers: 0..count,
             lost: Vec::new(),
             first_fault: None,
             colours: None,
-            doubts: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -66,7 +72,7 @@ impl Pictures {
                     self.first_fault.get_or_insert(error);
                     match (self.salvage, is_first) {
                         (false, false) => bail!(self.damage()),
-                        (false, true) if self.lost.len() == MOST_TRIES => break,
+                        (false, true) if self.lost.len() == MAX_TRIES => break,
                         _ => {}
                     }
                 }
@@ -81,7 +87,7 @@ impl Pictures {
 
     fn decode(&mut self, origin: &Origin, is_first: bool) -> Result<Vec<u8>> {
         let bytes = self.frames.next(&origin.layout)?;
-        if let Some(source) = origin.surveyed.as_ref().filter(|_| origin.layout.is_float) {
+        if let Some(source) = origin.original_file.as_ref().filter(|_| origin.layout.is_float) {
             return Ok(source.window.levels(bytes));
         }
         let mut samples = codec::decode(self.frames.syntax, &bytes, &origin.layout)?;
@@ -89,34 +95,36 @@ impl Pictures {
         if is_first {
             self.judge_colours(&samples, origin);
         }
-        if let Some(doubt) = samples.doubt.filter(|doubt| !self.doubts.iter().any(|known| known == doubt)) {
-            self.doubts.push(doubt.into());
+        if let Some(warning) =
+            samples.warning.filter(|warning| !self.warnings.iter().any(|known| known == warning))
+        {
+            self.warnings.push(warning.into());
         }
         samples.colours = self.colours.unwrap_or(samples.colours);
-        Ok(self.tone.display(samples))
+        Ok(self.transform.display(samples))
     }
 
-    /// JPEG's labels are often wrong, so there the pixels decide. Elsewhere they only raise a doubt.
+    /// JPEG's labels are often wrong, so there the pixels decide. Elsewhere they only raise a warning.
     fn judge_colours(&mut self, samples: &Samples, origin: &Origin) {
         let (name, evident) = match (samples.colours, evident_colours(samples, origin.layout.bits)) {
-            (Colours::Rgb, Some(evident @ Colours::Ybr { .. })) => ("YBR", evident),
-            (Colours::Ybr { .. }, Some(evident @ Colours::Rgb)) => ("RGB", evident),
+            (Photometric::Rgb, Some(evident @ Photometric::Ybr { .. })) => ("YBR", evident),
+            (Photometric::Ybr { .. }, Some(evident @ Photometric::Rgb)) => ("RGB", evident),
             _ => return,
         };
-        self.colours = matches!(self.frames.syntax, Syntax::Jpeg { .. }).then_some(evident);
+        self.colours = matches!(self.frames.syntax, TransferSyntax::Jpeg { .. }).then_some(evident);
         if evident != origin.layout.colours {
             let outcome =
                 if self.colours.is_some() { "are read as such" } else { "are read as labelled all the same" };
-            self.doubts.push(format!("its colours look mislabelled: they seem to be {name}, and {outcome}"));
+            self.warnings
+                .push(format!("its colours look mislabelled: they seem to be {name}, and {outcome}"));
         }
     }
 
     fn damage(&self) -> Damaged {
         let (count, cause) =
             (self.lost.len(), self.first_fault.iter().map(|error| format!("{error:#}")).join(""));
-        let more =
-            if count > MOST_NAMED { format!(" and {} more", count - MOST_NAMED) } else { String::new() };
-        let named = self.lost.iter().take(MOST_NAMED).join(", ");
+        let more = if count > MAX_NAMED { format!(" and {} more", count - MAX_NAMED) } else { String::new() };
+        let named = self.lost.iter().take(MAX_NAMED).join(", ");
         Damaged(format!(
             "frame{} {named}{more} cannot be decoded: {cause}",
             if count == 1 { "" } else { "s" }
@@ -124,7 +132,7 @@ impl Pictures {
     }
 
     pub fn warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.doubts)
+        std::mem::take(&mut self.warnings)
     }
 
     /// The frames that salvaging has passed over, in words.
@@ -134,8 +142,8 @@ impl Pictures {
 }
 
 /// Much of a scan is grey, which is three equal samples in RGB, and two neutral ones in YBR.
-fn evident_colours(samples: &Samples, bits: u32) -> Option<Colours> {
-    if !matches!(samples.colours, Colours::Rgb | Colours::Ybr { .. }) {
+fn evident_colours(samples: &Samples, bits: u32) -> Option<Photometric> {
+    if !matches!(samples.colours, Photometric::Rgb | Photometric::Ybr { .. }) {
         return None;
     }
     let (pixels, neutral) = (samples.values.as_chunks::<3>().0, 1_u16 << (bits - 1));
@@ -150,6 +158,6 @@ fn evident_colours(samples: &Samples, bits: u32) -> Option<Colours> {
     let (as_rgb, as_ybr) = (greys(|first, _| first), greys(|_, neutral| neutral));
     let prevails = |ours: usize, theirs: usize| 3 * ours > pixels.len() && ours > 20 * theirs;
     prevails(as_rgb, as_ybr)
-        .then_some(Colours::Rgb)
-        .or(prevails(as_ybr, as_rgb).then_some(Colours::Ybr { limited: false }))
+        .then_some(Photometric::Rgb)
+        .or(prevails(as_ybr, as_rgb).then_some(Photometric::Ybr { limited: false }))
 }

@@ -11,14 +11,14 @@ use super::data_set::{DataSet, Values};
 use super::fragments::Fragments;
 use super::layout::Layout;
 use super::parser::next_fragment;
-use super::stream::{Cut, Stream};
-use super::syntax::Syntax;
+use super::stream::{Stream, Truncated};
+use super::syntax::TransferSyntax;
 
 /// No codec needs more than twice a frame's raw size and this much for its tables and comments.
-const SLACK: usize = 16 << 20;
+const TOLERANCE: usize = 16 << 20;
 
 /// What the pixel data really holds.
-pub(super) struct Survey {
+pub(super) struct FrameCount {
     /// Those that have a place, where some may prove damaged. For video, those that the tags declare.
     pub frames: usize,
     /// Why there are fewer than there should be.
@@ -28,11 +28,11 @@ pub(super) struct Survey {
     places: Vec<Range<u64>>,
 }
 
-impl Survey {
+impl FrameCount {
     /// Passes over pixel data of `len` bytes, or of fragments.
     pub fn make(
         stream: &mut Stream,
-        syntax: Syntax,
+        syntax: TransferSyntax,
         layout: &Layout,
         len: Option<u64>,
         data: &DataSet,
@@ -42,13 +42,13 @@ impl Survey {
         let due = declared.unwrap_or(1);
         let passed = match len {
             Some(len) => survey.native(stream, layout, len, declared),
-            None if syntax == Syntax::Video => survey.video(stream, due),
+            None if syntax == TransferSyntax::Video => survey.video(stream, due),
             None => survey.fragments(stream, syntax, due),
         };
         let found = survey.frames;
         survey.damage = match passed {
             Err(error) if found == 0 || error.is::<Interrupted>() => return Err(error),
-            Err(error) if error.is::<Cut>() && found < due => {
+            Err(error) if error.is::<Truncated>() && found < due => {
                 Some(format!("the file is truncated after {found} of its {due} frames"))
             }
             Err(error) => Some(error.to_string()),
@@ -91,18 +91,18 @@ impl Survey {
         skipped
     }
 
-    fn fragments(&mut self, stream: &mut Stream, syntax: Syntax, due: usize) -> Result<()> {
+    fn fragments(&mut self, stream: &mut Stream, syntax: TransferSyntax, due: usize) -> Result<()> {
         let mut fragments = Fragments::default();
         let passed = fragments.scan(stream, syntax);
         self.places = fragments.frames(due);
         self.frames = self.places.len();
         passed?;
         ensure!(
-            !fragments.has_hole() || self.frames >= due,
+            !fragments.is_corrupt() || self.frames >= due,
             "it is damaged, and only the first {} of its {due} frames can be placed",
             self.frames
         );
-        ensure!(!fragments.has_hole(), "part of its pixel data is damaged");
+        ensure!(!fragments.is_corrupt(), "part of its pixel data is damaged");
         Ok(())
     }
 
@@ -122,7 +122,7 @@ impl Survey {
 
 pub(super) struct Frames {
     stream: Stream,
-    pub syntax: Syntax,
+    pub syntax: TransferSyntax,
     /// Whether uncompressed data is in big-endian words.
     swapped: bool,
     /// The second byte of a word that two frames share.
@@ -132,17 +132,17 @@ pub(super) struct Frames {
 
 impl Frames {
     /// `stream` is at the start of the pixel data.
-    pub fn new(stream: Stream, syntax: Syntax, survey: &Survey, swapped: bool) -> Self {
+    pub fn new(stream: Stream, syntax: TransferSyntax, survey: &FrameCount, swapped: bool) -> Self {
         Self { stream, syntax, swapped, carried: None, places: survey.places.clone().into_iter() }
     }
 
     /// The bytes of the next of the frames that the survey found. An error costs only that frame.
     pub fn next(&mut self, layout: &Layout) -> Result<Vec<u8>> {
-        if self.syntax == Syntax::Native {
+        if self.syntax == TransferSyntax::Native {
             return self.next_native(layout.frame_bytes());
         }
         let mut bytes = Vec::new();
-        self.copy_next((2 * layout.frame_bytes() + SLACK) as u64, &mut bytes).map(|()| bytes)
+        self.copy_next((2 * layout.frame_bytes() + TOLERANCE) as u64, &mut bytes).map(|()| bytes)
     }
 
     /// Joins the fragments of the next place, which may have `most` bytes.

@@ -2,23 +2,26 @@
 
 use std::path::Path;
 
-use super::layout::{Colours, Layout, Order};
-use super::syntax::Syntax;
-use super::{Reader, Slice, Writer, codec};
+use super::codec;
+use super::layout::{Layout, Order, Photometric};
+use super::reader::Reader;
+use super::slice::Slice;
+use super::syntax::TransferSyntax;
+use super::writer::Writer;
 use crate::options::ReadOptions;
 use crate::source::Source;
 
 /// Larger pictures are slow, and reach no other code.
-const MOST_PIXELS: usize = 1 << 16;
+const MAX_PIXELS: usize = 1 << 16;
 
 /// Reads a file as `--salvage` does, and writes what it could read.
 pub fn file(path: &Path) -> anyhow::Result<()> {
     let (origin, _, frames) = super::file::open(std::fs::File::open(path)?)?;
     // Video is GStreamer's to decode.
-    anyhow::ensure!(origin.layout.pixels() <= MOST_PIXELS && frames.syntax != Syntax::Video);
+    anyhow::ensure!(origin.layout.pixels() <= MAX_PIXELS && frames.syntax != TransferSyntax::Video);
     drop(Slice::describe(path));
     let mut reader = Reader::open(path, ReadOptions { salvage: true, ..ReadOptions::default() })?;
-    reader.facts();
+    reader.metadata();
     let origin = reader.origin.clone();
     let mut writer = Writer::create(&path.with_extension("out"), origin, &Default::default())?;
     while let Some(frame) = reader.next()? {
@@ -44,10 +47,10 @@ pub fn jpeg(bytes: &[u8], marker: u8) {
         shift: 0,
         signed: false,
         is_float: false,
-        colours: if samples == 3 { Colours::Rgb } else { Colours::Grey { inverted: false } },
+        colours: if samples == 3 { Photometric::Rgb } else { Photometric::Grey { inverted: false } },
         order: Order::Interleaved,
     };
-    if let Ok(decoded) = codec::decode(Syntax::Jpeg { lossy: false }, bytes, &layout) {
+    if let Ok(decoded) = codec::decode(TransferSyntax::Jpeg { lossy: false }, bytes, &layout) {
         assert_eq!(decoded.values.len(), layout.pixels() * layout.samples);
     }
 }

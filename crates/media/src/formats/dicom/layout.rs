@@ -5,16 +5,16 @@ use despeckle_engine::frame::check_size;
 use dicom_dictionary_std::tags;
 
 use super::data_set::{DataSet, Values};
-use super::parser::Head;
-use super::syntax::Syntax;
+use super::parser::ElementHeader;
+use super::syntax::TransferSyntax;
 use crate::error::NoPicture;
 use crate::samples::Scalar;
 
 /// In one frame, counting three for a pixel in colour. Decoders need several bytes for each.
-const MOST_SAMPLES: usize = 1 << 26;
+const MAX_SAMPLES: usize = 1 << 26;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Colours {
+pub(super) enum Photometric {
     /// MONOCHROME1 is `inverted`: its lowest value is white.
     Grey {
         inverted: bool,
@@ -49,12 +49,16 @@ pub(super) struct Layout {
     pub signed: bool,
     /// If so, `bits` is the depth of the frames that stand for the samples.
     pub is_float: bool,
-    pub colours: Colours,
+    pub colours: Photometric,
     pub order: Order,
 }
 
 impl Layout {
-    pub fn read(data: &DataSet, syntax: Syntax, Head { tag, len, .. }: Head) -> Result<Self> {
+    pub fn read(
+        data: &DataSet,
+        syntax: TransferSyntax,
+        ElementHeader { tag, len, .. }: ElementHeader,
+    ) -> Result<Self> {
         let needed = |tag, name| data.count(tag).with_context(|| format!("its {name} tag is missing"));
         let (width, height) = (needed(tags::COLUMNS, "Columns")?, needed(tags::ROWS, "Rows")?);
         check_size(width, height)?;
@@ -79,17 +83,17 @@ impl Layout {
             (data.text(tags::PHOTOMETRIC_INTERPRETATION), data.count(tags::SAMPLES_PER_PIXEL));
         let name =
             name.unwrap_or(if samples == Some(3) { "RGB" } else { "MONOCHROME2" }).to_ascii_uppercase();
-        let (colours, usual) = Colours::named(&name)?;
+        let (colours, usual) = Photometric::named(&name)?;
         let samples = samples.unwrap_or(usual);
         ensure!(samples == usual, "it is {name}, yet claims {samples} samples a pixel");
         ensure!(
             !is_float || name == "MONOCHROME2",
             "its samples are floats, which only MONOCHROME2 may have"
         );
-        let shown = if colours == Colours::Palette { 3 } else { samples };
+        let shown = if colours == Photometric::Palette { 3 } else { samples };
         ensure!(
-            width * height * shown <= MOST_SAMPLES,
-            "a frame of {width}x{height} is over the limit of {MOST_SAMPLES} samples"
+            width * height * shown <= MAX_SAMPLES,
+            "a frame of {width}x{height} is over the limit of {MAX_SAMPLES} samples"
         );
 
         // Some tools decompress a picture to full chroma, and leave its name as it was.
@@ -109,7 +113,9 @@ impl Layout {
             samples,
             sample_bytes: allocated / 8,
             bits: bits as u32,
-            shift: high_bit.filter(|_| syntax == Syntax::Native).map_or(0, |high| (high + 1 - bits) as u32),
+            shift: high_bit
+                .filter(|_| syntax == TransferSyntax::Native)
+                .map_or(0, |high| (high + 1 - bits) as u32),
             signed: samples == 1 && data.count(tags::PIXEL_REPRESENTATION) == Some(1),
             is_float,
             colours,
@@ -162,11 +168,11 @@ impl Layout {
     /// Flipping the sign bit adds half the range, and flipping every bit turns the range over.
     fn flip(&self) -> u16 {
         let sign = u16::from(self.signed) << (self.bits - 1);
-        if self.colours == (Colours::Grey { inverted: true }) { sign ^ self.mask() } else { sign }
+        if self.colours == (Photometric::Grey { inverted: true }) { sign ^ self.mask() } else { sign }
     }
 }
 
-impl Colours {
+impl Photometric {
     /// With its number of samples in a pixel.
     fn named(name: &str) -> Result<(Self, usize)> {
         Ok(match name {

@@ -10,8 +10,8 @@ use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 
 use super::data_set::{DataSet, element, sequence, short};
-use super::display::Tone;
-use super::syntax::Syntax;
+use super::display::DisplayTransform;
+use super::syntax::TransferSyntax;
 use super::{calibration, codec, derived, file, palette};
 use crate::error::NoPicture;
 
@@ -81,15 +81,16 @@ fn on_disk(bytes: &[u8]) -> std::fs::File {
 fn read(bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
     file::recognises(&bytes[..bytes.len().min(512)]);
     let (origin, survey, mut frames) = file::open(on_disk(bytes))?;
-    let tone = Tone::read(&origin)?;
+    let transform = DisplayTransform::read(&origin)?;
     calibration::scan_areas(&origin.data, &origin.layout);
     calibration::Timing::read(&origin.data, survey.frames).map(|timing| timing.start(survey.frames));
     derived::describe(&origin, &Vec::from_iter(0..survey.frames), "")
         .unwrap()
         .write_all(std::io::sink())
         .unwrap();
-    let frame =
-        |_| Ok(tone.display(codec::decode(frames.syntax, &frames.next(&origin.layout)?, &origin.layout)?));
+    let frame = |_| {
+        Ok(transform.display(codec::decode(frames.syntax, &frames.next(&origin.layout)?, &origin.layout)?))
+    };
     let pictures = (0..survey.frames).map(frame).collect::<Result<_>>()?;
     survey.damage.map_or(Ok(pictures), |damage| Err(anyhow::Error::msg(damage)))
 }
@@ -136,9 +137,9 @@ fn a_mutated_frame_is_whole_or_refused_and_a_halved_one_is_refused() {
     };
     let wavelets =
         made_by("ffmpeg -v error -f lavfi -i testsrc=size=12x10 -frames 1 -c jpeg2000 -f rawvideo out");
-    let compressed = encodings().map(first_frame).filter(|frame| frame.0 != Syntax::Native);
+    let compressed = encodings().map(first_frame).filter(|frame| frame.0 != TransferSyntax::Native);
     let mut random = ChaCha8Rng::seed_from_u64(3);
-    for (syntax, bytes) in compressed.chain([(Syntax::Jpeg2000, wavelets)]) {
+    for (syntax, bytes) in compressed.chain([(TransferSyntax::Jpeg2000, wavelets)]) {
         assert!(codec::decode(syntax, &bytes, &layout).is_ok(), "{syntax:?}");
         assert!(codec::decode(syntax, &bytes[..bytes.len() / 2], &layout).is_err(), "{syntax:?}");
         for _ in 0..5 * ROUNDS {

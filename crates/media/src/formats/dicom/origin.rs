@@ -16,14 +16,14 @@ pub struct Origin {
     pub(super) layout: Layout,
     /// Whether the transfer syntax, or any frame that has been read, is one that loses detail.
     pub(super) lossy: Arc<AtomicBool>,
-    pub(super) surveyed: Option<Surveyed>,
+    pub(super) original_file: Option<OriginalFile>,
     /// What could not be read into `data`, as warnings for whoever writes it out.
     pub(super) losses: Vec<String>,
 }
 
 /// A file whose frames lack something that a derived image takes from it again.
 #[derive(Clone)]
-pub(super) struct Surveyed {
+pub(super) struct OriginalFile {
     pub path: PathBuf,
     pub window: Window,
     /// The part that the frames show, if not all.

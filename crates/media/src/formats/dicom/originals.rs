@@ -9,8 +9,8 @@ use dicom_dictionary_std::tags;
 
 use super::data_set::{DataSet, Values};
 use super::frames::Frames;
-use super::layout::{Colours, Layout};
-use super::origin::Surveyed;
+use super::layout::{Layout, Photometric};
+use super::origin::OriginalFile;
 use super::{codec, file};
 use crate::file::open_regular;
 use crate::samples::{Padding, Scalar, Window};
@@ -30,7 +30,7 @@ pub(super) fn padding(data: &DataSet, layout: &Layout) -> Padding {
         Scalar::U16
     };
     let [value, limit] = ends.map(|tag| scalar.values(data.bytes(tag)).first().copied());
-    let value = value.filter(|_| matches!(layout.colours, Colours::Grey { .. }))?;
+    let value = value.filter(|_| matches!(layout.colours, Photometric::Grey { .. }))?;
     let limit = limit.unwrap_or(value);
     Some([value.min(limit), value.max(limit)])
 }
@@ -41,29 +41,29 @@ pub(super) fn survey(
     data: &DataSet,
     layout: &Layout,
     frames: usize,
-) -> Result<Option<Surveyed>> {
+) -> Result<Option<OriginalFile>> {
     let mut window = Window::empty(layout.scalar(), padding(data, layout));
     if !window.needs_originals() {
         return Ok(None);
     }
-    let mut originals = Originals::open(path, None)?;
+    let mut originals = OriginalSamples::open(path, None)?;
     // Padding of 8 bits has no stand-in to find.
     for number in (0..frames).filter(|_| layout.sample_bytes > 1) {
         interrupt::check()?;
         // A fault is reported when the frames reach it.
         originals.frame(number).iter().for_each(|samples| window.widen(samples));
     }
-    Ok(Some(Surveyed { path: path.to_owned(), window, crop: None }))
+    Ok(Some(OriginalFile { path: path.to_owned(), window, crop: None }))
 }
 
-pub(super) struct Originals {
+pub(super) struct OriginalSamples {
     frames: Frames,
     layout: Layout,
     crop: Option<Rect>,
     next: usize,
 }
 
-impl Originals {
+impl OriginalSamples {
     pub fn open(path: &Path, crop: Option<Rect>) -> Result<Self> {
         let (origin, _, frames) = file::open(open_regular(path)?)?;
         Ok(Self { frames, layout: origin.layout, crop, next: 0 })

@@ -7,7 +7,7 @@ use dicom_dictionary_std::tags;
 use super::data_set::{DataSet, Values};
 use super::layout::Layout;
 
-const MOST_ENTRIES: usize = 1 << 16;
+const MAX_ENTRIES: usize = 1 << 16;
 
 /// The descriptor, the plain table and the segmented table of red, green and blue.
 pub(super) const TABLES: [[Tag; 3]; 3] = [
@@ -56,7 +56,7 @@ fn table(data: &DataSet, [descriptor, plain, segmented]: [Tag; 3]) -> Result<(u1
     let [count, first, bits, ..] = words(data.bytes(descriptor))[..] else {
         bail!("a descriptor is missing")
     };
-    let count = if count == 0 { MOST_ENTRIES } else { count.into() };
+    let count = if count == 0 { MAX_ENTRIES } else { count.into() };
     let widened = |bytes: &[u8]| bytes.iter().map(|&byte| byte.into()).collect::<Vec<_>>();
     let mut entries = match (data.bytes(plain), data.bytes(segmented)) {
         ([], segments) if bits == 8 => expand(&widened(segments), 1, count)?,
@@ -71,7 +71,7 @@ fn table(data: &DataSet, [descriptor, plain, segmented]: [Tag; 3]) -> Result<(u1
 
 /// As many as the longest table could need.
 fn words(bytes: &[u8]) -> Vec<u16> {
-    bytes.as_chunks().0.iter().take(4 * MOST_ENTRIES).map(|&pair| u16::from_le_bytes(pair)).collect()
+    bytes.as_chunks().0.iter().take(4 * MAX_ENTRIES).map(|&pair| u16::from_le_bytes(pair)).collect()
 }
 
 /// Unfolds segments whose units have `unit_bytes` each, up to `count` entries (PS3.3 C.7.9.2).

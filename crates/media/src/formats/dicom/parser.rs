@@ -13,11 +13,11 @@ use super::data_set::{DataSet, Values};
 use super::stream::Stream;
 
 /// Of sequences within sequences.
-const MOST_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 /// Elements and items, at every depth together.
-const MOST_ELEMENTS: usize = 2_000_000;
+const MAX_ELEMENTS: usize = 2_000_000;
 /// Of all the values together, the pixel data apart.
-const MOST_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 
 const ITEM: Tag = Tag(0xFFFE, 0xE000);
 const ITEM_END: Tag = Tag(0xFFFE, 0xE00D);
@@ -51,7 +51,7 @@ impl Encoding {
 
 /// What comes before a value.
 #[derive(Clone, Copy)]
-pub(super) struct Head {
+pub(super) struct ElementHeader {
     pub tag: Tag,
     /// `UN` where the file does not say.
     pub vr: VR,
@@ -59,7 +59,7 @@ pub(super) struct Head {
     pub len: Option<u64>,
 }
 
-impl Head {
+impl ElementHeader {
     pub fn read(stream: &mut Stream, encoding: Encoding) -> Result<Self> {
         let [g0, g1, e0, e1, rest @ ..] = stream.array::<8>()?;
         let tag = Tag(encoding.u16([g0, g1]), encoding.u16([e0, e1]));
@@ -76,15 +76,15 @@ impl Head {
 
 /// The length of the next item of encapsulated pixel data, or `None` after the last.
 pub(super) fn next_fragment(stream: &mut Stream) -> Result<Option<u64>> {
-    match Head::read(stream, Encoding::Implicit)? {
-        Head { tag: ITEM, len: Some(len), .. } => Ok(Some(len)),
-        Head { tag: SEQUENCE_END, .. } => Ok(None),
+    match ElementHeader::read(stream, Encoding::Implicit)? {
+        ElementHeader { tag: ITEM, len: Some(len), .. } => Ok(Some(len)),
+        ElementHeader { tag: SEQUENCE_END, .. } => Ok(None),
         _ => bail!("a fragment of the pixel data has a wrong length"),
     }
 }
 
 #[derive(Default)]
-pub(super) struct Walker {
+pub(super) struct Parser {
     elements: usize,
     bytes: u64,
     /// Whether the pixels are signed, which settles the implicit VR of some elements.
@@ -93,16 +93,16 @@ pub(super) struct Walker {
     pub losses: Vec<String>,
 }
 
-impl Walker {
+impl Parser {
     /// Reads to the end of the file, or up to the value of the pixel data.
     pub fn until_pixels(
         &mut self,
         stream: &mut Stream,
         encoding: Encoding,
         data: &mut DataSet,
-    ) -> Result<Option<Head>> {
+    ) -> Result<Option<ElementHeader>> {
         while !stream.is_at_end()? {
-            let head = Head::read(stream, encoding)?;
+            let head = ElementHeader::read(stream, encoding)?;
             if [tags::PIXEL_DATA, tags::FLOAT_PIXEL_DATA, tags::DOUBLE_FLOAT_PIXEL_DATA].contains(&head.tag) {
                 return Ok(Some(head));
             }
@@ -116,7 +116,7 @@ impl Walker {
         &mut self,
         stream: &mut Stream,
         encoding: Encoding,
-        head: Head,
+        head: ElementHeader,
         data: &mut DataSet,
         depth: usize,
     ) -> Result<()> {
@@ -139,7 +139,7 @@ impl Walker {
             }
             Some(len) if vr != VR::SQ => self.value(stream, encoding, (tag, vr), len, data)?,
             len => {
-                ensure!(depth < MOST_DEPTH, "its sequences are nested more than {MOST_DEPTH} deep");
+                ensure!(depth < MAX_DEPTH, "its sequences are nested more than {MAX_DEPTH} deep");
                 data.put(data_set::sequence(tag, self.items(stream, encoding, len, depth + 1)?));
             }
         }
@@ -156,7 +156,7 @@ impl Walker {
     ) -> Result<()> {
         let unreadable = || format!("the element {tag} of {len} bytes");
         // Some scanners add their raw echoes, which are no reason to refuse the picture.
-        if self.bytes + len > MOST_BYTES && !stream.is_deflated() {
+        if self.bytes + len > MAX_BYTES && !stream.is_deflated() {
             stream.skip(len).with_context(unreadable)?;
             if tag.0 % 2 == 1 {
                 self.losses.push(format!("the private element {tag} is too large to keep"));
@@ -204,13 +204,13 @@ impl Walker {
 
     fn count(&mut self) -> Result<()> {
         self.elements += 1;
-        ensure!(self.elements <= MOST_ELEMENTS, "it has more than {MOST_ELEMENTS} elements");
+        ensure!(self.elements <= MAX_ELEMENTS, "it has more than {MAX_ELEMENTS} elements");
         Ok(())
     }
 
     fn spend(&mut self, tag: Tag, len: u64) -> Result<()> {
         self.bytes += len;
-        ensure!(self.bytes <= MOST_BYTES, "the element {tag} takes the tags past {} MiB", MOST_BYTES >> 20);
+        ensure!(self.bytes <= MAX_BYTES, "the element {tag} takes the tags past {} MiB", MAX_BYTES >> 20);
         Ok(())
     }
 
@@ -233,12 +233,12 @@ fn next_within(
     encoding: Encoding,
     end: Option<u64>,
     delimiter: Tag,
-) -> Result<Option<Head>> {
+) -> Result<Option<ElementHeader>> {
     if let Some(end) = end.filter(|&end| stream.position() >= end) {
         ensure!(stream.position() == end, "an element overruns its sequence, so a length is wrong");
         return Ok(None);
     }
-    Ok(Some(Head::read(stream, encoding)?).filter(|head| head.tag != delimiter))
+    Ok(Some(ElementHeader::read(stream, encoding)?).filter(|head| head.tag != delimiter))
 }
 
 /// The size of the units whose bytes a big-endian file reverses.

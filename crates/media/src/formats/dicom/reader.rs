@@ -9,11 +9,11 @@ use despeckle_system::Spool;
 use gst_video::prelude::*;
 
 use super::calibration::Timing;
-use super::display::Tone;
-use super::frame_decoder::Pictures;
+use super::display::DisplayTransform;
+use super::frame_decoder::FrameDecoder;
 use super::frames::Frames;
 use super::origin::Origin;
-use super::syntax::Syntax;
+use super::syntax::TransferSyntax;
 use super::{calibration, codec, file, originals};
 use crate::error::Damaged;
 use crate::file::open_regular;
@@ -21,14 +21,14 @@ use crate::frame::rate::DEFAULT_FPS;
 use crate::frame::{ClipFrame, MappedFrame, begin_info, convert};
 use crate::gstreamer::decode::Decoder;
 use crate::options::ReadOptions;
-use crate::source::{Facts, Source};
+use crate::source::{ClipMetadata, Source};
 
 /// Video that starts within a group of pictures lacks what its first few frames refer to.
 const UNDECODABLE_LEAD: usize = 3;
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each open file")]
 enum Content {
-    Pictures(Pictures),
+    Pictures(FrameDecoder),
     /// The decoder reads the spool.
     Video {
         decoder: Decoder,
@@ -57,16 +57,17 @@ impl Reader {
             ensure!(options.salvage, Damaged(damage.clone()));
         }
         let mut timing = Timing::read(&origin.data, survey.frames);
-        let content = if frames.syntax == Syntax::Video {
+        let content = if frames.syntax == TransferSyntax::Video {
             Content::video(frames, options.salvage)?
         } else {
-            origin.surveyed = originals::survey(path, &origin.data, &origin.layout, survey.frames)?;
-            warnings.extend(origin.surveyed.as_ref().and_then(|source| source.window.warning()));
+            origin.original_file = originals::survey(path, &origin.data, &origin.layout, survey.frames)?;
+            warnings.extend(origin.original_file.as_ref().and_then(|source| source.window.warning()));
             let fps = timing.get_or_insert(Timing::regular(options.fps.unwrap_or(DEFAULT_FPS.into()))).fps;
-            let tone = Tone::read(&origin)?;
-            let info = begin_info(tone.format(), origin.layout.width as u32, origin.layout.height as u32)?;
+            let transform = DisplayTransform::read(&origin)?;
+            let info =
+                begin_info(transform.format(), origin.layout.width as u32, origin.layout.height as u32)?;
             let info = info.fps(fps).par(calibration::pixel_aspect(&origin.data)).build()?;
-            Content::Pictures(Pictures::new(frames, survey.frames, tone, info, options.salvage))
+            Content::Pictures(FrameDecoder::new(frames, survey.frames, transform, info, options.salvage))
         };
         Ok(Self {
             origin: origin.into(),
@@ -142,18 +143,18 @@ impl Source for Reader {
         Ok(Some(frame))
     }
 
-    fn facts(&self) -> Facts {
+    fn metadata(&self) -> ClipMetadata {
         let video = match &self.content {
-            Content::Video { decoder, .. } => decoder.facts(),
-            Content::Pictures(_) => Facts::default(),
+            Content::Video { decoder, .. } => decoder.metadata(),
+            Content::Pictures(_) => ClipMetadata::default(),
         };
         let audio = (video.audio_streams > 0).then(|| "the audio within a DICOM file is not read".to_owned());
-        Facts {
+        ClipMetadata {
             duration: self.timing.as_ref().map(|timing| timing.start(self.frames)).or(video.duration),
             scan_areas: calibration::scan_areas(&self.origin.data, &self.origin.layout),
             is_no_ultrasound: calibration::is_no_ultrasound(&self.origin.data),
             warnings: self.warnings.iter().cloned().chain(audio).collect(),
-            ..Facts::default()
+            ..ClipMetadata::default()
         }
     }
 

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use dicom_dictionary_std::tags;
 
 use super::data_set::Values;
-use super::layout::Colours;
+use super::layout::Photometric;
 use super::origin::Origin;
-use super::originals::Originals;
+use super::originals::OriginalSamples;
 use super::{file, originals};
 use crate::file::open_regular;
 use crate::samples::{Padding, Scalar};
@@ -36,7 +36,7 @@ impl Slice {
         let (Origin { data, layout, .. }, survey, _) = file::open(open_regular(path)?)?;
         ensure!(survey.frames == 1, "it holds {} frames, and a slice is one", survey.frames);
         ensure!(
-            matches!(layout.colours, Colours::Grey { .. }),
+            matches!(layout.colours, Photometric::Grey { .. }),
             "it is in colour, and a volume's slices are grey"
         );
         let list = |tag| data.numbers(tag).collect::<Vec<_>>();
@@ -65,6 +65,6 @@ impl Slice {
 
     /// As they are stored, little-endian.
     pub fn samples(path: &Path) -> Result<Vec<u8>> {
-        Originals::open(path, None)?.frame(0).context("its picture cannot be decoded")
+        OriginalSamples::open(path, None)?.frame(0).context("its picture cannot be decoded")
     }
 }

@@ -12,7 +12,7 @@ const STRIDE: u64 = 1 << 24;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the file is truncated, or a length in it is wrong")]
-pub(super) struct Cut;
+pub(super) struct Truncated;
 
 enum Bytes {
     Plain { file: BufReader<File>, len: u64 },
@@ -101,13 +101,13 @@ impl Stream {
 
     /// A buffer that is written to grows only by the bytes that are really there.
     pub fn copy(&mut self, len: u64, to: &mut impl io::Write) -> Result<()> {
-        ensure!(self.left().is_none_or(|left| len <= left), Cut);
+        ensure!(self.left().is_none_or(|left| len <= left), Truncated);
         let end = self.position + len;
         while self.position < end {
             let wanted = (end - self.position).min(STRIDE) as usize;
             let ready = self.reader().fill_buf().map_err(explain)?;
             let taken = ready.len().min(wanted);
-            ensure!(taken > 0, Cut);
+            ensure!(taken > 0, Truncated);
             to.write_all(&ready[..taken])?;
             self.reader().consume(taken);
             self.position += taken as u64;
@@ -115,13 +115,13 @@ impl Stream {
         Ok(())
     }
 
-    /// After [`Cut`], the position tells how far the file goes.
+    /// After [`Truncated`], the position tells how far the file goes.
     pub fn skip(&mut self, len: u64) -> Result<()> {
         if let Bytes::Plain { file, len: all } = &mut self.bytes {
             let step = len.min(all.saturating_sub(self.position));
-            file.seek_relative(step.try_into().context(Cut)?)?;
+            file.seek_relative(step.try_into().context(Truncated)?)?;
             self.position += step;
-            ensure!(step == len, Cut);
+            ensure!(step == len, Truncated);
             return Ok(());
         }
         for done in (0..len).step_by(STRIDE as usize) {
@@ -133,5 +133,5 @@ impl Stream {
 }
 
 fn explain(error: io::Error) -> anyhow::Error {
-    if error.kind() == io::ErrorKind::UnexpectedEof { Cut.into() } else { error.into() }
+    if error.kind() == io::ErrorKind::UnexpectedEof { Truncated.into() } else { error.into() }
 }

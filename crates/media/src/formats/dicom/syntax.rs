@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 /// How the pixel data is coded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Syntax {
+pub(super) enum TransferSyntax {
     Native,
     Rle,
     /// The data tells which of the JPEG processes it is, and more reliably than the UID.
@@ -16,7 +16,7 @@ pub(super) enum Syntax {
     Video,
 }
 
-impl Syntax {
+impl TransferSyntax {
     pub fn compressed(uid: &str) -> Result<Self> {
         let process =
             uid.strip_prefix("1.2.840.10008.1.2.4.").map(|rest| rest.trim_end_matches(".1").parse());

@@ -11,16 +11,16 @@ use despeckle_system::pattern::folder_of;
 use gst_video::VideoFormat;
 
 use super::derived;
-use super::derived::Stored;
-use super::layout::Colours;
+use super::derived::BitDepth;
+use super::layout::Photometric;
 use super::origin::Origin;
-use super::originals::Originals;
+use super::originals::OriginalSamples;
 use crate::frame::{ClipFrame, convert, write_packed};
 use crate::options::WriteOptions;
 use crate::samples::Restorer;
 
 /// The length of the pixel data has 32 bits, and is even.
-const MOST_BYTES: u64 = u32::MAX as u64 - 1;
+const MAX_BYTES: u64 = u32::MAX as u64 - 1;
 
 pub struct Writer {
     file: File,
@@ -28,7 +28,7 @@ pub struct Writer {
     spool: Spool,
     origin: Arc<Origin>,
     comment: String,
-    originals: Option<(Originals, Restorer)>,
+    originals: Option<(OriginalSamples, Restorer)>,
     /// The place of each frame in the source.
     numbers: Vec<usize>,
     len: u64,
@@ -39,9 +39,9 @@ pub struct Writer {
 impl Writer {
     pub fn create(path: &Path, origin: Arc<Origin>, options: &WriteOptions) -> Result<Self> {
         let (file, spool) = (File::create(path)?, Spool::new(folder_of(path))?);
-        let originals = match &origin.surveyed {
+        let originals = match &origin.original_file {
             Some(source) => Some((
-                Originals::open(&source.path, source.crop)?,
+                OriginalSamples::open(&source.path, source.crop)?,
                 source.window.for_output(options.is_blanked),
             )),
             None => None,
@@ -71,7 +71,7 @@ impl Writer {
         let number = frame.number as usize;
         let mut bytes = match layout.colours {
             _ if layout.is_float => packed(frame, VideoFormat::Gray16Le)?,
-            Colours::Grey { .. } => self.grey(frame)?,
+            Photometric::Grey { .. } => self.grey(frame)?,
             _ => self.rgb(frame)?,
         };
         if let Some((originals, restorer)) = &mut self.originals {
@@ -85,10 +85,7 @@ impl Writer {
         }
         self.numbers.push(number);
         self.len += bytes.len() as u64;
-        ensure!(
-            self.len <= MOST_BYTES,
-            "uncompressed DICOM holds at most 4 GiB of pixels; .mkv has no limit"
-        );
+        ensure!(self.len <= MAX_BYTES, "uncompressed DICOM holds at most 4 GiB of pixels; .mkv has no limit");
         Ok(self.spool.bytes().write_all(&bytes)?)
     }
 
@@ -107,7 +104,7 @@ impl Writer {
     }
 
     fn rgb(&mut self, frame: ClipFrame) -> Result<Vec<u8>> {
-        let stored = Stored::of(&self.origin.layout);
+        let stored = BitDepth::of(&self.origin.layout);
         let white = u16::MAX >> (16 - stored.bits);
         if stored.sample_bytes == 1 && frame.info().format() != VideoFormat::Rgba64Le {
             let mut bytes = packed(frame, VideoFormat::Rgb)?;
@@ -127,7 +124,7 @@ impl Writer {
 
     /// Returns what the file could not keep.
     pub fn finish(mut self) -> Result<Vec<String>> {
-        let stored = Stored::of(&self.origin.layout);
+        let stored = BitDepth::of(&self.origin.layout);
         let mut file = BufWriter::new(self.file);
         derived::describe(&self.origin, &self.numbers, &self.comment)?.write_all(&mut file)?;
         // dicom-rs writes pixel data only from memory. These are its tags in explicit VR.

@@ -12,7 +12,7 @@ use gst_video::{VideoFormat, VideoInfo};
 use super::geometry::Geometry;
 use super::header::Header;
 use super::kind::Kind;
-use super::origin::{Origin, Originals};
+use super::origin::{Origin, SliceRestorer};
 use super::slice_writer::SliceWriter;
 use super::slices::SliceReader;
 use super::sweep;
@@ -20,7 +20,7 @@ use crate::frame::rate::{DEFAULT_FPS, as_f64};
 use crate::frame::{ClipFrame, begin_info, convert, from_packed, write_packed};
 use crate::options::{ReadOptions, WriteOptions};
 use crate::samples::Scalar;
-use crate::source::{Facts, Source};
+use crate::source::{ClipMetadata, Source};
 
 /// The frame formats, and the samples that each holds as they are.
 const FORMATS: [(VideoFormat, usize, Scalar); 4] = [
@@ -79,16 +79,16 @@ impl Source for Reader {
         Ok(Some(frame))
     }
 
-    fn facts(&self) -> Facts {
+    fn metadata(&self) -> ClipMetadata {
         let header = &self.origin.header;
         // Without a place in the world, it may well be a scanner's video.
         let is_placed = header.is_nifti() || header.geometry != Geometry::default();
         let seconds = header.slices() as f64 / as_f64(self.info.fps());
-        Facts {
+        ClipMetadata {
             duration: ClockTime::try_from_seconds_f64(seconds).ok(),
             volume_slices: header.size.get(2).copied().filter(|_| is_placed && !sweep::is_video(header)),
             warnings: self.origin.window.warning().into_iter().chain(self.slices.warning.clone()).collect(),
-            ..Facts::default()
+            ..ClipMetadata::default()
         }
     }
 }
@@ -97,7 +97,7 @@ pub struct Writer {
     slices: SliceWriter,
     kind: Kind,
     origin: Option<Arc<Origin>>,
-    originals: Option<Originals>,
+    originals: Option<SliceRestorer>,
     /// Whether the header still lacks the frames' times.
     adds_times: bool,
     /// Of the first frame, which decided how all are stored.

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use super::{Reader, SliceReader, meta, nifti, nrrd, slices};
+use super::clip::Reader;
+use super::slices::SliceReader;
+use super::{meta, nifti, nrrd, slices};
 use crate::options::ReadOptions;
 use crate::source::Source;
 
 /// Larger stacks are slow, and reach no other code.
-const MOST_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 
 /// Reads a file as a clip, and prints its header in each format.
 pub fn file(path: &Path) -> anyhow::Result<()> {
@@ -21,10 +23,10 @@ pub fn file(path: &Path) -> anyhow::Result<()> {
         nifti::print(&header),
         header.why_unmeasured(),
     ));
-    anyhow::ensure!(header.slice_bytes() <= MOST_BYTES);
+    anyhow::ensure!(header.slice_bytes() <= MAX_BYTES);
     let mut reader = Reader::open(path, ReadOptions::default())?;
     while reader.next()?.is_some() {
-        reader.facts();
+        reader.metadata();
     }
     Ok(())
 }

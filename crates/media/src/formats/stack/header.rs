@@ -9,14 +9,14 @@ use despeckle_engine::frame::check_size;
 use itertools::Itertools;
 
 use super::geometry::Geometry;
-use super::nifti_header::Bytes;
+use super::nifti_header::NiftiHeader;
 use crate::samples::{Padding, Scalar};
 
 /// Room for the transforms of some 100,000 tracked frames.
 const LONGEST_HEADER: u64 = 64 << 20;
-const MOST_LINES: usize = 2_000_000;
+const MAX_LINES: usize = 2_000_000;
 const LARGEST_SLICE: usize = 256 << 20;
-const MOST_AXES: usize = 7;
+const MAX_AXES: usize = 7;
 const SIGNATURE: &str = "Despeckle";
 
 /// Keys and values in the file's order. Each character stands for one byte, so any encoding survives.
@@ -24,12 +24,12 @@ pub(super) type Fields = Vec<(String, String)>;
 
 /// The format's own account of all but the storage. An output in that format repeats it as it is.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) enum Verbatim {
+pub(super) enum NativeHeader {
     #[default]
     None,
     Meta(Fields),
     Nrrd(Fields),
-    Nifti(Bytes),
+    Nifti(NiftiHeader),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +48,7 @@ pub struct Header {
     pub(super) is_interleaved: bool,
     /// What the format itself gives no meaning, such as a frame's transforms.
     pub(super) fields: Fields,
-    pub(super) verbatim: Verbatim,
+    pub(super) native: NativeHeader,
 }
 
 impl Header {
@@ -63,26 +63,26 @@ impl Header {
             padding: None,
             is_interleaved: false,
             fields: Fields::new(),
-            verbatim: Verbatim::None,
+            native: NativeHeader::None,
         }
     }
 
     /// For a mask or classes of this volume.
     pub fn labels(&self) -> Self {
-        let verbatim = match self.verbatim.clone() {
-            Verbatim::Nifti(own) => Verbatim::Nifti(own.without_display_range()),
-            verbatim => verbatim,
+        let native = match self.native.clone() {
+            NativeHeader::Nifti(own) => NativeHeader::Nifti(own.without_display_range()),
+            native => native,
         };
         Self {
             fields: self.fields.clone(),
             is_interleaved: self.is_interleaved,
-            verbatim,
+            native,
             ..Self::new(self.size.clone(), Scalar::U8, self.geometry)
         }
     }
 
     pub fn is_nifti(&self) -> bool {
-        matches!(self.verbatim, Verbatim::Nifti(_))
+        matches!(self.native, NativeHeader::Nifti(_))
     }
 
     pub fn slices(&self) -> usize {
@@ -133,8 +133,8 @@ impl Header {
 
 pub(super) fn check_axes(count: usize) -> Result<()> {
     ensure!(
-        (2..=MOST_AXES).contains(&count),
-        "its number of axes, {count}, is outside the limits of 2 to {MOST_AXES}"
+        (2..=MAX_AXES).contains(&count),
+        "its number of axes, {count}, is outside the limits of 2 to {MAX_AXES}"
     );
     Ok(())
 }
@@ -175,8 +175,8 @@ pub(super) fn lines(file: &mut impl BufRead) -> impl Iterator<Item = Result<Stri
             file.read_until(b'\n', &mut line)?;
             let limit = LONGEST_HEADER >> 20;
             ensure!(
-                file.limit() > 0 && count < MOST_LINES,
-                "its header is beyond the limits of {limit} MiB and {MOST_LINES} lines"
+                file.limit() > 0 && count < MAX_LINES,
+                "its header is beyond the limits of {limit} MiB and {MAX_LINES} lines"
             );
             Ok((!line.is_empty()).then(|| as_text(&line).trim_end_matches(['\n', '\r']).to_owned()))
         };
@@ -198,7 +198,7 @@ pub(super) fn numbers<T: FromStr>(text: &str) -> Result<Vec<T>> {
     let words = text.split([' ', '\t', ',', '(', ')']).filter(|word| !word.is_empty());
     let parse =
         |word: &str| word.parse().ok().with_context(|| format!("its header has '{word:.40}' for a number"));
-    words.take(MOST_AXES * MOST_AXES + 1).map(parse).collect()
+    words.take(MAX_AXES * MAX_AXES + 1).map(parse).collect()
 }
 
 /// The number under `key`, or else `default`.

@@ -14,7 +14,7 @@ use super::header::Header;
 /// The most that one pass holds, unless a single frame is larger.
 const PASS_BYTES: usize = if cfg!(test) { 100 } else { 256 << 20 };
 const LARGEST_FRAME: usize = 1 << 30;
-const MOST_FRAMES: usize = 1 << 20;
+const MAX_FRAMES: usize = 1 << 20;
 
 /// A frame is a picture or a whole volume.
 #[derive(Clone, Copy)]
@@ -32,8 +32,8 @@ impl Shape {
         let (frames, pixels) = (header.size[header.size.len() - 1], header.size[0] * header.size[1]);
         let (voxels, sample_bytes) = (header.slices() / frames * pixels, header.scalar.bytes());
         ensure!(
-            frames <= MOST_FRAMES && voxels * sample_bytes <= LARGEST_FRAME,
-            "its sequence is beyond the limits of {MOST_FRAMES} frames of 1 GiB"
+            frames <= MAX_FRAMES && voxels * sample_bytes <= LARGEST_FRAME,
+            "its sequence is beyond the limits of {MAX_FRAMES} frames of 1 GiB"
         );
         Ok(Self { frames, voxels, pixels, sample_bytes })
     }

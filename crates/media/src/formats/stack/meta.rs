@@ -74,7 +74,7 @@ pub(super) fn parse(file: &mut impl BufRead) -> Result<(Header, Storage)> {
     let (geometry, channels) = (geometry(&own, size.len())?, number(&own, &["ElementNumberOfChannels"], 1)?);
     own.retain(|field| !is_rewritten(&field.0));
     Ok((
-        Header { channels, fields, verbatim: Verbatim::Meta(own), ..Header::new(size, scalar, geometry) },
+        Header { channels, fields, native: NativeHeader::Meta(own), ..Header::new(size, scalar, geometry) },
         storage,
     ))
 }
@@ -110,7 +110,7 @@ pub(super) fn print(header: &Header, packed_len: u64, data: &str) -> Vec<u8> {
         field("CompressedDataSize", packed_len),
         field("DimSize", header.size.iter().join(" ")),
     ];
-    all.extend(if let Verbatim::Meta(own) = &header.verbatim { own.clone() } else { placing(header) });
+    all.extend(if let NativeHeader::Meta(own) = &header.native { own.clone() } else { placing(header) });
     all.extend((header.channels > 1).then(|| field("ElementNumberOfChannels", header.channels)));
     all.push(field("ElementType", scalar));
     // Another format's free keys may be ones that mean something here.

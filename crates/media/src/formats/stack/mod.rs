@@ -22,7 +22,7 @@ pub use geometry::Geometry;
 pub use header::Header;
 pub(crate) use kind::{Kind, data_file};
 pub use origin::Origin;
-pub(crate) use origin::Originals;
+pub(crate) use origin::SliceRestorer;
 pub(crate) use slice_writer::SliceWriter;
 pub(crate) use slices::recognises;
 pub use slices::{SliceReader, sources};

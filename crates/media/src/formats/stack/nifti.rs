@@ -4,8 +4,8 @@ use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 
-use super::header::{Header, Storage, Verbatim, as_bytes, check_axes};
-use super::nifti_header::{Bytes, DATATYPE, DESCRIPTION, DIM, LENGTHS, MAGIC, SCALE, VOX_OFFSET};
+use super::header::{Header, NativeHeader, Storage, as_bytes, check_axes};
+use super::nifti_header::{DATATYPE, DESCRIPTION, DIM, LENGTHS, MAGIC, NiftiHeader, SCALE, VOX_OFFSET};
 use crate::samples::Scalar;
 use crate::samples::Scalar::*;
 
@@ -28,7 +28,7 @@ const TYPES: [(f64, Scalar, usize); 12] = [
 const LONGEST_HEADER: f64 = (64 << 20) as f64;
 /// `head` may be too short to reach the magic.
 pub(super) fn recognises(head: &[u8]) -> bool {
-    Bytes::begin(head)
+    NiftiHeader::begin(head)
         .is_some_and(|start| head.get(MAGIC[start.version]).is_none_or(|&letter| letter == b'n'))
 }
 
@@ -37,7 +37,7 @@ pub(super) fn parse(file: &mut impl Read) -> Result<(Header, Storage)> {
     let mut own = file
         .read_exact(&mut length)
         .ok()
-        .and_then(|()| Bytes::begin(&length))
+        .and_then(|()| NiftiHeader::begin(&length))
         .context("it is not a volume")?;
     own.read_up_to(LENGTHS[own.version], file)?;
     ensure!(own.bytes[MAGIC[own.version] + 1] == b'+', "NIfTI in a pair of files is not supported");
@@ -55,13 +55,13 @@ pub(super) fn parse(file: &mut impl Read) -> Result<(Header, Storage)> {
     let storage = Storage { big_endian: own.big_endian, ..Storage::default() };
     let plain = Header::new(size, scalar, own.geometry());
     let scale = if is_scaled { [slope, intercept] } else { plain.scale };
-    Ok((Header { channels, scale, verbatim: Verbatim::Nifti(own), ..plain }, storage))
+    Ok((Header { channels, scale, native: NativeHeader::Nifti(own), ..plain }, storage))
 }
 
 pub(super) fn print(header: &Header) -> Result<Vec<u8>> {
-    let mut own = match &header.verbatim {
-        Verbatim::Nifti(own) => own.clone(),
-        _ => Bytes::describing(header.geometry),
+    let mut own = match &header.native {
+        NativeHeader::Nifti(own) => own.clone(),
+        _ => NiftiHeader::describing(header.geometry),
     };
     let fits = own.version > 0 || header.size.iter().all(|&side| side <= i16::MAX as usize);
     ensure!(fits, "NIfTI-1 holds at most {} voxels a side; .mha and .nrrd hold more", i16::MAX);

@@ -32,14 +32,14 @@ pub(super) const DESCRIPTION: [usize; 2] = [148, 240];
 
 /// All that comes before the samples.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Bytes {
+pub(super) struct NiftiHeader {
     pub bytes: Vec<u8>,
     /// Counted from 0.
     pub version: usize,
     pub big_endian: bool,
 }
 
-impl Bytes {
+impl NiftiHeader {
     /// From the first four, which state the header's length.
     pub fn begin(head: &[u8]) -> Option<Self> {
         let length = *head.first_chunk()?;

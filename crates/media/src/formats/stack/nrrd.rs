@@ -83,9 +83,9 @@ pub(super) fn parse(file: &mut impl BufRead) -> Result<(Header, Storage)> {
     let geometry = geometry(&own, leads.into())?;
     own.retain(|field| !REWRITTEN.split(',').contains(&field.0.as_str()));
     // The other fields have an entry for an axis of one channel, which our sizes leave out.
-    let verbatim = if has_channels && channels == 1 { Verbatim::None } else { Verbatim::Nrrd(own) };
+    let native = if has_channels && channels == 1 { NativeHeader::None } else { NativeHeader::Nrrd(own) };
     let mut header =
-        Header { channels, fields, verbatim, is_interleaved, ..Header::new(size, scalar, geometry) };
+        Header { channels, fields, native, is_interleaved, ..Header::new(size, scalar, geometry) };
     header.geometry.period = sweep::period(&header).map_or(geometry.period, |(step, _)| step);
     Ok((header, storage))
 }
@@ -148,7 +148,7 @@ pub(super) fn print(header: &Header) -> Vec<u8> {
         field("endian", "little"),
         field("encoding", "gzip"),
     ];
-    own.extend(if let Verbatim::Nrrd(own) = &header.verbatim { own.clone() } else { placing(header) });
+    own.extend(if let NativeHeader::Nrrd(own) = &header.native { own.clone() } else { placing(header) });
     let own = own.iter().map(|(key, value)| format!("{key}: {value}\n"));
     let free = header.fields.iter().map(|(key, value)| format!("{}:={value}\n", respelt(key, 1)));
     as_bytes(&format!("NRRD0004\n{}\n", own.chain(free).join("")))

@@ -75,8 +75,8 @@ impl Origin {
         frame.info().width() as usize == options.crop.map_or(self.header.size[0], |crop| crop.width)
     }
 
-    pub fn originals(&self, options: &WriteOptions) -> Result<Originals> {
-        Ok(Originals {
+    pub fn originals(&self, options: &WriteOptions) -> Result<SliceRestorer> {
+        Ok(SliceRestorer {
             restorer: self.window.for_output(options.is_blanked),
             slices: self.window.needs_originals().then(|| self.files.slices()).transpose()?,
             width: self.header.size[0],
@@ -86,14 +86,14 @@ impl Origin {
 }
 
 /// Turns an origin's filtered frames, in order, into samples of its own type.
-pub struct Originals {
+pub struct SliceRestorer {
     restorer: Restorer,
     slices: Option<Slices>,
     width: usize,
     crop: Option<Rect>,
 }
 
-impl Originals {
+impl SliceRestorer {
     pub fn restore(&mut self, mut levels: Vec<u8>) -> Result<Vec<u8>> {
         const CHANGED: &str = "the input changed while it was read";
         let scalar = self.restorer.window.scalar;

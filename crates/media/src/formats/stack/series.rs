@@ -14,9 +14,9 @@ use crate::formats::dicom::{Slice, is_dicom};
 use crate::samples::{Scalar, Window};
 
 /// The share of their spacing by which slices may be out of place.
-const SLACK: f64 = 0.05;
+const TOLERANCE: f64 = 0.05;
 /// Filling gaps makes no more than this many slices of one.
-const MOST_GROWTH: usize = 16;
+const MAX_GROWTH: usize = 16;
 
 pub(super) struct Series {
     slices: Vec<(PathBuf, Slice)>,
@@ -37,7 +37,7 @@ fn name(path: &Path) -> String {
 }
 
 impl Series {
-    /// Also returns the volume's header, and any doubt about it.
+    /// Also returns the volume's header, and any warning about it.
     pub fn open(files: Vec<PathBuf>) -> Result<(Self, Header, Option<String>)> {
         let mut slices = Vec::new();
         for path in files {
@@ -65,7 +65,7 @@ impl Series {
                 name(&slices[0].0)
             );
         }
-        let (geometry, places, doubt) = arrange(&mut slices)?;
+        let (geometry, places, warning) = arrange(&mut slices)?;
         let rescales = slices.iter().any(|slice| slice.1.scale != first.scale);
         let scalar = if rescales && !first.scalar.is_float() { Scalar::F32 } else { first.scalar };
         let padding = |(_, slice): &(PathBuf, Slice)| {
@@ -86,7 +86,7 @@ impl Series {
                 || first.thickness.is_none() && !(is_placed && slices.len() > 1),
             ..plain
         };
-        Ok((Self { slices, places, rescales }, header, doubt))
+        Ok((Self { slices, places, rescales }, header, warning))
     }
 
     fn values(&self, index: usize) -> Result<Vec<f64>> {
@@ -116,7 +116,7 @@ impl Series {
 }
 
 /// Sorts the slices along their normal, or by number if they have no positions. Returns the
-/// geometry and the places of evenly spaced slices, and any doubt.
+/// geometry and the places of evenly spaced slices, and any warning.
 fn arrange(slices: &mut [(PathBuf, Slice)]) -> Result<(Geometry, Vec<f64>, Option<String>)> {
     let Slice { steps: [x, y], thickness, .. } = slices[0].1;
     let normal = cross(x, y);
@@ -131,8 +131,8 @@ fn arrange(slices: &mut [(PathBuf, Slice)]) -> Result<(Geometry, Vec<f64>, Optio
     let as_they_are = (0..=gaps).map(|index| index as f64).collect();
     let geometry = |step| Geometry { origin, steps: [x, y, step], period: 1.0 };
     if !is_placed || gaps == 0 {
-        let doubt = (gaps > 0).then(|| "the slices have no positions, so they go by number".into());
-        return Ok((geometry(step), as_they_are, doubt));
+        let warning = (gaps > 0).then(|| "the slices have no positions, so they go by number".into());
+        return Ok((geometry(step), as_they_are, warning));
     }
     for (a, b) in slices.iter().tuple_windows() {
         ensure!(rank(b) - rank(a) > 1e-4, "{} and {} lie in the same place", name(&a.0), name(&b.0));
@@ -143,7 +143,7 @@ fn arrange(slices: &mut [(PathBuf, Slice)]) -> Result<(Geometry, Vec<f64>, Optio
         slices.iter().map(|slice| (rank(slice) - rank(&slices[0])) / dot(span, normal)).collect_vec();
     for (slice, share) in slices.iter().zip(&shares) {
         let aside = length([0, 1, 2].map(|at| place(slice)[at] - origin[at] - share * span[at]));
-        let allowed = (SLACK * length(span) / gaps as f64).max(length(x) / 2.0);
+        let allowed = (TOLERANCE * length(span) / gaps as f64).max(length(x) / 2.0);
         ensure!(
             aside <= allowed,
             "{} lies {aside:.2} mm aside from the line of the other slices",
@@ -153,19 +153,21 @@ fn arrange(slices: &mut [(PathBuf, Slice)]) -> Result<(Geometry, Vec<f64>, Optio
     let places = even_places(&shares).context("the slices are too unevenly spaced to make a volume")?;
     let geometry = geometry(span.map(|part| part / (places.len() - 1) as f64));
     let made = places.iter().filter(|place| place.fract() > 0.0).count();
-    let doubt = format!(
+    let warning = format!(
         "the slices are unevenly spaced or one is missing, so {made} of the volume's {} are interpolated",
         places.len()
     );
-    Ok((geometry, places, (made > 0).then_some(doubt)))
+    Ok((geometry, places, (made > 0).then_some(warning)))
 }
 
 /// Evenly spaced places among slices at `shares`, which rise from 0 to 1. A place that is near a
 /// slice is that slice's.
 fn even_places(shares: &[f64]) -> Option<Vec<f64>> {
     let (last, gaps) = (shares.len() - 1, || shares.iter().tuple_windows().map(|(a, b)| b - a));
-    let is_even =
-        shares.iter().enumerate().all(|(index, share)| (share * last as f64 - index as f64).abs() <= SLACK);
+    let is_even = shares
+        .iter()
+        .enumerate()
+        .all(|(index, share)| (share * last as f64 - index as f64).abs() <= TOLERANCE);
     let least = gaps().fold(1.0, f64::min);
     let steps = if is_even { last as f64 } else { gaps().map(|gap| (gap / least).round()).sum() };
     let place = |index: usize| {
@@ -173,13 +175,13 @@ fn even_places(shares: &[f64]) -> Option<Vec<f64>> {
         let before = shares.partition_point(|&other| other <= share).clamp(1, last) - 1;
         let [past, short] = [share - shares[before], shares[before + 1] - share].map(|part| part * steps);
         before as f64
-            + if past <= SLACK {
+            + if past <= TOLERANCE {
                 0.0
-            } else if short <= SLACK {
+            } else if short <= TOLERANCE {
                 1.0
             } else {
                 past / (past + short)
             }
     };
-    (steps <= (MOST_GROWTH * last) as f64).then(|| (0..=steps as usize).map(place).collect())
+    (steps <= (MAX_GROWTH * last) as f64).then(|| (0..=steps as usize).map(place).collect())
 }

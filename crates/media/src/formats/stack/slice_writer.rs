@@ -11,19 +11,19 @@ use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::{GzEncoder, ZlibEncoder};
 
-use super::header::{Header, Verbatim, as_text};
+use super::header::{Header, NativeHeader, as_text};
 use super::interleaved::Shape;
 use super::kind::{Kind, data_file};
 use super::{meta, nifti, nrrd};
 use crate::samples::Scalar;
 
-enum Packer {
+enum Compressor {
     Raw(BufWriter<File>),
     Zlib(ZlibEncoder<File>),
     Gzip(GzEncoder<File>),
 }
 
-impl Packer {
+impl Compressor {
     fn new(kind: Kind, file: File) -> Self {
         match kind {
             Kind::Nii => Self::Raw(BufWriter::new(file)),
@@ -34,17 +34,17 @@ impl Packer {
 
     fn input(&mut self) -> &mut dyn Write {
         match self {
-            Self::Raw(packer) => packer,
-            Self::Zlib(packer) => packer,
-            Self::Gzip(packer) => packer,
+            Self::Raw(compressor) => compressor,
+            Self::Zlib(compressor) => compressor,
+            Self::Gzip(compressor) => compressor,
         }
     }
 
     fn finish(self) -> io::Result<File> {
         match self {
-            Self::Raw(packer) => Ok(packer.into_inner()?),
-            Self::Zlib(packer) => packer.finish(),
-            Self::Gzip(packer) => packer.finish(),
+            Self::Raw(compressor) => Ok(compressor.into_inner()?),
+            Self::Zlib(compressor) => compressor.finish(),
+            Self::Gzip(compressor) => compressor.finish(),
         }
     }
 }
@@ -53,7 +53,7 @@ pub(crate) struct SliceWriter {
     /// Its number of slices and its fields may change until the end.
     pub header: Header,
     kind: Kind,
-    packer: Packer,
+    compressor: Compressor,
     /// Frames that wait to be interleaved.
     spool: Option<Spool>,
     /// Where the header goes.
@@ -73,14 +73,14 @@ impl SliceWriter {
         let data = data.unwrap_or_else(|| {
             if kind.is_nifti() { File::create(&path) } else { tempfile::tempfile_in(folder_of(&path)) }
         });
-        let mut packer = Packer::new(kind, data?);
+        let mut compressor = Compressor::new(kind, data?);
         let begun_with = if kind.is_nifti() { nifti::print(&header)? } else { Vec::new() };
-        packer.input().write_all(&begun_with)?;
+        compressor.input().write_all(&begun_with)?;
         let data_name = data_name.map(|name| as_text(name.as_encoded_bytes()));
         let spool = (kind == Kind::Nrrd && header.is_interleaved)
             .then(|| Spool::new(folder_of(&path)))
             .transpose()?;
-        Ok(Self { header, kind, packer, spool, path, data_name, begun_with })
+        Ok(Self { header, kind, compressor, spool, path, data_name, begun_with })
     }
 
     /// Whether the format has no place for the header's scale.
@@ -99,14 +99,14 @@ impl SliceWriter {
                 .values(samples)
                 .into_iter()
                 .flat_map(|value| ((value * slope + intercept) as f32).to_le_bytes());
-            return self.packer.input().write_all(&real.collect::<Vec<_>>());
+            return self.compressor.input().write_all(&real.collect::<Vec<_>>());
         }
-        if self.kind.is_nifti() && matches!(&self.header.verbatim, Verbatim::Nifti(own) if own.big_endian) {
+        if self.kind.is_nifti() && matches!(&self.header.native, NativeHeader::Nifti(own) if own.big_endian) {
             let mut swapped = samples.to_vec();
             scalar.swap_if(true, &mut swapped);
-            return self.packer.input().write_all(&swapped);
+            return self.compressor.input().write_all(&swapped);
         }
-        self.packer.input().write_all(samples)
+        self.compressor.input().write_all(samples)
     }
 
     /// Returns what the format could not keep.
@@ -118,9 +118,9 @@ impl SliceWriter {
                 Some("this format has no value scale, so it holds the real values as float32; NIfTI has one");
         }
         if let Some(spool) = &mut self.spool {
-            Shape::of(&self.header)?.interleave(spool.read()?.get_ref(), self.packer.input())?;
+            Shape::of(&self.header)?.interleave(spool.read()?.get_ref(), self.compressor.input())?;
         }
-        let mut data = self.packer.finish()?;
+        let mut data = self.compressor.finish()?;
         let text = match self.kind {
             Kind::Mha | Kind::Mhd => meta::print(
                 &self.header,
@@ -153,7 +153,7 @@ fn replace_head(kind: Kind, path: &Path, head: &[u8]) -> io::Result<()> {
     let mut old = GzDecoder::new(BufReader::new(File::open(path)?));
     old.read_exact(&mut vec![0; head.len()])?;
     std::fs::remove_file(path)?;
-    let mut packer = Packer::new(kind, File::create(path)?);
-    io::copy(&mut head.chain(old), packer.input())?;
-    packer.finish().map(drop)
+    let mut compressor = Compressor::new(kind, File::create(path)?);
+    io::copy(&mut head.chain(old), compressor.input())?;
+    compressor.finish().map(drop)
 }

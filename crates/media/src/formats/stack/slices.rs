@@ -95,7 +95,7 @@ impl SliceReader {
                 if !frames.holds(index) {
                     let mut data = stream(path)?.1;
                     frames.pass(&mut data)?;
-                    ensure!(ends_soundly(data, storage)?, BAD_SUM);
+                    ensure!(has_valid_end(data, storage)?, BAD_SUM);
                 }
                 (frames.slice(index), storage)
             }
@@ -106,7 +106,7 @@ impl SliceReader {
                     Damaged(format!("the file is truncated or damaged at slice {index} of {slices}"));
                 ensure!(read.is_ok_and(|read| read == len), damaged);
                 if self.done == slices {
-                    ensure!(ends_soundly(data, storage)?, Damaged(BAD_SUM.into()));
+                    ensure!(has_valid_end(data, storage)?, Damaged(BAD_SUM.into()));
                 }
                 (slice, storage)
             }
@@ -117,7 +117,7 @@ impl SliceReader {
 }
 
 /// Reads on after the last sample, which checks the sum at the end of compressed data.
-fn ends_soundly(mut data: impl Read, storage: &Storage) -> Result<bool> {
+fn has_valid_end(mut data: impl Read, storage: &Storage) -> Result<bool> {
     let more = if storage.compressed { data.read(&mut [0]).ok() } else { Some(0) };
     ensure!(more.unwrap_or(0) == 0, "its compressed data swells past the size that its header declares");
     Ok(more.is_some())
@@ -165,7 +165,7 @@ mod tests {
     use rand::prelude::*;
 
     use super::super::geometry::Geometry;
-    use super::super::header::{Verbatim, field};
+    use super::super::header::{NativeHeader, field};
     use super::*;
     use crate::samples::Scalar;
 
@@ -197,10 +197,10 @@ mod tests {
             for (format, text) in printed(&header).into_iter().take(2).enumerate() {
                 let read = parse(&mut &text[..]).unwrap().0;
                 assert_eq!(printed(&read)[format], text);
-                assert_eq!(Header { verbatim: Verbatim::None, ..read }, header);
+                assert_eq!(Header { native: NativeHeader::None, ..read }, header);
             }
             let read = parse(&mut &printed(&header)[2][..]).unwrap().0;
-            assert_eq!(Header { verbatim: Verbatim::None, fields: header.fields.clone(), ..read }, header);
+            assert_eq!(Header { native: NativeHeader::None, fields: header.fields.clone(), ..read }, header);
         }
     }
 

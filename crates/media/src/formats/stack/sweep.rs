@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use gst::ClockTime;
 use itertools::Itertools;
 
-use super::header::{Fields, Header, Verbatim, field, find};
+use super::header::{Fields, Header, NativeHeader, field, find};
 use crate::error::NoPicture;
 
 /// The frame that a key belongs to, and the rest of the key.
@@ -71,7 +71,7 @@ impl Header {
 
 /// The seconds of each frame of a sequence, unless its index is something other than time.
 pub(super) fn listed_seconds(header: &Header) -> Option<Vec<f64>> {
-    let labels = if let Verbatim::Nrrd(own) = &header.verbatim { find(own, &["labels"]) } else { None };
+    let labels = if let NativeHeader::Nrrd(own) = &header.native { find(own, &["labels"]) } else { None };
     let is_time = labels.is_none_or(|labels| labels.to_ascii_lowercase().contains("time"));
     let values = index_values(header).filter(|_| is_time)?.split_whitespace();
     let seconds: Vec<f64> = values.map(str::parse).try_collect().ok()?;
@@ -90,7 +90,7 @@ pub(super) fn period(header: &Header) -> Option<(f64, bool)> {
 pub(super) fn forget_sequence(header: &mut Header) {
     header.size = vec![header.size[0], header.size[1], header.slices()];
     header.fields.retain(|field| !is_index(&field.0, "values") && !is_index(&field.0, "type"));
-    (header.is_interleaved, header.verbatim) = (false, Verbatim::None);
+    (header.is_interleaved, header.native) = (false, NativeHeader::None);
 }
 
 /// Each frame's time since the first, if all have one. A time that does not rise is put just after

@@ -13,7 +13,7 @@ use image::codecs::webp::WebPDecoder;
 use image::{AnimationDecoder, DynamicImage, Frame, Frames, ImageDecoder, ImageFormat, Limits};
 
 use super::picture::{Contents, Picture, check_room, first_channel};
-use crate::error::contained;
+use crate::error::catch_panic;
 use crate::file::open_regular;
 use crate::frame::rate::{DEFAULT_FPS, as_f64, mean_rate};
 
@@ -94,7 +94,7 @@ pub(super) fn open(
         };
         Picture { image, scalar: None, aspect, duration }
     };
-    let next = move || contained(|| Ok(frames.next().transpose()?.map(picture))).transpose();
+    let next = move || catch_panic(|| Ok(frames.next().transpose()?.map(picture))).transpose();
     let fps = (sound > 0).then(|| mean_rate(total.as_secs_f64() / sound as f64)).flatten();
     Ok(Some(Contents { pictures: Box::new(std::iter::from_fn(next)), count: sound + damaged, fps }))
 }

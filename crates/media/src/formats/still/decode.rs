@@ -11,7 +11,7 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use super::picture::{Contents, Picture, check_room, first_channel, is_grey_scale};
 use super::tiff::Pages;
 use super::{animation, aspect};
-use crate::error::contained;
+use crate::error::catch_panic;
 use crate::file::open_regular;
 use crate::samples::Scalar;
 
@@ -39,7 +39,7 @@ fn format_of(path: &Path) -> Result<ImageFormat> {
 
 /// Whether a still holds more than one picture. It decodes two frames of an animation at most.
 pub fn holds_several(path: &Path) -> Result<bool> {
-    contained(|| match format_of(path)? {
+    catch_panic(|| match format_of(path)? {
         ImageFormat::Tiff => Ok(Pages::open(path)?.count > 1),
         format => Ok(animation::frames(path, format)?.is_some_and(|mut frames| frames.nth(1).is_some())),
     })
@@ -60,7 +60,7 @@ pub(super) fn open(path: &Path, clip_fps: Option<gst::Fraction>) -> Result<Conte
         let pages = Pages::open(path)?;
         return Ok(Contents { count: pages.count, fps: pages.fps, pictures: Box::new(pages) });
     }
-    contained(|| {
+    catch_panic(|| {
         let aspect = aspect::stated(&mut BufReader::new(open_regular(path)?), format);
         if let Some(contents) = animation::open(path, format, aspect, clip_fps)? {
             return Ok(contents);

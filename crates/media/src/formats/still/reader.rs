@@ -16,7 +16,7 @@ use crate::formats::stack;
 use crate::formats::stack::{Geometry, Header};
 use crate::frame::rate::as_f64;
 use crate::frame::{ClipFrame, MappedFrame, begin_info, from_packed};
-use crate::source::{Facts, Source};
+use crate::source::{ClipMetadata, Source};
 
 pub(crate) struct Reader {
     files: Vec<(u64, PathBuf)>,
@@ -110,11 +110,11 @@ impl Source for Reader {
         Ok(frame)
     }
 
-    fn facts(&self) -> Facts {
-        Facts {
+    fn metadata(&self) -> ClipMetadata {
+        ClipMetadata {
             duration: ClockTime::try_from_seconds_f64(self.count() as f64 / as_f64(self.fps)).ok(),
             warnings: self.origin.iter().filter_map(|origin| origin.window.warning()).collect(),
-            ..Facts::default()
+            ..ClipMetadata::default()
         }
     }
 }

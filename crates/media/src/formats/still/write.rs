@@ -12,7 +12,7 @@ use image::{ColorType, DynamicImage, ImageBuffer, ImageFormat};
 use tiff::encoder::{Rational, TiffEncoder, colortype};
 use tiff::tags::ResolutionUnit;
 
-use crate::formats::stack::{Origin, Originals};
+use crate::formats::stack::{Origin, SliceRestorer};
 use crate::frame::{ClipFrame, MappedFrame, convert, write_packed};
 use crate::options::WriteOptions;
 use crate::samples::Scalar;
@@ -25,7 +25,7 @@ pub struct Writer {
     /// The last file, if it can take more pages.
     tiff: Option<TiffEncoder<File>>,
     /// For a TIFF input whose samples no frame holds as they are.
-    originals: Option<(Scalar, Originals)>,
+    originals: Option<(Scalar, SliceRestorer)>,
 }
 
 impl Writer {

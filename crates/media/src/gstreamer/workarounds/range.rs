@@ -17,7 +17,7 @@ use crate::structure::mp4::Contents;
 
 /// Removes the demuxer's range, which parsers and decoders would prefer to the bitstream's. `qtdemux`
 /// says "limited" of every file with a `colr` box, whatever is in it, and remuxing spreads the error.
-pub(crate) fn doubt_demuxer(element: &gst::Element) {
+pub(crate) fn ignore_demuxer_range(element: &gst::Element) {
     let is_movie = is_a(element, "qtdemux");
     if !is_movie && !is_a(element, "matroskademux") {
         return;
@@ -33,13 +33,13 @@ pub(crate) fn doubt_demuxer(element: &gst::Element) {
 
 /// The range that a file states where GStreamer does not look.
 #[derive(Clone)]
-pub(crate) struct Stated {
+pub(crate) struct DeclaredRange {
     in_movie: Option<VideoColorRange>,
     /// For each stream's id, whether its bitstream says "full".
     in_bitstreams: Arc<Mutex<HashMap<String, bool>>>,
 }
 
-impl Stated {
+impl DeclaredRange {
     pub fn new(file: &File) -> Self {
         Self { in_movie: of_movie(file), in_bitstreams: Arc::default() }
     }
@@ -71,8 +71,8 @@ impl Stated {
 }
 
 /// Has `pad`, which gives decoded frames, state their range.
-pub(crate) fn settle(pad: &gst::Pad, stated_elsewhere: &Stated) {
-    let elsewhere = stated_elsewhere.of(pad);
+pub(crate) fn set_range(pad: &gst::Pad, declared: &DeclaredRange) {
+    let elsewhere = declared.of(pad);
     // `jpegdec` says "full" of everything, whatever it was told.
     let jpeg_input = origin(pad).filter(|it| is_a(it, "jpegdec")).and_then(|it| it.static_pad("sink"));
     edit_caps(pad, move |caps| {

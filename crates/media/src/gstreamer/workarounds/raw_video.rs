@@ -19,7 +19,7 @@ pub(crate) fn check_palette(pad: &gst::Pad) -> Result<()> {
 }
 
 /// The AVI demuxer gives a pixel aspect of -1 for rows that are stored top down.
-pub(crate) fn mend_aspect(caps: &mut gst::CapsRef) {
+pub(crate) fn fix_pixel_aspect(caps: &mut gst::CapsRef) {
     const FIELD: &str = "pixel-aspect-ratio";
     if caps
         .structure(0)

@@ -23,7 +23,7 @@ pub(super) fn fit([width, height]: [usize; 2], samples: usize, bits: u32, layout
     Ok(Layout { width, height, samples, ..*layout })
 }
 
-/// Whether data that lacks its end marker may have lost its end to a hole.
+/// Whether data that lacks its end marker may have lost its end to a corrupt span.
 pub(super) fn ends_in_zeros(bytes: &[u8]) -> bool {
     bytes.ends_with(&[0; 3])
 }

@@ -18,7 +18,7 @@ const END: &[u8] = b"\xFF\xD9";
 
 const CUT_SHORT: &str = "the JPEG 2000 data is cut short";
 /// A codestream numbers its tiles in 16 bits.
-const MOST_TILES: usize = 65_535;
+const MAX_TILES: usize = 65_535;
 
 /// Also returns the picture's own layout, and whether its wavelet is the one that loses detail.
 pub(super) fn decode(bytes: &[u8], layout: &Layout) -> Result<(Vec<u16>, Layout, bool)> {
@@ -92,6 +92,6 @@ fn check_header(stream: &[u8], layout: &Layout) -> Result<(Layout, usize, bool)>
     let components = components.as_chunks::<3>().0.get(..usize::max(count, 1)).context(CUT_SHORT)?;
     let bits = components.iter().map(|[depth, ..]| u32::from(depth & 0x7F) + 1).fold(0, u32::max);
     let layout = fit([right.saturating_sub(left), bottom.saturating_sub(top)], count, bits, layout)?;
-    ensure!(tiles <= MOST_TILES, "the JPEG 2000 data claims {tiles} tiles");
+    ensure!(tiles <= MAX_TILES, "the JPEG 2000 data claims {tiles} tiles");
     Ok((layout, tiles, components[0][0] & 0x80 != 0))
 }

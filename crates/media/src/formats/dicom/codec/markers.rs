@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::checks::{ends_in_zeros, fit};
-use crate::formats::dicom::layout::{Colours, Layout};
+use crate::formats::dicom::layout::{Layout, Photometric};
 
 pub(super) const START: &[u8] = b"\xFF\xD8\xFF";
 pub(super) const LOSSLESS: u8 = 0xC3;
@@ -16,8 +16,8 @@ const END: u8 = 0xD9;
 const RESTARTS: std::ops::RangeInclusive<u8> = 0xD0..=0xD7;
 
 /// Each scan costs a pass over the picture, however short it is.
-const MOST_SCANS: usize = 64;
-const MOST_SEGMENTS: usize = 4096;
+const MAX_SCANS: usize = 64;
+const MAX_SEGMENTS: usize = 4096;
 
 pub(super) const CUT_SHORT: &str = "the JPEG data is cut short";
 
@@ -47,7 +47,7 @@ impl<'a> Picture<'a> {
         let (segments, has_end) = segments(&bytes[2..])?;
         ensure!(has_end || !ends_in_zeros(bytes), CUT_SHORT);
         let scans = segments.iter().filter(|segment| segment.marker == SCAN).count();
-        ensure!((1..=MOST_SCANS).contains(&scans), "the JPEG data has {scans} scans");
+        ensure!((1..=MAX_SCANS).contains(&scans), "the JPEG data has {scans} scans");
         let is_header =
             |marker| matches!(marker, 0xC0..=0xC3 | 0xC5..=0xC7 | 0xC9..=0xCB | 0xCD..=0xCF | JPEG_LS);
         let mut headers = segments.iter().filter(|segment| is_header(segment.marker));
@@ -83,14 +83,14 @@ impl<'a> Picture<'a> {
     }
 
     /// Many files are labelled with the colours that went into the encoder, not those that came out.
-    pub fn colours(&self) -> Colours {
+    pub fn colours(&self) -> Photometric {
         let names = self.components.iter().map(|component| component[0].to_ascii_uppercase());
         let is_jfif =
             self.segments.iter().any(|segment| segment.marker == APP0 && segment.body.starts_with(b"JFIF"));
         match self.layout.colours {
-            _ if names.eq(*b"RGB") => Colours::Rgb,
-            Colours::Rgb if is_jfif && self.process != JPEG_LS || self.is_subsampled() => {
-                Colours::Ybr { limited: false }
+            _ if names.eq(*b"RGB") => Photometric::Rgb,
+            Photometric::Rgb if is_jfif && self.process != JPEG_LS || self.is_subsampled() => {
+                Photometric::Ybr { limited: false }
             }
             colours => colours,
         }
@@ -156,7 +156,7 @@ fn segments(mut rest: &[u8]) -> Result<(Vec<Segment<'_>>, bool)> {
         };
         segments.push(Segment { marker, body, coded: &rest[..coded_len] });
         rest = &rest[coded_len..];
-        ensure!(segments.len() <= MOST_SEGMENTS, "the JPEG data has more than {MOST_SEGMENTS} segments");
+        ensure!(segments.len() <= MAX_SEGMENTS, "the JPEG data has more than {MAX_SEGMENTS} segments");
     }
 }
 

@@ -13,9 +13,9 @@ use itertools::Either;
 use tiff::decoder::{Decoder, Limits};
 use tiff::tags::Tag;
 
-use self::patched_file::View;
+use self::patched_file::PatchedFile;
 use super::picture::Picture;
-use crate::error::contained;
+use crate::error::catch_panic;
 use crate::file::open_regular;
 use crate::frame::rate::mean_rate;
 
@@ -25,7 +25,7 @@ const STK_PLANES: Tag = Tag::Unknown(33_629);
 const NO_PAGE: u32 = 0b101;
 
 pub(super) struct Pages {
-    decoder: Decoder<View>,
+    decoder: Decoder<PatchedFile>,
     /// The indices of those that hold a page.
     directories: Vec<usize>,
     /// If the pictures follow each other under one directory, the bytes in each.
@@ -40,18 +40,19 @@ pub(super) struct Pages {
 
 impl Pages {
     pub fn open(path: &Path) -> Result<Self> {
-        contained(|| Self::walk(path))
+        catch_panic(|| Self::walk(path))
     }
 
     fn walk(path: &Path) -> Result<Self> {
         let (file, mut limits) = (open_regular(path)?, Limits::default());
         limits.intermediate_buffer_size =
             limits.intermediate_buffer_size.max(file.metadata()?.len() as usize);
-        let mut decoder = Decoder::new(View::new(file))?.with_limits(limits);
-        let notes = Notes(decoder.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default());
-        let declared = declared_count(&mut decoder, &notes)?;
+        let mut decoder = Decoder::new(PatchedFile::new(file))?.with_limits(limits);
+        let description =
+            Description(decoder.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default());
+        let declared = declared_count(&mut decoder, &description)?;
         // tifffile calls the one axis of a stack channels, unless it is told otherwise.
-        let channels = notes.imagej("channels").map_or(1, |count| count as usize);
+        let channels = description.imagej("channels").map_or(1, |count| count as usize);
         ensure!(
             channels <= 1 || channels >= declared,
             "its pages are {channels} channels by turns; save one channel, or RGB"
@@ -81,10 +82,10 @@ impl Pages {
         let fault = fault
             .or((found < declared).then(|| anyhow!("it declares {declared} pictures, and holds {found}")));
         let count = if stride.is_some() { declared } else { found + usize::from(fault.is_some()) };
-        let seconds = notes.imagej("finterval").filter(|_| {
-            notes.0.lines().all(|line| !line.starts_with("tunit=") || line.starts_with("tunit=s"))
+        let seconds = description.imagej("finterval").filter(|_| {
+            description.0.lines().all(|line| !line.starts_with("tunit=") || line.starts_with("tunit=s"))
         });
-        let fps = seconds.or(notes.imagej("fps").map(f64::recip)).and_then(mean_rate);
+        let fps = seconds.or(description.imagej("fps").map(f64::recip)).and_then(mean_rate);
         Ok(Self { decoder, directories, stride, count, fault, fps, done: 0 })
     }
 
@@ -102,16 +103,16 @@ impl Iterator for Pages {
 
     fn next(&mut self) -> Option<Self::Item> {
         let page = Some(self.done).filter(|&page| page < self.count)?;
-        let picture = contained(|| self.read(page));
+        let picture = catch_panic(|| self.read(page));
         self.done = if picture.is_ok() { page + 1 } else { self.count };
         Some(picture)
     }
 }
 
 /// The first directory's description.
-struct Notes(String);
+struct Description(String);
 
-impl Notes {
+impl Description {
     fn imagej(&self, key: &str) -> Option<f64> {
         let mut lines = self.0.strip_prefix("ImageJ=")?.lines();
         lines.find_map(|line| line.strip_prefix(key)?.strip_prefix('=')?.trim().parse().ok())
@@ -119,25 +120,26 @@ impl Notes {
 
     /// The samples in all the pictures, if tifffile left out the directories of all but the first.
     fn truncated_samples(&self) -> Option<f64> {
-        let notes = serde_json::from_str::<serde_json::Value>(&self.0)
+        let description = serde_json::from_str::<serde_json::Value>(&self.0)
             .ok()
-            .filter(|notes| notes["truncated"] == true)?;
-        notes["shape"].as_array()?.iter().map(serde_json::Value::as_f64).product()
+            .filter(|description| description["truncated"] == true)?;
+        description["shape"].as_array()?.iter().map(serde_json::Value::as_f64).product()
     }
 }
 
 /// How many pictures the first directory says that there are.
-fn declared_count(decoder: &mut Decoder<View>, notes: &Notes) -> Result<usize> {
+fn declared_count(decoder: &mut Decoder<PatchedFile>, description: &Description) -> Result<usize> {
     let (width, height) = decoder.dimensions()?;
     let samples: u16 = decoder.find_tag_unsigned(Tag::SamplesPerPixel)?.unwrap_or(1);
-    let shaped =
-        notes.truncated_samples().map(|all| all / f64::from(width) / f64::from(height) / f64::from(samples));
+    let shaped = description
+        .truncated_samples()
+        .map(|all| all / f64::from(width) / f64::from(height) / f64::from(samples));
     let planes = decoder.image_ifd().find_entry(STK_PLANES).map(|entry| entry.count() as f64);
-    Ok(notes.imagej("images").or(shaped).or(planes).map_or(1, |count| count as usize))
+    Ok(description.imagej("images").or(shaped).or(planes).map_or(1, |count| count as usize))
 }
 
 /// The bytes of the first picture, if it is stored so that others can simply follow it.
-fn stride(decoder: &mut Decoder<View>) -> Result<Option<u64>> {
+fn stride(decoder: &mut Decoder<PatchedFile>) -> Result<Option<u64>> {
     decoder.seek_to_image(0)?;
     let is_plain = decoder.find_tag_unsigned(Tag::Compression)?.unwrap_or(1) == 1_u16;
     let (width, height) = decoder.dimensions()?;

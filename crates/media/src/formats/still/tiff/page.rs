@@ -8,7 +8,7 @@ use tiff::ColorType;
 use tiff::decoder::{Decoder, DecodingSampleType};
 use tiff::tags::{PhotometricInterpretation as Photometric, Tag};
 
-use super::patched_file::View;
+use super::patched_file::PatchedFile;
 use super::tags::numbers;
 use super::ycbcr::YCbCr;
 use crate::formats::still::aspect;
@@ -16,7 +16,7 @@ use crate::formats::still::picture::{Picture, check_room, first_channel, is_grey
 use crate::samples::Scalar;
 
 /// The picture lies `shift` bytes further on than its directory says.
-pub(super) fn read(decoder: &mut Decoder<View>, directory: usize, shift: u64) -> Result<Picture> {
+pub(super) fn read(decoder: &mut Decoder<PatchedFile>, directory: usize, shift: u64) -> Result<Picture> {
     decoder.inner().retag(0, &[])?;
     decoder.seek_to_image(directory)?;
     let size = decoder.dimensions()?;
@@ -26,7 +26,7 @@ pub(super) fn read(decoder: &mut Decoder<View>, directory: usize, shift: u64) ->
     let orientation =
         numbers(decoder, Tag::Orientation).first().and_then(|&code| Orientation::from_exif(code as u8));
     let photometric = decoder.get_tag_unsigned(Tag::PhotometricInterpretation).map(Photometric::from_u16)?;
-    let unpack = |decoder: &mut Decoder<View>, tags: &[(Tag, u32)]| {
+    let unpack = |decoder: &mut Decoder<PatchedFile>, tags: &[(Tag, u32)]| {
         let start = decoder.ifd_pointer().context("a directory is missing")?.0;
         decoder.inner().retag(start, tags)?;
         decoder.seek_to_image(directory)?;
@@ -58,7 +58,7 @@ pub(super) fn read(decoder: &mut Decoder<View>, directory: usize, shift: u64) ->
     })
 }
 
-fn palette(decoder: &mut Decoder<View>) -> Result<Vec<[u8; 3]>> {
+fn palette(decoder: &mut Decoder<PatchedFile>) -> Result<Vec<[u8; 3]>> {
     let entries: Vec<u16> =
         decoder.find_tag_unsigned_vec(Tag::ColorMap)?.context("its palette is missing")?;
     // Some writers fill only the low byte.
@@ -77,7 +77,7 @@ struct Samples {
 }
 
 impl Samples {
-    fn unpack(decoder: &mut Decoder<View>) -> Result<Self> {
+    fn unpack(decoder: &mut Decoder<PatchedFile>) -> Result<Self> {
         let (colour, (width, height)) = (decoder.colortype()?, decoder.dimensions()?);
         let (bits, channels) = (usize::from(colour.bit_depth()), usize::from(colour.num_samples()));
         ensure!(channels <= 4, "pixels of {channels} samples are not supported");

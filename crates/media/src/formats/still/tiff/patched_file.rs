@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 
 use tiff::tags::{Tag, Type};
 
-pub(super) struct View {
+pub(super) struct PatchedFile {
     file: BufReader<File>,
     position: u64,
     /// Bytes that stand in for the file's, and where each is.
@@ -18,7 +18,7 @@ pub(super) struct View {
     pub shift: u64,
 }
 
-impl View {
+impl PatchedFile {
     pub fn new(file: File) -> Self {
         Self { file: BufReader::new(file), position: 0, patches: Vec::new(), shift: 0 }
     }
@@ -63,7 +63,7 @@ impl View {
     }
 }
 
-impl Read for View {
+impl Read for PatchedFile {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         let len = self.file.read(bytes)?;
         let span = self.position..self.position + len as u64;
@@ -75,7 +75,7 @@ impl Read for View {
     }
 }
 
-impl Seek for View {
+impl Seek for PatchedFile {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let to = if let SeekFrom::Start(offset) = to {
             SeekFrom::Start(offset.saturating_add(self.shift))

@@ -4,10 +4,10 @@ use tiff::decoder::Decoder;
 use tiff::decoder::ifd::Value;
 use tiff::tags::Tag;
 
-use super::patched_file::View;
+use super::patched_file::PatchedFile;
 
 /// Empty if the tag is missing or malformed.
-pub(super) fn numbers(decoder: &mut Decoder<View>, tag: Tag) -> Vec<f64> {
+pub(super) fn numbers(decoder: &mut Decoder<PatchedFile>, tag: Tag) -> Vec<f64> {
     let number = |value: Value| match value {
         Value::Rational(above, below) => Some(f64::from(above) / f64::from(below)),
         value => value.into_u32().ok().map(f64::from),

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use tiff::decoder::Decoder;
 use tiff::tags::{CompressionMethod, PhotometricInterpretation, Tag};
 
-use super::patched_file::View;
+use super::patched_file::PatchedFile;
 use super::tags::numbers;
 use crate::formats::still::picture::check_room;
 
@@ -22,7 +22,7 @@ pub(super) struct YCbCr {
 }
 
 impl YCbCr {
-    pub fn read(decoder: &mut Decoder<View>) -> Result<Self> {
+    pub fn read(decoder: &mut Decoder<PatchedFile>) -> Result<Self> {
         let mut first = |tag, usual| numbers(decoder, tag).first().map_or(usual, |&value| value as u32);
         // JPEG's decoder brings the chroma to full size itself.
         let is_jpeg = first(Tag::Compression, 1) == u32::from(CompressionMethod::ModernJPEG.to_u16());

@@ -15,13 +15,13 @@ use despeckle_system::{Access, OutputFile, OverwriteGuard, Staging, interrupt};
 use serde::{Deserialize, Serialize};
 
 use super::listing::digest;
-use super::recipe::{Match, Recipe};
+use super::recorded_settings::{RecordedSettings, SettingsMatch};
 
 /// A file's length, and the seconds and nanoseconds of its last change. Moving it keeps them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Stamp(u64, i64, i64);
+pub(super) struct FileStamp(u64, i64, i64);
 
-impl Stamp {
+impl FileStamp {
     pub fn of(path: &Path) -> Option<Self> {
         use std::os::unix::fs::MetadataExt;
         path.metadata().ok().map(|file| Self(file.len(), file.mtime(), file.mtime_nsec()))
@@ -32,16 +32,16 @@ impl Stamp {
 struct Record {
     version: u32,
     settings: String,
-    inputs: Vec<Stamp>,
-    outputs: Vec<Stamp>,
+    inputs: Vec<FileStamp>,
+    outputs: Vec<FileStamp>,
     #[serde(flatten)]
-    remarks: Remarks,
+    diagnostics: Diagnostics,
 }
 
 /// What a user must still be told of an output, on every later run.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Remarks {
+pub(super) struct Diagnostics {
     pub warnings: Vec<String>,
     /// Whether the input is damaged, so that the output has only part of it.
     pub salvaged: bool,
@@ -50,54 +50,61 @@ pub(super) struct Remarks {
 pub(super) enum State {
     /// Whatever exists of the outputs is ours, but they are not all there.
     Missing,
-    Finished(Remarks),
-    /// Finished, by a chain that the preset used to stand for.
-    OldPreset(Remarks),
+    Finished {
+        diagnostics: Diagnostics,
+        /// Whether they were made by a chain that the preset used to stand for.
+        by_old_preset: bool,
+    },
     /// Some output exists that only `--overwrite` may replace, for this reason.
     Stale(String),
 }
 
-/// One output's place in the ledger.
-pub(super) struct Account<'a> {
+/// The file that holds one output's record, and the lock on that output.
+pub(super) struct RecordFile<'a> {
     path: PathBuf,
     key: u64,
-    recipe: Recipe<'a>,
+    current: RecordedSettings<'a>,
     record: Record,
     /// While it is held, no other run works on this output. Dropping it removes the unfinished files.
     lock: Option<File>,
 }
 
-impl<'a> Account<'a> {
+impl<'a> RecordFile<'a> {
     /// For the output called `name` in `folder`.
-    pub fn new(folder: &Path, name: &Path, recipe: Recipe<'a>, inputs: &[PathBuf]) -> Self {
-        let (key, inputs) = (digest(name), inputs.iter().filter_map(|input| Stamp::of(input)).collect());
-        let (settings, outputs, remarks) = (recipe.text.to_owned(), Vec::new(), Remarks::default());
+    pub fn new(folder: &Path, name: &Path, current: RecordedSettings<'a>, inputs: &[PathBuf]) -> Self {
+        let (key, inputs) = (digest(name), inputs.iter().filter_map(|input| FileStamp::of(input)).collect());
+        let (settings, outputs, diagnostics) = (current.text.to_owned(), Vec::new(), Diagnostics::default());
         Self {
             path: folder.join(".despeckle").join(format!("{key:016x}.json")),
             key,
-            recipe,
-            record: Record { version: 1, settings, inputs, outputs, remarks },
+            current,
+            record: Record { version: 1, settings, inputs, outputs, diagnostics },
             lock: None,
         }
     }
 
-    /// Without the lock, only a finished state is sure to last.
-    pub fn state(&self, outputs: &[PathBuf]) -> State {
-        let present: Vec<_> = outputs.iter().filter_map(|output| Stamp::of(output)).collect();
+    /// Without the lock, only a finished state is sure to last. Outputs that an older meaning of the
+    /// preset made are stale unless we are to `keep_old_preset`.
+    pub fn state(&self, outputs: &[PathBuf], keep_old_preset: bool) -> State {
+        let present: Vec<_> = outputs.iter().filter_map(|output| FileStamp::of(output)).collect();
+        if present.is_empty() {
+            return State::Missing;
+        }
         let old =
             std::fs::read(&self.path).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
-        match old.filter(|old| old.version == 1 && present.iter().all(|stamp| old.outputs.contains(stamp))) {
-            _ if present.is_empty() => State::Missing,
-            None => State::Stale("it already exists".into()),
-            Some(old) if self.recipe.compare(&old.settings) == Match::Different => {
+        let is_ours =
+            |old: &Record| old.version == 1 && present.iter().all(|stamp| old.outputs.contains(stamp));
+        let Some(old) = old.filter(is_ours) else { return State::Stale("it already exists".into()) };
+        match (self.current.compare(&old.settings), keep_old_preset) {
+            (SettingsMatch::Different, _) | (SettingsMatch::OldPreset, false) => {
                 State::Stale(format!("it was made with other settings ({})", old.settings))
             }
-            Some(old) if old.inputs != self.record.inputs => State::Stale("its input has changed".into()),
-            Some(_) if present.len() < outputs.len() => State::Missing,
-            Some(old) if self.recipe.compare(&old.settings) == Match::OldPreset => {
-                State::OldPreset(old.remarks)
-            }
-            Some(old) => State::Finished(old.remarks),
+            _ if old.inputs != self.record.inputs => State::Stale("its input has changed".into()),
+            _ if present.len() < outputs.len() => State::Missing,
+            (found, _) => State::Finished {
+                diagnostics: old.diagnostics,
+                by_old_preset: found == SettingsMatch::OldPreset,
+            },
         }
     }
 
@@ -139,11 +146,11 @@ impl<'a> Account<'a> {
     }
 
     /// A folder for the unfinished files, cleared of what a killed run left there. It needs the lock.
-    pub fn builder(&self) -> Result<PathBuf> {
-        let builder = self.path.with_extension("work");
+    pub fn work_folder(&self) -> Result<PathBuf> {
+        let work_folder = self.path.with_extension("work");
         self.clear();
-        Access::OWNER.make_folder(&builder).with_context(|| builder.display().to_string())?;
-        Ok(builder)
+        Access::OWNER.make_folder(&work_folder).with_context(|| work_folder.display().to_string())?;
+        Ok(work_folder)
     }
 
     fn clear(&self) {
@@ -154,17 +161,22 @@ impl<'a> Account<'a> {
     }
 
     /// Writes the record of outputs that are about to be committed.
-    pub fn enter(&mut self, stagings: &[Staging], remarks: Remarks, guard: &OverwriteGuard) -> Result<()> {
+    pub fn write(
+        &mut self,
+        stagings: &[Staging],
+        diagnostics: Diagnostics,
+        guard: &OverwriteGuard,
+    ) -> Result<()> {
         let staged = stagings.iter().flat_map(Staging::moves);
-        self.record.outputs = staged.filter_map(|(file, _)| Stamp::of(&file)).collect();
-        self.record.remarks = remarks;
+        self.record.outputs = staged.filter_map(|(file, _)| FileStamp::of(&file)).collect();
+        self.record.diagnostics = diagnostics;
         let mut file = OutputFile::create(&self.path, &guard.overwriting())?;
         file.write(serde_json::to_string(&self.record)?)?;
         file.close()?.commit()
     }
 }
 
-impl Drop for Account<'_> {
+impl Drop for RecordFile<'_> {
     fn drop(&mut self) {
         self.clear();
     }

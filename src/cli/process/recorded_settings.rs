@@ -12,7 +12,7 @@ const RELEASED_PRESETS: &[(&str, &str)] = &[
 
 /// All that decides what an output holds, but for its input.
 #[derive(Clone, Copy)]
-pub(super) struct Recipe<'a> {
+pub(super) struct RecordedSettings<'a> {
     /// As it is recorded: `chain=...`, a space, and the other settings.
     pub text: &'a str,
     /// The name that the chain was asked for by.
@@ -21,29 +21,29 @@ pub(super) struct Recipe<'a> {
 
 /// How a record's settings compare with a run's.
 #[derive(Debug, PartialEq)]
-pub(super) enum Match {
+pub(super) enum SettingsMatch {
     Same,
     /// The same, but for a chain that the run's preset used to stand for.
     OldPreset,
     Different,
 }
 
-impl Recipe<'_> {
-    pub fn compare(self, recorded: &str) -> Match {
+impl RecordedSettings<'_> {
+    pub fn compare(self, recorded: &str) -> SettingsMatch {
         if recorded == self.text {
-            return Match::Same;
+            return SettingsMatch::Same;
         }
         let Some(((old, old_rest), (new, new_rest))) = parse(recorded).zip(parse(self.text)) else {
-            return Match::Different;
+            return SettingsMatch::Different;
         };
         let was_old = |&(name, chain): &(&str, &str)| {
             self.preset == Some(name) && chain.parse().is_ok_and(|chain: Chain| chain == old)
         };
         match () {
-            () if old_rest != new_rest => Match::Different,
-            () if old == new => Match::Same,
-            () if RELEASED_PRESETS.iter().any(was_old) => Match::OldPreset,
-            () => Match::Different,
+            () if old_rest != new_rest => SettingsMatch::Different,
+            () if old == new => SettingsMatch::Same,
+            () if RELEASED_PRESETS.iter().any(was_old) => SettingsMatch::OldPreset,
+            () => SettingsMatch::Different,
         }
     }
 }
@@ -63,16 +63,20 @@ mod tests {
         let text = "chain=tv:iterations=9:sigma=auto:grain=1:texture=0 region=auto";
         let old = |rest: &str| format!("chain={} {rest}", RELEASED_PRESETS[0].1);
         for (recorded, preset, expected) in [
-            ("chain=tv:iterations=9.0 region=auto", None, Match::Same),
-            ("chain=tv:iterations=9 region=full", None, Match::Different),
-            ("chain=tv:iterations=8 region=auto", Some("standard"), Match::Different),
-            ("chain=tv:iterations=9:unknown=1 region=auto", None, Match::Different),
-            (&old("region=auto"), Some("standard"), Match::OldPreset),
-            (&old("region=auto crop"), Some("standard"), Match::Different),
-            (&old("region=auto"), Some("smooth"), Match::Different),
-            (&old("region=auto"), None, Match::Different),
+            ("chain=tv:iterations=9.0 region=auto", None, SettingsMatch::Same),
+            ("chain=tv:iterations=9 region=full", None, SettingsMatch::Different),
+            ("chain=tv:iterations=8 region=auto", Some("standard"), SettingsMatch::Different),
+            ("chain=tv:iterations=9:unknown=1 region=auto", None, SettingsMatch::Different),
+            (&old("region=auto"), Some("standard"), SettingsMatch::OldPreset),
+            (&old("region=auto crop"), Some("standard"), SettingsMatch::Different),
+            (&old("region=auto"), Some("smooth"), SettingsMatch::Different),
+            (&old("region=auto"), None, SettingsMatch::Different),
         ] {
-            assert_eq!(Recipe { text, preset }.compare(recorded), expected, "{recorded}, {preset:?}");
+            assert_eq!(
+                RecordedSettings { text, preset }.compare(recorded),
+                expected,
+                "{recorded}, {preset:?}"
+            );
         }
     }
 
