@@ -27,8 +27,8 @@ pub struct ClipMetadata {
     /// How to turn the frames for display.
     pub orientation: Orientation,
     pub audio_streams: usize,
-    pub other_video_streams: usize,
-    pub subtitle_streams: usize,
+    pub(crate) other_video_streams: usize,
+    pub(crate) subtitle_streams: usize,
     /// Where the file itself says that tissue is shown.
     pub scan_areas: Vec<Rect>,
     /// Whether the file itself says that it is of another kind, such as an X-ray.

@@ -57,12 +57,12 @@ impl Access {
 
     /// For a folder of such files: whoever may read them may enter it.
     #[must_use]
-    pub fn for_folder(self) -> Self {
+    pub(crate) fn for_folder(self) -> Self {
         self.map(|bits| bits | bits >> 2)
     }
 
     /// Takes from a file of ours whatever it allows beyond this.
-    pub fn restrict(self, path: &Path) -> io::Result<()> {
+    pub(crate) fn restrict(self, path: &Path) -> io::Result<()> {
         let file = path.metadata()?;
         let is_in_group = |gid| file.gid() == gid || std::os::unix::fs::chown(path, None, Some(gid)).is_ok();
         let Self { group, others, .. } =

@@ -13,7 +13,8 @@ use tempfile::{TempDir, TempPath};
 
 use super::journal::{self, Entry};
 use super::pattern::{existing_folder_of, folder_of};
-use super::{Access, interrupt};
+use crate::access::Access;
+use crate::interrupt;
 
 /// Which files an output may replace, and who may use it.
 #[derive(Clone)]

@@ -72,7 +72,7 @@ impl Container {
     }
 
     /// For audio that the container cannot hold as it is. `None` stores the decoded samples.
-    pub fn audio_encoder(self) -> Result<Option<gst::Element>> {
+    pub(crate) fn audio_encoder(self) -> Result<Option<gst::Element>> {
         match self {
             Self::Mp4 => element("avenc_aac", &[]).map(Some),
             Self::Mkv => Ok(None),

@@ -193,7 +193,7 @@ fn has_given_no_format(object: &gst::Object) -> bool {
 }
 
 /// An error message from the bus, in plain words.
-pub fn explain(message: &gst::message::Error) -> anyhow::Error {
+pub(crate) fn explain(message: &gst::message::Error) -> anyhow::Error {
     let error = message.error();
     // The last line of the details is the cause; those before it are places in the source code.
     let detail =

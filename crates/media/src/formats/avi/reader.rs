@@ -28,7 +28,7 @@ struct Stream {
     properties: Vec<u8>,
 }
 
-pub struct Reader {
+pub(crate) struct Reader {
     file: File,
     len: u64,
     bitmap: Bitmap,

@@ -24,7 +24,7 @@ const PLACING: [Tag; 4] = [
 
 impl Origin {
     /// As if the source had held only `rect`.
-    pub fn cropped(&self, rect: Rect) -> Result<Self> {
+    pub(crate) fn cropped(&self, rect: Rect) -> Result<Self> {
         let is_placing = |tag: Tag| PLACING.contains(&tag) || tag.0 & 0xFFE1 == 0x6000;
         ensure!(
             !self.data.iter().any(|element| is_placing(element.header().tag)),

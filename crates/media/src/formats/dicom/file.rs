@@ -28,11 +28,11 @@ const META_GROUP: u16 = 2;
 const DEFLATED: &str = "1.2.840.10008.1.2.1.99";
 
 /// `head` is the first 512 bytes of a file, or all of a shorter one.
-pub fn recognises(head: &[u8]) -> bool {
+pub(crate) fn recognises(head: &[u8]) -> bool {
     after_magic(head).is_some() || starts_with_elements(head)
 }
 
-pub fn is_dicom(path: &Path) -> io::Result<bool> {
+pub(crate) fn is_dicom(path: &Path) -> io::Result<bool> {
     Ok(recognises(&head(path, 512)?))
 }
 

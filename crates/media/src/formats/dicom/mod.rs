@@ -26,7 +26,7 @@ mod syntax;
 mod writer;
 
 pub(crate) use file::{is_dicom, recognises};
-pub use origin::Origin;
+pub(crate) use origin::Origin;
 pub(crate) use reader::Reader;
 pub(crate) use slice::Slice;
 pub(crate) use writer::Writer;

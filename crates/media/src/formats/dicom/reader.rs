@@ -38,7 +38,7 @@ enum Content {
     },
 }
 
-pub struct Reader {
+pub(crate) struct Reader {
     pub origin: Arc<Origin>,
     content: Content,
     /// `None` for video that is left to its own clock.

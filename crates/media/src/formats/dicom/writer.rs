@@ -22,7 +22,7 @@ use crate::samples::Restorer;
 /// The length of the pixel data has 32 bits, and is even.
 const MAX_BYTES: u64 = u32::MAX as u64 - 1;
 
-pub struct Writer {
+pub(crate) struct Writer {
     file: File,
     /// The tags depend on the number of frames and come before them, so the frames wait here.
     spool: Spool,

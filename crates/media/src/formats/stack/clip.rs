@@ -38,7 +38,7 @@ fn frame_format(header: &Header) -> VideoFormat {
         .map_or(VideoFormat::Gray8, |known| known.0)
 }
 
-pub struct Reader {
+pub(crate) struct Reader {
     slices: SliceReader,
     pub origin: Arc<Origin>,
     info: VideoInfo,
@@ -93,7 +93,7 @@ impl Source for Reader {
     }
 }
 
-pub struct Writer {
+pub(crate) struct Writer {
     slices: SliceWriter,
     kind: Kind,
     origin: Option<Arc<Origin>>,

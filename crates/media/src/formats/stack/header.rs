@@ -89,7 +89,7 @@ impl Header {
         self.size[2..].iter().product()
     }
 
-    pub fn slice_bytes(&self) -> usize {
+    pub(crate) fn slice_bytes(&self) -> usize {
         self.size[0] * self.size[1] * self.channels * self.scalar.bytes()
     }
 

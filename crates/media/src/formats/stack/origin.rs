@@ -71,11 +71,11 @@ impl Origin {
     }
 
     /// Whether `frame` shows a slice or its crop, and is no comparison of two.
-    pub fn fits(&self, frame: &ClipFrame, options: &WriteOptions) -> bool {
+    pub(crate) fn fits(&self, frame: &ClipFrame, options: &WriteOptions) -> bool {
         frame.info().width() as usize == options.crop.map_or(self.header.size[0], |crop| crop.width)
     }
 
-    pub fn originals(&self, options: &WriteOptions) -> Result<SliceRestorer> {
+    pub(crate) fn originals(&self, options: &WriteOptions) -> Result<SliceRestorer> {
         Ok(SliceRestorer {
             restorer: self.window.for_output(options.is_blanked),
             slices: self.window.needs_originals().then(|| self.files.slices()).transpose()?,
@@ -86,7 +86,7 @@ impl Origin {
 }
 
 /// Turns an origin's filtered frames, in order, into samples of its own type.
-pub struct SliceRestorer {
+pub(crate) struct SliceRestorer {
     restorer: Restorer,
     slices: Option<Slices>,
     width: usize,

@@ -21,7 +21,7 @@ const JPEG_QUALITY: u8 = 95;
 
 /// The stills of one output.
 #[derive(Default)]
-pub struct Writer {
+pub(crate) struct Writer {
     /// The last file, if it can take more pages.
     tiff: Option<TiffEncoder<File>>,
     /// For a TIFF input whose samples no frame holds as they are.
