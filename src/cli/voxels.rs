@@ -52,7 +52,7 @@ impl Voxels {
 
     /// The next slice's samples, little-endian.
     pub fn next(&mut self) -> Result<Option<Vec<u8>>> {
-        let slice = self.reader.next().with_context(|| self.path.display().to_string())?;
+        let slice = self.reader.next_slice().with_context(|| self.path.display().to_string())?;
         let scalar = self.header().scalar;
         if let Some(bytes) = slice.as_ref().filter(|_| scalar.is_float()) {
             self.nans += scalar.values(bytes).iter().filter(|value| value.is_nan()).count() as u64;

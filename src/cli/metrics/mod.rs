@@ -44,7 +44,7 @@ type Grey = ((usize, usize), Vec<f32>);
 
 /// The next frame as it is displayed.
 fn next_grey(reader: &mut Reader) -> Result<Option<Grey>> {
-    let Some(frame) = reader.next()? else { return Ok(None) };
+    let Some(frame) = reader.next_frame()? else { return Ok(None) };
     let mut frame = ClipFrame { pixels: reader.metadata.orientation.apply(frame.pixels)?, ..frame };
     let plane = frame.picture()?.plane;
     Ok(Some(((plane.width(), plane.height()), plane.to_grey())))
@@ -91,7 +91,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         frames += 1;
     }
     if let Some((other, reference)) = &mut reference {
-        ensure!(reference.next()?.is_none(), "{other} has more frames than the {frames} of {name}");
+        ensure!(reference.next_frame()?.is_none(), "{other} has more frames than the {frames} of {name}");
         let found =
             [("psnr", Some(similarity.psnr())), ("ssim", similarity.ssim()), ("ncc", similarity.ncc())];
         series.extend(found.map(|(key, value)| (key, Vec::from_iter(value))));

@@ -49,7 +49,7 @@ fn from_volume(path: &Path, frames: u64) -> Result<Track> {
     let end = wanted.last().map_or(0, |last| last + 1);
     let bar = progress::bar(path, Some(end as u64));
     for z in 0..end {
-        let slice = reader.next()?.context("it has too few slices")?;
+        let slice = reader.next_slice()?.context("it has too few slices")?;
         if wanted.contains(&z) {
             track.add(z, |x, y| slice[y * size[0] + x])?;
         }

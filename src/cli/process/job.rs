@@ -121,7 +121,7 @@ impl<'a> Worker<'a> {
             summary,
         };
         let mut filter = Filter::new(args, settings, lanes, &reader.metadata, self.filter.take());
-        while let Some(frame) = reader.next()? {
+        while let Some(frame) = reader.next_frame()? {
             job.push(&mut filter, ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame })?;
         }
         while let Some(finished) = filter.pop(true) {
@@ -160,7 +160,7 @@ impl<'a> Worker<'a> {
         let settings = super::filter::settings_for(self.settings, &reader.metadata);
         let mut engine = Engine::new(lanes, settings.with_chain(Chain(Vec::new())).with_draw_region(false));
         let name = || input.path.display().to_string();
-        while let Some(frame) = reader.next()? {
+        while let Some(frame) = reader.next_frame()? {
             interrupt::check()?;
             let mut frame = ClipFrame { pixels: reader.metadata.orientation.apply(frame.pixels)?, ..frame };
             let picture = frame.picture()?;

@@ -41,7 +41,7 @@ impl Reader {
         if first.is_some_and(|picture| picture.plane.format().range() == Range::Used) {
             // One range serves the whole clip, so it is read twice.
             let (mut survey, mut range) = (Self::start(input, options)?, Range::Used);
-            while let Some(mut frame) = survey.next()? {
+            while let Some(mut frame) = survey.next_frame()? {
                 range = range.union(frame.picture()?.plane.used_range());
             }
             reader.range = Some(range);
@@ -84,7 +84,7 @@ impl Reader {
         self.first.as_ref().map(ClipFrame::info)
     }
 
-    pub fn next(&mut self) -> Result<Option<ClipFrame>> {
+    pub fn next_frame(&mut self) -> Result<Option<ClipFrame>> {
         interrupt::check()?;
         let frame = match self.first.take() {
             None if !self.ended => self.source.next(),

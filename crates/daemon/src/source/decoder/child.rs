@@ -55,7 +55,7 @@ fn file(path: &Path, outbox: &mut Outbox) -> Result<()> {
         let mut reader = Reader::open(&input, ReadOptions::default())?;
         let areas = reader.metadata.scan_areas.iter().map(|area| [area.x, area.y, area.width, area.height]);
         outbox.send(&Note::Opened(areas.collect()))?;
-        while let Some(ClipFrame { pixels, time, duration, range, .. }) = reader.next()? {
+        while let Some(ClipFrame { pixels, time, duration, range, .. }) = reader.next_frame()? {
             let pixels = reader.metadata.orientation.apply(pixels)?;
             // The daemon is told only the caps, so the layout must be the one that they imply.
             let info = despeckle_engine::video_info(pixels.info().to_caps()?.as_ref())?;

@@ -68,7 +68,7 @@ impl Reader {
 
 impl Source for Reader {
     fn next(&mut self) -> Result<Option<ClipFrame>> {
-        let Some(slice) = self.slices.next()? else { return Ok(None) };
+        let Some(slice) = self.slices.next_slice()? else { return Ok(None) };
         let levels = self.origin.window.levels(slice);
         let mut frame = ClipFrame::regular(from_packed(&self.info, &levels[..])?, self.index as u64);
         if let Some(times) = &self.times {

@@ -25,7 +25,7 @@ impl Files {
         Ok(match self {
             Self::Stack(path) => {
                 let mut reader = SliceReader::open(path)?;
-                Box::new(std::iter::from_fn(move || reader.next().transpose()))
+                Box::new(std::iter::from_fn(move || reader.next_slice().transpose()))
             }
             Self::Tiff(pages) => pages(),
         })

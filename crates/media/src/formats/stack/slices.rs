@@ -82,7 +82,7 @@ impl SliceReader {
     }
 
     /// The next slice's samples, little-endian.
-    pub fn next(&mut self) -> Result<Option<Vec<u8>>> {
+    pub fn next_slice(&mut self) -> Result<Option<Vec<u8>>> {
         interrupt::check()?;
         let (index, slices, len) = (self.done, self.header.slices(), self.header.slice_bytes());
         if index == slices {
