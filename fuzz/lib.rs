@@ -19,15 +19,15 @@ fn on_disk(bytes: &[u8], read: impl Fn(&Path) -> anyhow::Result<()>) {
 }
 
 pub fn dicom(bytes: &[u8]) {
-    on_disk(bytes, media::stack::fuzz::dicom::file);
+    on_disk(bytes, media::fuzz_dicom::file);
 }
 
 pub fn jpeg_ls(bytes: &[u8]) {
-    media::stack::fuzz::dicom::jpeg(bytes, 0xF7);
+    media::fuzz_dicom::jpeg(bytes, 0xF7);
 }
 
 pub fn lossless_jpeg(bytes: &[u8]) {
-    media::stack::fuzz::dicom::jpeg(bytes, 0xC3);
+    media::fuzz_dicom::jpeg(bytes, 0xC3);
 }
 
 /// The three formats differ only in their seeds.
@@ -53,7 +53,7 @@ pub fn octree(bytes: &[u8]) {
             let mut words = Vec::new();
             reader.read(index, &mut words)?;
             let layer = Layer::new(grid, index, words)?;
-            layer.census();
+            layer.label_counts();
             for z in layer.slices() {
                 layer.label_at([grid.size[0] - 1, z % grid.size[1], z]);
             }

@@ -7,14 +7,15 @@ use despeckle_engine::Error;
 use despeckle_lab::phantom::Sections;
 use despeckle_lab::phantom::octree::file::Contents;
 use despeckle_lab::phantom::octree::{Layer, file};
-use despeckle_media::stack::{Geometry, Header, Scalar, VolumeFile};
+use despeckle_media::VolumeFile;
+use despeckle_media::stack::{Geometry, Header, Scalar};
 use despeckle_system::pattern::has_extension;
 use despeckle_system::{OutputFile, OverwriteGuard};
 use image::codecs::png::PngEncoder;
 use indicatif::DecimalBytes;
 use itertools::Itertools;
 
-use super::disk::Claims;
+use super::disk::ReservedSpace;
 use crate::cli::{note, wrote};
 
 pub(super) struct Outputs<'a> {
@@ -41,7 +42,7 @@ impl<'a> Outputs<'a> {
             let sections = Sections::new(&contents.grid, contents.slices.clone());
             outputs.preview = Some((path, OutputFile::create(path, guard)?, sections));
         }
-        let (mut claims, mut sizes) = (Claims::default(), Vec::new());
+        let (mut reserved, mut sizes) = (ReservedSpace::default(), Vec::new());
         for path in paths {
             let (bytes, is_exact);
             if has_extension(path, &[file::EXTENSION]) {
@@ -58,7 +59,7 @@ impl<'a> Outputs<'a> {
             }
             // An estimate can be low, and .mha and .nrrd are copied once to put their header in front.
             let copies = if has_extension(path, &["mha", "nrrd"]) { 2 } else { 1 };
-            claims.add(path, if is_exact { bytes } else { copies * bytes * 3 / 2 })?;
+            reserved.add(path, if is_exact { bytes } else { copies * bytes * 3 / 2 })?;
             let about = if is_exact { "" } else { "about " };
             sizes.push(format!("; {} will take {about}{}", path.display(), DecimalBytes(bytes)));
         }

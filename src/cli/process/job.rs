@@ -20,7 +20,7 @@ use serde_json::json;
 
 use super::Args;
 use super::mask::MaskOutput;
-use super::summary::{Summary, Tally};
+use super::summary::{ReportTotals, Summary};
 use crate::cli::options::with_fallback;
 use crate::cli::progress;
 
@@ -86,7 +86,7 @@ impl<'a> Worker<'a> {
 
         // Frames are filtered upright, as a screen is meant to be read. They are turned back only if
         // nothing else speaks of places in them.
-        let stored = reader.facts.orientation;
+        let stored = reader.metadata.orientation;
         let as_stored = destination.can_record(stored)
             && !args.compare
             && !args.crop
@@ -95,22 +95,22 @@ impl<'a> Worker<'a> {
             && !settings.chain.steps().iter().any(Step::is_detector)
             && !settings.region.is_placed();
         let recorded = if as_stored { stored } else { Orientation::default() };
+        let audio_streams = reader.metadata.audio_streams;
         let options = WriteOptions {
-            comment: format!("despeckle {} {}", env!("CARGO_PKG_VERSION"), args.recipe(settings)),
+            comment: format!("despeckle {} {}", env!("CARGO_PKG_VERSION"), args.settings_text(settings)),
             orientation: recorded,
-            audio: WriteOptions::audio_of(input, reader.facts.audio_streams).filter(|_| !args.no_audio),
-            origin: reader.facts.origin.clone(),
+            audio: (audio_streams > 0 && !args.no_audio).then(|| (input.path.clone(), audio_streams)),
             crop,
             is_blanked: args.blank_outside,
         };
-        let length = reader.facts.duration.map(|duration| duration.mseconds());
+        let length = reader.metadata.duration.map(|duration| duration.mseconds());
         let mut job = Job {
             args,
             recorded,
             originals: VecDeque::new(),
             review: review.map(|path| Page::create(path, guard, summary.about())).transpose()?,
             mask: mask.map(|mask| MaskOutput::create(mask, crop)).transpose()?,
-            writer: Writer::create(destination, options)?,
+            writer: Writer::derived_from(reader.origin.clone(), destination, options)?,
             bar: if self.shared.is_some() {
                 ProgressBar::hidden()
             } else {
@@ -125,30 +125,30 @@ impl<'a> Worker<'a> {
             .unwrap_or_else(|| Engine::with_depth(lanes, Settings::default(), lanes.depth()));
         engine.forget();
         engine.set(self.settings_for(&reader));
-        while let Some(frame) = reader.next()? {
+        while let Some(frame) = reader.next_frame()? {
             job.push(&mut engine, ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame })?;
         }
         while let Some(finished) = engine.pop() {
             job.write(finished)?;
         }
         self.engine = Some(engine).filter(|_| memory.is_small());
-        job.summary.remarks.salvaged = reader.is_salvaged;
+        job.summary.diagnostics.salvaged = reader.is_salvaged;
         let (stagings, summary) = job.close(reader.warnings)?;
         Ok((stagings, Summary { seconds: start.elapsed().as_secs_f64(), ..summary }))
     }
 
     /// The settings as they apply to one input.
     fn settings_for(&self, reader: &Reader) -> Settings {
-        let (region, facts) = (&self.settings.region, &reader.facts);
-        let settings = self.settings.clone().with_batching(match facts.volume_slices {
+        let (region, metadata) = (&self.settings.region, &reader.metadata);
+        let settings = self.settings.clone().with_batching(match metadata.volume_slices {
             slices if self.args.whole_volume => Batching::Volume(slices.unwrap_or(usize::MAX)),
             Some(_) => Batching::Slices,
             None => Batching::None,
         });
         // A slice is no scanner's screen, however much it may look like one. Blanking takes nothing on trust.
-        let is_no_screen = facts.volume_slices.is_some() || facts.is_no_ultrasound;
+        let is_no_screen = metadata.volume_slices.is_some() || metadata.is_no_ultrasound;
         if !is_no_screen || region.is_auto() && settings.blank_outside {
-            return settings.with_region(region.guided_by(&facts.scan_areas));
+            return settings.with_region(region.guided_by(&metadata.scan_areas));
         }
         let marks = settings.marks.or(Some(Marks::Filter));
         settings.with_region(if region.is_auto() { Region::full() } else { region.clone() }).with_marks(marks)
@@ -177,13 +177,13 @@ impl<'a> Worker<'a> {
 
     /// Reads the whole input once, for a box that holds the region of every frame that has one.
     fn find_crop(&self, input: &Input, lanes: &Lanes, destination: &Destination) -> Result<Option<Rect>> {
-        let (mut reader, mut tally, mut first) = (self.open(input)?, Tally::default(), None);
+        let (mut reader, mut totals, mut first) = (self.open(input)?, ReportTotals::default(), None);
         let settings = self.settings_for(&reader);
         let mut engine = Engine::new(lanes, settings.with_chain(Chain::empty()).with_draw_region(false));
         let name = || input.path.display().to_string();
-        while let Some(frame) = reader.next()? {
+        while let Some(frame) = reader.next_frame()? {
             interrupt::check()?;
-            let mut frame = ClipFrame { pixels: reader.facts.orientation.apply(frame.pixels)?, ..frame };
+            let mut frame = ClipFrame { pixels: reader.metadata.orientation.apply(frame.pixels)?, ..frame };
             let picture = frame.picture()?;
             let format = picture.input().format();
             let (known, _) = *first.get_or_insert((format, picture.chroma_shift().unwrap_or_default()));
@@ -192,10 +192,10 @@ impl<'a> Worker<'a> {
                 "{}: its frames differ in size, so one box cannot crop all",
                 name()
             );
-            tally.add(&engine.process(picture).with_context(name)?);
+            totals.add(&engine.process(picture).with_context(name)?);
         }
         // The box must cut no chroma sample, swap no fields, and suit the codec.
-        Ok(tally.bounds().zip(first).map(|(bounds, (format, [across, down]))| {
+        Ok(totals.bounds().zip(first).map(|(bounds, (format, [across, down]))| {
             let steps = [1 << across, 1 << (down + u32::from(format.is_interlaced()))];
             bounds.aligned(steps.map(|step: usize| step.max(destination.size_step())), format)
         }))
@@ -244,7 +244,7 @@ impl Job<'_> {
         frame.pixels = self.recorded.inverse().apply(frame.pixels)?;
         summary.frames += 1;
         summary.size = (frame.pixels.width(), frame.pixels.height());
-        summary.tally.add(&report);
+        summary.totals.add(&report);
         self.bar.set_position(frame.time.mseconds());
         self.bar.set_message(format!("frame {}", summary.frames));
         if let Some(mut original) = self.originals.pop_front() {
@@ -265,7 +265,7 @@ impl Job<'_> {
     /// `doubts` are the reader's warnings.
     fn close(self, mut doubts: Vec<String>) -> Result<(Vec<Staging>, Summary)> {
         let mut summary = self.summary;
-        doubts.extend(summary.tally.warnings());
+        doubts.extend(summary.totals.warnings());
         let (output, losses) = self.writer.close()?;
         let (mask, mask_losses) = self.mask.map(MaskOutput::close).transpose()?.unzip();
         let of_mask = self.args.mask_out.as_ref().zip(mask_losses);
@@ -273,7 +273,7 @@ impl Job<'_> {
             [(&summary.input, doubts), (&summary.output, losses)].into_iter().chain(of_mask)
         {
             summary
-                .remarks
+                .diagnostics
                 .warnings
                 .extend(warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
         }

@@ -57,12 +57,13 @@ pub fn run() -> Result<()> {
 }
 
 fn file(path: &Path, sender: &mut FrameSender) -> Result<()> {
+    let mut input = Input::find(path)?;
     loop {
-        let mut reader = Reader::open(&Input::find(path)?, ReadOptions::default())?;
-        let areas = reader.facts.scan_areas.iter().map(|area| [area.x, area.y, area.width, area.height]);
+        let mut reader = Reader::open(&input, ReadOptions::default())?;
+        let areas = reader.metadata.scan_areas.iter().map(|area| [area.x, area.y, area.width, area.height]);
         sender.send(&Message::Opened(areas.collect()))?;
-        while let Some(ClipFrame { pixels, time, duration, range, .. }) = reader.next()? {
-            let pixels = reader.facts.orientation.apply(pixels)?;
+        while let Some(ClipFrame { pixels, time, duration, range, .. }) = reader.next_frame()? {
+            let pixels = reader.metadata.orientation.apply(pixels)?;
             // The daemon is told only the caps, so the layout must be the one that they imply.
             let info = despeckle_engine::video_info(pixels.info().to_caps()?.as_ref())?;
             let frame = LiveFrame::new(pixels.into_buffer(), info.into())?;
@@ -72,6 +73,7 @@ fn file(path: &Path, sender: &mut FrameSender) -> Result<()> {
             sender.send_frame(&LiveFrame { range, ..frame }, timing)?;
         }
         sender.send(&Message::Ended)?;
+        input.refresh()?;
     }
 }
 

@@ -1,0 +1,183 @@
+//! Records of what an archive's outputs were made from, so that a second run does only what is missing.
+//!
+//! Each output has a record and a lock of its own, so runs side by side share the work. The record is
+//! written before the output moves into place, so a kill at any moment leaves no output without one.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use despeckle_system::pattern::folder_of;
+use despeckle_system::{Access, OutputFile, OverwriteGuard, Staging, interrupt};
+use serde::{Deserialize, Serialize};
+
+use super::listing::digest;
+use super::recorded_settings::{RecordedSettings, SettingsMatch};
+
+/// A file's length, and the seconds and nanoseconds of its last change. Moving it keeps them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct FileStamp(u64, i64, i64);
+
+impl FileStamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        use std::os::unix::fs::MetadataExt;
+        path.metadata().ok().map(|file| Self(file.len(), file.mtime(), file.mtime_nsec()))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u32,
+    settings: String,
+    inputs: Vec<FileStamp>,
+    outputs: Vec<FileStamp>,
+    #[serde(flatten)]
+    diagnostics: Diagnostics,
+}
+
+/// What a user must still be told of an output, on every later run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Diagnostics {
+    pub warnings: Vec<String>,
+    /// Whether the input is damaged, so that the output has only part of it.
+    pub salvaged: bool,
+}
+
+pub(super) enum State {
+    /// Whatever exists of the outputs is ours, but they are not all there.
+    Missing,
+    Finished {
+        diagnostics: Diagnostics,
+        /// Whether they were made by a chain that the preset used to stand for.
+        by_old_preset: bool,
+    },
+    /// Some output exists that only `--overwrite` may replace, for this reason.
+    Stale(String),
+}
+
+/// The file that holds one output's record, and the lock on that output.
+pub(super) struct RecordFile<'a> {
+    path: PathBuf,
+    key: u64,
+    current: RecordedSettings<'a>,
+    record: Record,
+    /// While it is held, no other run works on this output. Dropping it removes the unfinished files.
+    lock: Option<File>,
+}
+
+impl<'a> RecordFile<'a> {
+    /// For the output called `name` in `folder`.
+    pub fn new(folder: &Path, name: &Path, current: RecordedSettings<'a>, inputs: &[PathBuf]) -> Self {
+        let (key, inputs) = (digest(name), inputs.iter().filter_map(|input| FileStamp::of(input)).collect());
+        let (settings, outputs, diagnostics) = (current.text.to_owned(), Vec::new(), Diagnostics::default());
+        Self {
+            path: folder.join(".despeckle").join(format!("{key:016x}.json")),
+            key,
+            current,
+            record: Record { version: 1, settings, inputs, outputs, diagnostics },
+            lock: None,
+        }
+    }
+
+    /// Without the lock, only a finished state is sure to last. Outputs that an older meaning of the
+    /// preset made are stale unless we are to `keep_old_preset`.
+    pub fn state(&self, outputs: &[PathBuf], keep_old_preset: bool) -> State {
+        let present: Vec<_> = outputs.iter().filter_map(|output| FileStamp::of(output)).collect();
+        if present.is_empty() {
+            return State::Missing;
+        }
+        let old =
+            std::fs::read(&self.path).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
+        let is_ours =
+            |old: &Record| old.version == 1 && present.iter().all(|stamp| old.outputs.contains(stamp));
+        let Some(old) = old.filter(is_ours) else { return State::Stale("it already exists".into()) };
+        match (self.current.compare(&old.settings), keep_old_preset) {
+            (SettingsMatch::Different, _) | (SettingsMatch::OldPreset, false) => {
+                State::Stale(format!("it was made with other settings ({})", old.settings))
+            }
+            _ if old.inputs != self.record.inputs => State::Stale("its input has changed".into()),
+            _ if present.len() < outputs.len() => State::Missing,
+            (found, _) => State::Finished {
+                diagnostics: old.diagnostics,
+                by_old_preset: found == SettingsMatch::OldPreset,
+            },
+        }
+    }
+
+    /// Takes the lock, unless another run has it. Each output has one byte of one file for its lock.
+    pub fn try_lock(&mut self) -> Result<bool> {
+        let path = self.path.with_file_name("lock");
+        let take = || {
+            std::fs::create_dir_all(folder_of(&path))?;
+            let file = File::options().create(true).append(true).open(&path)?;
+            let byte = libc::flock {
+                l_type: libc::F_WRLCK as _,
+                l_whence: libc::SEEK_SET as _,
+                l_start: (self.key >> 2) as _,
+                l_len: 1,
+                l_pid: 0,
+            };
+            // SAFETY: the descriptor is open, and the command takes a pointer to a `flock`.
+            if unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &byte) } == 0 {
+                return Ok(Some(file));
+            }
+            let error = io::Error::last_os_error();
+            match error.raw_os_error() {
+                Some(libc::EAGAIN | libc::EACCES) => Ok(None),
+                // Some clusters' disks have no locks, and shards need none.
+                Some(libc::ENOSYS | libc::ENOLCK | libc::EOPNOTSUPP) => Ok(Some(file)),
+                _ => Err(error),
+            }
+        };
+        self.lock = take().with_context(|| path.display().to_string())?;
+        Ok(self.lock.is_some())
+    }
+
+    pub fn wait_for_lock(&mut self) -> Result<()> {
+        while !self.try_lock()? {
+            interrupt::check()?;
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Ok(())
+    }
+
+    /// A folder for the unfinished files, cleared of what a killed run left there. It needs the lock.
+    pub fn work_folder(&self) -> Result<PathBuf> {
+        let work_folder = self.path.with_extension("work");
+        self.clear();
+        Access::OWNER.make_folder(&work_folder).with_context(|| work_folder.display().to_string())?;
+        Ok(work_folder)
+    }
+
+    fn clear(&self) {
+        if self.lock.is_some() {
+            // What cannot be removed only takes up room.
+            let _ = std::fs::remove_dir_all(self.path.with_extension("work"));
+        }
+    }
+
+    /// Writes the record of outputs that are about to be committed.
+    pub fn write(
+        &mut self,
+        stagings: &[Staging],
+        diagnostics: Diagnostics,
+        guard: &OverwriteGuard,
+    ) -> Result<()> {
+        let staged = stagings.iter().flat_map(Staging::moves);
+        self.record.outputs = staged.filter_map(|(file, _)| FileStamp::of(&file)).collect();
+        self.record.diagnostics = diagnostics;
+        let mut file = OutputFile::create(&self.path, &guard.overwriting())?;
+        file.write(serde_json::to_string(&self.record)?)?;
+        file.close()?.commit()
+    }
+}
+
+impl Drop for RecordFile<'_> {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
