@@ -1,10 +1,10 @@
-// Shrinkage of overlapping 8x8 DCT blocks. src/stage/dct/reference.rs defines it.
+// Shrinkage of overlapping 8x8 DCT blocks. crates/engine/src/stages/dct/reference.rs defines it.
 //
 // A warp walks down a strip. Each lane holds two columns of the present row of blocks and transforms
 // them down, gets the other six of its block from the next lanes, and hands their losses back.
 #include "window.cuh"
 
-// These mirror src/stage/dct.
+// These mirror crates/engine/src/stages/dct.
 constexpr int BLOCK = 8, APRON = 6, CELL = 8;
 constexpr int PAIRS = APRON / 2, STRIP_WIDTH = 2 * (32 - APRON), STRIP_HEIGHT = 16, STRIP_WARPS = 4;
 
@@ -13,7 +13,7 @@ __device__ constexpr float window(int x) {
     return from_end == 0 ? .143f : from_end == 1 ? .241f : from_end == 2 ? .295f : .321f;
 }
 
-// Mirrors `Spectrum::band` in src/scene/spectrum.rs.
+// Mirrors `Spectrum::band` in crates/engine/src/scene/spectrum.rs.
 __device__ constexpr int band(int u, int v) { return (u + v > 4) + (u + v > 7); }
 
 struct Shrinkage {

@@ -1,7 +1,7 @@
-// Keeps and sharpens detail on a grid. src/stage/detail/reference.rs defines it.
+// Keeps and sharpens detail on a grid. crates/engine/src/ops/detail/reference.rs defines it.
 #include "local_noise.cuh"
 
-// These mirror src/stage/detail/mod.rs and cuda.rs.
+// These mirror crates/engine/src/ops/detail/mod.rs and cuda.rs.
 constexpr float SLOPE = .5f, ALIGNED = .75f, STRONG_FROM = .37f, STRONG = .78f, WEAK = .15f;
 constexpr int FAR = 3, REACH = 2, TILE_X = 32, TILE_Y = 16, THREADS_Y = 8;
 

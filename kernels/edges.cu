@@ -1,9 +1,9 @@
-// Canny's edges. src/stage/edges/reference.rs defines them.
+// Canny's edges. crates/engine/src/ops/edges/reference.rs defines them.
 #include "edges.cuh"
 #include "grid_sum.cuh"
 #include "window.cuh"
 
-// These mirror src/stage/edges.
+// These mirror crates/engine/src/ops/edges.
 constexpr float TAN_22 = 13573.f / 32768, BLUR_UNIT = 256;
 constexpr int CREST_ROWS = 6, LINK_ROWS = 32;
 

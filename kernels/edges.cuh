@@ -2,13 +2,13 @@
 #pragma once
 #include "plane.cuh"
 
-// Mirrors `Point` in src/stage/edges/mod.rs.
+// Mirrors `Point` in crates/engine/src/ops/edges/mod.rs.
 struct alignas(8) Point {
     unsigned short x, y;
     u32 angle;
 };
 
-// In no particular order. Mirrors `DevicePoints` in src/stage/edges/cuda.rs.
+// In no particular order. Mirrors `DevicePoints` in crates/engine/src/ops/edges/cuda.rs.
 struct Points {
     Point* list;
     u32* count;

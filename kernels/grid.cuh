@@ -1,8 +1,8 @@
-// A grid with about one sample for each grain of speckle. src/stage/grid/reference.rs defines it.
+// A grid with about one sample for each grain of speckle. crates/engine/src/ops/grid/reference.rs defines it.
 #pragma once
 #include "plane.cuh"
 
-// Mirrors `DeviceGrid` in src/stage/grid/cuda.rs. Every array on the grid is laid out as a `Plane`
+// Mirrors `DeviceGrid` in crates/engine/src/ops/grid/cuda.rs. Every array on the grid is laid out as a `Plane`
 // of floats is, and is zero outside the region.
 struct Grid {
     float* grey;  // the mean of each sample's pixels

@@ -1,4 +1,4 @@
-// The Hough transforms. src/stage/hough, lines.rs and circles.rs define them, and every step here
+// The Hough transforms. crates/engine/src/stages/hough, lines.rs and circles.rs define them, and every step here
 // gives the same bits, so no multiplication may be fused with an addition.
 // options: --fmad=false
 #include "edges.cuh"

@@ -1,7 +1,7 @@
 // Measures the noise from place to place on a grid.
 #include "local_noise.cuh"
 
-// These mirror src/stage/local_noise/mod.rs.
+// These mirror crates/engine/src/ops/local_noise/mod.rs.
 constexpr int LEVEL_REACH = 4, NOISE_REACH = 1, BEFORE = -1, AFTER = 2;
 constexpr float PER_DIFFERENCE = .625f, LIT = 4.f, EDGE = 4.5f, PRIOR_WEIGHT = 16.f;
 

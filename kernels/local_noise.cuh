@@ -1,14 +1,14 @@
-// The noise's strength from place to place on a grid. src/stage/local_noise/reference.rs defines it.
+// The noise's strength from place to place on a grid. crates/engine/src/ops/local_noise/reference.rs defines it.
 #pragma once
 #include "grid.cuh"
 
-constexpr int BLOCK = 8;  // mirrors src/stage/local_noise/mod.rs
+constexpr int BLOCK = 8;  // mirrors crates/engine/src/ops/local_noise/mod.rs
 
 struct Local {
     float level, spread;
 };
 
-// Mirrors `DeviceMap` in src/stage/local_noise/cuda.rs.
+// Mirrors `DeviceMap` in crates/engine/src/ops/local_noise/cuda.rs.
 struct NoiseMap {
     float2* blocks;
     int width, height;

@@ -1,7 +1,7 @@
-// Between a frame's own samples and a plane of grey levels, a quad to a thread. Mirrors src/frame/luma.rs.
+// Between a frame's own samples and a plane of grey levels, a quad to a thread. Mirrors crates/engine/src/frame/luma.rs.
 #include "plane.cuh"
 
-// Mirrors `Job` in src/device/cuda/luma.rs.
+// Mirrors `Job` in crates/engine/src/device/cuda/luma.rs.
 struct Job {
     Plane floats;
     u32* samples;  // in rows padded to whole quads

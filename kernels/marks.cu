@@ -1,7 +1,7 @@
-// Takes text, calipers and colour out of a plane's mask. src/scene/marks/reference.rs defines it.
+// Takes text, calipers and colour out of a plane's mask. crates/engine/src/scene/marks/reference.rs defines it.
 #include "plane.cuh"
 
-// These mirror src/scene/marks/mod.rs.
+// These mirror crates/engine/src/scene/marks/mod.rs.
 constexpr int SLACK = 7, VIVID = 32, MIDDLE = 64, HALO = 16;
 constexpr int STEPS = 4, STRIDE = 8, REACH = 4, STROKE_MARGIN = 1, COLOUR_MARGIN = 2;
 constexpr int SUDDEN = 24, AFRESH = 8;
@@ -12,7 +12,7 @@ constexpr float PACE = .08f, MOST_ODDS = 8.f, PLAIN = 3.f;
 // strokes that are not near such a place.
 enum Bitmap { CERTAIN, LIKELY, POSSIBLE, FAINT, COLOURED, CHANGED, HELD };
 
-// Mirrors `DeviceChroma` in src/device/cuda/chroma.rs.
+// Mirrors `DeviceChroma` in crates/engine/src/device/cuda/chroma.rs.
 struct Chroma {
     const u8 *u, *v;  // null in a grey format
     const u8* green;  // in RGB, where the other two are red and blue
@@ -140,7 +140,7 @@ extern "C" __global__ void marks_believe(const Job job) {
 // grow into the tile.
 constexpr int CUT_WORDS = 8, CUT_ROWS = 128, BORDER_WORDS = 2, BORDER_ROWS = STEPS * STRIDE + REACH + STROKE_MARGIN;
 constexpr int TILE_WORDS = CUT_WORDS - 2 * BORDER_WORDS, TILE_ROWS = CUT_ROWS - 2 * BORDER_ROWS;
-static_assert(TILE_WORDS == 4 && TILE_ROWS == 54 && BORDER_ROWS <= 32 * BORDER_WORDS, "see src/scene/marks/cuda.rs");
+static_assert(TILE_WORDS == 4 && TILE_ROWS == 54 && BORDER_ROWS <= 32 * BORDER_WORDS, "see crates/engine/src/scene/marks/cuda.rs");
 using Tile = u32[CUT_ROWS][CUT_WORDS];
 
 // This thread's word, with every bit set that is within BY of a set one.

@@ -1,7 +1,7 @@
-// A layer of any of the networks. src/network/reference.rs defines it.
+// A layer of any of the networks. crates/engine/src/network/reference.rs defines it.
 #include "basics.cuh"
 
-// These mirror src/network/cuda.rs.
+// These mirror crates/engine/src/network/cuda.rs.
 constexpr int TILE_X = 32, WARPS = 8, GROUP = 8;
 enum Source { SAME, HALVED, DOUBLED };
 

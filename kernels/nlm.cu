@@ -1,11 +1,11 @@
-// Non-local means. src/stage/nlm/mod.rs defines it.
+// Non-local means. crates/engine/src/stages/nlm/mod.rs defines it.
 //
 // A thread holds a column of pixels. For each offset it sums the squared differences down its
 // column, and shuffles sum those along the row. Levels are whole, so the sums are exact.
 #define MANY_SLICES
 #include "window.cuh"
 
-// These mirror src/stage/nlm/cuda.rs.
+// These mirror crates/engine/src/stages/nlm/cuda.rs.
 constexpr int NLM_ROWS = 12, NLM_WARPS = 4;
 
 struct Job {

@@ -1,4 +1,4 @@
-// The breast phantom's octrees. The tests follow src/phantom/octree/node.rs step for step, and are
+// The breast phantom's octrees. The tests follow crates/lab/src/phantom/octree/node.rs step for step, and are
 // all in integers, so the CPU and the GPU agree to the bit.
 //
 // A level takes three launches: classify gives each child a code and counts the splits of each

@@ -60,7 +60,7 @@ extern "C" __global__ void histogram(const Histogram job) {
     if (counts[thread]) atomicAdd(job.counts + job.at(thread), counts[thread]);
 }
 
-// Lloyd's iterations on the histogram, as in src/stage/kmeans.rs. One warp, with a lane for each class.
+// Lloyd's iterations on the histogram, as in crates/engine/src/stages/kmeans.rs. One warp, with a lane for each class.
 extern "C" __global__ void kmeans_classes(const Histogram job) {
     constexpr int MOST_ROUNDS = 256;
     __shared__ u64 pixels[257], totals[257];  // below each level

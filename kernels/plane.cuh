@@ -9,7 +9,7 @@ struct alignas(16) Quad {
     __device__ float operator[](int i) const { return v[i]; }
 };
 
-// How samples map to grey levels 0..255. Mirrors `Scale` in src/frame/format.rs.
+// How samples map to grey levels 0..255. Mirrors `Scale` in crates/engine/src/frame/format.rs.
 struct Scale {
     float black, gain, step, largest;
 
@@ -22,7 +22,7 @@ struct Scale {
     }
 };
 
-// Mirrors `DevicePlane` in src/device/cuda/plane.rs. Rows are padded to whole quads.
+// Mirrors `DevicePlane` in crates/engine/src/device/cuda/plane.rs. Rows are padded to whole quads.
 struct Plane {
     u8* data;        // 8-bit luma, or grey levels as floats
     const u8* mask;  // 1 inside the region and 0 outside it; null when all is inside

@@ -1,7 +1,7 @@
-// The `speckle` stage. src/stage/speckle/reference.rs defines it.
+// The `speckle` stage. crates/engine/src/stages/speckle/reference.rs defines it.
 #include "local_noise.cuh"
 
-// These mirror src/stage/speckle/network.rs.
+// These mirror crates/engine/src/stages/speckle/network.rs.
 constexpr float BRIGHT = 5.f, FURTHEST = 64.f, NOTCH_NEAR = .25f, NOTCH_FAR = -.0625f;
 
 // All that lies between the samples and the layers. Cells are stored by channel, row and column.

@@ -1,4 +1,4 @@
-// Marching cubes on a slab, with a warp for each row of cells. src/volume/surface/ explains the
+// Marching cubes on a slab, with a warp for each row of cells. crates/lab/src/volume/surface/ explains the
 // numbering. Its arithmetic is repeated here without fusing, so both devices give the same bytes.
 // options: --fmad=false
 #include "basics.cuh"

@@ -1,4 +1,4 @@
-// The running mean over past frames. src/stage/temporal/reference.rs defines it, and the names
+// The running mean over past frames. crates/engine/src/ops/temporal/reference.rs defines it, and the names
 // here are those of the files beside it. Every step gives the same bits as there.
 #include "plane.cuh"
 

@@ -1,8 +1,8 @@
 // Gives a grid's samples one strength of noise for the TV flow, and takes that back after it.
-// src/stage/tv/reference.rs defines it.
+// crates/engine/src/stages/tv/reference.rs defines it.
 #include "local_noise.cuh"
 
-// These mirror src/stage/tv/mod.rs.
+// These mirror crates/engine/src/stages/tv/mod.rs.
 constexpr float MID_GREY = 128.f, EVEN_SPREAD = 3.f;
 
 struct Job {

@@ -1,5 +1,5 @@
 // The arithmetic of the TV flow, on rows of quads that a warp holds in registers.
-// src/stage/tv/flow/reference.rs defines the scheme.
+// crates/engine/src/stages/tv/flow/reference.rs defines the scheme.
 //
 // Intensities here are (grey + 1) / 256. The scaling is exact, and it puts every value in (0, 1],
 // where saturation, which costs no instruction, does the work of a clamp.

@@ -6,7 +6,7 @@
 #include "grid_sum.cuh"
 #include "tv_scheme.cuh"
 
-// These mirror src/stage/tv/flow/cuda.rs.
+// These mirror crates/engine/src/stages/tv/flow/cuda.rs.
 constexpr int TILE_QUADS = 30, MARGIN_ROWS = 3, TALLIES = 1002;
 
 struct Job {

@@ -1,5 +1,5 @@
 // The filters over a window: gaussian, wiener, sobel, bilateral and diffusion. The references in
-// src/stage define them.
+// crates/engine/src/stage define them.
 #define MANY_SLICES
 #include "window.cuh"
 
@@ -92,7 +92,7 @@ KERNEL wiener_noise(const __grid_constant__ Separable job) {
 }
 
 KERNEL wiener(const __grid_constant__ Separable job) {
-    constexpr float TIE = 1.f / 1024;  // mirrors src/stage/wiener.rs
+    constexpr float TIE = 1.f / 1024;  // mirrors crates/engine/src/stages/wiener.rs
     const Column at(job.taps.reach);
     const float noise = (float)job.sums[2 * blockIdx.z] / job.sums[2 * blockIdx.z + 1];
     Quad found[ROWS][2], grey[ROWS];

@@ -1,11 +1,11 @@
-// What the filters over a window share. src/stage/window says how they treat borders.
+// What the filters over a window share. crates/engine/src/ops/window says how they treat borders.
 #pragma once
 #include "plane.cuh"
 
-// These mirror src/stage/window.
+// These mirror crates/engine/src/ops/window.
 constexpr int MOST_REACH = 30, SPARE = 5, ROWS = 4, WARPS = 8;
 
-// Mirrors `Swap` in src/device/cuda/plane.rs. Every pixel of `to` must be written.
+// Mirrors `Swap` in crates/engine/src/device/cuda/plane.rs. Every pixel of `to` must be written.
 struct Swap {
     Plane from, to;
     const u8* base;

@@ -1,4 +1,4 @@
-"""The U-Net that every set of weights is for. src/network/reference.rs defines it."""
+"""The U-Net that every set of weights is for. crates/engine/src/network/reference.rs defines it."""
 
 from pathlib import Path
 

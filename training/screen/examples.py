@@ -9,7 +9,7 @@ from . import layouts
 from .canvas import AREA, CONTRAST, INK, LENIENT
 from .dice import Array, Dice, blur, to_bytes
 
-# These mirror src/scene/screen/thumbnail.rs and src/scene/marks.
+# These mirror crates/engine/src/scene/screen/thumbnail.rs and crates/engine/src/scene/marks.
 WIDTH, HEIGHT = 320, 256
 LIT, STRONGEST_TINT, TINT_SLACK, MIDDLE, HALO = 32, 48, 7, 64, 16
 

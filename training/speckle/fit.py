@@ -1,4 +1,4 @@
-"""Fit the weights of the `speckle` stage to simulated scans. src/stage/speckle/reference.rs defines it."""
+"""Fit the weights of the `speckle` stage to simulated scans. crates/engine/src/stages/speckle/reference.rs defines it."""
 
 import argparse
 import time
@@ -19,7 +19,7 @@ LAYERS: Layers = [
     (0, 6, 8), (1, 8, 24), (1, 24, 24), (2, 24, 32), (2, 32, 32), (3, 32, 48), (3, 48, 48), (3, 48, 32),
     (2, 32, 32), (2, 32, 24), (1, 24, 16), (1, 16, 8), (0, 8, 8), (0, 8, 4),
 ]  # fmt: skip
-# These mirror src/stage/local_noise/mod.rs and src/stage/speckle/network.rs.
+# These mirror crates/engine/src/ops/local_noise/mod.rs and crates/engine/src/stages/speckle/network.rs.
 BLOCK = 8
 BRIGHT = 5.0
 BATCH = 80

@@ -105,7 +105,7 @@ def examples(db: Tensor) -> tuple[Tensor, Tensor]:
     pictures = torch.where(chance(count, 0.15)[..., None], rows[..., ::2], rows.unflatten(3, (-1, 2)).mean(4))
     inside = functional.max_pool2d(region(count)[:, None].float(), 2)
 
-    # As src/scene/noise.rs measures it, give or take.
+    # As crates/engine/src/scene/noise.rs measures it, give or take.
     corners = torch.stack([speckled[:, y : y + 240 : 3, x : x + 240 : 3] for y in (0, 6) for x in (0, 6)])
     mixed = (corners[0] - corners[1] - corners[2] + corners[3]).abs()
     mixed[(corners.amin(0) <= 4) | (corners.amax(0) >= 250)] = math.nan
