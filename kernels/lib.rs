@@ -27,6 +27,7 @@ modules! {
     LOCAL_NOISE = "local_noise",
     LUMA = "luma",
     MARKS = "marks",
+    MIRROR = "mirror",
     NETWORK = "network",
     NLM = "nlm",
     PHANTOM = "phantom",

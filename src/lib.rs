@@ -26,9 +26,9 @@
 
 pub use despeckle_engine::stage::{Circle, Class, Line, Statistics};
 pub use despeckle_engine::{
-    Batching, Chain, DeviceChoice, DeviceId, Engine, Error, Format, Frame, HostMemory, Lanes, Latencies,
-    Layout, Marks, NoFrame, Picture, Preset, PushError, Range, Rect, Region, RegionReport, Report, Settings,
-    Subsampling, View,
+    Batching, Chain, DeviceChoice, DeviceFrame, DeviceId, Engine, Error, Format, Frame, HostMemory, Lanes,
+    Latencies, Layout, Marks, NoFrame, Picture, PinGuard, Preset, PushError, Range, Rect, Region,
+    RegionReport, Report, Settings, Subsampling, View,
 };
 #[cfg(feature = "gstreamer")]
 pub use despeckle_engine::{native_formats, video_info};

@@ -1,6 +1,7 @@
-//! Measures what the element adds to the engine's time for one frame of GRAY8.
+//! Measures what the element adds to the engine's time for one frame of GRAY8. Given an MP4 clip of H.264, it
+//! also times the element on that, in CUDA memory behind `nvh264dec`.
 //!
-//! `cargo run --release -p gst-plugin-despeckle --example overhead -- [DEVICE [WIDTH HEIGHT]]`
+//! `cargo run --release -p gst-plugin-despeckle --example overhead -- [DEVICE [WIDTH HEIGHT [CLIP]]]`
 
 use std::error::Error;
 use std::sync::Arc;
@@ -16,11 +17,11 @@ const ROUNDS: usize = 5;
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 /// The median time from the sink pad of the last element of `filter` to its source pad.
-fn time_in_pipeline(filter: &str, width: usize, height: usize) -> Outcome<Duration> {
-    let source = format!(
-        "videotestsrc pattern=snow num-buffers={FRAMES} ! video/x-raw,format=GRAY8,width={width},height={height}"
-    );
-    let pipeline = gst::parse::launch(&format!("{source} ! {filter} name=timed ! fakesink"))?;
+fn time_in_pipeline(filter: &str) -> Outcome<Duration> {
+    let pipeline = gst::parse::launch(&format!("{filter} name=timed ! fakesink"))?;
+    if let Some(file) = pipeline.downcast_ref::<gst::Bin>().and_then(|bin| bin.by_name("clip")) {
+        file.set_property("location", std::env::args().nth(4));
+    }
     let timed =
         pipeline.downcast_ref::<gst::Bin>().and_then(|bin| bin.by_name("timed")).ok_or("no element")?;
     let clock = Arc::new(Mutex::new((Instant::now(), Latencies::new(FRAMES))));
@@ -68,17 +69,28 @@ fn main() -> Outcome<()> {
     let lanes = Lanes::open(&device.parse()?)?;
 
     let element = format!("despeckle device={device}");
-    let subjects = [
+    let snow = format!(
+        "videotestsrc pattern=snow num-buffers={FRAMES} ! video/x-raw,format=GRAY8,width={width},height={height}"
+    );
+    let mut subjects = vec![
         ("the engine", None),
-        ("identity", Some("identity".to_owned())),
-        ("the element", Some(element.clone())),
-        ("the element, its pool declined", Some(format!("identity drop-allocation=true ! {element}"))),
+        ("identity", Some(format!("{snow} ! identity"))),
+        ("the element", Some(format!("{snow} ! {element}"))),
+        (
+            "the element, its pool declined",
+            Some(format!("{snow} ! identity drop-allocation=true ! {element}")),
+        ),
     ];
-    let mut medians = subjects.each_ref().map(|_| Latencies::new(ROUNDS));
+    if std::env::args().len() > 4 {
+        let clip = "filesrc name=clip ! qtdemux ! h264parse ! nvh264dec ! video/x-raw(memory:CUDAMemory)";
+        subjects.push(("identity, the clip in CUDA memory", Some(format!("{clip} ! identity"))));
+        subjects.push(("the element, the clip in CUDA memory", Some(format!("{clip} ! {element}"))));
+    }
+    let mut medians = Vec::from_iter(subjects.iter().map(|_| Latencies::new(ROUNDS)));
     for _ in 0..ROUNDS {
         for ((_, filter), medians) in subjects.iter().zip(&mut medians) {
             medians.record(match filter {
-                Some(filter) => time_in_pipeline(filter, width, height)?,
+                Some(filter) => time_in_pipeline(filter)?,
                 None => time_of_engine(&lanes, width, height)?,
             });
         }

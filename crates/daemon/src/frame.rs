@@ -81,8 +81,16 @@ impl LiveFrame {
     }
 
     pub fn has_pixels_of(&self, other: &Self) -> bool {
+        /// A screen's top is the same in every frame, so a look at its middle rows saves reading that.
+        fn are_same(ours: &[u8], theirs: &[u8], stride: usize, height: usize) -> bool {
+            let row = |eighth: usize| eighth * height / 8 * stride..(eighth * height / 8 + 1) * stride;
+            [4, 3, 5, 2].into_iter().all(|eighth| ours.get(row(eighth)) == theirs.get(row(eighth)))
+                && ours == theirs
+        }
+        let (stride, height) = (self.info.stride()[0] as usize, self.info.height() as usize);
         let bytes = self.buffer.map_readable().ok().zip(other.buffer.map_readable().ok());
-        self.info == other.info && bytes.is_some_and(|(ours, theirs)| *ours == *theirs)
+        self.info == other.info
+            && bytes.is_some_and(|(ours, theirs)| are_same(&ours, &theirs, stride, height))
     }
 }
 

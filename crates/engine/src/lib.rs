@@ -30,7 +30,7 @@ mod strips;
 mod engine;
 
 pub use chain::{Chain, Preset};
-pub use device::cuda::HostMemory;
+pub use device::cuda::{DeviceFrame, HostMemory, PinGuard};
 pub use device::{DeviceChoice, DeviceId, Lanes};
 pub use engine::{Batching, Engine, Latencies, NoFrame, RegionReport, Report, Settings, tall};
 pub use error::{Error, PushError, Result};

@@ -3,6 +3,7 @@
 mod case;
 mod chroma;
 mod clip;
+mod memory;
 mod phantom;
 mod screen;
 mod slices;
@@ -98,6 +99,7 @@ pub fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         if is_brief {
             continue;
         }
+        checks.push(Check::on(&lanes, "kinds of memory", memory::check));
         checks.push(Check::on(&lanes, "dct on chroma", chroma::check));
         let every_stage = Vec::from_iter(STAGES.iter().map(|stage| stage.name)).join(",");
         for (name, chain, region) in [

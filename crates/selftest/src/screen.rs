@@ -22,8 +22,21 @@ use rand_chacha::ChaCha8Rng;
 use super::Size;
 
 /// A screen with a label, calipers and patches of colour on its tissue.
-fn screen((width, height): Size, format: VideoFormat, woven: bool) -> Result<media::MappedFrame> {
-    let grey = Screen::new(width, height, 2).show(Scanner::new(width, height, 0).speckled());
+fn screen(size: Size, format: VideoFormat, woven: bool) -> Result<media::MappedFrame> {
+    screen_at(size, format, woven, 0)
+}
+
+/// One frame of a clip of that screen. From the twelfth on, the tissue has far less contrast.
+pub(super) fn screen_at(
+    (width, height): Size,
+    format: VideoFormat,
+    woven: bool,
+    index: u64,
+) -> Result<media::MappedFrame> {
+    let mut scanner = Scanner::new(width, height, 0);
+    (0..index).for_each(|_| scanner.advance());
+    let tissue = scanner.speckled().into_iter().map(|grey| if index < 12 { grey } else { grey / 3 + 60 });
+    let grey = Screen::new(width, height, 2).show(tissue.collect());
     let (mut rgb, mut random) =
         (Vec::from_iter(grey.into_iter().map(|grey| [grey; 3])), ChaCha8Rng::seed_from_u64(0));
     for _ in 0..12 {
@@ -41,7 +54,7 @@ fn screen((width, height): Size, format: VideoFormat, woven: bool) -> Result<med
 
 pub(super) fn area(device: &Device) -> Result<String> {
     gst::init()?;
-    let features = Snapshot::of(&screen((641, 479), VideoFormat::I420, false)?.picture()?).features();
+    let features = Snapshot::of(screen((641, 479), VideoFormat::I420, false)?.picture()?.view()).features();
     let found = Detector::default().infer(device, &features)?;
     let expected = network::reference::run(&AREA, Snapshot::CELLS, features);
     let error = |(a, b): (&f32, &f32)| (a - b).abs() / (1.0 + a.abs());

@@ -3,6 +3,7 @@
 use despeckle::Lanes;
 use gst::query::Allocation;
 
+use super::cuda_memory;
 use super::pool::PinnedPool;
 
 /// Amends what downstream answered. Buffers go on downstream as they are, so only the metas that
@@ -14,11 +15,12 @@ pub(super) fn amend(query: &mut Allocation, lanes: &Lanes, frames_in_flight: u32
     }
     let (caps, wants_pool) = query.get();
     let Some(info) = caps.and_then(|caps| gst_video::VideoInfo::from_caps(caps).ok()) else { return };
+    let is_on_card = caps.is_some_and(cuda_memory::is_in);
 
     let mut pools: Vec<_> = query.allocation_pools().collect();
     (0..pools.len() as u32).rev().for_each(|index| query.remove_nth_allocation_pool(index));
     let held_downstream = pools.first().map_or(0, |&(_, _, min, _)| min);
-    if lanes.has_gpu() && wants_pool {
+    if lanes.has_gpu() && wants_pool && !is_on_card {
         pools.insert(0, (Some(PinnedPool::new(lanes).into()), info.size() as u32, held_downstream, 0));
     } else if pools.is_empty() && frames_in_flight > 1 {
         pools.push((None, info.size() as u32, 0, 0));

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::settings::{Change, Settings};
 use super::state::{Finished, State};
 use super::stats::Stats;
-use super::{allocation, results};
+use super::{allocation, cuda_memory, results};
 
 static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
     gst::DebugCategory::new("despeckle", gst::DebugColorFlags::empty(), Some("Ultrasound despeckler"))
@@ -289,6 +289,7 @@ impl ElementImpl for Despeckle {
                 gst_video::VideoCapsBuilder::new().format_list(despeckle::native_formats().iter().copied())
             };
             let mut caps = video().build();
+            caps.merge(video().features([cuda_memory::FEATURE]).build());
             // One field to a buffer.
             caps.merge(
                 video()

@@ -1,6 +1,7 @@
 //! The `despeckle` element.
 
 mod allocation;
+mod cuda_memory;
 mod imp;
 mod pool;
 mod results;

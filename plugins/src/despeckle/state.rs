@@ -7,6 +7,7 @@ use gst::prelude::*;
 use gst_video::video_frame::Writable;
 use gst_video::{VideoFrame, VideoInfo};
 
+use super::cuda_memory;
 use super::settings::Settings;
 
 /// A frame, and when it reached the element.
@@ -41,6 +42,8 @@ pub(super) struct State {
     settings: despeckle::Settings,
     revision: u64,
     info: Option<VideoInfo>,
+    /// Whether the caps say that frames are in CUDA memory.
+    is_on_card: bool,
     /// On a GPU, until the first frame leaves: the frames so far, for the CPU to start over with.
     copies: Option<Vec<gst::Buffer>>,
     /// Set when the CPU takes over, until that has been announced.
@@ -59,6 +62,7 @@ impl State {
             settings,
             revision,
             info: None,
+            is_on_card: false,
             copies,
             has_fallen_back: false,
         }
@@ -93,6 +97,7 @@ impl State {
         let (frames, seconds) = (info.fps().numer() as u64, info.fps().denom() as u64);
         let period = (frames > 0).then(|| gst::ClockTime::SECOND.mul_div_ceil(seconds, frames)).flatten();
         self.info = Some(info);
+        self.is_on_card = cuda_memory::is_in(caps);
         Ok(period.unwrap_or(USUAL_PERIOD) * u64::from(self.frames_in_flight - 1))
     }
 
@@ -122,9 +127,20 @@ impl State {
         self.submit(buffer).or_else(|error| self.fall_back(error))
     }
 
-    fn submit(&mut self, buffer: gst::Buffer) -> Result<Option<Finished>, Error> {
+    fn submit(&mut self, mut buffer: gst::Buffer) -> Result<Option<Finished>, Error> {
+        // With no transfer to overlap, such a frame has nothing to gain from others in flight.
+        if let Some(info) = self
+            .info
+            .as_ref()
+            .filter(|info| self.is_on_card && self.lanes.has_gpu() && cuda_memory::suits(&buffer, info))
+        {
+            let arrived = Instant::now();
+            let report = cuda_memory::process(&mut self.engine, buffer.make_mut(), info)?;
+            self.copies = None;
+            return Ok(Some(Finished { buffer, report, arrived }));
+        }
         let mut frame = TimedFrame { arrived: Instant::now(), frame: self.map(buffer)? };
-        if self.frames_in_flight > 1 {
+        if self.frames_in_flight > 1 && !self.is_on_card {
             self.engine.push(frame)?;
             return Ok(None);
         }

@@ -48,7 +48,7 @@ pub(super) struct Args {
     /// Where to filter: auto, full, X,Y,W,H, or the path of a mask image
     #[arg(long, default_value = "full")]
     region: String,
-    /// Use a simulated scanner's screen as the frames, in place of tissue that fills them
+    /// Use a simulated scanner's screen as the frames, in place of tissue that fills them. In a format with colour, it shows moving Doppler
     #[arg(long)]
     screen: bool,
     #[arg(long, value_enum, default_value = "pinned")]
@@ -76,16 +76,18 @@ trait Bytes: AsRef<[u8]> + AsMut<[u8]> + Send + Sync {}
 impl<T: AsRef<[u8]> + AsMut<[u8]> + Send + Sync> Bytes for T {}
 
 /// A frame that is read from one buffer and written to another.
-struct Trip {
+struct BenchFrame {
     source: Arc<dyn Bytes>,
     target: Box<dyn Bytes>,
     format: Format,
 }
 
-impl Frame for Trip {
+impl Frame for BenchFrame {
     fn picture(&mut self) -> Result<Picture<'_>, Error> {
-        Picture::new((*self.target).as_mut(), self.format.row_bytes(), self.format)?
-            .reading((*self.source).as_ref())
+        let (luma, chroma) =
+            (*self.target).as_mut().split_at_mut(self.format.row_bytes() * self.format.height());
+        let picture = Picture::new(luma, self.format.row_bytes(), self.format)?;
+        pixels::with_chroma(picture, self.format, chroma)?.reading_planes((*self.source).as_ref())
     }
 }
 
@@ -93,6 +95,7 @@ struct Bench {
     lanes: Lanes,
     settings: Settings,
     format: Format,
+    frame_bytes: usize,
     memory: Memory,
     seconds: Duration,
     sources: Vec<Arc<dyn Bytes>>,
@@ -101,10 +104,12 @@ struct Bench {
 pub(super) fn run(args: &Args) -> Result<()> {
     let Size { width, height } = args.size;
     let chain = args.chain.chain()?.map_or_else(|| "tv".parse(), Ok)?;
+    let format = args.format.sized(width, height)?;
     let mut bench = Bench {
         lanes: args.device.open()?,
         settings: Settings::new(chain, args.region.parse()?).with_split_strips(args.split.is_strips()),
-        format: args.format.sized(width, height)?,
+        format,
+        frame_bytes: args.format.frame_bytes(format),
         memory: args.memory,
         seconds: args.seconds,
         sources: Vec::new(),
@@ -114,11 +119,14 @@ pub(super) fn run(args: &Args) -> Result<()> {
     }
     let mut scanner = Scanner::new(width, height, 0);
     let screen = args.screen.then(|| Screen::new(width, height, 0));
-    for _ in 0..FRAMES {
+    for index in 0..FRAMES {
         interrupt::check()?;
         let mut source = bench.allocate()?;
         let frame = screen.iter().fold(scanner.speckled(), |tissue, screen| screen.show(tissue));
         pixels::show(&frame, bench.format, (*source).as_mut())?;
+        if args.screen {
+            pixels::add_doppler(format, (*source).as_mut(), index);
+        }
         bench.sources.push(source.into());
         scanner.advance();
     }
@@ -144,7 +152,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
 
 impl Bench {
     fn allocate(&self) -> Result<Box<dyn Bytes>> {
-        let len = self.format.row_bytes() * self.format.height();
+        let len = self.frame_bytes;
         Ok(match self.memory {
             Memory::Pinned => {
                 let memory = self.lanes.allocate(len)?;
@@ -158,8 +166,8 @@ impl Bench {
         })
     }
 
-    fn trip(&self, index: usize, target: Box<dyn Bytes>) -> Trip {
-        Trip { source: self.sources[index % FRAMES].clone(), target, format: self.format }
+    fn frame(&self, index: usize, target: Box<dyn Bytes>) -> BenchFrame {
+        BenchFrame { source: self.sources[index % FRAMES].clone(), target, format: self.format }
     }
 
     /// Calls `round` with 0, 1, 2 and so on, for a fifth of the time to warm up, and then for the
@@ -180,16 +188,16 @@ impl Bench {
 
     fn latency(&self) -> Result<[Duration; 2]> {
         let mut engine = Engine::new(&self.lanes, self.settings.clone());
-        let (mut trip, mut report) = (self.trip(0, self.allocate()?), Report::default());
+        let (mut frame, mut report) = (self.frame(0, self.allocate()?), Report::default());
         let mut latencies = Latencies::new(1 << 20);
         self.repeat(|index, timed| {
-            trip.source = self.sources[index % FRAMES].clone();
+            frame.source = self.sources[index % FRAMES].clone();
             let start = Instant::now();
-            report = engine.process(trip.picture()?)?;
+            report = engine.process(frame.picture()?)?;
             timed.then(|| latencies.record(start.elapsed()));
             Ok(())
         })?;
-        self.check(&mut engine, trip, report).context("the output is wrong")?;
+        self.check(&mut engine, frame, report).context("the output is wrong")?;
         Ok(latencies.p50_p99())
     }
 
@@ -197,25 +205,30 @@ impl Bench {
     fn rate(&self) -> Result<f64> {
         let depth = self.lanes.depth();
         let mut engine = Engine::with_depth(&self.lanes, self.settings.clone(), depth);
-        (0..depth).try_for_each(|index| anyhow::Ok(engine.push(self.trip(index, self.allocate()?))?))?;
+        (0..depth).try_for_each(|index| anyhow::Ok(engine.push(self.frame(index, self.allocate()?))?))?;
         let rate = self.repeat(|index, _| {
-            let (trip, _) = engine.pop().context("a frame was lost")??;
-            Ok(engine.push(self.trip(depth + index, trip.target))?)
+            let (frame, _) = engine.pop().context("a frame was lost")??;
+            Ok(engine.push(self.frame(depth + index, frame.target))?)
         })?;
-        let (trip, report) = engine.pop().context("a frame was lost")??;
+        let (frame, report) = engine.pop().context("a frame was lost")??;
         while engine.pop().is_some() {}
-        self.check(&mut engine, trip, report).context("the output is wrong")?;
+        self.check(&mut engine, frame, report).context("the output is wrong")?;
         Ok(rate)
     }
 
     /// Only a result that matches the reference is worth a figure.
-    fn check<F: Frame>(&self, engine: &mut Engine<F>, mut trip: Trip, mut report: Report) -> Result<()> {
+    fn check<F: Frame>(
+        &self,
+        engine: &mut Engine<F>,
+        mut frame: BenchFrame,
+        mut report: Report,
+    ) -> Result<()> {
         // The reference has not seen the frames before this one. The self-test checks a whole clip.
         if self.settings.chain.remembers() {
             engine.forget();
-            report = engine.process(trip.picture()?)?;
+            report = engine.process(frame.picture()?)?;
         }
-        let (mut input, found) = ((*trip.source).as_ref().to_vec(), (*trip.target).as_ref());
+        let (mut input, found) = ((*frame.source).as_ref().to_vec(), (*frame.target).as_ref());
         let settings =
             self.settings.clone().with_region(report.filtered_region()).with_marks(Some(Marks::Filter));
         let mismatch = self.compare(&settings, &report, &input, found)?;

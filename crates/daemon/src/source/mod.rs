@@ -4,6 +4,7 @@ mod decoder;
 mod grabber;
 mod igtl;
 mod mailbox;
+mod pinning;
 mod pipeline;
 mod replay;
 mod v4l2;
@@ -13,12 +14,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 pub use decoder::{LOG_VARIABLE, decode_for_parent};
+use despeckle_engine::Lanes;
 pub use grabber::{Grabber, grabbers};
 pub(super) use mailbox::{Mailbox, NO_FRAMES, Signal, SourceRate};
 
 use self::decoder::{Decoder, Event, Job};
 use crate::config::{SourceKind, StreamConfig};
 use crate::devices::Devices;
+use crate::frame::LiveFrame;
 use crate::threads::StopToken;
 use crate::user_pipeline;
 
@@ -28,16 +31,18 @@ pub(super) fn run(config: &StreamConfig, mailbox: &Arc<Mailbox>, devices: &Devic
     let attempt = || match &config.source {
         SourceKind::Grabber { device, size } => {
             let (source, mut signal) = grabber::open(device, config.fps, *size)?;
-            from_pipeline(&source, mailbox, stop, || signal.check())
+            from_pipeline(&source, mailbox, devices.lanes()?, stop, || signal.check())
         }
-        SourceKind::Network(uri) => from_network(uri, mailbox, stop),
-        SourceKind::Pipeline(description) => {
-            from_pipeline(&user_pipeline::parse(description, gst::PadDirection::Src)?, mailbox, stop, || {
-                Ok(())
-            })
-        }
+        SourceKind::Network(uri) => from_network(uri, mailbox, devices.lanes()?, stop),
+        SourceKind::Pipeline(description) => from_pipeline(
+            &user_pipeline::parse(description, gst::PadDirection::Src)?,
+            mailbox,
+            devices.lanes()?,
+            stop,
+            || Ok(()),
+        ),
         SourceKind::Igtl { host, port, device } => igtl::run((host, *port), device.as_deref(), mailbox, stop),
-        SourceKind::File(path) => replay::file(path, mailbox, stop),
+        SourceKind::File(path) => replay::file(path, mailbox, devices.lanes()?, stop),
         SourceKind::Sim { size, fps, seed } => {
             replay::simulation(*size, *fps, *seed, &devices.lanes()?, mailbox, stop)
         }
@@ -49,16 +54,23 @@ pub(super) fn run(config: &StreamConfig, mailbox: &Arc<Mailbox>, devices: &Devic
 fn from_pipeline(
     source: &gst::Element,
     mailbox: &Arc<Mailbox>,
+    lanes: Lanes,
     stop: &StopToken,
     mut check: impl FnMut() -> Result<()>,
 ) -> Result<()> {
     let (opened, target) = (Instant::now(), mailbox.clone());
     let keep_running = || check().and(mailbox.check_silence(opened)).map(|()| !stop.requested());
-    pipeline::run(source, move |frame| target.put(frame), keep_running)
+    let deliver = move |frame: LiveFrame| {
+        if lanes.has_gpu() {
+            pinning::pin_if_reused(&frame.buffer, &lanes);
+        }
+        target.put(frame)
+    };
+    pipeline::run(source, deliver, keep_running)
 }
 
-fn from_network(uri: &str, mailbox: &Mailbox, stop: &StopToken) -> Result<()> {
-    let (opened, mut decoder) = (Instant::now(), Decoder::start(&Job::Network(uri.to_owned()))?);
+fn from_network(uri: &str, mailbox: &Mailbox, lanes: Lanes, stop: &StopToken) -> Result<()> {
+    let (opened, mut decoder) = (Instant::now(), Decoder::start(&Job::Network(uri.to_owned()), lanes)?);
     while let Some(Event::Frame(frame, _)) = decoder.next(stop, || mailbox.check_silence(opened))? {
         mailbox.put(frame)?;
     }

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use despeckle_engine::Lanes;
+use despeckle_engine::device::cpu::Cpu;
+use despeckle_engine::device::{Device, simd};
 use despeckle_engine::frame::Size;
 use despeckle_lab::phantom::octree::{Grid, Layer, OctreeBuilder, Voxel};
 use despeckle_lab::phantom::{Anatomy, AnatomyParams, Scanner, Track};
@@ -56,14 +58,14 @@ impl Player<'_> {
 }
 
 /// Every error names the file.
-pub(super) fn file(path: &Path, mailbox: &Mailbox, stop: &StopToken) -> Result<()> {
-    play_file(path, mailbox, stop).map_err(|error| {
+pub(super) fn file(path: &Path, mailbox: &Mailbox, lanes: Lanes, stop: &StopToken) -> Result<()> {
+    play_file(path, mailbox, lanes, stop).map_err(|error| {
         if error.is::<DecodeError>() { error } else { error.context(path.display().to_string()) }
     })
 }
 
-fn play_file(path: &Path, mailbox: &Mailbox, stop: &StopToken) -> Result<()> {
-    let mut decoder = Decoder::start(&Job::File(path.into()))?;
+fn play_file(path: &Path, mailbox: &Mailbox, lanes: Lanes, stop: &StopToken) -> Result<()> {
+    let mut decoder = Decoder::start(&Job::File(path.into()), lanes)?;
     let (mut player, mut gaps) = (Player { mailbox, stop, due: Instant::now() }, FrameIntervals::default());
     let (mut frames, mut only) = (0, None);
     loop {
@@ -118,8 +120,9 @@ const STROKE: usize = Scanner::BEAT / 2 + 1;
 /// A probe on the breast phantom. Coarse voxels, and only the few layers under the probe, let it
 /// start at once. They are built on threads of their own, since other streams may be using the lanes.
 fn scanner(size: Size, seed: u64) -> Result<Scanner> {
-    let (cpu, anatomy) = (Lanes::open(&"cpu".parse()?)?, Anatomy::new(AnatomyParams::for_scanning(seed)));
-    let mut builder = OctreeBuilder::new(cpu.first())?;
+    let cpu = Device::Cpu(Cpu::new(Cpu::cores(), simd::chosen()?)?);
+    let anatomy = Anatomy::new(AnatomyParams::for_scanning(seed));
+    let mut builder = OctreeBuilder::new(&cpu)?;
     let grid = Grid::around(&anatomy, Voxel::COARSE);
     let track = Track::over_octree(&grid, &(0..grid.size[2]), STROKE as u64, |index| {
         let mut words = Vec::new();

@@ -1,14 +1,19 @@
 //! The thread that takes a stream's frames through the engine.
+//!
+//! It filters one frame at a time, on this thread, for the least delay. When that cannot hold the
+//! stream's rate, it keeps as many in flight as the lanes can work on at once.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use despeckle_engine::frame::{Plane, Rect, describe};
-use despeckle_engine::{Chain, Engine, Lanes, Picture, Range, Report, Settings};
+use despeckle_engine::{Chain, Engine, Frame, Lanes, Range, Report, Settings};
 use gst_video::VideoInfo;
 use tracing::{info, warn};
 
+use super::job::Job;
 use super::motion::MotionDetector;
 use super::overload::OverloadControl;
 use super::pool::BufferPool;
@@ -19,6 +24,11 @@ use crate::frame::{FramePair, LiveFrame};
 use crate::source::Signal;
 use crate::threads::{POLL_INTERVAL, StopToken};
 
+/// Frames overlap when each takes more than this share of the time that there is for it.
+const OVERLAP_ABOVE: f64 = 0.8;
+/// How often frames in flight are looked at, while the next one is awaited.
+const IN_FLIGHT_POLL: Duration = Duration::from_micros(250);
+
 pub(super) fn run(stream: &Stream, devices: &Devices, stop: &StopToken) {
     stop.retry(
         Duration::from_secs(1),
@@ -27,10 +37,24 @@ pub(super) fn run(stream: &Stream, devices: &Devices, stop: &StopToken) {
     );
 }
 
+/// A frame that has been taken from the mailbox.
+struct Taken {
+    frame: LiveFrame,
+    arrived: Instant,
+    started: Instant,
+    /// The iterations that its chain asks for.
+    wanted: u32,
+}
+
 /// It lasts until a lane fails or comes back.
 struct Filter<'a> {
     stream: &'a Stream,
-    engine: Engine,
+    engine: Engine<Job>,
+    /// Those in the engine, the oldest first.
+    in_flight: VecDeque<Taken>,
+    /// How long frames have lately taken from start to finish, and when the last one finished.
+    delay: Duration,
+    last_finish: Instant,
     lanes: Lanes,
     /// The chain that the engine has, the cap on its iterations, and the source's scan areas.
     chain: Option<(Arc<Chain>, u32, Vec<Rect>)>,
@@ -47,7 +71,10 @@ impl<'a> Filter<'a> {
     fn new(stream: &'a Stream, lanes: Lanes) -> Self {
         Self {
             stream,
-            engine: Engine::new(&lanes, Settings::default()),
+            engine: Engine::with_depth(&lanes, Settings::default(), lanes.depth()),
+            in_flight: VecDeque::new(),
+            delay: Duration::ZERO,
+            last_finish: Instant::now(),
             lanes,
             chain: None,
             range: None,
@@ -64,7 +91,10 @@ impl<'a> Filter<'a> {
             let now = Instant::now();
             stream.stats.lock().heartbeat = now;
             let earliest = stream.dispatcher.lock().pacer.start_at(self.overload.cost);
-            let (messages, arrival) = stream.mailbox.take(earliest.unwrap_or(now), now + POLL_INTERVAL);
+            let wait = if self.in_flight.is_empty() { POLL_INTERVAL } else { IN_FLIGHT_POLL };
+            let (messages, arrival) = stream.mailbox.take(earliest.unwrap_or(now), now + wait);
+            // A pose must not overtake the image before it.
+            self.collect(if messages.is_empty() { usize::MAX } else { 0 })?;
             for message in messages.into_iter().map(Arc::new) {
                 stream.sinks.iter().for_each(|sink| sink.forward(&message));
             }
@@ -72,17 +102,34 @@ impl<'a> Filter<'a> {
                 Some((frame, arrived)) => self.handle(frame, arrived)?,
                 // A grabber cannot be opened again while its buffers are held.
                 None if stream.mailbox.signal() == Signal::Lost => {
+                    self.collect(0)?;
                     (self.last, self.range) = (None, None);
                     self.engine.forget();
                 }
                 None => {}
             }
+            // The next frame stays in the mailbox until it can start, so that it is the newest.
+            self.collect(self.engine.concurrency().min(self.lanes.depth()) - 1)?;
         }
-        Ok(())
+        self.collect(0)
+    }
+
+    /// Sends on the frames that are finished, and waits until no more than `most` are in flight.
+    fn collect(&mut self, most: usize) -> Result<()> {
+        loop {
+            let finished =
+                if self.in_flight.len() > most { self.engine.pop() } else { self.engine.pop_due() };
+            let Some((finished, taken)) = finished.and_then(|done| Some((done, self.in_flight.pop_front()?)))
+            else {
+                return Ok(());
+            };
+            let pair = finished.map(|(job, report)| self.accept(&taken.frame, job, report));
+            self.finish(taken, pair.map(Some).map_err(Into::into))?;
+        }
     }
 
     fn handle(&mut self, mut frame: LiveFrame, arrived: Instant) -> Result<()> {
-        let (stream, start) = (self.stream, Instant::now());
+        let (stream, started) = (self.stream, Instant::now());
         if frame.range.is_none() && bit_depth::is_16_bit(frame.info.format()) {
             let before = self.range.take().filter(|before| before.0 == frame.info);
             let range =
@@ -93,14 +140,47 @@ impl<'a> Filter<'a> {
             let controls = stream.controls.lock();
             (controls.chain.clone(), controls.bypass)
         };
-        let wanted = chain.most_iterations();
+        let taken = Taken { frame, arrived, started, wanted: chain.most_iterations() };
         let Settings { draw_region, blank_outside, .. } = stream.config.settings;
-        let outcome = if bypass || chain.steps().is_empty() && !draw_region && !blank_outside {
+        if bypass || chain.steps().is_empty() && !draw_region && !blank_outside {
+            self.collect(0)?;
             self.engine.forget();
-            Ok(None)
+            return self.finish(taken, Ok(None));
+        }
+        self.set_chain(chain, self.overload.iterations.unwrap_or(taken.wanted).min(taken.wanted))?;
+        if let Some(pair) = self.reuse(&taken.frame)? {
+            return self.finish(taken, Ok(Some(pair)));
+        }
+        let job = self
+            .pool
+            .acquire(&self.lanes, taken.frame.info.size())
+            .and_then(|target| Job::new(&taken.frame, target));
+        let is_too_slow = self.delay > stream.dispatcher.lock().pacer.budget().mul_f64(OVERLAP_ABOVE);
+        let outcome = if is_too_slow && self.engine.concurrency() > 1 {
+            match job.and_then(|job| Ok(self.engine.push(job).map_err(|refused| refused.error)?)) {
+                Ok(()) => {
+                    self.in_flight.push_back(taken);
+                    return Ok(());
+                }
+                Err(error) => self.collect(0).and(Err(error)),
+            }
         } else {
-            self.filter(&frame, chain, self.overload.iterations.unwrap_or(wanted).min(wanted)).map(Some)
+            self.collect(0)?;
+            job.and_then(|mut job| {
+                let report = self.engine.process(job.picture()?)?;
+                Ok(Some(self.accept(&taken.frame, job, report)))
+            })
         };
+        self.finish(taken, outcome)
+    }
+
+    /// Sends a frame to the sinks. `outcome` has no pair if it is not to be filtered.
+    fn finish(
+        &mut self,
+        Taken { frame, arrived, started, wanted }: Taken,
+        outcome: Result<Option<FramePair>>,
+    ) -> Result<()> {
+        let (stream, blank_outside) = (self.stream, self.stream.config.settings.blank_outside);
         let filtered = match outcome {
             Ok(filtered) => {
                 stream.errors.clear();
@@ -126,7 +206,11 @@ impl<'a> Filter<'a> {
         drop(dispatcher);
 
         let now = Instant::now();
-        if let Some(change) = self.overload.record(now, now - start, budget, wanted) {
+        // One slow frame, such as the first, says little.
+        self.delay = (7 * self.delay + (now - started).min(2 * budget)) / 8;
+        // Frames that overlap share their time.
+        let cost = now - started.max(std::mem::replace(&mut self.last_finish, now));
+        if let Some(change) = self.overload.record(now, cost, budget, wanted) {
             match self.overload.overloaded {
                 true => warn!("{}: {change}", stream.config.name),
                 false => info!("{}: {change}", stream.config.name),
@@ -157,63 +241,54 @@ impl<'a> Filter<'a> {
         })
     }
 
-    fn filter(&mut self, frame: &LiveFrame, chain: Arc<Chain>, iterations: u32) -> Result<FramePair> {
+    fn set_chain(&mut self, chain: Arc<Chain>, iterations: u32) -> Result<()> {
         let areas = self.stream.mailbox.scan_areas.lock().clone();
         if self.chain.as_ref().is_none_or(|held| held.0 != chain || held.1 != iterations || held.2 != areas) {
+            self.collect(0)?;
             let settings = &self.stream.config.settings;
             let region = settings.region.guided_by(&areas);
             let capped = Chain::clone(&chain).with_iterations_up_to(iterations);
             self.engine.set(settings.clone().with_chain(capped).with_region(region));
             (self.chain, self.last) = (Some((chain, iterations, areas)), None);
         }
-        let (mut buffer, blanking) = match self
-            .last
-            .take()
-            .filter(|last| self.engine.is_settled() && last.unfiltered.has_pixels_of(frame))
-        {
-            Some(last) => {
-                self.stream.stats.lock().reused += 1;
-                (last.filtered.buffer, last.blanking)
-            }
-            None => self.compute(frame)?,
-        };
+        Ok(())
+    }
+
+    /// The last result again, if `frame` repeats the frame before it.
+    fn reuse(&mut self, frame: &LiveFrame) -> Result<Option<FramePair>> {
+        let before = self
+            .in_flight
+            .back()
+            .map(|taken| &taken.frame)
+            .or(self.last.as_ref().map(|last| &last.unfiltered));
+        if !self.engine.is_settled() || !before.is_some_and(|before| before.has_pixels_of(frame)) {
+            return Ok(None);
+        }
+        self.collect(0)?;
+        let Some(last) = self.last.take() else { return Ok(None) };
+        self.stream.stats.lock().reused += 1;
+        Ok(Some(self.pair(frame, last.filtered.buffer, last.blanking)))
+    }
+
+    fn accept(&mut self, frame: &LiveFrame, job: Job, mut report: Report) -> FramePair {
+        let (stream, mut stats) = (self.stream, self.stream.stats.lock());
+        (stats.sigma, stats.findings) = (report.sigma, std::mem::take(&mut report.findings));
+        stats.set_region(Some(&report), &stream.config.name);
+        let blanking = stream.config.settings.blank_outside.then(|| report.into());
+        self.pair(frame, gst::Buffer::from_mut_slice(job.target), blanking)
+    }
+
+    fn pair(
+        &mut self,
+        frame: &LiveFrame,
+        mut buffer: gst::Buffer,
+        blanking: Option<Arc<Report>>,
+    ) -> FramePair {
         if buffer.flags() != frame.buffer.flags() {
             buffer.make_mut().unset_flags(gst::BufferFlags::all());
             buffer.make_mut().set_flags(frame.buffer.flags());
         }
         let filtered = LiveFrame { buffer, ..frame.clone() };
-        Ok(self.last.insert(FramePair { unfiltered: frame.clone(), filtered, blanking }).clone())
-    }
-
-    /// Filters into a buffer of the lanes' own memory, and leaves the frame for unfiltered sinks.
-    /// Also returns [`FramePair::blanking`].
-    fn compute(&mut self, frame: &LiveFrame) -> Result<(gst::Buffer, Option<Arc<Report>>)> {
-        let (stride, format) = describe(&frame.map()?)?;
-        let (len, source) = (frame.info.size(), frame.buffer.map_readable()?);
-        let mut memory = self.pool.acquire(&self.lanes, len)?;
-
-        // The planes after the first hold chroma and alpha.
-        let first_plane =
-            frame.info.offset().iter().copied().filter(|&offset| offset > 0).min().unwrap_or(len);
-        let (luma, rest) = memory.as_mut().split_at_mut(first_plane);
-        rest.copy_from_slice(&source[first_plane..len]);
-        // A pixel of packed YUV shares its chroma with the next, which at an odd width is padding.
-        for (to, from) in
-            luma.chunks_mut(stride).zip(source.chunks(stride)).filter(|_| stride > format.row_bytes())
-        {
-            let padding = format.row_bytes()..to.len();
-            to[padding.clone()].copy_from_slice(&from[padding]);
-        }
-        let second_plane = frame.info.offset().get(2).map_or(len, |&offset| offset.max(first_plane));
-        let chroma = rest.split_at_mut(second_plane - first_plane).into();
-        let picture = Picture::new(luma, stride, format)?.with_chroma(&frame.info, chroma)?;
-        let mut report = self.engine.process(picture.reading(&source[..first_plane])?)?;
-        let mut stats = self.stream.stats.lock();
-        (stats.sigma, stats.findings) = (report.sigma, std::mem::take(&mut report.findings));
-        stats.set_region(Some(&report), &self.stream.config.name);
-        Ok((
-            gst::Buffer::from_mut_slice(memory),
-            self.stream.config.settings.blank_outside.then(|| report.into()),
-        ))
+        self.last.insert(FramePair { unfiltered: frame.clone(), filtered, blanking }).clone()
     }
 }

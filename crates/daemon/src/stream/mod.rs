@@ -6,6 +6,7 @@
 
 mod dispatcher;
 mod filter;
+mod job;
 mod motion;
 mod no_signal;
 mod overload;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender};
 use despeckle_engine::{HostMemory, Lanes};
 
-const MAX_FREE_BUFFERS: usize = 8;
+const MAX_FREE_BUFFERS: usize = 32;
 
 pub(super) struct BufferPool {
     release: Sender<HostMemory>,

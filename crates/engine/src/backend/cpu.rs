@@ -7,7 +7,7 @@ use super::Task;
 use crate::chain::CpuChain;
 use crate::device::cpu::{Cpu, band_rows};
 use crate::error::Result;
-use crate::frame::{Picture, Plane, PlaneMut, Rect};
+use crate::frame::{Picture, Plane, PlaneMut, PlaneRef, Rect};
 use crate::scene::Scene;
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub(super) struct CpuBackend {
 impl CpuBackend {
     pub fn run(&mut self, cpu: &Cpu, task: Task<'_>, scene: Scene, picture: &mut Picture<'_>) -> Result<()> {
         let Task { steps, area, .. } = task;
-        cpu.run(|level| {
+        cpu.run_in(task.group, |level| {
             if task.copy_around.is_some() {
                 copy_source(picture);
             }
@@ -37,8 +37,13 @@ impl CpuBackend {
 
 fn copy_source(picture: &mut Picture<'_>) {
     let Some(source) = picture.source else { return };
+    copy(source, picture.plane.view_mut());
+    picture.chroma_to_copy().for_each(|(from, to)| copy(from, to));
+}
+
+fn copy(source: PlaneRef<'_>, mut target: PlaneMut<'_>) {
     let rows = band_rows(source.width(), source.height());
-    picture.plane.par_bands(rows).enumerate().for_each(|(index, mut band)| {
+    target.par_bands(rows).enumerate().for_each(|(index, mut band)| {
         band.copy_from(source.part(Rect { y: index * rows, ..band.format().bounds() }, 1));
     });
 }

@@ -41,15 +41,29 @@ impl CudaBackend {
         let mut marks = self.marks.as_mut().zip(task.marks);
 
         let (all, unrounded) = (Rect { height: rect.height * slices, ..rect }, task.is_unrounded(format));
-        let spec = TransferSpec { rect: all, row_step, mask: mask.as_ref(), unrounded, copy_around };
+        let spec = TransferSpec {
+            rect: all,
+            row_step,
+            mask: mask.as_ref(),
+            unrounded,
+            copy_around,
+            on_card: task.on_card.first().copied(),
+        };
         let mut frame = self.transfer.upload(gpu, picture, spec)?;
 
-        let (stream, mut plane) = (frame.stream(), frame.plane.in_slices(slices));
+        let (stream, mut plane) = (&frame.stream().clone(), frame.plane.in_slices(slices));
         if let Some((finder, search)) = &mut marks {
-            let chroma =
-                self.chroma.present(gpu, stream, frame.picture(), (rect, row_step), frame.samples())?;
+            let chroma = self.chroma.present(
+                gpu,
+                stream,
+                frame.picture(),
+                (rect, row_step),
+                frame.samples(),
+                task.on_card.get(1..).unwrap_or_default(),
+            )?;
             finder.queue(stream, &mut plane, chroma, (area, format), search)?;
         }
+        frame.start_surround(gpu)?;
         let scene = estimator.scene(frame.picture().input());
         self.chain.queue(stream, &mut plane, steps, scene, area)?;
         frame.plane = plane.in_slices(1);

@@ -8,6 +8,8 @@ use std::sync::Arc;
 use self::cpu::CpuBackend;
 use self::cuda::CudaBackend;
 use crate::chain::{Results, Step};
+use crate::device::cpu::Group;
+use crate::device::cuda::Rows;
 use crate::device::{Device, Lane};
 use crate::error::Result;
 use crate::frame::{Bitmap, Format, Picture, Rect};
@@ -25,11 +27,15 @@ pub(crate) struct Task<'a> {
     pub marks: Option<&'a Search>,
     /// A GPU can take this many areas of the same size at once, which lie one below another.
     pub slices: usize,
+    /// On the CPU, the part of the threads to run on, if not all.
+    pub group: Option<Group>,
+    /// For a GPU, the planes on a card that stand in for the picture's, if there are any.
+    pub on_card: &'a [Rows],
 }
 
 impl<'a> Task<'a> {
     pub fn new(steps: &'a [Step], area: &'a Area) -> Self {
-        Self { steps, area, copy_around: None, marks: None, slices: 1 }
+        Self { steps, area, copy_around: None, marks: None, slices: 1, group: None, on_card: &[] }
     }
 
     /// A lone filter works on the samples. With others it shares a plane of floats, and rounds once,

@@ -1,7 +1,8 @@
 //! A pool of threads, and the instruction set that they use.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
+use core_affinity::CoreId;
 use fearless_simd::Level;
 use parking_lot::{FairMutex, Mutex};
 use rayon::iter::ParallelIterator;
@@ -17,9 +18,26 @@ pub struct Cpu {
 }
 
 struct Pool {
+    all: Threads,
+    /// The core of each thread, if they are pinned.
+    cores: Option<Vec<CoreId>>,
+    /// The same number of threads again, in groups of 1, 2, 4 and so on, each started when it is first used.
+    groups: Vec<OnceLock<Result<Vec<Threads>>>>,
+}
+
+struct Threads {
     threads: rayon::ThreadPool,
-    /// A frame takes every thread, so streams that share the pool take turns, in order of arrival.
+    /// A frame takes every thread, so streams that share them take turns, in order of arrival.
     turn: FairMutex<()>,
+}
+
+/// A part of a lane's threads. Frames on groups of their own do not wait for each other's barriers.
+#[derive(Clone, Copy)]
+pub(crate) struct Group {
+    /// A power of two.
+    pub threads: usize,
+    /// The one to use if it is free, or if none is.
+    pub index: usize,
 }
 
 /// Lanes with the same key share a pool.
@@ -31,23 +49,43 @@ pub(super) struct PoolKey {
     pub lane: usize,
 }
 
-impl Pool {
-    fn new(threads: usize, is_pinned: bool) -> Result<Arc<Self>> {
-        if threads > MAX_THREADS {
-            return Err(Error::Setting(format!("at most {MAX_THREADS} threads can be used")));
-        }
-        let cores = core_affinity::get_core_ids().filter(|cores| is_pinned && cores.len() == threads);
+impl Threads {
+    fn new(count: usize, cores: Option<Vec<CoreId>>) -> Result<Self> {
         let threads = rayon::ThreadPoolBuilder::new()
             .start_handler(move |index| {
                 if let Some(cores) = &cores {
                     core_affinity::set_for_current(cores[index]);
                 }
             })
-            .num_threads(threads.max(1))
+            .num_threads(count)
             .thread_name(|index| format!("despeckle-cpu{index}"))
             .build()
             .map_err(|error| Error::Device(format!("cannot start the CPU threads: {error}")))?;
-        Ok(Arc::new(Self { threads, turn: FairMutex::new(()) }))
+        Ok(Self { threads, turn: FairMutex::new(()) })
+    }
+}
+
+impl Pool {
+    fn new(threads: usize, is_pinned: bool) -> Result<Arc<Self>> {
+        if threads > MAX_THREADS {
+            return Err(Error::Setting(format!("at most {MAX_THREADS} threads can be used")));
+        }
+        let cores = core_affinity::get_core_ids().filter(|cores| is_pinned && cores.len() == threads);
+        let groups = (0..threads.max(1).ilog2()).map(|_| OnceLock::new()).collect();
+        Ok(Arc::new(Self { all: Threads::new(threads.max(1), cores.clone())?, cores, groups }))
+    }
+
+    /// `None` if there are not two groups of that size, or they cannot be started.
+    fn groups_of(&self, size: usize) -> Option<&[Threads]> {
+        // Threads that are pinned cannot make way for those that decode and plan, so groups of one are not.
+        let cores =
+            |index: usize| Some(self.cores.as_ref().filter(|_| size > 1)?[index * size..][..size].to_vec());
+        let start = || {
+            (0..self.all.threads.current_num_threads() / size)
+                .map(|index| Threads::new(size, cores(index)))
+                .collect()
+        };
+        self.groups.get(size.ilog2() as usize)?.get_or_init(start).as_deref().ok()
     }
 }
 
@@ -81,16 +119,45 @@ impl Cpu {
         self.level
     }
 
+    pub fn threads(&self) -> usize {
+        self.pool.all.threads.current_num_threads()
+    }
+
+    /// How many threads a frame is best given when several are in flight. `work` is in iterations of `tv`
+    /// on one pixel. A frame for each thread would be the most efficient, but large ones would crowd the caches.
+    pub(crate) fn group_size(&self, work: usize) -> usize {
+        const WORK_FOR_ONE: usize = 8_000_000;
+        let size = work.div_ceil(WORK_FOR_ONE).next_power_of_two();
+        // Groups that leave more than a few threads idle are not worth it.
+        if 2 * size <= self.threads() && 8 * (self.threads() % size) <= self.threads() {
+            size
+        } else {
+            self.threads()
+        }
+    }
+
     pub fn describe(&self) -> String {
-        let threads = self.pool.threads.current_num_threads();
+        let threads = self.threads();
         let plural = if threads == 1 { "" } else { "s" };
         format!("cpu ({}, {threads} thread{plural})", simd::name(self.level))
     }
 
     /// Does one frame's work inside the pool.
     pub fn run<R: Send>(&self, work: impl FnOnce(Level) -> R + Send) -> R {
-        let _turn = self.pool.turn.lock();
-        self.pool.threads.install(|| work(self.level))
+        self.run_in(None, work)
+    }
+
+    /// As [`Cpu::run`], on a group of the threads if one is given.
+    pub(crate) fn run_in<R: Send>(&self, group: Option<Group>, work: impl FnOnce(Level) -> R + Send) -> R {
+        let groups = group
+            .and_then(|group| self.pool.groups_of(group.threads))
+            .unwrap_or(std::slice::from_ref(&self.pool.all));
+        let mut in_order =
+            groups.iter().cycle().skip(group.map_or(0, |group| group.index % groups.len())).peekable();
+        let usual = in_order.peek().copied().unwrap_or(&self.pool.all);
+        let free = in_order.take(groups.len()).find_map(|group| Some((group, group.turn.try_lock()?)));
+        let (group, _turn) = free.unwrap_or_else(|| (usual, usual.turn.lock()));
+        group.threads.install(|| work(self.level))
     }
 }
 
@@ -154,14 +221,14 @@ mod tests {
     fn lanes_of_one_choice_share_the_threads_that_it_asks_for() {
         let [first, second, other] = [3, 3, 5].map(|threads| open(DeviceChoice::cpu(), threads));
         assert!(Arc::ptr_eq(&first, &second));
-        assert_eq!([first, other].map(|pool| pool.threads.current_num_threads()), [3, 5]);
+        assert_eq!([first, other].map(|pool| pool.all.threads.current_num_threads()), [3, 5]);
     }
 
     #[test]
     fn threads_are_pinned_only_when_that_is_asked_for() {
         let allowed = || core_affinity::get_core_ids().unwrap().len();
         let (cores, choice) = (allowed(), DeviceChoice::cpu());
-        assert_eq!(open(choice.clone(), cores).threads.install(allowed), cores);
-        assert_eq!(open(choice.with_pinned_threads(), cores).threads.install(allowed), 1);
+        assert_eq!(open(choice.clone(), cores).all.threads.install(allowed), cores);
+        assert_eq!(open(choice.with_pinned_threads(), cores).all.threads.install(allowed), 1);
     }
 }

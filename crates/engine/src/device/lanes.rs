@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::choice::Choice;
 use super::cpu::{Cpu, PoolKey};
-use super::cuda::{self, Gpu, HostMemory};
+use super::cuda::{self, Gpu, HostMemory, PinGuard};
 use super::{Device, DeviceChoice, DeviceId, simd};
 use crate::error::{Error, Result};
 
@@ -173,9 +173,13 @@ impl Lanes {
     }
 
     /// How many frames in flight keep every lane busy: on a GPU, one uploading, two computing, one
-    /// downloading and two with the host; on the CPU, one computing and one ready.
+    /// downloading and two with the host; on the CPU, one for each thread and half as many ready.
     pub fn depth(&self) -> usize {
-        self.devices().map(|device| if matches!(device, Device::Cuda(_)) { 6 } else { 2 }).sum()
+        let depth = |device: &Device| match device {
+            Device::Cuda(_) => 6,
+            Device::Cpu(cpu) => cpu.threads() + cpu.threads().div_ceil(2),
+        };
+        self.devices().map(depth).sum()
     }
 
     /// Whether any lane is a GPU, and so gains from frames in [`Lanes::allocate`]'s memory.
@@ -199,6 +203,18 @@ impl Lanes {
     /// Zeroed memory for frames. With a GPU it is pinned if possible, which saves two copies of every frame.
     pub fn allocate(&self, len: usize) -> Result<HostMemory> {
         self.gpus().next().map_or_else(|| HostMemory::pageable(len), |gpu| gpu.host_memory(len))
+    }
+
+    /// Pins memory that has another owner, such as a frame grabber's buffer. That takes about as long as
+    /// filtering a frame, so it is for memory that is used again and again. `None` if there is no GPU, or
+    /// the driver refuses.
+    ///
+    /// # Safety
+    /// The memory must stay mapped at this address until the guard is dropped.
+    pub unsafe fn pin(&self, bytes: &[u8]) -> Option<PinGuard> {
+        // SAFETY: the caller's promise.
+        let pinned = unsafe { self.gpus().next()?.pin(bytes) };
+        pinned.inspect_err(|why| tracing::debug!("cannot pin a buffer of {} bytes: {why}", bytes.len())).ok()
     }
 }
 

@@ -38,7 +38,7 @@ pub fn available() -> Vec<Level> {
     levels
 }
 
-pub(crate) fn chosen() -> Result<Level> {
+pub fn chosen() -> Result<Level> {
     let Ok(wanted) = std::env::var(CAP_VARIABLE) else { return Ok(Level::new()) };
     let levels = available();
     let found = levels.iter().copied().find(|&level| name(level) == wanted);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::planner::FramePlan;
 use crate::backend::{Backend, Task};
 use crate::chain::Step;
 use crate::device::Lane;
@@ -32,7 +33,7 @@ impl ChromaPass {
     }
 
     /// Filters the chroma of an area whose luma is done.
-    pub fn run(&mut self, area: &Area, follows: bool, picture: &mut Picture<'_>) -> Result<()> {
+    pub fn run(&mut self, area: &Area, plan: &FramePlan, picture: &mut Picture<'_>) -> Result<()> {
         let Some(shift) = picture.chroma_shift().filter(|_| !self.steps.is_empty()) else { return Ok(()) };
         let (luma, mut own) = (picture.plane.format(), None);
         for (index, backend) in self.backends.iter_mut().enumerate() {
@@ -41,8 +42,13 @@ impl ChromaPass {
                 return Ok(());
             };
             let mut estimator =
-                SceneEstimator::new(Scene { follows, ..Scene::default() }).measuring_spectrum(Some(area));
-            backend.run(Task::new(&self.steps, area), &mut estimator, &mut Picture::of(plane))?;
+                SceneEstimator::new(Scene { follows: plan.scene.follows, ..Scene::default() })
+                    .measuring_spectrum(Some(area));
+            backend.run(
+                Task { group: plan.group, ..Task::new(&self.steps, area) },
+                &mut estimator,
+                &mut Picture::of(plane),
+            )?;
         }
         self.components.merge(picture, area.rect, area.row_step);
         Ok(())

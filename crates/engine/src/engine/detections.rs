@@ -9,10 +9,11 @@ use std::thread::JoinHandle;
 
 use super::Settings;
 use crate::device::cpu::Cpu;
+use crate::device::cuda::Remote;
 use crate::device::{Device, Lane};
 use crate::error::{Error, Result};
-use crate::frame::Picture;
-use crate::scene::{Change, Detection, Detector, Reason, ScreenTracker, Snapshot};
+use crate::frame::{Picture, PictureRef, Range, SharedFrame};
+use crate::scene::{Change, Detector, Judged, Reason, ScreenTracker, Snapshot};
 
 /// Frames until a detection takes effect: one that a drift called for, and a routine one.
 const SOON: u32 = 3;
@@ -26,9 +27,34 @@ pub(super) struct DetectionScheduler {
 }
 
 struct Pending {
-    thread: JoinHandle<(Detector, Result<Detection>)>,
+    thread: JoinHandle<(Detector, Result<Judged>)>,
     reason: Reason,
     frames_left: u32,
+}
+
+/// A frame that a detection can look at after the frame has gone on.
+enum Kept {
+    Copy(Snapshot),
+    /// The copy can then wait for the detection's own thread.
+    Shared(Arc<dyn SharedFrame>, Range),
+}
+
+impl Kept {
+    fn of(picture: &Picture<'_>) -> Self {
+        match picture.shared {
+            Some(frame) => Self::Shared(frame.clone(), picture.input().format().range),
+            None => Self::Copy(Snapshot::of(picture.view())),
+        }
+    }
+
+    fn into_snapshot(self) -> Result<Snapshot> {
+        match self {
+            Self::Copy(snapshot) => Ok(snapshot),
+            Self::Shared(frame, range) => frame
+                .view()
+                .map(|view| Snapshot::of(PictureRef { plane: view.plane.with_range(range), ..view })),
+        }
+    }
 }
 
 impl DetectionScheduler {
@@ -40,21 +66,24 @@ impl DetectionScheduler {
     pub fn advance(
         &mut self,
         tracker: &mut ScreenTracker,
-        picture: &Picture<'_>,
+        picture: &mut Picture<'_>,
+        remote: &mut Remote<'_>,
         settings: &Settings,
     ) -> Result<Change> {
-        let (plane, reason) = (picture.input(), tracker.watch(picture.input(), settings.blank_outside));
+        let reason = tracker.watch(picture.input(), settings.blank_outside);
         if reason == Some(Reason::Alarm) {
             self.collect().transpose()?;
             tracker.note_detection();
+            remote.fetch_all(picture)?;
             let detection =
-                self.lane.blame(self.detector.detect(&self.lane.device, &Snapshot::of(picture)))?;
-            return Ok(tracker.accept(detection, Reason::Alarm, plane));
+                self.lane.blame(self.detector.detect(&self.lane.device, &Snapshot::of(picture.view())))?;
+            return Ok(tracker.accept(tracker.held().judge(detection, Reason::Alarm), picture.input()));
         }
         let Some(pending) = &mut self.pending else {
             if let Some(reason) = reason {
                 tracker.note_detection();
-                self.start(Snapshot::of(picture), reason)?;
+                remote.fetch_all(picture)?;
+                self.start(tracker, Kept::of(picture), reason)?;
             }
             return Ok(Change::None);
         };
@@ -63,11 +92,11 @@ impl DetectionScheduler {
         if pending.frames_left > 0 || settings.live && !pending.thread.is_finished() {
             return Ok(Change::None);
         }
-        let reason = pending.reason;
-        Ok(self
-            .collect()
-            .transpose()?
-            .map_or(Change::None, |detection| tracker.accept(detection, reason, plane)))
+        let Some(judged) = self.collect().transpose()? else { return Ok(Change::None) };
+        if judged.change != Change::None {
+            remote.fetch_all(picture)?;
+        }
+        Ok(tracker.accept(judged, picture.input()))
     }
 
     /// Whether the detection that a drift called for has yet to take effect.
@@ -75,17 +104,16 @@ impl DetectionScheduler {
         self.pending.as_ref().is_some_and(|pending| pending.reason == Reason::Drift)
     }
 
-    fn start(&mut self, snapshot: Snapshot, reason: Reason) -> Result<()> {
-        let (lane, mut detector) = (self.lane.clone(), std::mem::take(&mut self.detector));
+    fn start(&mut self, tracker: &ScreenTracker, frame: Kept, reason: Reason) -> Result<()> {
+        let (lane, held, mut detector) =
+            (self.lane.clone(), tracker.held(), std::mem::take(&mut self.detector));
         let work = move || {
-            let detection = match &lane.device {
+            let detection = frame.into_snapshot().and_then(|snapshot| match &lane.device {
                 // The lane's own threads are for the frames.
-                Device::Cpu(cpu) => {
-                    Cpu::new(1, cpu.level()).and_then(|cpu| detector.detect(&Device::Cpu(cpu), &snapshot))
-                }
+                Device::Cpu(cpu) => detector.detect(&Device::Cpu(Cpu::new(1, cpu.level())?), &snapshot),
                 gpu => lane.blame(detector.detect(gpu, &snapshot)),
-            };
-            (detector, detection)
+            });
+            (detector, detection.map(|detection| held.judge(detection, reason)))
         };
         let thread = std::thread::Builder::new().name("despeckle-detect".into()).spawn(work);
         let thread =
@@ -96,7 +124,7 @@ impl DetectionScheduler {
     }
 
     /// Waits for the pending detection, if there is one.
-    fn collect(&mut self) -> Option<Result<Detection>> {
+    fn collect(&mut self) -> Option<Result<Judged>> {
         let Ok((detector, detection)) = self.pending.take()?.thread.join() else {
             return Some(Err(Error::panicked()));
         };

@@ -2,6 +2,7 @@
 
 mod batch;
 mod chroma;
+mod dealer;
 mod detections;
 mod painting;
 mod planner;
@@ -24,12 +25,13 @@ pub use stats::Latencies;
 pub use volume::tall;
 
 use self::batch::Batch;
-use self::planner::{FramePlan, Planner};
+use self::dealer::Dealer;
+use self::planner::Planner;
 use self::processor::Processor;
 use self::slot::Slot;
 use self::volume::VolumePasses;
-use crate::device::sequence::{Sequence, Ticket};
-use crate::device::{Device, Lanes};
+use crate::device::Lanes;
+use crate::device::cuda::{DeviceFrame, Mirror, Remote};
 use crate::error::{Error, PushError, Result};
 use crate::frame::{Format, Frame, Picture};
 
@@ -41,12 +43,10 @@ use crate::frame::{Format, Frame, Picture};
 pub struct Engine<F = NoFrame> {
     lanes: Lanes,
     planner: Planner,
-    /// Each hands one processor from frame to frame. On a GPU every slot has its own, so that frames
-    /// overlap. A CPU lane does one frame at a time, so its slots share one, and the memory in it.
-    processors: Vec<Sequence<Box<Processor>>>,
-    /// The lane, and the processor, for frames that must all go to the same one.
-    home: usize,
-    /// Slots circle through these two queues. Neighbours belong to different lanes.
+    dealer: Dealer,
+    /// For frames that are on a card.
+    mirror: Option<Mirror>,
+    /// Slots circle through these two queues.
     idle: HeapRb<Slot<F>>,
     busy: HeapRb<Slot<F>>,
     /// There while the settings have frames filtered several at once.
@@ -74,20 +74,15 @@ impl Engine {
 impl<F: Frame> Engine<F> {
     /// An engine that holds up to `depth` frames in flight. [`Lanes::depth`] is a good number.
     pub fn with_depth(lanes: &Lanes, settings: Settings, depth: usize) -> Self {
-        let (depth, lane_count) = (depth.max(1), lanes.lanes.len());
-        let count = depth.next_multiple_of(lane_count);
-        let slot = |index: usize| {
-            let lane = index % lane_count;
-            Slot::new(lane, if matches!(lanes.lanes[lane].device, Device::Cpu(_)) { lane } else { index })
-        };
-        let mut idle = HeapRb::new(count);
-        idle.push_iter_overwrite((0..count).map(slot));
+        let depth = depth.max(1);
+        let mut idle = HeapRb::new(depth);
+        idle.push_iter_overwrite((0..depth).map(|_| Slot::new()));
         Self {
             lanes: lanes.clone(),
             batch: Batch::suiting(lanes, &settings),
             planner: Planner::new(settings, lanes),
-            processors: std::iter::repeat_with(Sequence::default).take(count).collect(),
-            home: lanes.next_home(),
+            dealer: Dealer::new(lanes, depth),
+            mirror: None,
             idle,
             busy: HeapRb::new(depth),
             finished: VecDeque::new(),
@@ -122,15 +117,54 @@ impl<F: Frame> Engine<F> {
 
     /// Filters a picture on the next lane, and waits for it.
     pub fn process(&mut self, mut picture: Picture<'_>) -> Result<Report> {
-        let slot = self.take_slot()?;
+        self.check_room()?;
+        let mut plan = self.planner.plan(&mut picture, &mut Remote::default())?;
+        let (turn, noise) = (self.dealer.deal(&mut plan, true), self.planner.noise_tracker());
         // It runs on this thread, which saves waking another.
-        let report = self.planner.plan(&mut picture).and_then(|plan| {
-            let (lane, ticket) = self.assign(&slot, &plan);
-            let noise = self.planner.noise_tracker();
-            Processor::take_turn(&self.lanes, lane, ticket, |processor| processor.run(picture, &plan, noise))
-        });
-        self.idle.push_overwrite(slot);
-        report
+        Processor::take_turn(&self.lanes, turn, |processor| processor.run(picture, &plan, noise))
+    }
+
+    /// Filters a frame that is in a GPU's memory, in place, and waits for it. The result is that of
+    /// [`Engine::process`].
+    ///
+    /// Most frames stay on the card, but for a few thousand samples. A copy goes to the host now and then,
+    /// to detect the scan area and the tissue's tint. Frames go there and back if they are drawn on or
+    /// blanked, if their chroma is filtered, or if a lane is a CPU.
+    ///
+    /// # Safety
+    /// The frame's planes must be as large as it says, and nothing may use them until the call returns,
+    /// other than work that is queued already. Its stream, if it names one, must be alive.
+    pub unsafe fn process_on_device(&mut self, frame: &DeviceFrame) -> Result<Report> {
+        self.check_room()?;
+        let gpu = self
+            .lanes
+            .gpus()
+            .next()
+            .ok_or_else(|| Error::Device("a frame on a GPU needs a GPU lane".into()))?;
+        let mirror = match &mut self.mirror {
+            Some(mirror) => mirror,
+            none => none.insert(Mirror::new(gpu)?),
+        };
+        // SAFETY: the caller's promise.
+        let (mut picture, mut remote) = unsafe { mirror.open(gpu, frame) }?;
+        let is_for_the_card = !self.lanes.has_cpu() && frame.has_plain_chroma();
+        if !is_for_the_card {
+            remote.fetch_all(&mut picture)?;
+        }
+        let mut plan = self.planner.plan_with_noise(&mut picture, &mut remote)?;
+        if is_for_the_card && !plan.needs_host() {
+            plan.on_card.clone_from(&frame.planes);
+        } else {
+            remote.fetch_all(&mut picture)?;
+        }
+        let turn = self.dealer.deal(&mut plan, true);
+        let report = Processor::take_turn(&self.lanes, turn, |processor| {
+            processor.run(picture.reborrow(), &plan, None)
+        })?;
+        if plan.on_card.is_empty() {
+            remote.store_all(&mut picture)?;
+        }
+        Ok(report)
     }
 
     /// Filters all of each slice of a volume, and returns a report for each. The slices follow each
@@ -153,16 +187,12 @@ impl<F: Frame> Engine<F> {
             }
             return Ok(());
         }
-        let mut slot = match self.take_slot() {
-            Ok(slot) => slot,
-            Err(error) => return Err(PushError { frame, error }),
-        };
-        let planned =
-            slot.wake(&self.lanes).and_then(|()| self.planner.plan_with_noise(&mut frame.picture()?));
-        match planned {
-            Ok(plan) => {
-                let (lane, ticket) = self.assign(&slot, &plan);
-                slot.start(frame, plan, lane, ticket);
+        let Some(mut slot) = self.idle.try_pop() else { return Err(PushError { frame, error: Error::Full }) };
+        let mut plan = || self.planner.plan_with_noise(&mut frame.picture()?, &mut Remote::default());
+        match slot.wake(&self.lanes).and_then(|()| plan()) {
+            Ok(mut plan) => {
+                let turn = self.dealer.deal(&mut plan, self.busy.iter().all(Slot::is_done));
+                slot.start(frame, plan, turn);
                 self.busy.push_overwrite(slot);
                 Ok(())
             }
@@ -186,26 +216,20 @@ impl<F: Frame> Engine<F> {
         })
     }
 
-    /// As [`Engine::pop`], but only if the oldest frame is finished or the engine is full. Call it
-    /// until it gives `None` after each push, and there is always room for the next.
+    /// As [`Engine::pop`], but only if the oldest frame is finished or the engine has all the frames that
+    /// it can use. Call it until it gives `None` after each push, and there is always room for the next.
     pub fn pop_due(&mut self) -> Option<Result<(F, Report)>> {
-        let due =
-            !self.finished.is_empty() || self.busy.is_full() || self.busy.first().is_some_and(Slot::is_done);
+        let has_enough = self.busy.is_full() || self.busy.occupied_len() >= 2 * self.concurrency();
+        let due = !self.finished.is_empty() || has_enough || self.busy.first().is_some_and(Slot::is_done);
         due.then(|| self.pop()).flatten()
     }
 
-    fn take_slot(&mut self) -> Result<Slot<F>> {
-        if self.busy.is_full() { None } else { self.idle.try_pop() }.ok_or(Error::Full)
+    /// How many frames like the last one the lanes can work on at once. More than that wait their turn.
+    pub fn concurrency(&self) -> usize {
+        self.dealer.concurrency
     }
 
-    /// The frame's lane, and its turn at a processor there.
-    ///
-    /// What a stage remembers is several times the size of a frame, so handing it from card to card would
-    /// cost more than the other lanes could save. Such frames all go to one processor. So do frames that
-    /// are split into strips, since each needs every lane.
-    fn assign(&mut self, slot: &Slot<F>, plan: &FramePlan) -> (usize, Ticket<Box<Processor>>) {
-        let stays_home = plan.chain.remembers() || plan.in_strips;
-        let (lane, processor) = if stays_home { (self.home, self.home) } else { (slot.lane, slot.processor) };
-        (lane, self.processors[processor].next())
+    fn check_room(&self) -> Result<()> {
+        if self.busy.is_full() { Err(Error::Full) } else { Ok(()) }
     }
 }

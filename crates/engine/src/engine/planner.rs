@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::Settings;
 use super::region::{MarkPlan, RegionLayout, RegionTracker};
-use crate::chain::Chain;
+use crate::chain::{Chain, Step};
 use crate::device::Lanes;
+use crate::device::cpu::Group;
+use crate::device::cuda::{Remote, Rows};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Range};
 use crate::scene::{Area, Change, NoiseTracker, Scene, SceneEstimator};
@@ -18,6 +20,10 @@ pub(super) struct FramePlan {
     pub layout: RegionLayout,
     pub marks: MarkPlan,
     pub range: Range,
+    /// On the CPU, the part of the threads that the frame is to run on, if not all.
+    pub group: Option<Group>,
+    /// The frame's planes on a card, if they stand in for the picture's.
+    pub on_card: Vec<Rows>,
     /// As far as it is known.
     pub scene: Scene,
     pub draw_region: bool,
@@ -26,6 +32,26 @@ pub(super) struct FramePlan {
 }
 
 impl FramePlan {
+    /// About how long its stages take, in iterations of `tv` on one pixel.
+    pub fn work(&self) -> usize {
+        self.layout.areas.iter().map(|area| area.rect.width * area.rect.height).sum::<usize>()
+            * self.chain.cost() as usize
+    }
+
+    /// What a stage remembers is several times the size of a frame, so handing it from card to card would
+    /// cost more than the other lanes could save. Such frames all go to one processor. So do frames that
+    /// are split into strips, since each needs every lane.
+    pub fn stays_home(&self) -> bool {
+        self.chain.remembers() || self.in_strips
+    }
+
+    /// Whether the host reads or writes pixels once the frame is planned.
+    pub fn needs_host(&self) -> bool {
+        let is_drawn_on =
+            self.draw_region || self.blank_outside || self.chain.steps().iter().any(Step::is_detector);
+        is_drawn_on || self.chain.is_for_video()
+    }
+
     /// Where the noise is measured, if a stage asks for it.
     pub fn noise_area(&self) -> Option<&Area> {
         self.layout.areas.first().filter(|_| self.chain.needs_noise())
@@ -84,7 +110,7 @@ impl Planner {
 
     /// The plan lacks the noise, which must then be measured with [`Planner::noise_tracker`]. After an error,
     /// nothing is remembered.
-    pub fn plan(&mut self, picture: &mut Picture<'_>) -> Result<FramePlan> {
+    pub fn plan(&mut self, picture: &mut Picture<'_>, remote: &mut Remote<'_>) -> Result<FramePlan> {
         let (settings, format) = (&self.settings, picture.input().format());
         // Mixed video changes its interlacing by the frame, and is still one scene.
         let known =
@@ -96,12 +122,17 @@ impl Planner {
             noise: NoiseTracker::default(),
             follows: false,
         });
+        remote.fetch(picture, || {
+            let area = history.region.first_area().filter(|_| self.chain.needs_noise());
+            history.region.runs(format).chain(area.into_iter().flat_map(|area| history.noise.runs(area)))
+        })?;
         if format.range == Range::Used {
+            remote.fetch_all(picture)?;
             history.range = history.range.union(picture.input().used_range());
         }
         let (range, before) = (history.range, history.region.rect());
         let (change, layout, marks) =
-            history.region.follow(&picture.reborrow().with_range(range), settings)?;
+            history.region.follow(&mut picture.reborrow().with_range(range), remote, settings)?;
         if change == Change::Layout {
             history.noise = NoiseTracker::default();
         }
@@ -112,16 +143,37 @@ impl Planner {
         let in_strips = settings.split_strips && Strips::suit(self.chain.steps());
         let (chain, &Settings { draw_region, blank_outside, .. }) = (self.chain.clone(), settings);
         let scene = Scene { follows, ..Scene::default() };
-        Ok(FramePlan { chain, layout, marks, range, scene, draw_region, blank_outside, in_strips })
+        Ok(FramePlan {
+            chain,
+            layout,
+            marks,
+            range,
+            group: None,
+            on_card: Vec::new(),
+            scene,
+            draw_region,
+            blank_outside,
+            in_strips,
+        })
     }
 
     pub fn noise_tracker(&mut self) -> Option<&mut NoiseTracker> {
         self.history.as_mut().map(|history| &mut history.noise)
     }
 
-    /// For a frame that runs on another thread.
-    pub fn plan_with_noise(&mut self, picture: &mut Picture<'_>) -> Result<FramePlan> {
-        let plan = self.plan(picture)?;
+    /// For a frame that runs on another thread, or that is on a card.
+    pub fn plan_with_noise(
+        &mut self,
+        picture: &mut Picture<'_>,
+        remote: &mut Remote<'_>,
+    ) -> Result<FramePlan> {
+        let plan = self.plan(picture, remote)?;
+        if let Some((noise, area)) = self.noise_tracker().zip(plan.noise_area())
+            && remote.is_partial()
+            && noise.needs_more(picture.input().with_range(plan.range).part(area.rect, area.row_step), area)
+        {
+            remote.fetch_all(picture)?;
+        }
         let scene = SceneEstimator::new(plan.scene)
             .measuring_noise(self.noise_tracker(), plan.noise_area())
             .scene(picture.input().with_range(plan.range));

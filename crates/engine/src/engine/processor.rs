@@ -24,15 +24,20 @@ pub(super) struct Processor {
     lane: Arc<Lane>,
 }
 
+/// A frame's lane, and its turn at a processor there.
+pub(super) struct Turn {
+    pub lane: usize,
+    pub ticket: Ticket<Box<Processor>>,
+}
+
 impl Processor {
-    /// Does `work` with the processor that the frame before passes on, or else with a new one on `lane`.
+    /// Does `work` with the processor that the frame before passes on, or else with a new one.
     ///
     /// A fault in a stage fails its frame, and not the program that hosts the engine. The processor is then
     /// dropped, since some of its stages have seen the frame and others have not.
     pub fn take_turn<T>(
         lanes: &Lanes,
-        lane: usize,
-        ticket: Ticket<Box<Self>>,
+        Turn { lane, ticket }: Turn,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let mut processor = ticket.wait().unwrap_or_else(|| Box::new(Self::new(&lanes.lanes[lane], lanes)));
@@ -113,10 +118,11 @@ impl Processor {
         report: &mut Report,
     ) -> Result<()> {
         let Self { luma, chroma, strips, canvas, .. } = self;
-        let (steps, areas) = (plan.chain.steps(), &plan.layout.areas);
+        let (steps, areas, on_card) = (plan.chain.steps(), &plan.layout.areas, &plan.on_card[..]);
         let is_copied = areas.is_empty() || steps.is_empty() || plan.in_strips;
         if let Some(source) = picture.source.filter(|_| is_copied) {
             picture.plane.copy_from(source);
+            picture.chroma_to_copy().for_each(|(from, mut to)| to.copy_from(from));
         }
         chroma.begin(steps, picture);
         let height = areas.iter().map(|area| area.rect.height).sum();
@@ -128,7 +134,7 @@ impl Processor {
             let mut marks =
                 if let MarkPlan::OnCard(searches) = &plan.marks { searches.get(field) } else { None };
             if is_copied && marks.is_some() {
-                let alone = Task { marks: marks.take(), ..Task::new(&[], whole) };
+                let alone = Task { marks: marks.take(), on_card, ..Task::new(&[], whole) };
                 report.unmarked.extend(luma.run(alone, estimator, picture)?.map(Arc::new));
             }
             if steps.is_empty() {
@@ -138,7 +144,13 @@ impl Processor {
             let (results, unmarked) = if plan.in_strips {
                 (strips.run(steps, estimator.scene(picture.input()), area, picture)?, None)
             } else {
-                let task = Task { marks, copy_around: bounds.take(), ..Task::new(steps, area) };
+                let task = Task {
+                    marks,
+                    copy_around: bounds.take(),
+                    group: plan.group,
+                    on_card,
+                    ..Task::new(steps, area)
+                };
                 let unmarked = luma.run(task, estimator, picture)?;
                 (luma.results(task, estimator.scene(picture.input()), 0), unmarked)
             };
@@ -147,7 +159,7 @@ impl Processor {
             let narrowed =
                 unmarked.as_ref().filter(|_| needs_mask).map(|unmarked| whole.narrowed_to(unmarked));
             let area = narrowed.as_ref().unwrap_or(area);
-            chroma.run(area, plan.scene.follows, picture)?;
+            chroma.run(area, plan, picture)?;
             report.add(results.publish(steps, area, picture, canvas));
             report.unmarked.extend(unmarked.map(Arc::new));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::detections::DetectionScheduler;
 use super::{RegionReport, Settings};
-use crate::device::cuda::Handover;
+use crate::device::cuda::{Handover, Remote};
 use crate::device::sequence::Sequence;
 use crate::device::{Device, Lane, Lanes};
 use crate::error::Result;
@@ -81,33 +81,48 @@ impl RegionTracker {
         !self.tracker.is_drifting() && !self.detections.is_following_drift()
     }
 
+    /// The pixels that every frame is watched at.
+    pub fn runs(&self, frame: Format) -> impl Iterator<Item = Rect> {
+        self.tracker.sample_points(frame).map(|[x, y]| Rect { x, y, width: 3, height: 1 })
+    }
+
+    pub fn first_area(&self) -> Option<&Area> {
+        self.layout.areas.first()
+    }
+
     /// What the stages lay their grids on.
     pub fn rect(&self) -> Option<Rect> {
-        self.layout.areas.first().map(|area| area.rect)
+        self.first_area().map(|area| area.rect)
     }
 
     /// Takes the next frame. The region and the marks of `settings` must stay the same.
     pub fn follow(
         &mut self,
-        picture: &Picture<'_>,
+        picture: &mut Picture<'_>,
+        remote: &mut Remote<'_>,
         settings: &Settings,
     ) -> Result<(Change, RegionLayout, MarkPlan)> {
         let (format, keeps_marks) = (picture.input().format(), settings.marks_in_force() == Marks::Keep);
         // In a region that was given, the view still decides whether colour can be Doppler.
         let mut change = Change::None;
         if settings.region.is_auto() || keeps_marks {
-            change = self.detections.advance(&mut self.tracker, picture, settings)?;
+            change = self.detections.advance(&mut self.tracker, picture, remote, settings)?;
         }
         let wanted = Some((format.interlaced, settings.blank_outside));
         if change != Change::None || self.made_for != wanted {
             (self.layout, self.made_for) = (self.lay_out(settings, format)?, wanted);
             tracing::debug!("the region is now {}", self.layout.region.to_json());
+            // The places that were fetched were those of the old layout.
+            remote.fetch_all(picture)?;
             self.forget_marks();
             self.tint.take_if(|_| change == Change::Layout);
         }
         let is_taken_whole = settings.region.is_auto() && self.layout.region.view == View::Picture;
         let has_use_for_marks = !settings.chain.steps().is_empty() || settings.draw_region;
         let marks = if keeps_marks && has_use_for_marks && !is_taken_whole && has_room_for_a_screen(format) {
+            if self.is_tint_due() && picture.chroma_shift().is_some() {
+                remote.fetch_all(picture)?;
+            }
             self.mark(picture)
         } else {
             self.forget_marks();
@@ -115,6 +130,10 @@ impl RegionTracker {
         };
         self.frames += 1;
         Ok((if settings.region.is_auto() { change } else { Change::None }, self.layout.clone(), marks))
+    }
+
+    fn is_tint_due(&self) -> bool {
+        self.tint.is_none() || self.frames.is_multiple_of(TINT_GAP)
     }
 
     fn forget_marks(&mut self) {
@@ -146,7 +165,7 @@ impl RegionTracker {
         let RegionLayout { areas, region, .. } = &self.layout;
         let Some(first) = areas.first() else { return MarkPlan::None };
         let tint = *self.tint.insert(match self.tint {
-            Some(tint) if !self.frames.is_multiple_of(TINT_GAP) => tint,
+            Some(tint) if !self.is_tint_due() => tint,
             old => {
                 let fresh = Tint::measure(picture, first, region.view == View::Picture);
                 old.map_or(fresh, |old| old.or_changed(fresh))

@@ -6,29 +6,25 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::Report;
 use super::planner::FramePlan;
-use super::processor::Processor;
+use super::processor::{Processor, Turn};
 use crate::device::Lanes;
-use crate::device::sequence::Ticket;
 use crate::error::{Error, Result};
 use crate::frame::Frame;
 
 pub(super) struct Slot<F> {
-    /// The lane and the processor that its frames usually go to.
-    pub lane: usize,
-    pub processor: usize,
     /// Started by the first frame that is not run on the caller's own thread.
     thread: Option<Thread<F>>,
 }
 
 struct Thread<F> {
-    frames: Sender<(F, FramePlan, usize, Ticket<Box<Processor>>)>,
+    frames: Sender<(F, FramePlan, Turn)>,
     results: Receiver<Result<(F, Report)>>,
     handle: JoinHandle<()>,
 }
 
 impl<F: Frame> Slot<F> {
-    pub fn new(lane: usize, processor: usize) -> Self {
-        Self { lane, processor, thread: None }
+    pub fn new() -> Self {
+        Self { thread: None }
     }
 
     /// Starts the thread, unless it runs already.
@@ -40,9 +36,9 @@ impl<F: Frame> Slot<F> {
     }
 
     /// Hands a frame to the thread. [`Slot::finish`] must come before the next, and tells of any failure.
-    pub fn start(&self, frame: F, plan: FramePlan, lane: usize, ticket: Ticket<Box<Processor>>) {
+    pub fn start(&self, frame: F, plan: FramePlan, turn: Turn) {
         if let Some(thread) = &self.thread {
-            thread.frames.send((frame, plan, lane, ticket)).ok();
+            thread.frames.send((frame, plan, turn)).ok();
         }
     }
 
@@ -57,10 +53,10 @@ impl<F: Frame> Slot<F> {
 
 impl<F: Frame> Thread<F> {
     fn spawn(lanes: Lanes) -> Result<Self> {
-        let ((frames, inbox), (outbox, results)) = (bounded::<(F, _, _, _)>(1), bounded(1));
+        let ((frames, inbox), (outbox, results)) = (bounded::<(F, _, _)>(1), bounded(1));
         let work = move || {
-            for (mut frame, plan, lane, ticket) in inbox {
-                let report = Processor::take_turn(&lanes, lane, ticket, |processor| {
+            for (mut frame, plan, turn) in inbox {
+                let report = Processor::take_turn(&lanes, turn, |processor| {
                     processor.run(frame.picture()?, &plan, None)
                 });
                 if outbox.send(report.map(|report| (frame, report))).is_err() {

@@ -79,7 +79,7 @@ impl Engine {
     /// Takes a slice for each report in one launch, on the first lane.
     fn process_slices(&mut self, picture: &mut Picture<'_>, reports: &mut [Report]) -> Result<()> {
         let steps = self.planner.settings().chain.steps();
-        Processor::take_turn(&self.lanes, 0, self.processors[0].next(), |processor| {
+        Processor::take_turn(&self.lanes, self.dealer.turn(0, 0), |processor| {
             processor.run_slices(steps, picture, reports)
         })
     }

@@ -1,6 +1,6 @@
 //! Reads a picture's chroma, however its format stores colour.
 
-use super::{Format, Layout, Picture, Plane, PlaneMut, Sample};
+use super::{Format, Layout, Picture, PictureRef, Plane, Sample};
 use crate::error::{Error, Result};
 
 /// The chroma of grey, in 8 bits.
@@ -21,7 +21,7 @@ pub enum Subsampling {
 }
 
 impl Subsampling {
-    fn shift(self) -> [u32; 2] {
+    pub(crate) fn shift(self) -> [u32; 2] {
         match self {
             Self::Yuv420 => [1, 1],
             Self::Yuv422 => [1, 0],
@@ -32,17 +32,68 @@ impl Subsampling {
 }
 
 /// The planes that follow the luma of planar YUV.
-pub(crate) struct ChromaPlanes<'a> {
-    pub first: PlaneMut<'a>,
+#[derive(Clone, Copy)]
+pub(crate) struct ChromaPlanes<D> {
+    pub first: Plane<D>,
     /// `None` when the first holds both components by turns.
-    pub second: Option<PlaneMut<'a>>,
+    pub second: Option<Plane<D>>,
     shift: [u32; 2],
 }
 
-impl ChromaPlanes<'_> {
-    pub(super) fn reborrow(&mut self) -> ChromaPlanes<'_> {
+impl<D: AsRef<[u8]>> ChromaPlanes<D> {
+    /// Each plane comes with its stride. Without a second, the first holds both components.
+    pub(super) fn new(
+        luma: Format,
+        shift: [u32; 2],
+        first: (D, usize),
+        second: Option<(D, usize)>,
+    ) -> Result<Self> {
+        if luma.layout.per_pixel != 1 {
+            return Err(Error::Frame("a packed format has no chroma planes".into()));
+        }
+        let format = luma.of_chroma(shift, second.is_none());
+        let plane = |(data, stride)| Plane::new(data, stride, format);
+        Ok(Self { first: plane(first)?, second: second.map(plane).transpose()?, shift })
+    }
+
+    pub(super) fn view(&self) -> ChromaPlanes<&[u8]> {
+        ChromaPlanes {
+            first: self.first.view(),
+            second: self.second.as_ref().map(Plane::view),
+            shift: self.shift,
+        }
+    }
+
+    /// Planes of the same shapes, one after the other in `bytes`.
+    pub(super) fn laid_over<'a>(&self, bytes: &'a [u8]) -> Result<ChromaPlanes<&'a [u8]>> {
+        let like = |plane: &Plane<D>, start: usize| {
+            Plane::new(bytes.get(start..).unwrap_or_default(), plane.stride(), plane.format())
+        };
+        let second = self.second.as_ref().map(|plane| like(plane, self.first.stride() * self.first.height()));
+        Ok(ChromaPlanes { first: like(&self.first, 0)?, second: second.transpose()?, shift: self.shift })
+    }
+
+    pub fn planes(self) -> impl Iterator<Item = Plane<D>> {
+        std::iter::once(self.first).chain(self.second)
+    }
+}
+
+impl ChromaPlanes<&mut [u8]> {
+    pub(super) fn reborrow(&mut self) -> ChromaPlanes<&mut [u8]> {
         let second = self.second.as_mut().map(Plane::view_mut);
         ChromaPlanes { first: self.first.view_mut(), second, shift: self.shift }
+    }
+}
+
+impl Format {
+    /// That of a chroma plane beside this luma.
+    pub(crate) fn of_chroma(self, shift: [u32; 2], is_interleaved: bool) -> Self {
+        Self {
+            width: self.width.div_ceil(1 << shift[0]),
+            height: self.height.div_ceil(1 << shift[1]),
+            layout: Layout { per_pixel: if is_interleaved { 2 } else { 1 }, ..self.layout },
+            ..self
+        }
     }
 }
 
@@ -72,6 +123,11 @@ impl Layout {
             (4, 1) => Some((sites([2, 3]), 0)),
             _ => None,
         }
+    }
+
+    /// Whether it is grey, or each pixel has 8-bit chroma of its own.
+    pub(crate) fn has_chroma_for_each_pixel(self) -> bool {
+        self.per_pixel == 1 || self.sample == Sample::U8 && self.per_pixel > 2
     }
 
     /// Where the chroma is, if it lies among the luma, in samples: the two components, the green that
@@ -132,40 +188,42 @@ impl<'a> Picture<'a> {
     }
 
     /// Adds planes of chroma, each with its stride. Without a second, the first holds both components.
+    #[doc(hidden)]
     pub fn with_planes(
         self,
         shift: [u32; 2],
         first: (&'a mut [u8], usize),
         second: Option<(&'a mut [u8], usize)>,
     ) -> Result<Self> {
-        let (luma, woven) = (self.plane.format(), second.is_none());
-        if luma.layout.per_pixel != 1 {
-            return Err(Error::Frame("a packed format has no chroma planes".into()));
-        }
-        let format = Format {
-            width: luma.width.div_ceil(1 << shift[0]),
-            height: luma.height.div_ceil(1 << shift[1]),
-            layout: Layout { per_pixel: if woven { 2 } else { 1 }, ..luma.layout },
-            ..luma
-        };
-        let plane = |(data, stride)| Plane::new(data, stride, format);
-        let (first, second) = (plane(first)?, second.map(plane).transpose()?);
-        Ok(Self { chroma: Some(ChromaPlanes { first, second, shift }), ..self })
+        Ok(Self { chroma: Some(ChromaPlanes::new(self.plane.format(), shift, first, second)?), ..self })
     }
 
     /// The shifts from a pixel's column and row to those of its chroma. `None` for grey.
     #[doc(hidden)]
     pub fn chroma_shift(&self) -> Option<[u32; 2]> {
-        let layout = self.plane.format().layout;
-        let packed = layout.packed_chroma().map(|(_, shift)| [shift, 0]);
-        self.chroma.as_ref().map(|planes| planes.shift).or(packed).or(layout.is_rgb().then_some([0, 0]))
+        self.view().chroma_shift()
     }
 
-    /// The input's two chroma components in 8 bits, from column `x` of row `y` of the chroma.
+    /// As [`PictureRef::read_chroma`], of the input.
+    #[inline(always)]
+    pub(crate) fn read_chroma(&self, x: usize, y: usize, components: [&mut [u8]; 2]) {
+        self.view().read_chroma(x, y, components);
+    }
+}
+
+impl PictureRef<'_> {
+    /// As [`Picture::chroma_shift`].
+    pub(crate) fn chroma_shift(&self) -> Option<[u32; 2]> {
+        let layout = self.plane.format().layout;
+        let packed = layout.packed_chroma().map(|(_, shift)| [shift, 0]);
+        self.chroma.map(|planes| planes.shift).or(packed).or(layout.is_rgb().then_some([0, 0]))
+    }
+
+    /// The two chroma components in 8 bits, from column `x` of row `y` of the chroma.
     /// RGB gives half of each other channel's difference from green.
     #[inline(always)]
     pub(crate) fn read_chroma(&self, x: usize, y: usize, [u, v]: [&mut [u8]; 2]) {
-        let input = self.input();
+        let input = self.plane;
         let layout = input.format().layout;
         if let Some(ChromaPlanes { first, second, .. }) = &self.chroma {
             let step = first.format().layout.per_pixel;

@@ -1,10 +1,11 @@
 //! GStreamer's raw video, in the engine's terms.
 
 use gst_video::prelude::*;
-use gst_video::video_frame::Writable;
+use gst_video::video_frame::{Readable, Writable};
 use gst_video::{VideoColorRange, VideoColorimetry, VideoFormat, VideoFrame, VideoFrameRef, VideoInfo};
 
-use super::{Format, Frame, Layout, Picture, Range, Sample};
+use super::colour::ChromaPlanes;
+use super::{Format, Frame, Layout, Picture, PictureRef, Plane, Range, Sample, SharedFrame};
 use crate::error::{Error, Result};
 
 /// The GStreamer formats that the engine filters without conversion.
@@ -104,12 +105,35 @@ impl<'a> Picture<'a> {
     /// Adds the second and third plane of a frame, if its format keeps chroma there.
     #[doc(hidden)]
     pub fn with_chroma(self, video: &VideoInfo, [first, second]: [&'a mut [u8]; 2]) -> Result<Self> {
-        let (info, strides) = (video.format_info(), video.stride());
-        if info.n_planes() == 1 {
-            return Ok(self);
-        }
-        let stride = |index: usize| strides[index].max(0) as usize;
-        let second = (info.n_planes() > 2).then(|| (second, stride(2)));
-        self.with_planes([info.w_sub()[1], info.h_sub()[1]], (first, stride(1)), second)
+        Ok(Self { chroma: chroma_planes(self.plane.format(), video, [first, second])?, ..self })
     }
+}
+
+impl<'a> TryFrom<&'a VideoFrame<Readable>> for PictureRef<'a> {
+    type Error = Error;
+
+    fn try_from(frame: &'a VideoFrame<Readable>) -> Result<Self> {
+        let ((stride, format), [luma, first, second, _]) = (describe(frame)?, frame.planes_data());
+        Ok(Self {
+            plane: Plane::new(luma, stride, format)?,
+            chroma: chroma_planes(format, frame.info(), [first, second])?,
+        })
+    }
+}
+
+impl SharedFrame for VideoFrame<Readable> {
+    fn view(&self) -> Result<PictureRef<'_>> {
+        self.try_into()
+    }
+}
+
+fn chroma_planes<D: AsRef<[u8]>>(
+    luma: Format,
+    video: &VideoInfo,
+    [first, second]: [D; 2],
+) -> Result<Option<ChromaPlanes<D>>> {
+    let (info, stride) = (video.format_info(), |index: usize| video.stride()[index].max(0) as usize);
+    let second = (info.n_planes() > 2).then(|| (second, stride(2)));
+    let planes = || ChromaPlanes::new(luma, [info.w_sub()[1], info.h_sub()[1]], (first, stride(1)), second);
+    (info.n_planes() > 1).then(planes).transpose()
 }

@@ -14,7 +14,7 @@ pub(crate) use estimator::SceneEstimator;
 pub use marks::Marks;
 pub(crate) use noise::Noise;
 pub use region::Region;
-pub(crate) use screen::{Change, Detection, Reason, ScreenTracker, has_room_for_a_screen};
+pub(crate) use screen::{Change, Judged, Reason, ScreenTracker, has_room_for_a_screen};
 pub use screen::{Detector, Snapshot, View};
 pub use spectrum::Spectrum;
 pub(crate) use spectrum::{BASIS, BLOCK};

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::{Area, even_place};
-use crate::frame::{Layout, PlaneRef, round, with_codec};
+use crate::frame::{Layout, PlaneRef, Rect, round, with_codec};
 
 /// Boxes that touch background or burnt-in text are skipped.
 const BLACK: i32 = 4;
@@ -78,9 +78,22 @@ impl Sampling {
             }
         }
     }
+
+    /// The pixels of the frame that [`Tally::add`] reads.
+    pub fn runs(self, area: &Area, Lags { down, across }: Lags) -> Vec<Rect> {
+        let (rect, row_step, mut runs) = (area.rect, area.row_step, Vec::new());
+        if rect.width > across && rect.height > down {
+            self.visit((rect.width - across, rect.height - down), |y, columns, _| {
+                let (x, width) = (rect.x + columns.start, columns.len() + across);
+                runs.extend([y, y + down].map(|y| Rect { x, y: rect.y + y * row_step, width, height: 1 }));
+            });
+        }
+        runs
+    }
 }
 
 /// What a number of boxes showed.
+#[derive(Clone)]
 pub(super) struct Tally {
     /// How often each magnitude of the mixed difference was seen.
     differences: [u32; 512],

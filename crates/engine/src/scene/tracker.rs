@@ -7,7 +7,7 @@
 
 use super::Area;
 use super::noise::{LEAST_BOXES, Lags, Noise, Sampling, THOROUGH, Tally, estimate};
-use crate::frame::PlaneRef;
+use crate::frame::{PlaneRef, Rect};
 
 /// Runs of boxes sampled from every frame, and for each box size in a full estimate after the first.
 const FRAME_RUNS: usize = 48;
@@ -32,6 +32,7 @@ const FULL_GAP: u64 = 256;
 #[derive(Default)]
 pub(crate) struct NoiseTracker(Option<State>);
 
+#[derive(Clone)]
 struct State {
     grain: [f32; 2],
     /// Sigma, and the spread.
@@ -67,6 +68,23 @@ impl NoiseTracker {
         let [sigma, spread] = state.measures.map(|measure| measure.in_force);
         Noise { sigma, spread, grain: state.grain }
     }
+
+    /// The pixels of the next frame that are read in any case.
+    pub fn runs(&self, area: &Area) -> Vec<Rect> {
+        let runs = |state: &State| {
+            Sampling::Runs { count: FRAME_RUNS, round: state.frame + 1 }.runs(area, Lags::beyond(state.grain))
+        };
+        self.0.as_ref().map(runs).unwrap_or_default()
+    }
+
+    /// Whether [`NoiseTracker::observe`] will read more than [`NoiseTracker::runs`] of this frame.
+    pub fn needs_more(&self, plane: PlaneRef<'_>, area: &Area) -> bool {
+        self.0.clone().is_none_or(|mut state| {
+            state.frame += 1;
+            let reading = state.read(plane, area);
+            state.is_cut(reading) || state.frame.is_multiple_of(FULL_GAP)
+        })
+    }
 }
 
 impl State {
@@ -85,15 +103,13 @@ impl State {
         const LARGER: Sampling = Sampling::Runs { count: FULL_RUNS, round: 0 };
         self.frame += 1;
         let sigma = self.measures[0];
-        let is_cut =
-            |reading: Option<Noise>| reading.is_some_and(|noise| apart(noise.sigma, sigma.recent, CUT));
         let mut reading = self.read(plane, area);
-        if is_cut(reading) {
+        if self.is_cut(reading) {
             let mut tally = Tally::default();
             tally.add(plane, area, Lags::beyond(self.grain), LARGER);
             reading = Some(tally.noise(self.grain));
         }
-        let cut = is_cut(reading);
+        let cut = self.is_cut(reading);
         if cut || self.frame.is_multiple_of(FULL_GAP) {
             let found = estimate(plane, area, LARGER);
             let differs = apart(found.sigma, sigma.mean, CUT);
@@ -111,6 +127,10 @@ impl State {
             self.measures[1].follow(noise.spread);
         }
         self
+    }
+
+    fn is_cut(&self, reading: Option<Noise>) -> bool {
+        reading.is_some_and(|noise| apart(noise.sigma, self.measures[0].recent, CUT))
     }
 
     fn read(&mut self, plane: PlaneRef<'_>, area: &Area) -> Option<Noise> {

@@ -70,8 +70,14 @@ impl Helper {
             Device::Cuda(gpu) => {
                 let OnGpu { edges, transfer, .. } = OnGpu::get(&mut self.cuda, gpu)?;
                 edges.prepare(gpu)?;
-                let spec =
-                    TransferSpec { rect, row_step, mask: mask.as_ref(), unrounded: false, copy_around: None };
+                let spec = TransferSpec {
+                    rect,
+                    row_step,
+                    mask: mask.as_ref(),
+                    unrounded: false,
+                    copy_around: None,
+                    on_card: None,
+                };
                 let strip = transfer.upload(gpu, picture, spec)?;
                 let crests = edges.crests(strip.stream(), settings, strip.plane, area)?;
                 strip.wait().map(|()| crests)

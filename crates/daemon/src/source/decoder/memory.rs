@@ -4,6 +4,7 @@
 use std::io::Error;
 
 use anyhow::{Context, Result, ensure};
+use despeckle_engine::{Lanes, PinGuard};
 
 pub(super) type BlockId = libc::c_int;
 
@@ -12,6 +13,7 @@ pub(super) struct Block {
     pub id: BlockId,
     start: *mut u8,
     len: usize,
+    pin: Option<PinGuard>,
 }
 
 // SAFETY: the mapping belongs to no thread, and is written only through `&mut self`.
@@ -38,7 +40,7 @@ impl Block {
         if start as isize == -1 {
             return Err(Error::last_os_error()).context("cannot attach shared memory");
         }
-        let mut block = Self { id, start: start.cast(), len: 0 };
+        let mut block = Self { id, start: start.cast(), len: 0, pin: None };
         // SAFETY: the struct is plain numbers, and is what the command fills in.
         unsafe {
             let mut facts: libc::shmid_ds = std::mem::zeroed();
@@ -46,6 +48,13 @@ impl Block {
             block.len = facts.shm_segsz;
         }
         Ok(block)
+    }
+
+    /// Lets a GPU among `lanes` read it where it is.
+    pub fn pinned_for(mut self, lanes: &Lanes) -> Self {
+        // SAFETY: the guard is dropped before the block is detached.
+        self.pin = unsafe { lanes.pin(self.bytes()) };
+        self
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -61,6 +70,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        self.pin = None;
         // SAFETY: it was attached there, and nothing borrows it any more.
         unsafe { libc::shmdt(self.start.cast()) };
     }

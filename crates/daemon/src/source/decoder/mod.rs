@@ -15,8 +15,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 pub use child::run as decode_for_parent;
 use crossbeam_channel::{Receiver, Sender};
-use despeckle_engine::Range;
 use despeckle_engine::frame::Rect;
+use despeckle_engine::{Lanes, Range};
 use gst_video::VideoInfo;
 pub(super) use protocol::{Job, Timing};
 use tracing::level_filters::LevelFilter;
@@ -45,10 +45,12 @@ pub(super) struct Decoder {
     /// Those that hold frames of the present format.
     blocks: HashMap<BlockId, Arc<Block>>,
     released: (Sender<BlockId>, Receiver<BlockId>),
+    /// Those that the blocks are pinned for.
+    lanes: Lanes,
 }
 
 impl Decoder {
-    pub fn start(job: &Job) -> Result<Self> {
+    pub fn start(job: &Job, lanes: Lanes) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(POLL_INTERVAL))?;
         // This path is the running program, even after an upgrade has replaced its file.
@@ -63,7 +65,8 @@ impl Decoder {
             .spawn()
             .context("cannot start a decoder")?;
         let (blocks, released) = (HashMap::new(), crossbeam_channel::unbounded());
-        let mut decoder = Self { process, connection: Connection::new(ours), info: None, blocks, released };
+        let mut decoder =
+            Self { process, connection: Connection::new(ours), info: None, blocks, released, lanes };
         decoder.connection.send(job).map_err(|error| decoder.crash_or(error))?;
         Ok(decoder)
     }
@@ -99,7 +102,7 @@ impl Decoder {
         }
         let block = match self.blocks.get(&header.block) {
             Some(block) => block.clone(),
-            None => Arc::new(Block::attach(header.block)?),
+            None => Arc::new(Block::attach(header.block)?.pinned_for(&self.lanes)),
         };
         self.blocks.insert(header.block, block.clone());
         let mut buffer = gst::Buffer::from_slice(BlockGuard { block, release: self.released.0.clone() });

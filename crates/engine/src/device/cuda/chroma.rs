@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
+use super::copy::{Rows, copy};
 use super::luma::pitch;
 use super::{Buffer, Gpu, HostMemory};
 use crate::error::Result;
-use crate::frame::{Picture, Rect, Sample};
+use crate::frame::{Format, Picture, Rect, Sample};
 
 /// Where the chroma of a plane's pixels is. Mirrors `Chroma` in `kernels/marks.cu`.
 #[derive(Clone, Copy, Default)]
@@ -35,7 +36,7 @@ pub(crate) struct Chroma {
 
 impl Chroma {
     /// For the pixels of [`Plane::part`](crate::frame::Plane::part), whose samples are on the card at
-    /// `samples`. The stream must be waited for before the next call.
+    /// `samples`. `on_card` has the chroma planes, if they are on a card. The stream must be waited for before the next call.
     pub fn present(
         &mut self,
         gpu: &Gpu,
@@ -43,6 +44,7 @@ impl Chroma {
         picture: &Picture<'_>,
         (rect, row_step): (Rect, usize),
         samples: u64,
+        on_card: &[Rows],
     ) -> Result<DeviceChroma> {
         let Some(shift @ [across, down]) = picture.chroma_shift() else { return Ok(DeviceChroma::default()) };
         let format = picture.plane.part(rect, row_step).format();
@@ -64,21 +66,42 @@ impl Chroma {
 
         let offset = [rect.x % (1 << across), rect.y % (1 << down)];
         let width = (offset[0] + rect.width).div_ceil(1 << across);
-        let len = 2 * width * (offset[1] + (rect.height - 1) * row_step + 1).div_ceil(1 << down);
+        let height = (offset[1] + (rect.height - 1) * row_step + 1).div_ceil(1 << down);
+        let placed = |components, pitch: usize, step: usize| DeviceChroma {
+            components,
+            green: 0,
+            pitch: pitch as u32,
+            step: step as u32,
+            offset: offset.map(|offset| offset as u32),
+            row_step: row_step as u32,
+            shift,
+        };
+        let len = 2 * width * height;
+        if let Some(planes) = picture.view().chroma.filter(|_| format.layout.sample == Sample::U8) {
+            let pinned = planes.planes().map(|plane| Rows::if_pinned(&plane));
+            let direct: Option<Vec<_>> =
+                if on_card.is_empty() { pinned.collect::<Result<_>>()? } else { Some(on_card.to_vec()) };
+            if let Some(direct) = direct {
+                let (whole, start) = (planes.first.format(), self.planes.reserve(stream, len)?);
+                let (part, corner) = (
+                    Format { width, height, ..whole },
+                    Rect { x: rect.x >> across, y: rect.y >> down, width, height },
+                );
+                let stride = part.row_bytes();
+                for (plane, start) in direct.into_iter().zip((start..).step_by(stride * height)) {
+                    // SAFETY: the picture is borrowed until the stream has been waited for, and the buffer has room.
+                    unsafe { copy(stream, plane.part(corner, 1, whole), Rows { start, stride }, part) }?;
+                }
+                let second = if planes.second.is_some() { stride * height } else { 1 };
+                return Ok(placed([start, start + second as u64], stride, whole.layout.per_pixel));
+            }
+        }
         let kept = self.staging.take().filter(|memory| memory.as_ref().len() >= len);
         let staged = &mut self.staging.insert(kept.map_or_else(|| gpu.host_memory(len), Ok)?).as_mut()[..len];
         for (y, row) in (rect.y >> down..).zip(staged.chunks_mut(2 * width)) {
             picture.read_chroma(rect.x >> across, y, row.split_at_mut(width).into());
         }
         let start = self.planes.upload(stream, staged)?;
-        Ok(DeviceChroma {
-            components: [start, start + width as u64],
-            green: 0,
-            pitch: 2 * width as u32,
-            step: 1,
-            offset: offset.map(|offset| offset as u32),
-            row_step: row_step as u32,
-            shift,
-        })
+        Ok(placed([start, start + width as u64], 2 * width, 1))
     }
 }

@@ -61,7 +61,7 @@ impl AsMut<[u8]> for HostMemory {
 }
 
 /// Host memory that every GPU can copy to and from without the CPU's help.
-pub(super) struct Pinned {
+struct Pinned {
     allocation: PinnedHostSlice<u8>,
     /// Kept because asking `allocation` for it calls the driver.
     start: NonNull<u8>,
@@ -85,24 +85,6 @@ impl Pinned {
         unsafe { start.write_bytes(0, allocation.len()) };
         Ok(Self { allocation, start })
     }
-
-    /// Whether `bytes` lie in pinned memory, ours or anyone's.
-    pub fn holds(bytes: &[u8]) -> Result<bool> {
-        use sys::CUpointer_attribute::*;
-        let (mut kind, mut start, mut len) = (0_u32, 0_u64, 0_usize);
-        let mut questions = [
-            CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-            CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-        ];
-        let mut answers = [(&raw mut kind).cast(), (&raw mut start).cast(), (&raw mut len).cast()];
-        let address = bytes.as_ptr() as u64;
-        // SAFETY: each answer has the type that its question documents. Any address may be asked about.
-        unsafe { sys::cuPointerGetAttributes(3, questions.as_mut_ptr(), answers.as_mut_ptr(), address) }
-            .result()?;
-        Ok(kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32
-            && address + bytes.len() as u64 <= start + len as u64)
-    }
 }
 
 impl AsRef<[u8]> for Pinned {
@@ -116,5 +98,51 @@ impl AsMut<[u8]> for Pinned {
     fn as_mut(&mut self) -> &mut [u8] {
         // SAFETY: as for `as_ref`, and `self` is borrowed exclusively.
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.allocation.len()) }
+    }
+}
+
+/// Whether `bytes` lie in pinned memory, ours or anyone's.
+pub(super) fn is_pinned(bytes: &[u8]) -> Result<bool> {
+    use sys::CUpointer_attribute::*;
+    let (mut kind, mut start, mut len) = (0_u32, 0_u64, 0_usize);
+    let mut questions = [
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+    ];
+    let mut answers = [(&raw mut kind).cast(), (&raw mut start).cast(), (&raw mut len).cast()];
+    let address = bytes.as_ptr() as u64;
+    // SAFETY: each answer has the type that its question documents. Any address may be asked about.
+    unsafe { sys::cuPointerGetAttributes(3, questions.as_mut_ptr(), answers.as_mut_ptr(), address) }
+        .result()?;
+    Ok(kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32
+        && address + bytes.len() as u64 <= start + len as u64)
+}
+
+/// Keeps another owner's memory pinned, from [`Lanes::pin`](crate::Lanes::pin) until it is dropped.
+pub struct PinGuard {
+    context: Arc<CudaContext>,
+    start: usize,
+}
+
+impl PinGuard {
+    /// # Safety
+    /// As for [`Lanes::pin`](crate::Lanes::pin).
+    pub(super) unsafe fn new(context: &Arc<CudaContext>, bytes: &[u8]) -> Result<Self> {
+        context.bind_to_thread()?;
+        let start = bytes.as_ptr().cast_mut();
+        // SAFETY: the caller's promise.
+        unsafe { sys::cuMemHostRegister_v2(start.cast(), bytes.len(), sys::CU_MEMHOSTREGISTER_PORTABLE) }
+            .result()?;
+        Ok(Self { context: context.clone(), start: start as usize })
+    }
+}
+
+impl Drop for PinGuard {
+    fn drop(&mut self) {
+        // If the card has failed, nothing is copied from the memory any more.
+        let _ = self.context.bind_to_thread();
+        // SAFETY: it was registered at this address.
+        let _ = unsafe { sys::cuMemHostUnregister(self.start as *mut _) };
     }
 }

@@ -1,6 +1,7 @@
 //! CUDA through the driver alone: contexts, embedded kernels and memory.
 
 mod chroma;
+mod copy;
 mod driver;
 mod handover;
 mod host;
@@ -8,7 +9,10 @@ mod kernel;
 mod launch;
 mod luma;
 mod memory;
+mod mirror;
 mod plane;
+mod resident;
+mod surround;
 mod transfer;
 
 use std::collections::HashMap;
@@ -16,18 +20,21 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 pub(crate) use chroma::{Chroma, DeviceChroma};
+pub(crate) use copy::Rows;
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::{CudaContext, CudaModule, CudaStream};
 use cudarc::nvrtc::Ptx;
 use despeckle_kernels::Module;
 pub use driver::count;
 pub(crate) use handover::{Handover, Handovers};
-pub use host::HostMemory;
+pub use host::{HostMemory, PinGuard};
 pub use kernel::Kernel;
 pub use launch::{Launch, TILE};
 pub use memory::{Buffer, Readback};
+pub(crate) use mirror::{Mirror, Remote};
 use parking_lot::Mutex;
 pub(crate) use plane::{DevicePlane, Swap};
+pub use resident::DeviceFrame;
 pub(crate) use transfer::{Transfer, TransferSpec};
 
 use self::driver::retry_allocation;
@@ -96,6 +103,13 @@ impl Gpu {
     /// `len` zeroed bytes, pinned if possible.
     pub fn host_memory(&self, len: usize) -> Result<HostMemory> {
         HostMemory::pinned_if_possible(&self.context, len)
+    }
+
+    /// # Safety
+    /// As for [`Lanes::pin`](crate::Lanes::pin).
+    pub(super) unsafe fn pin(&self, bytes: &[u8]) -> Result<PinGuard> {
+        // SAFETY: the caller's promise.
+        unsafe { PinGuard::new(&self.context, bytes) }
     }
 
     pub fn new_stream(&self) -> Result<Arc<CudaStream>> {

@@ -8,9 +8,10 @@ mod outline;
 mod sentinels;
 mod thumbnail;
 
-pub(crate) use self::detection::Detection;
+use std::sync::Arc;
+
 pub use self::detection::Detector;
-use self::detection::SURE;
+use self::detection::{Detection, SURE};
 use self::sentinels::{Sentinels, Verdict};
 pub use self::thumbnail::Snapshot;
 use super::Area;
@@ -73,18 +74,31 @@ pub(crate) enum Change {
     Layout,
 }
 
+/// The view and the outline that are in force.
+pub(crate) struct Held {
+    view: View,
+    outline: Option<Arc<Bitmap>>,
+}
+
+/// A detection, and what it will do to the area in force.
+pub(crate) struct Judged {
+    detection: Detection,
+    view: View,
+    pub change: Change,
+}
+
 #[derive(Default)]
 pub(crate) struct ScreenTracker {
     view: View,
     /// The size of the frame. It is `None` until the first detection.
-    outline: Option<Bitmap>,
+    outline: Option<Arc<Bitmap>>,
     is_doubtful: bool,
     sentinels: Sentinels,
     /// Whether a drift is waiting for its detection to begin.
     is_drifting: bool,
     /// A drift may go on a little after its detection, so one more follows.
     was_drifting: bool,
-    since_survey: u32,
+    since_detection: u32,
     drift_gap: u32,
 }
 
@@ -93,7 +107,7 @@ impl ScreenTracker {
     /// They are sure but coarse: a sector's holds labels in its corners. So each keeps what was found
     /// within it, and serves whole only where nothing was.
     pub fn lay_out(&self, guides: &[Rect], format: Format) -> (View, Vec<Area>) {
-        let found = self.outline.as_ref().filter(|_| self.view == View::Scan);
+        let found = self.outline.as_deref().filter(|_| self.view == View::Scan);
         let within = |guide: &Rect| {
             let mut whole = Bitmap::new([format.width, format.height]);
             (guide.y..guide.bottom()).for_each(|y| whole.fill(guide.x..guide.right(), y));
@@ -124,7 +138,7 @@ impl ScreenTracker {
         if !has_room_for_a_screen(plane.format()) {
             return None;
         }
-        self.since_survey = self.since_survey.saturating_add(1);
+        self.since_detection = self.since_detection.saturating_add(1);
         let has_moved = match self.sentinels.watch(plane) {
             _ if self.outline.is_none() => return Some(Reason::Alarm),
             Verdict::Alarm => return Some(Reason::Alarm),
@@ -134,21 +148,52 @@ impl ScreenTracker {
             }
         };
         self.is_drifting = has_moved || self.was_drifting;
-        if self.is_drifting && self.since_survey >= if wary { DRIFT_GAPS[0] } else { self.drift_gap } {
+        if self.is_drifting && self.since_detection >= if wary { DRIFT_GAPS[0] } else { self.drift_gap } {
             self.was_drifting = has_moved;
             return Some(Reason::Drift);
         }
-        (self.since_survey >= ROUTINE_GAP).then_some(Reason::Routine)
+        (self.since_detection >= ROUTINE_GAP).then_some(Reason::Routine)
     }
 
     pub fn note_detection(&mut self) {
         self.sentinels.note_detection();
         self.is_drifting = false;
-        (self.since_survey, self.drift_gap) = (0, (2 * self.drift_gap).min(DRIFT_GAPS[1]));
+        (self.since_detection, self.drift_gap) = (0, (2 * self.drift_gap).min(DRIFT_GAPS[1]));
     }
 
-    /// `plane` is the present frame, which may be later than the one that was examined.
-    pub fn accept(&mut self, detection: Detection, reason: Reason, plane: PlaneRef<'_>) -> Change {
+    /// What a detection is judged against. It stays as it is until one is accepted.
+    pub fn held(&self) -> Held {
+        Held { view: self.view, outline: self.outline.clone() }
+    }
+
+    /// Where the next frame is looked at: the first of three pixels in a row.
+    pub fn sample_points(&self, frame: Format) -> impl Iterator<Item = [usize; 2]> {
+        self.sentinels.first_pixels(frame.width)
+    }
+
+    /// `plane` is the present frame, which may be later than the one that was examined. It is read only
+    /// if there is a change.
+    pub fn accept(&mut self, Judged { detection, view, change }: Judged, plane: PlaneRef<'_>) -> Change {
+        let outline = match (change, &self.outline) {
+            (Change::None, _) => return change,
+            (Change::Grown, Some(held)) => detection.outline.or(held),
+            _ => {
+                (self.view, self.is_doubtful) = (view, detection.is_doubtful());
+                if view == View::Picture {
+                    Bitmap::new(detection.outline.size()).inverted()
+                } else {
+                    detection.outline
+                }
+            }
+        };
+        (self.sentinels, self.drift_gap) = (Sentinels::post(plane, &outline), DRIFT_GAPS[0]);
+        self.outline = Some(outline.into());
+        change
+    }
+}
+
+impl Held {
+    pub fn judge(&self, detection: Detection, reason: Reason) -> Judged {
         let threshold = match self.view {
             _ if self.outline.is_none() => 0.0,
             View::Picture => -STEADFAST,
@@ -164,21 +209,7 @@ impl ScreenTracker {
             (Some(held), View::Scan, View::Scan | View::Idle) => compare(held, &detection, reason),
             _ => Change::Layout,
         };
-        let outline = match (change, &self.outline) {
-            (Change::None, _) => return change,
-            (Change::Grown, Some(held)) => detection.outline.or(held),
-            _ => {
-                (self.view, self.is_doubtful) = (view, detection.is_doubtful());
-                if view == View::Picture {
-                    Bitmap::new(detection.outline.size()).inverted()
-                } else {
-                    detection.outline
-                }
-            }
-        };
-        (self.sentinels, self.drift_gap) = (Sentinels::post(plane, &outline), DRIFT_GAPS[0]);
-        self.outline = Some(outline);
-        change
+        Judged { detection, view, change }
     }
 }
 

@@ -119,17 +119,22 @@ impl Sentinels {
         Self { sentinels, ..Self::default() }
     }
 
+    /// For each, the first of the three pixels that it reads.
+    pub fn first_pixels(&self, width: usize) -> impl Iterator<Item = [usize; 2]> {
+        self.sentinels.iter().map(move |&Sentinel { pixel: [x, y], .. }| [x.clamp(1, width - 2) - 1, y])
+    }
+
     pub fn watch(&mut self, plane: PlaneRef<'_>) -> Verdict {
         // Reading them all first lets the cache misses of a fresh frame overlap.
         self.levels.clear();
         self.levels.extend(self.sentinels.iter().map(|sentinel| level(plane, sentinel.pixel)));
         let (mut surprises, mut inside, mut jumped, mut moved, mut strays) = ([0.0_f32; 3], 0, 0, 0, 0);
         for (sentinel, &now) in self.sentinels.iter_mut().zip(&self.levels) {
-            let since_survey = now.abs_diff(sentinel.examined);
+            let since_detection = now.abs_diff(sentinel.examined);
             inside += usize::from(sentinel.is_inside);
             jumped += usize::from(sentinel.is_inside && now.abs_diff(sentinel.last) > 40);
-            moved += usize::from(sentinel.is_inside && since_survey > 16 + sentinel.examined / 4);
-            strays += usize::from(!sentinel.is_inside && !sentinel.is_excused && since_survey > 2 * SAME);
+            moved += usize::from(sentinel.is_inside && since_detection > 16 + sentinel.examined / 4);
+            strays += usize::from(!sentinel.is_inside && !sentinel.is_excused && since_detection > 2 * SAME);
             surprises[sentinel.post as usize] += f32::from(sentinel.is_surprised_by(now));
         }
         let jumped = jumped as f32 / inside.max(1) as f32;

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, dispatch};
 
-use crate::frame::{NEUTRAL, Picture};
+use crate::frame::{NEUTRAL, PictureRef};
 
 /// The network answers for each of this many places, across and down.
 pub(super) const SIZE: [usize; 2] = [320, 256];
@@ -45,8 +45,8 @@ impl Snapshot {
     /// The grid of [`Snapshot::features`].
     pub const CELLS: [usize; 2] = CELLS;
 
-    pub fn of(picture: &Picture<'_>) -> Self {
-        let plane = picture.input();
+    pub fn of(picture: PictureRef<'_>) -> Self {
+        let plane = picture.plane;
         let (width, height) = (plane.width(), plane.height());
         let (mut levels, mut colour) = (vec![0; width * height], vec![0.0; CELLS[0] * CELLS[1]]);
         dispatch!(Level::new(), _simd => {
