@@ -30,3 +30,20 @@ __device__ inline u32 warp_sum_so_far(u32 value) {
     }
     return value;
 }
+
+// Declares a kernel, whose argument is called `job`. A file that says `// also: MANY_JOBS` is built a second
+// time, into kernels that take a job for each layer of the grid.
+#ifdef MANY_JOBS
+template <class Job> struct Jobs {
+    const Job* each;
+};
+#define KERNEL(NAME, JOB, ...)                                           \
+    __device__ __forceinline__ void NAME##_one(const JOB& job);          \
+    extern "C" __global__ void __VA_ARGS__ NAME(const Jobs<JOB> jobs) { \
+        const JOB job = jobs.each[blockIdx.z];                           \
+        NAME##_one(job);                                                 \
+    }                                                                    \
+    __device__ __forceinline__ void NAME##_one(const JOB& job)
+#else
+#define KERNEL(NAME, JOB, ...) extern "C" __global__ void __VA_ARGS__ NAME(const JOB job)
+#endif

@@ -1,4 +1,5 @@
 // Keeps and sharpens detail on a grid. crates/engine/src/ops/detail/reference.rs defines it.
+// also: MANY_JOBS
 #include "local_noise.cuh"
 
 // These mirror crates/engine/src/ops/detail/mod.rs and cuda.rs.
@@ -34,7 +35,7 @@ template <int COLUMNS, int ROWS, class Visit> __device__ void for_each(Visit vis
     __syncthreads();
 }
 
-extern "C" __global__ void __launch_bounds__(TILE_X * THREADS_Y) detail(const Job job) {
+KERNEL(detail, Job, __launch_bounds__(TILE_X * THREADS_Y)) {
     __shared__ float smooth[TILE_Y + 2 * HALO][PITCH], removed[TILE_Y + 2 * HALO][PITCH];
     __shared__ float products[3][TALL][WIDE], tensor[3][TALL][TILE_X];
     const Grid& grid = job.grid;

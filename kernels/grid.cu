@@ -1,4 +1,5 @@
 // The way to the grid and back.
+// also: MANY_JOBS
 #include "grid.cuh"
 
 struct Gather {
@@ -7,7 +8,7 @@ struct Gather {
 };
 
 // One thread for each sample, and for the padding of its row.
-extern "C" __global__ void grid_gather(const Gather job) {
+KERNEL(grid_gather, Gather) {
     const Plane& plane = job.plane;
     const Grid& grid = job.grid;
     const int x = thread_x(), y = thread_y();
@@ -33,7 +34,7 @@ struct Scatter {
 };
 
 // One thread for each quad of pixels.
-extern "C" __global__ void grid_scatter(const Scatter job) {
+KERNEL(grid_scatter, Scatter) {
     const Grid& grid = job.grid;
     const int quad = thread_x(), y = thread_y();
     const u32 inside = job.plane.inside(quad, y);

@@ -8,34 +8,41 @@ pub struct Module {
     pub name: &'static str,
     /// For compute capability 7.0. The driver compiles it for the card on first use.
     pub ptx: &'static str,
+    /// The same kernels, but taking an array with a job for each layer of the grid.
+    pub many_jobs: Option<&'static str>,
 }
 
 macro_rules! modules {
-    ($($module:ident = $name:literal,)*) => {$(
+    ($($module:ident = $name:literal $(and $folder:literal)?,)*) => {$(
         #[doc = concat!("The kernels of `", $name, ".cu`.")]
-        pub static $module: Module = Module { name: $name, ptx: include_str!(concat!("ptx/", $name, ".ptx")) };
+        pub static $module: Module = Module {
+            name: $name,
+            ptx: include_str!(concat!("ptx/", $name, ".ptx")),
+            many_jobs: [$(include_str!(concat!("ptx/", $folder, "/", $name, ".ptx")))?].first().copied(),
+        };
     )*};
 }
 
 modules! {
     DCT = "dct",
-    DETAIL = "detail",
+    DETAIL = "detail" and "many",
     EDGES = "edges",
-    GRID = "grid",
+    GRID = "grid" and "many",
     GROW = "grow",
     HOUGH = "hough",
-    LOCAL_NOISE = "local_noise",
+    LOCAL_NOISE = "local_noise" and "many",
     LUMA = "luma",
     MARKS = "marks",
     MIRROR = "mirror",
     NETWORK = "network",
     NLM = "nlm",
+    NOISE = "noise",
     PHANTOM = "phantom",
     PIXELWISE = "pixelwise",
     SPECKLE = "speckle",
     SURFACE = "surface",
     TEMPORAL = "temporal",
-    TV = "tv",
-    TV_SCALE = "tv_scale",
+    TV = "tv" and "many",
+    TV_SCALE = "tv_scale" and "many",
     WINDOW = "window",
 }

@@ -1,4 +1,5 @@
 // Measures the noise from place to place on a grid.
+// also: MANY_JOBS
 #include "local_noise.cuh"
 
 // These mirror crates/engine/src/ops/local_noise/mod.rs.
@@ -13,7 +14,7 @@ struct Job {
 };
 
 // One thread for each column of a block.
-extern "C" __global__ void local_noise_sum(const Job job) {
+KERNEL(local_noise_sum, Job) {
     const Grid& grid = job.grid;
     const int x = thread_x(), top = BLOCK * thread_y();
     if (top >= grid.height) return;
@@ -36,7 +37,7 @@ extern "C" __global__ void local_noise_sum(const Job job) {
 }
 
 // One thread for each block, in tiles of 32x8 that first sum down their columns.
-extern "C" __global__ void local_noise_estimate(const Job job) {
+KERNEL(local_noise_estimate, Job) {
     constexpr int TILE_X = 32, TILE_Y = 8;
     __shared__ float4 tall[TILE_Y][TILE_X + 2 * LEVEL_REACH];
     const int x = thread_x(), y = thread_y(), width = job.map.width, height = job.map.height;

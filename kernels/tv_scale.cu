@@ -1,5 +1,6 @@
 // Gives a grid's samples one strength of noise for the TV flow, and takes that back after it.
 // crates/engine/src/stages/tv/reference.rs defines it.
+// also: MANY_JOBS
 #include "local_noise.cuh"
 
 // These mirror crates/engine/src/stages/tv/mod.rs.
@@ -23,5 +24,5 @@ template <bool BACK> __device__ void scale(const Job& job) {
 }
 
 // One thread for each sample, and for the padding of its row.
-extern "C" __global__ void tv_scale(const Job job) { scale<false>(job); }
-extern "C" __global__ void tv_scale_back(const Job job) { scale<true>(job); }
+KERNEL(tv_scale, Job) { scale<false>(job); }
+KERNEL(tv_scale_back, Job) { scale<true>(job); }

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 KERNELS = Path(__file__).resolve().parents[1] / "kernels"
@@ -24,7 +25,7 @@ def strings(items: list[bytes]) -> "ctypes.Array[ctypes.c_char_p]":
     return (ctypes.c_char_p * len(items))(*items)
 
 
-def compile_ptx(source: Path) -> str:
+def compile_ptx(source: Path, macros: list[bytes]) -> str:
     ctypes.CDLL(str(NVIDIA / "cuda_nvrtc/lib/libnvrtc-builtins.so.12.4"))
     nvrtc = ctypes.CDLL(str(NVIDIA / "cuda_nvrtc/lib/libnvrtc.so.12"))
     headers = sorted(KERNELS.glob("*.cuh"))
@@ -46,6 +47,7 @@ def compile_ptx(source: Path) -> str:
         return text.value.decode()
 
     options = OPTIONS + re.findall(rb"^// options: (.*)$", source.read_bytes(), flags=re.MULTILINE)
+    options += [b"-D" + macro for macro in macros]
     failed = nvrtc.nvrtcCompileProgram(program, len(options), strings(options))
     if log := fetch("ProgramLog").strip():
         sys.exit(log)
@@ -67,12 +69,20 @@ def assemble(ptx: Path, architecture: str) -> str:
     return done.stderr
 
 
+def variants() -> Iterator[tuple[Path, Path, list[bytes]]]:
+    """Each source, with a PTX file to build from it and the macros for that."""
+    for source in sorted(KERNELS.glob("*.cu")):
+        yield source, KERNELS / "ptx" / f"{source.stem}.ptx", []
+        if b"\n// also: MANY_JOBS\n" in source.read_bytes():
+            yield source, KERNELS / "ptx/many" / f"{source.stem}.ptx", [b"MANY_JOBS"]
+
+
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("--check", action="store_true", help="fail if the committed PTX is stale")
     check = cli.parse_args().check
-    for source in sorted(KERNELS.glob("*.cu")):
-        target, ptx = KERNELS / "ptx" / f"{source.stem}.ptx", compile_ptx(source)
+    for source, target, macros in variants():
+        ptx = compile_ptx(source, macros)
         if not check:
             target.write_text(ptx)
             print(assemble(target, "sm_90"))
@@ -80,7 +90,7 @@ def main() -> None:
             sys.exit(f"{target} is stale: run scripts/build_ptx.py")
         else:
             assemble(target, "sm_70")
-            print(f"{target.name} matches {source.name}")
+            print(f"{target.relative_to(KERNELS)} matches {source.name}")
 
 
 if __name__ == "__main__":

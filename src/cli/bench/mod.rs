@@ -59,6 +59,9 @@ pub(super) struct Args {
     /// Let kmeans and features take all slices as one
     #[arg(long, requires = "slices")]
     whole_volume: bool,
+    /// Take the slices for unrelated pictures, and estimate the noise of each on its own
+    #[arg(long, requires = "slices", conflicts_with = "whole_volume")]
+    unrelated: bool,
     /// How long to time each of latency and rate
     #[arg(long, default_value = "2", value_parser = parse_seconds)]
     seconds: Duration,

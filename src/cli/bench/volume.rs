@@ -22,7 +22,11 @@ pub(super) fn run(args: &Args, lanes: &Lanes, chain: &Chain, slice: Format, slic
         input.extend(scanner.speckled());
         scanner.advance();
     }
-    let batching = if args.whole_volume { Batching::Volume(slices) } else { Batching::Slices };
+    let batching = match (args.whole_volume, args.unrelated) {
+        (true, _) => Batching::Volume(slices),
+        (_, true) => Batching::Unrelated,
+        _ => Batching::Slices,
+    };
     let settings = Settings::new(chain.clone(), Region::full()).with_batching(batching);
     let (mut engine, mut memory) = (Engine::new(lanes, settings), lanes.allocate(input.len())?);
     let (mut latencies, mut reports, start) = (Latencies::new(1 << 20), Vec::new(), Instant::now());
@@ -30,25 +34,20 @@ pub(super) fn run(args: &Args, lanes: &Lanes, chain: &Chain, slice: Format, slic
     for round in (0..).take_while(|&round| round <= LEAST_ROUNDS || start.elapsed() < args.seconds) {
         interrupt::check()?;
         memory.as_mut().copy_from_slice(&input);
+        engine.forget();
         let start = Instant::now();
         reports = engine.process_volume(memory.as_mut(), slice)?;
         (round > 0).then(|| latencies.record(start.elapsed()));
     }
-    // Other chains go slice by slice through the engine, which `bench` checks without --slices.
-    if !chain.needs_noise() && !chain.remembers() {
-        let (input, output) = (
-            Plane::new(input, format.width(), format)?,
-            Plane::new(memory.as_ref(), format.width(), format)?,
-        );
-        check_slices(lanes, chain, args.whole_volume, input, output, &reports)
-            .context("the output is wrong")?;
-    }
+    let (input, output) =
+        (Plane::new(input, format.width(), format)?, Plane::new(memory.as_ref(), format.width(), format)?);
+    check_slices(lanes, chain, batching, input, output, &reports).context("the output is wrong")?;
     let [p50, p99] = latencies.p50_p99().map(|time| time.as_secs_f64() * 1e6);
     let size = format!("{}x{}", slice.width(), slice.height());
     if args.json {
         return print(serde_json::json!({
             "version": 1, "device": lanes.to_string(), "size": size, "slices": slices, "chain": chain.to_string(),
-            "whole_volume": args.whole_volume, "fps": slices as f64 * 1e6 / p50, "latency_us": { "p50": p50, "p99": p99 },
+            "whole_volume": args.whole_volume, "unrelated": args.unrelated, "fps": slices as f64 * 1e6 / p50, "latency_us": { "p50": p50, "p99": p99 },
         }));
     }
     print(format_args!(

@@ -146,7 +146,9 @@ fn each_struct_that_a_kernel_takes_has_its_size_in_rust() {
     let launched: HashSet<_> = launches.lines().collect();
     let mut missed = Vec::new();
     for file in std::fs::read_dir(format!("{ROOT}/kernels/ptx")).unwrap() {
-        let ptx = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        // The kernels in the folder `many` are checked against these.
+        let Some(path) = Some(file.unwrap().path()).filter(|path| path.is_file()) else { continue };
+        let ptx = std::fs::read_to_string(path).unwrap();
         let kernels = ptx.split(".entry ").skip(1).map(|entry| {
             let (name, rest) = entry.split_once('(').unwrap();
             (rest.split(['[', ']']).nth(1).unwrap(), name.to_owned())

@@ -2,16 +2,18 @@
 
 mod cpu;
 mod cuda;
+mod merged;
 
 use std::sync::Arc;
 
 use self::cpu::CpuBackend;
 use self::cuda::CudaBackend;
+use self::merged::MergedBackend;
 use crate::chain::{Results, Step};
 use crate::device::cpu::Group;
 use crate::device::cuda::Rows;
 use crate::device::{Device, Lane};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::frame::{Bitmap, Format, Picture, Rect};
 use crate::scene::marks::cuda::Search;
 use crate::scene::{Area, Scene, SceneEstimator};
@@ -52,12 +54,13 @@ pub(crate) struct Backend {
     // Declared before the lane, so that they are freed while its context lives. Only one is used.
     cpu: CpuBackend,
     cuda: Option<CudaBackend>,
+    merged: Option<MergedBackend>,
     lane: Arc<Lane>,
 }
 
 impl Backend {
     pub fn new(lane: &Arc<Lane>) -> Self {
-        Self { cpu: CpuBackend::default(), cuda: None, lane: lane.clone() }
+        Self { cpu: CpuBackend::default(), cuda: None, merged: None, lane: lane.clone() }
     }
 
     /// Filters the area, and waits for it. A task with `marks` returns the pixels that have none.
@@ -79,6 +82,24 @@ impl Backend {
                 backend.run(gpu, task, estimator, picture)
             }
         }
+    }
+
+    /// On a GPU, filters the task's slices with steps whose launches can be merged. `scenes` has one for each
+    /// slice, or is filled with what the card finds in each.
+    pub fn run_merged(
+        &mut self,
+        task: Task<'_>,
+        scenes: &mut Vec<Scene>,
+        picture: &mut Picture<'_>,
+    ) -> Result<()> {
+        let Device::Cuda(gpu) = &self.lane.device else {
+            return Err(Error::Internal("only a GPU merges launches".into()));
+        };
+        let backend = match &mut self.merged {
+            Some(backend) => backend,
+            none => none.insert(MergedBackend::new(gpu)?),
+        };
+        backend.run(gpu, task, scenes, picture)
     }
 
     /// What the task that was just run found in one of its slices.

@@ -1,12 +1,13 @@
 //! Gathers the slices of a volume as they are pushed, and filters them together.
 
-use super::volume::{VolumePasses, launches_together, slices_to_a_launch, tall};
+use super::volume::{VolumePasses, how_to_launch, slices_to_a_launch, tall};
 use super::{Batching, Report, Settings};
 use crate::device::Lanes;
 use crate::device::cuda::HostMemory;
 use crate::error::{Error, PushError, Result};
 use crate::frame::{Format, Frame, Plane};
 use crate::scene::{Marks, Region};
+use crate::stage::Slices;
 
 pub(super) struct Batch<F> {
     pub passes: VolumePasses,
@@ -22,11 +23,11 @@ impl<F: Frame> Batch<F> {
     pub fn suiting(lanes: &Lanes, settings: &Settings) -> Option<Self> {
         let suits = match settings.batching {
             Batching::None => false,
-            Batching::Slices => {
+            Batching::Slices | Batching::Unrelated => {
                 settings.region == Region::full()
                     && settings.marks_in_force() == Marks::Filter
                     && !settings.draw_region
-                    && launches_together(lanes, &settings.chain)
+                    && how_to_launch(lanes, &settings.chain) != Slices::Apart
             }
             Batching::Volume(_) => true,
         };
@@ -39,16 +40,28 @@ impl<F: Frame> Batch<F> {
         })
     }
 
-    /// Returns whether the batch is now complete.
-    pub fn add(&mut self, mut frame: F) -> Result<bool, PushError<F>> {
-        let format = match frame.picture().and_then(|picture| self.admit(picture.plane.format())) {
+    /// Adds to `finished` the frames that need wait no longer.
+    pub fn add(
+        &mut self,
+        mut frame: F,
+        finished: &mut impl Extend<Result<(F, Report)>>,
+    ) -> Result<(), PushError<F>> {
+        let format = frame.picture().map(|picture| picture.plane.format());
+        let is_another = self.waiting.first().is_some_and(|(_, first)| format.as_ref() != Ok(first));
+        if is_another && self.batching == Batching::Unrelated {
+            finished.extend(self.flush());
+        }
+        let format = match format.and_then(|format| self.admit(format)) {
             Ok(format) => format,
             Err(error) => return Err(PushError { frame, error }),
         };
         self.waiting.push((frame, format));
         let complete =
             if let Batching::Volume(slices) = self.batching { slices } else { slices_to_a_launch(format) };
-        Ok(self.waiting.len() >= complete)
+        if self.waiting.len() >= complete {
+            finished.extend(self.flush());
+        }
+        Ok(())
     }
 
     fn admit(&self, format: Format) -> Result<Format> {

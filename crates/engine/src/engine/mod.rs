@@ -182,10 +182,7 @@ impl<F: Frame> Engine<F> {
     /// the error hands it back.
     pub fn push(&mut self, mut frame: F) -> Result<(), PushError<F>> {
         if let Some(batch) = &mut self.batch {
-            if batch.add(frame)? {
-                self.finished.extend(batch.flush());
-            }
-            return Ok(());
+            return batch.add(frame, &mut self.finished);
         }
         let Some(mut slot) = self.idle.try_pop() else { return Err(PushError { frame, error: Error::Full }) };
         let mut plan = || self.planner.plan_with_noise(&mut frame.picture()?, &mut Remote::default());

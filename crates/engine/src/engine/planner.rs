@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use super::Settings;
 use super::region::{MarkPlan, RegionLayout, RegionTracker};
+use super::{Batching, Settings};
 use crate::chain::{Chain, Step};
 use crate::device::Lanes;
 use crate::device::cpu::Group;
@@ -112,6 +112,7 @@ impl Planner {
     /// nothing is remembered.
     pub fn plan(&mut self, picture: &mut Picture<'_>, remote: &mut Remote<'_>) -> Result<FramePlan> {
         let (settings, format) = (&self.settings, picture.input().format());
+        self.history.take_if(|_| settings.batching == Batching::Unrelated);
         // Mixed video changes its interlacing by the frame, and is still one scene.
         let known =
             self.history.take().filter(|history| history.format.interlaced(format.interlaced) == format);

@@ -8,7 +8,7 @@ use super::planner::FramePlan;
 use super::region::MarkPlan;
 use super::{Report, painting};
 use crate::backend::{Backend, Task};
-use crate::chain::{Results, Step};
+use crate::chain::{Chain, Results, Step};
 use crate::device::sequence::Ticket;
 use crate::device::{Lane, Lanes};
 use crate::error::{Error, Result};
@@ -95,8 +95,7 @@ impl Processor {
         picture: &mut Picture<'_>,
         reports: &mut [Report],
     ) -> Result<()> {
-        let all = picture.plane.format().bounds();
-        let area = Area { rect: Rect { height: all.height / reports.len(), ..all }, row_step: 1, mask: None };
+        let area = first_slice(picture, reports.len());
         let task = Task { slices: reports.len(), ..Task::new(steps, &area) };
         self.lane.attempt(|| self.luma.run(task, &mut SceneEstimator::default(), picture))?;
         for (slice, report) in reports.iter_mut().enumerate() {
@@ -106,6 +105,23 @@ impl Processor {
                 picture,
                 &mut self.canvas,
             ));
+        }
+        Ok(())
+    }
+
+    /// As [`Processor::run_slices`], for steps whose launches are merged. Without `scenes`, the card measures them.
+    pub fn run_merged(
+        &mut self,
+        chain: &Chain,
+        mut scenes: Vec<Scene>,
+        picture: &mut Picture<'_>,
+        reports: &mut [Report],
+    ) -> Result<()> {
+        let area = first_slice(picture, reports.len());
+        let task = Task { slices: reports.len(), ..Task::new(chain.steps(), &area) };
+        self.lane.attempt(|| self.luma.run_merged(task, &mut scenes, picture))?;
+        for (report, scene) in reports.iter_mut().zip(scenes).filter(|_| chain.needs_noise()) {
+            report.sigma = report.sigma.or(Some(scene.noise.sigma));
         }
         Ok(())
     }
@@ -165,4 +181,9 @@ impl Processor {
         }
         Ok(())
     }
+}
+
+fn first_slice(picture: &Picture<'_>, slices: usize) -> Area {
+    let all = picture.plane.format().bounds();
+    Area { rect: Rect { height: all.height / slices, ..all }, row_step: 1, mask: None }
 }

@@ -29,15 +29,18 @@ pub struct Settings {
     pub batching: Batching,
 }
 
-/// Whether frames are the slices of a volume, which can be filtered several at once.
+/// Whether frames can be filtered several at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Batching {
-    /// They are not: each starts when it is pushed.
+    /// They are video: each starts when it is pushed.
     #[default]
     None,
-    /// They may wait for others, where a GPU is faster on many at once. The result is the same.
+    /// They are the slices of a volume, and may wait for others where a GPU is faster on many at once. The result is the same.
     Slices,
+    /// They are pictures that have nothing to do with each other, and each comes out as it would alone.
+    /// They may wait for others, as slices do.
+    Unrelated,
     /// They wait until this many have been pushed, or one is popped. Stages that go by a histogram take
     /// one of all these slices. All of each slice is filtered, whatever the region.
     Volume(usize),

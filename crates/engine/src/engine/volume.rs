@@ -3,9 +3,10 @@
 use super::processor::Processor;
 use super::{Batching, Engine, Report, Settings};
 use crate::chain::{Chain, Step};
+use crate::device::cuda::Remote;
 use crate::device::{Device, Lanes};
 use crate::error::{Error, Result};
-use crate::frame::{Format, Picture, Plane, Rect};
+use crate::frame::{Format, Picture, Plane, Range, Rect};
 use crate::scene::Region;
 use crate::stage::Slices;
 
@@ -17,7 +18,10 @@ const VOXELS_TO_A_LAUNCH: usize = 1 << 24;
 const SLICES_TO_A_LAUNCH: usize = 1024;
 
 /// The parts of a chain, each with how it meets the slices.
-pub(super) struct VolumePasses(Vec<(Slices, Engine)>);
+pub(super) struct VolumePasses {
+    passes: Vec<(Slices, Engine)>,
+    are_unrelated: bool,
+}
 
 impl VolumePasses {
     pub fn new(lanes: &Lanes, settings: &Settings) -> Self {
@@ -25,22 +29,19 @@ impl VolumePasses {
         let is_pooled = |step: &Step| pools && step.stage.slices == Slices::Pooled;
         let pass = |steps: &[Step]| {
             let chain = Chain::of(steps);
-            let how = match () {
-                () if is_pooled(&steps[0]) => Slices::Pooled,
-                () if launches_together(lanes, &chain) => Slices::Together,
-                () => Slices::Apart,
-            };
+            let how = if is_pooled(&steps[0]) { Slices::Pooled } else { how_to_launch(lanes, &chain) };
             (how, Engine::new(lanes, Settings::new(chain, Region::full())))
         };
-        Self(settings.chain.steps().chunk_by(|a, b| is_pooled(a) == is_pooled(b)).map(pass).collect())
+        let passes = settings.chain.steps().chunk_by(|a, b| is_pooled(a) == is_pooled(b)).map(pass).collect();
+        Self { passes, are_unrelated: settings.batching == Batching::Unrelated }
     }
 
     pub fn forget(&mut self) {
-        self.0.iter_mut().for_each(|(_, engine)| engine.forget());
+        self.passes.iter_mut().for_each(|(_, engine)| engine.forget());
     }
 
     pub fn process(&mut self, voxels: &mut [u8], slice: Format) -> Result<Vec<Report>> {
-        let (len, slice) = (slice.row_bytes() * slice.height, slice.interlaced(false));
+        let len = slice.row_bytes() * slice.height;
         if voxels.is_empty() || !voxels.len().is_multiple_of(len) {
             return Err(Error::Frame(format!(
                 "{} bytes are no whole number of slices of {len}",
@@ -50,10 +51,14 @@ impl VolumePasses {
         let format = tall(slice, voxels.len() / len)?;
         let mut reports = vec![Report::of_whole(slice); voxels.len() / len];
         let mut plane = Plane::new(voxels, format.row_bytes(), format)?;
-        for (how, engine) in &mut self.0 {
+        for (how, engine) in &mut self.passes {
+            // Slices that each find their own range of values share no scale, and fields are filtered apart.
+            let is_plain = slice.range != Range::Used && !slice.interlaced;
+            let how = if is_plain || *how == Slices::Pooled { *how } else { Slices::Apart };
             let count = match how {
                 Slices::Apart => 1,
                 Slices::Together => slices_to_a_launch(slice),
+                Slices::Merged => slices_to_a_launch(slice).min(slices_to_merge(slice)),
                 Slices::Pooled => reports.len(),
             };
             for (index, reports) in reports.chunks_mut(count).enumerate() {
@@ -62,12 +67,18 @@ impl VolumePasses {
                     height: reports.len() * slice.height,
                     ..slice.bounds()
                 };
-                let mut picture = Picture::of(plane.part_mut(rows, 1));
-                if *how == Slices::Together {
-                    engine.process_slices(&mut picture, reports)?;
-                } else {
-                    let found = engine.process(picture)?;
-                    reports.iter_mut().for_each(|report| report.absorb(&found));
+                let mut picture =
+                    Picture::of(plane.part_mut(rows, 1).interlaced(slice.interlaced && how == Slices::Apart));
+                if self.are_unrelated {
+                    engine.forget();
+                }
+                match how {
+                    Slices::Together => engine.process_slices(&mut picture, reports)?,
+                    Slices::Merged => engine.process_merged(&mut picture, self.are_unrelated, reports)?,
+                    Slices::Apart | Slices::Pooled => {
+                        let found = engine.process(picture)?;
+                        reports.iter_mut().for_each(|report| report.absorb(&found));
+                    }
                 }
             }
         }
@@ -83,13 +94,47 @@ impl Engine {
             processor.run_slices(steps, picture, reports)
         })
     }
+
+    /// As [`Engine::process_slices`]. The noise of a volume's slices is followed as that of video is, so that
+    /// neighbours are smoothed alike.
+    fn process_merged(
+        &mut self,
+        picture: &mut Picture<'_>,
+        are_unrelated: bool,
+        reports: &mut [Report],
+    ) -> Result<()> {
+        let all = picture.plane.format().bounds();
+        let height = all.height / reports.len();
+        let scene = |y| {
+            let mut slice = Picture::of(picture.plane.part_mut(Rect { y, height, ..all }, 1));
+            self.planner.plan_with_noise(&mut slice, &mut Remote::default()).map(|plan| plan.scene)
+        };
+        let scenes =
+            (0..all.height).step_by(height).filter(|_| !are_unrelated).map(scene).collect::<Result<_>>()?;
+        let chain = &self.planner.settings().chain;
+        Processor::take_turn(&self.lanes, self.dealer.turn(0, 0), |processor| {
+            processor.run_merged(chain, scenes, picture, reports)
+        })
+    }
 }
 
-pub(super) fn launches_together(lanes: &Lanes, chain: &Chain) -> bool {
-    matches!(lanes.first(), Device::Cuda(_))
-        && !chain.steps().is_empty()
-        && !chain.needs_noise()
-        && chain.steps().iter().all(|step| step.stage.slices != Slices::Apart)
+pub(super) fn how_to_launch(lanes: &Lanes, chain: &Chain) -> Slices {
+    let all_are = |kinds: &[Slices]| chain.steps().iter().all(|step| kinds.contains(&step.stage.slices));
+    match lanes.first() {
+        Device::Cuda(_) if chain.steps().is_empty() || chain.remembers() => Slices::Apart,
+        Device::Cuda(_) if all_are(&[Slices::Merged]) => Slices::Merged,
+        Device::Cuda(_) if all_are(&[Slices::Together, Slices::Pooled]) && !chain.needs_noise() => {
+            Slices::Together
+        }
+        _ => Slices::Apart,
+    }
+}
+
+/// Each of them has the stages' memory to itself.
+fn slices_to_merge(slice: Format) -> usize {
+    const VOXELS: usize = 1 << 22;
+    const SLICES: usize = 128;
+    (VOXELS / (slice.width * slice.height)).clamp(1, SLICES)
 }
 
 /// How many slices of this format are best given at once.

@@ -129,6 +129,10 @@ impl<D: AsRef<[u8]>> Plane<D> {
         Self { format: Format { range, ..self.format }, ..self }
     }
 
+    pub(crate) fn interlaced(self, interlaced: bool) -> Self {
+        Self { format: self.format.interlaced(interlaced), ..self }
+    }
+
     /// The pixels of `rect`, whose rows are `row_step` rows apart: 2 picks one field.
     pub fn part(&self, rect: Rect, row_step: usize) -> PlaneRef<'_> {
         let (start, format) = self.locate(rect, row_step);

@@ -13,6 +13,7 @@ pub use area::Area;
 pub(crate) use estimator::SceneEstimator;
 pub use marks::Marks;
 pub(crate) use noise::Noise;
+pub(crate) use noise::cuda::NoiseMeter;
 pub use region::Region;
 pub(crate) use screen::{Change, Judged, Reason, ScreenTracker, has_room_for_a_screen};
 pub use screen::{Detector, Snapshot, View};

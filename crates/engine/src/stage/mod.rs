@@ -101,6 +101,9 @@ pub enum Slices {
     ///
     /// [`Launch::through`]: crate::device::cuda::Launch::through
     Together,
+    /// Unless it remembers, it works in place, only launches kernels that are also built for `MANY_JOBS`, and
+    /// finds nothing. Its launches for each slice, with that slice's own noise, are merged.
+    Merged,
     /// As `Together`. It also ignores where a pixel is, so a whole volume can be its picture.
     Pooled,
 }

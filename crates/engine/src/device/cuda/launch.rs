@@ -1,6 +1,6 @@
 //! Launches kernels that take one struct.
 
-use cudarc::driver::{CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaFunction, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
 
 use super::{DevicePlane, Kernel};
 use crate::error::Result;
@@ -49,8 +49,7 @@ impl Launch {
     /// points to must be as large as the kernel takes it to be. Only the size of `job` is checked.
     pub unsafe fn queue<T>(self, stream: &CudaStream, kernel: &Kernel, job: T) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { stream.launch_builder(kernel.taking::<T>()?).arg(&Argument(job)).launch(self.0) }?;
-        Ok(())
+        unsafe { self.queue_or_record(stream, kernel, false, job) }
     }
 
     /// As [`Launch::queue`], with all blocks on the card at once, so that they can wait for each other.
@@ -59,9 +58,56 @@ impl Launch {
     /// As there.
     pub unsafe fn queue_together<T>(self, stream: &CudaStream, kernel: &Kernel, job: T) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe {
-            stream.launch_builder(kernel.taking::<T>()?).arg(&Argument(job)).launch_cooperative(self.0)
-        }?;
+        unsafe { self.queue_or_record(stream, kernel, true, job) }
+    }
+
+    /// # Safety
+    /// As for [`Launch::queue`].
+    unsafe fn queue_or_record<T>(
+        self,
+        stream: &CudaStream,
+        kernel: &Kernel,
+        is_cooperative: bool,
+        job: T,
+    ) -> Result<()> {
+        kernel.loaded.check_takes::<T>()?;
+        if let Some(recorder) = &kernel.recorder {
+            recorder.record(&kernel.loaded, self, is_cooperative, job);
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.queue_now(stream, kernel, is_cooperative, job) }
+    }
+
+    /// # Safety
+    /// As for [`Launch::queue`], and nothing is checked.
+    pub(super) unsafe fn queue_now<T>(
+        self,
+        stream: &CudaStream,
+        function: &CudaFunction,
+        is_cooperative: bool,
+        job: T,
+    ) -> Result<()> {
+        let (job, mut launch) = (Argument(job), stream.launch_builder(function));
+        launch.arg(&job);
+        // SAFETY: the caller's promise.
+        unsafe { if is_cooperative { launch.launch_cooperative(self.0) } else { launch.launch(self.0) } }?;
         Ok(())
+    }
+
+    /// Launches of one kernel are alike if this is the same.
+    pub(super) fn shape(self) -> impl Eq + std::hash::Hash {
+        (self.0.grid_dim, self.0.block_dim, self.0.shared_mem_bytes)
+    }
+
+    /// How many such grids the card can hold at once, and at least 1.
+    pub(super) fn copies_that_fit(self, function: &CudaFunction, multiprocessors: usize) -> Result<usize> {
+        let LaunchConfig { grid_dim: (x, y, _), block_dim: (across, down, _), shared_mem_bytes } = self.0;
+        let each = function.occupancy_max_active_blocks_per_multiprocessor(
+            across * down,
+            shared_mem_bytes as usize,
+            None,
+        )?;
+        Ok((each as usize * multiprocessors / (x * y) as usize).max(1))
     }
 }

@@ -11,6 +11,7 @@ mod luma;
 mod memory;
 mod mirror;
 mod plane;
+mod recorder;
 mod resident;
 mod surround;
 mod transfer;
@@ -34,22 +35,30 @@ pub use memory::{Buffer, Readback};
 pub(crate) use mirror::{Mirror, Remote};
 use parking_lot::Mutex;
 pub(crate) use plane::{DevicePlane, Swap};
+pub(crate) use recorder::Recorder;
 pub use resident::DeviceFrame;
 pub(crate) use transfer::{Transfer, TransferSpec};
 
 use self::driver::retry_allocation;
+use self::kernel::Function;
 use crate::error::{Error, Result};
 
 /// The PTX is built for Volta.
 const LEAST_CAPABILITY: (i32, i32) = (7, 0);
 
+/// A module's name, and whether it is the form for many jobs.
+type ModuleKey = (&'static str, bool);
+type Loaded = (Arc<CudaModule>, HashMap<String, Arc<Function>>);
+
 /// A context on one card, and the kernels loaded into it.
+#[derive(Clone)]
 pub struct Gpu {
     context: Arc<CudaContext>,
     name: String,
     /// As in `NVIDIA H100`.
     pub model: String,
-    modules: Mutex<HashMap<&'static str, Arc<CudaModule>>>,
+    modules: Arc<Mutex<HashMap<ModuleKey, Loaded>>>,
+    recorder: Option<Arc<Recorder>>,
     pub multiprocessors: usize,
     /// The most shared memory that a block can ask for, in bytes.
     pub shared_memory: usize,
@@ -82,7 +91,8 @@ impl Gpu {
         let gpu = Self {
             multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             shared_memory: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
-            modules: Mutex::default(),
+            modules: Arc::default(),
+            recorder: None,
             context,
             name,
             model,
@@ -124,13 +134,26 @@ impl Gpu {
     /// Loads `module` on first use.
     pub fn function(&self, module: &Module, name: &str) -> Result<Kernel> {
         self.bind()?;
+        let ptx = if self.recorder.is_some() { module.many_jobs } else { Some(module.ptx) };
         let mut modules = self.modules.lock();
-        let loaded = match modules.entry(module.name) {
+        let (loaded, functions) = match modules.entry((module.name, self.recorder.is_some() && ptx.is_some()))
+        {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                entry.insert(retry_allocation(|| self.context.load_module(Ptx::from_src(module.ptx)))?)
+                let load = || self.context.load_module(Ptx::from_src(ptx.unwrap_or(module.ptx)));
+                entry.insert((retry_allocation(load)?, HashMap::new()))
             }
         };
-        Kernel::load(loaded, module.ptx, name)
+        let function = match functions.entry(name.to_owned()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(Function::load(loaded, module.ptx, name)?.into()),
+        };
+        Ok(Kernel { loaded: function.clone(), recorder: self.recorder.clone().filter(|_| ptx.is_some()) })
+    }
+
+    /// The same context, but launches of the kernels that are loaded through it go to `recorder`. Kernels
+    /// that have no form for many jobs may be loaded, but must not be launched.
+    pub(crate) fn recording(&self, recorder: &Arc<Recorder>) -> Self {
+        Self { recorder: Some(recorder.clone()), ..self.clone() }
     }
 }

@@ -60,6 +60,12 @@ impl DevicePlane {
         Self { height: self.height * self.slices / slices as u32, slices: slices as u32, ..self }
     }
 
+    /// One of its slices.
+    pub fn slice(self, index: usize) -> Self {
+        let bytes = self.quads().iter().product::<usize>() * (4 << (2 * self.is_float));
+        Self { data: self.data + (index * bytes) as u64, slices: 1, ..self }
+    }
+
     /// Moves the plane to `buffer`, for a kernel that cannot work in place to fill.
     pub fn swap(&mut self, stream: &Arc<CudaStream>, buffer: &mut Buffer) -> Result<Swap> {
         let old = *self;

@@ -38,7 +38,7 @@ pub(crate) static STAGE: Stage = Stage {
     help: Tv::HELP,
     params: Tv::PARAMS,
     role: Role::Filter,
-    slices: Slices::Apart,
+    slices: Slices::Merged,
     needs: |values| {
         let Tv { iterations, sigma, grain, texture, temporal, sharpen } = Tv::from_values(values);
         let is_on_grid = grain != Some(1.0) || texture > 0.0 || sharpen > 0.0;

@@ -4,6 +4,9 @@
 //! straight edges, so its median measures noise. Speckle is correlated over its grain, so the box
 //! grows until the measure levels off.
 
+pub(crate) mod cuda;
+
+use std::convert::Infallible;
 use std::ops::Range;
 
 use super::{Area, even_place};
@@ -186,13 +189,31 @@ impl Tally {
 
     /// The noise that the boxes showed, if they were made for this grain.
     pub fn noise(&self, grain: [f32; 2]) -> Noise {
+        self.reading().noise(grain)
+    }
+
+    fn reading(&self) -> Reading {
         let lit =
             || (BLACK + 1..WHITE).map(|level| (f64::from(level), f64::from(self.levels[level as usize])));
         let roots: f64 = lit().map(|(level, count)| count * level.sqrt()).sum();
         let spread = self.spread();
         let sigma =
             if roots == 0.0 { 0.0 } else { spread * lit().map(|(_, count)| count).sum::<f64>() / roots };
-        Noise { sigma: sigma as f32, spread: spread as f32, grain }
+        Reading { spread, sigma }
+    }
+}
+
+/// What boxes of one size show. Mirrors `Reading` in `kernels/noise.cu`.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Reading {
+    spread: f64,
+    sigma: f64,
+}
+
+impl Reading {
+    fn noise(self, grain: [f32; 2]) -> Noise {
+        Noise { sigma: self.sigma as f32, spread: self.spread as f32, grain }
     }
 }
 
@@ -208,21 +229,45 @@ fn grain(spreads: [f64; LAGS.len()]) -> f64 {
 
 /// Finds the grain, and then the noise's strength.
 pub(super) fn estimate(plane: PlaneRef<'_>, area: &Area, sampling: Sampling) -> Noise {
-    let measure = |down, across| {
+    let measure = |&lags: &Lags| {
         let mut tally = Tally::default();
-        tally.add(plane, area, Lags { down, across }, sampling);
-        tally
+        tally.add(plane, area, lags, sampling);
+        tally.reading()
     };
-    // Enlarged pictures need a wider box.
-    let other = if measure(2, 2).spread() > ROUNDING { 2 } else { 8 };
-    // A picture that is already smooth has no plateau; uncapped, anatomy would pass for noise.
-    let largest = (plane.width().max(plane.height()) as f64 / 120.0).max(4.5);
-    let tall = grain(LAGS.map(|lag| measure(lag, other).spread())).min(largest / 2.0);
-    let wide = grain(LAGS.map(|lag| measure(other, lag).spread())).min(largest);
-    let grain = [wide as f32, tall as f32];
-    let Lags { down, across } = Lags::beyond(grain);
-    measure(down, across).noise(grain)
+    let Ok(noise) = estimate_each(1, [plane.width(), plane.height()], |boxes| {
+        Ok::<_, Infallible>(boxes.iter().map(measure).collect())
+    });
+    noise[0]
 }
 
-/// Dense enough to be within about 1% of looking at every box.
+/// As [`estimate`], for `count` pictures of one size. `measure` is given equally many boxes for each
+/// picture, one picture after another.
+fn estimate_each<E>(
+    count: usize,
+    size: [usize; 2],
+    mut measure: impl FnMut(&[Lags]) -> Result<Vec<Reading>, E>,
+) -> Result<Vec<Noise>, E> {
+    let boxes = |first: Reading| {
+        // Enlarged pictures need a wider box.
+        let other = if first.spread > ROUNDING { 2 } else { 8 };
+        [LAGS.map(|down| Lags { down, across: other }), LAGS.map(|across| Lags { down: other, across })]
+            .into_iter()
+            .flatten()
+    };
+    // A picture that is already smooth has no plateau; uncapped, anatomy would pass for noise.
+    let largest = (size[0].max(size[1]) as f64 / 120.0).max(4.5);
+    let grains = |readings: &[Reading]| {
+        let [tall, wide] =
+            [0, LAGS.len()].map(|first| grain(std::array::from_fn(|lag| readings[first + lag].spread)));
+        [wide.min(largest) as f32, tall.min(largest / 2.0) as f32]
+    };
+    let first = measure(&vec![Lags { down: 2, across: 2 }; count])?;
+    let grains = Vec::from_iter(
+        measure(&Vec::from_iter(first.into_iter().flat_map(boxes)))?.chunks(2 * LAGS.len()).map(grains),
+    );
+    let last = measure(&Vec::from_iter(grains.iter().copied().map(Lags::beyond)))?;
+    Ok(last.into_iter().zip(grains).map(|(reading, grain)| reading.noise(grain)).collect())
+}
+
+/// Dense enough to be within about 1% of looking at every box. Mirrored in `kernels/noise.cu`.
 pub(super) const THOROUGH: Sampling = Sampling::Rows(160_000);
