@@ -8,9 +8,8 @@ constexpr int SUDDEN = 24, AFRESH = 8;
 constexpr float PACE = .08f, MOST_ODDS = 8.f, PLAIN = 3.f;
 
 // The bitmaps of the samples, each in rows of whole words. The first four have the samples above each
-// of the least odds. CHANGED is where a mark has just come or gone, and HELD has the last frame's
-// strokes that are not near such a place.
-enum Bitmap { CERTAIN, LIKELY, POSSIBLE, FAINT, COLOURED, CHANGED, HELD };
+// of the least odds. HELD has the last frame's strokes that are not near where a mark has just come or gone.
+enum Bitmap { CERTAIN, LIKELY, POSSIBLE, FAINT, COLOURED, HELD };
 
 // Mirrors `DeviceChroma` in crates/engine/src/device/cuda/chroma.rs.
 struct Chroma {
@@ -57,50 +56,41 @@ struct Job {
     __device__ u8* levels(u32* memory) const { return (u8*)(recent_odds(memory) + width * height); }
 };
 
-// One thread for each cell.
+// One thread for each sample of each cell, with a cell's four side by side.
 extern "C" __global__ void marks_features(const Job job) {
-    const int x = thread_x(), y = thread_y(), cells = job.cells_x * job.cells_y, scale = 1 << job.shift;
+    const int x = thread_x() / 4, corner = thread_x() % 4, y = thread_y(), cells = job.cells_x * job.cells_y;
     if (x >= job.cells_x || y >= job.cells_y) return;
-    float* features = job.features + y * job.cells_x + x;
-    int colour = 0;
+    const int column = 2 * x + corner % 2 - HALO, row = 2 * y + corner / 2 - HALO, scale = 1 << job.shift;
+    int level = MIDDLE, off_tint = 0;
+    if ((u32)column < (u32)job.width && (u32)row < (u32)job.height) {
+        // Four pixels at a time, so that their loads overlap. A sample that is one pixel counts it four times.
+        const int count = max(scale * scale, 4);
+        level = count / 2;
+        for (int first = 0; first < count; first += 4) {
+            int2 at[4];
 #pragma unroll
-    for (int corner = 0; corner < 4; corner++) {
-        const int column = 2 * x + (corner & 1) - HALO, row = 2 * y + (corner >> 1) - HALO;
-        int level = MIDDLE, off_tint = 0;
-        if ((u32)column < (u32)job.width && (u32)row < (u32)job.height) {
-            level = scale * scale / 2;
-            for (int i = 0; i < scale * scale; i++) {
-                const int px = min(column * scale + (i & (scale - 1)), job.plane.width - 1);
-                const int py = min(row * scale + (i >> job.shift), job.plane.height - 1);
-                level += __float2int_rn(job.plane.grey(px, py));
-                if (!job.chroma.u) continue;
-                const int2 c = job.chroma.at(px, py);
+            for (int i = 0; i < 4; i++)
+                at[i] = {min(column * scale + (first + i & scale - 1), job.plane.width - 1),
+                         min(row * scale + (first + i >> job.shift & scale - 1), job.plane.height - 1)};
+#pragma unroll
+            for (const int2 pixel : at) level += __float2int_rn(job.plane.grey(pixel.x, pixel.y));
+            if (!job.chroma.u) continue;
+#pragma unroll
+            for (const int2 pixel : at) {
+                const int2 c = job.chroma.at(pixel.x, pixel.y);
                 off_tint = max(off_tint, max(job.tint[0][0] - c.x, c.x - job.tint[0][1]));
                 off_tint = max(off_tint, max(job.tint[1][0] - c.y, c.y - job.tint[1][1]));
             }
-            level >>= 2 * job.shift;
-            job.seen[row * job.width + column] = {(u8)level, off_tint > SLACK};
         }
-        features[corner * cells] = level * (1.f / MIDDLE) - 1;
-        colour += min(off_tint, VIVID);
+        level >>= 2 * max(job.shift, 1);
+        job.seen[row * job.width + column] = {(u8)level, off_tint > SLACK};
     }
-    features[4 * cells] = colour * (1.f / 64);
-}
-
-// One thread for each sample, so a warp for each word.
-extern "C" __global__ void marks_compare(const Job job) {
-    const int x = thread_x(), y = thread_y(), at = y * job.width + min(x, job.width - 1);
-    if (y >= job.height) return;
-    const uchar2 seen = job.seen[at];
-    bool changed = false;
-    if (job.past && x < job.width) {
-        const float now = job.odds_now(x, y), recent = job.recent_odds(job.past)[at];
-        const bool flipped = recent > job.least_odds[LIKELY] ? now <= job.least_odds[POSSIBLE] : now > PLAIN;
-        changed = flipped & abs(seen.x - job.levels(job.past)[at]) >= SUDDEN;
-    }
-    job.levels(job.memory)[at] = seen.x;
-    const u32 words[] = {__ballot_sync(WHOLE_WARP, x < job.width && seen.y), __ballot_sync(WHOLE_WARP, changed)};
-    if (threadIdx.x == 0) job.word(COLOURED, x / 32, y) = words[0], job.word(CHANGED, x / 32, y) = words[1];
+    int colour = min(off_tint, VIVID);
+#pragma unroll
+    for (int lanes = 1; lanes < 4; lanes *= 2) colour += __shfl_xor_sync(WHOLE_WARP, colour, lanes);
+    float* features = job.features + y * job.cells_x + x;
+    features[corner * cells] = level * (1.f / MIDDLE) - 1;
+    if (corner == 0) features[4 * cells] = colour * (1.f / 64);
 }
 
 // A word, with every bit set that is within BY of a set one in it or in its neighbours.
@@ -111,36 +101,66 @@ template <int BY> __device__ u32 widened(u32 left, u32 word, u32 right) {
     return wide;
 }
 
-// One thread for each sample.
-extern "C" __global__ void marks_believe(const Job job) {
-    const int x = thread_x(), y = thread_y(), column = x / 32, at = y * job.width + x;
-    if (y >= job.height) return;
-    // Each lane looks along one of the rows that are near.
-    const int row = threadIdx.x <= 2 * AFRESH ? y + (int)threadIdx.x - AFRESH : -1;
-    auto changed = [&](int by) { return job.word_or_none(CHANGED, column + by, row); };
-    u32 afresh = job.past ? widened<AFRESH>(changed(-1), changed(0), changed(1)) : WHOLE_WARP;
-#pragma unroll
-    for (int lanes = 16; lanes; lanes >>= 1) afresh |= __shfl_xor_sync(WHOLE_WARP, afresh, lanes);
+// Whether a mark has just come or gone at a sample. The nearest stands in for one beyond the area, so that no
+// load waits behind a branch.
+__device__ bool has_changed(const Job& job, int x, int y) {
+    const int column = min(max(x, 0), job.width - 1), row = min(max(y, 0), job.height - 1), at = row * job.width + column;
+    const float now = job.odds_now(column, row), recent = job.recent_odds(job.past)[at];
+    const bool flipped = recent > job.least_odds[LIKELY] ? now <= job.least_odds[POSSIBLE] : now > PLAIN;
+    return flipped & abs(job.seen[at].x - job.levels(job.past)[at]) >= SUDDEN & column == x & row == y;
+}
 
-    float odds = -MOST_ODDS;
-    if (x < job.width) {
-        odds = job.odds_now(x, y);
-        if (!(afresh >> threadIdx.x & 1)) odds = PACE * odds + (1 - PACE) * job.recent_odds(job.past)[at];
-        job.recent_odds(job.memory)[at] = odds;
-    }
+// A block of marks_believe has a warp for each row of a column of words.
+constexpr int BELIEVE_ROWS = 2 * AFRESH;
+static_assert(BELIEVE_ROWS == 16, "see crates/engine/src/scene/marks/cuda.rs");
+
+// This warp's word of the samples that are within AFRESH of a change.
+__device__ u32 near_changes(const Job& job) {
+    __shared__ u32 rows[2 * BELIEVE_ROWS];
+    // The block looks at twice its rows and twice its columns.
+    bool changed[2][2];
 #pragma unroll
-    for (int bitmap = CERTAIN; bitmap <= FAINT; bitmap++) {
-        const u32 word = __ballot_sync(WHOLE_WARP, odds > job.least_odds[bitmap]);
+    for (int i = 0; i < 4; i++) changed[i / 2][i % 2] = has_changed(job, thread_x() + (i % 2 ? 16 : -16), thread_y() + (i / 2 ? AFRESH : -AFRESH));
+#pragma unroll
+    for (int i = 0; i < 2; i++) {
+        const u32 left = __ballot_sync(WHOLE_WARP, changed[i][0]), right = __ballot_sync(WHOLE_WARP, changed[i][1]);
+        if (threadIdx.x == 0) rows[i * BELIEVE_ROWS + threadIdx.y] = widened<AFRESH>(left << 16, __funnelshift_r(left, right, 16), right >> 16);
+    }
+    __syncthreads();
+    u32 near = rows[threadIdx.y + min(threadIdx.x, 2 * AFRESH)];
+#pragma unroll
+    for (int lanes = 16; lanes; lanes >>= 1) near |= __shfl_xor_sync(WHOLE_WARP, near, lanes);
+    return near;
+}
+
+// One thread for each sample.
+extern "C" __global__ void __launch_bounds__(32 * BELIEVE_ROWS, 3) marks_believe(const Job job) {
+    const int x = min(thread_x(), job.width - 1), y = min(thread_y(), job.height - 1), column = blockIdx.x, at = y * job.width + x;
+    const uchar2 seen = job.seen[at];
+    float odds = job.odds_now(x, y);
+    u32 held = 0;
+    if (job.past) {
+        const float recent = job.recent_odds(job.past)[at];
+        const u32 strokes = job.past[y * job.words() + column], afresh = near_changes(job);
+        held = strokes & ~afresh;
+        if (!(afresh >> threadIdx.x & 1)) odds = PACE * odds + (1 - PACE) * recent;
+    }
+    if (y != thread_y()) return;
+    const bool exists = x == thread_x();
+    if (exists) job.recent_odds(job.memory)[at] = odds, job.levels(job.memory)[at] = seen.x;
+#pragma unroll
+    for (int bitmap = CERTAIN; bitmap <= COLOURED; bitmap++) {
+        const u32 word = __ballot_sync(WHOLE_WARP, exists && (bitmap == COLOURED ? seen.y : odds > job.least_odds[bitmap]));
         if (threadIdx.x == 0) job.word((Bitmap)bitmap, column, y) = word;
     }
-    if (threadIdx.x == 0) job.word(HELD, column, y) = job.past ? job.past[y * job.words() + column] & ~afresh : 0;
+    if (threadIdx.x == 0) job.word(HELD, column, y) = held;
 }
 
 // A block of marks_cut has a thread for each word of its tile, and of the border from which strokes can
 // grow into the tile.
-constexpr int CUT_WORDS = 8, CUT_ROWS = 128, BORDER_WORDS = 2, BORDER_ROWS = STEPS * STRIDE + REACH + STROKE_MARGIN;
+constexpr int CUT_WORDS = 8, CUT_ROWS = 96, BORDER_WORDS = 2, BORDER_ROWS = STEPS * STRIDE + REACH + STROKE_MARGIN;
 constexpr int TILE_WORDS = CUT_WORDS - 2 * BORDER_WORDS, TILE_ROWS = CUT_ROWS - 2 * BORDER_ROWS;
-static_assert(TILE_WORDS == 4 && TILE_ROWS == 54 && BORDER_ROWS <= 32 * BORDER_WORDS, "see crates/engine/src/scene/marks/cuda.rs");
+static_assert(TILE_WORDS == 4 && TILE_ROWS == 22 && BORDER_ROWS <= 32 * BORDER_WORDS, "see crates/engine/src/scene/marks/cuda.rs");
 using Tile = u32[CUT_ROWS][CUT_WORDS];
 
 // This thread's word, with every bit set that is within BY of a set one.
@@ -175,18 +195,30 @@ extern "C" __global__ void __launch_bounds__(CUT_WORDS * CUT_ROWS) marks_cut(con
     // From here on, a thread takes quads of pixels, and a warp a run of them in one row.
     const int quads = TILE_WORDS * 8 << job.shift, rows = TILE_ROWS << job.shift;
     const int quads_in_words = (job.plane.width + 63) / 64 * 16;
-#pragma unroll 4
-    for (int item = threadIdx.y * CUT_WORDS + threadIdx.x; item < quads * rows; item += CUT_WORDS * CUT_ROWS) {
-        const int across = item & quads - 1, down = item / (TILE_WORDS * 8) >> job.shift;
-        const int quad = blockIdx.x * quads + across, y = blockIdx.y * rows + down, first = 4 * across >> job.shift;
-        const u32 marked = tile[BORDER_ROWS + (down >> job.shift)][BORDER_WORDS + first / 32] >> first % 32;
-        u32 inside = job.plane.inside(quad, y);
+    // A store could change the mask for all that the compiler knows, so a few loads come first.
+    constexpr int AT_ONCE = 4, THREADS = CUT_WORDS * CUT_ROWS;
+    for (int first = threadIdx.y * CUT_WORDS + threadIdx.x; first < quads * rows; first += AT_ONCE * THREADS) {
+        auto across = [&](int n) { return first + n * THREADS & quads - 1; };
+        auto down = [&](int n) { return (u32)(first + n * THREADS) / (TILE_WORDS * 8) >> job.shift; };
+        u32 bytes[AT_ONCE];
 #pragma unroll
-        for (int i = 0; i < 4; i++) inside &= ~((marked >> (i >> job.shift) & 1) << i);
-        if (job.plane.holds(quad, y)) job.mask[y * job.plane.quads() + quad] = inside * 0x00204081u & 0x01010101u;
-        u32 word = inside << quad % 8 * 4;
+        for (int n = 0; n < AT_ONCE; n++) {
+            const int quad = blockIdx.x * quads + across(n), y = blockIdx.y * rows + down(n);
+            bytes[n] = job.plane.mask && job.plane.holds(quad, y) ? ((const u32*)job.plane.mask)[y * job.plane.quads() + quad] : 0;
+        }
 #pragma unroll
-        for (int lanes = 1; lanes < 8; lanes *= 2) word |= __shfl_xor_sync(WHOLE_WARP, word, lanes);
-        if (quad % 8 == 0 && quad < quads_in_words && y < job.plane.height) job.bits[(y * quads_in_words + quad) / 8] = word;
+        for (int n = 0; n < AT_ONCE; n++) {
+            if (down(n) >= rows) break;
+            const int quad = blockIdx.x * quads + across(n), y = blockIdx.y * rows + down(n), sample = 4 * across(n) >> job.shift;
+            const u32 marked = tile[BORDER_ROWS + (down(n) >> job.shift)][BORDER_WORDS + sample / 32] >> sample % 32;
+            u32 inside = job.plane.mask ? Plane::bits(bytes[n]) : job.plane.inside(quad, y);
+#pragma unroll
+            for (int i = 0; i < 4; i++) inside &= ~((marked >> (i >> job.shift) & 1) << i);
+            if (job.plane.holds(quad, y)) job.mask[y * job.plane.quads() + quad] = inside * 0x00204081u & 0x01010101u;
+            u32 word = inside << quad % 8 * 4;
+#pragma unroll
+            for (int lanes = 1; lanes < 8; lanes *= 2) word |= __shfl_xor_sync(WHOLE_WARP, word, lanes);
+            if (quad % 8 == 0 && quad < quads_in_words && y < job.plane.height) job.bits[(y * quads_in_words + quad) / 8] = word;
+        }
     }
 }

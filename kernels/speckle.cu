@@ -20,65 +20,94 @@ extern "C" __global__ void speckle_features(const Job job) {
     const int x = thread_x(), y = thread_y(), cells = job.width * job.height;
     if (x >= job.width || y >= job.height) return;
     const Local local = job.noise.at(x, y, BLOCK / 2);
-    float count = 0, brightness = 0;
-    float* features = job.features + y * job.width + x;
+    float count = 0, brightness = 0, samples[4];
 #pragma unroll
     for (int corner = 0; corner < 4; corner++) {
         const int column = 2 * x + (corner & 1), row = 2 * y + (corner >> 1);
         const float grey = job.grid.at(job.grid.grey, column, row);
         const bool inside = job.grid.inside(column, row);
-        features[corner * cells] = inside ? fminf(fmaxf((grey - local.level) * job.per_spread, -FURTHEST), FURTHEST) : 0.f;
+        samples[corner] = inside ? fminf(fmaxf((grey - local.level) * job.per_spread, -FURTHEST), FURTHEST) : 0.f;
         count += inside;
         brightness += inside ? fminf(grey * job.per_spread, BRIGHT) * .1f + .125f : 0.f;
     }
+    // No load has had to wait behind a store.
+    float* features = job.features + y * job.width + x;
+#pragma unroll
+    for (int corner = 0; corner < 4; corner++) features[corner * cells] = samples[corner];
     features[4 * cells] = brightness;
     features[5 * cells] = count / 4 * local.spread * job.per_spread;
 }
 
-// One thread for each cell.
-extern "C" __global__ void speckle_correct(const Job job) {
-    const Grid& grid = job.grid;
-    const int x = thread_x(), y = thread_y();
-    if (!grid.holds(2 * x, 2 * y)) return;
-    float low = 255, high = 0;
-#pragma unroll
-    for (int dy = -2; dy < 4; dy++) {
-#pragma unroll
-        for (int dx = -2; dx < 4; dx += 2) {
-            // A pair beyond the grid is replaced by one of the cell's own, and a row's padding is masked.
-            const int at = grid.holds(2 * x + dx, 2 * y + dy) ? grid.index(2 * x + dx, 2 * y + dy) : grid.index(2 * x, 2 * y);
-            const float2 grey = *(const float2*)(grid.grey + at);
-            const uchar2 inside = *(const uchar2*)(grid.mask + at);
-            high = fmaxf(high, fmaxf(grey.x, grey.y));
-            low = fminf(low, fminf(inside.x ? grey.x : 255.f, inside.y ? grey.y : 255.f));
-        }
-    }
-#pragma unroll
-    for (int corner = 0; corner < 4; corner++) {
-        const int column = 2 * x + (corner & 1), row = 2 * y + (corner >> 1), at = grid.index(column, row);
-        if (!grid.holds(column, row)) continue;
-        const float level = grid.grey[at] + job.gain * job.corrections[(corner * job.height + y) * job.width + x];
-        job.smooth[at] = grid.mask[at] ? fminf(fmaxf(level, low - (high - low)), high + (high - low)) : 0.f;
-    }
-}
+// A block of speckle_correct has a thread for each cell of its tile and of a border. The limits of a cell and
+// the notches each reach one cell further.
+constexpr int CELLS_X = 32, CELLS_Y = 16, BORDER = 2;  // mirrored in crates/engine/src/stages/speckle/cuda.rs
 
-struct Notch {
-    Grid grid;
-    const float* from;
-    float* to;
-    int dx, dy;
+// A sample's level, and 1 if it is in the region.
+struct alignas(8) Sample {
+    float level, inside;
 };
 
-// One thread for each sample.
-extern "C" __global__ void speckle_notch(const Notch job) {
-    const Grid& grid = job.grid;
-    const int x = thread_x(), y = thread_y(), own = grid.index(x, y);
-    if (!grid.holds(x, y)) return;
-    const float u = job.from[own];
-    auto rise = [&](int by) {
-        const int column = x + by * job.dx, row = y + by * job.dy, at = grid.holds(column, row) ? grid.index(column, row) : own;
-        return (job.from[at] - u) * grid.mask[at];
-    };
+// The samples are in a line, with the one to change in the middle.
+__device__ float notched(const Sample* line) {
+    const Sample own = line[2];
+    auto rise = [&](int by) { return (line[2 + by].level - own.level) * line[2 + by].inside; };
     const float a = rise(-1), b = rise(1), change = NOTCH_NEAR * (a + b) + NOTCH_FAR * (rise(-2) + rise(2));
-    job.to[own] = (u + fminf(fmaxf(change, fminf(fminf(a, b), 0.f)), fmaxf(fmaxf(a, b), 0.f))) * grid.mask[own];
+    return (own.level + fminf(fmaxf(change, fminf(fminf(a, b), 0.f)), fmaxf(fmaxf(a, b), 0.f))) * own.inside;
+}
+
+// Corrects the samples, and notches them across and then down.
+extern "C" __global__ void __launch_bounds__(CELLS_X * CELLS_Y) speckle_correct(const Job job) {
+    __shared__ float2 limits[CELLS_Y][CELLS_X];
+    __shared__ Sample samples[4][CELLS_Y][CELLS_X];
+    const Grid& grid = job.grid;
+    const int own_x = threadIdx.x, own_y = threadIdx.y;
+    const int x = blockIdx.x * (CELLS_X - 2 * BORDER) + own_x - BORDER, y = blockIdx.y * (CELLS_Y - 2 * BORDER) + own_y - BORDER;
+    // What this gets wrong at the block's edge does not reach the tile.
+    const int columns[] = {max(own_x - 1, 0), own_x, min(own_x + 1, CELLS_X - 1)}, rows[] = {max(own_y - 1, 0), own_y, min(own_y + 1, CELLS_Y - 1)};
+
+    Sample own[4];
+    float low = 255, high = 0;
+#pragma unroll
+    for (int corner = 0; corner < 4; corner++) {
+        const int column = 2 * x + corner % 2, row = 2 * y + corner / 2;
+        const float grey = grid.at(grid.grey, column, row);
+        const float correction = grid.holds(column, row) ? job.corrections[(corner * job.height + y) * job.width + x] : 0.f;
+        const bool inside = grid.inside(column, row);
+        own[corner] = {grey + job.gain * correction, (float)inside};
+        low = fminf(low, inside ? grey : 255.f), high = fmaxf(high, grey);
+    }
+    limits[own_y][own_x] = {low, high};
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < 9; i++) {
+        const float2 near = limits[rows[i / 3]][columns[i % 3]];
+        low = fminf(low, near.x), high = fmaxf(high, near.y);
+    }
+#pragma unroll
+    for (Sample& sample : own) sample.level = sample.inside ? fminf(fmaxf(sample.level, low - (high - low)), high + (high - low)) : 0.f;
+
+#pragma unroll
+    for (int down = 0; down < 2; down++) {
+        if (down) __syncthreads();
+#pragma unroll
+        for (int corner = 0; corner < 4; corner++) samples[corner][own_y][own_x] = own[corner];
+        __syncthreads();
+#pragma unroll
+        for (int side = 0; side < 2; side++) {
+            auto corner = [&](int along) { return down ? 2 * along + side : 2 * side + along; };
+            Sample line[6];
+#pragma unroll
+            for (int i = 0; i < 6; i++)
+                line[i] = i / 2 == 1 ? own[corner(i % 2)] : samples[corner(i % 2)][rows[down ? i / 2 : 1]][columns[down ? 1 : i / 2]];
+#pragma unroll
+            for (int along = 0; along < 2; along++) own[corner(along)].level = notched(line + along);
+        }
+    }
+
+    if ((u32)(own_x - BORDER) >= CELLS_X - 2 * BORDER || (u32)(own_y - BORDER) >= CELLS_Y - 2 * BORDER) return;
+#pragma unroll
+    for (int corner = 0; corner < 4; corner++) {
+        const int column = 2 * x + corner % 2, row = 2 * y + corner / 2;
+        if (grid.holds(column, row)) job.smooth[grid.index(column, row)] = own[corner].level;
+    }
 }

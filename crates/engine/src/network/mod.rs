@@ -18,6 +18,8 @@ use safetensors::{Dtype, SafeTensors};
 const GROUP: usize = 4;
 /// In any one layer.
 const MOST_INPUTS: usize = 64;
+/// Mirrors `kernels/network.cu`.
+const MOST_LAYERS: usize = 21;
 
 pub static AREA: LazyLock<Network> =
     LazyLock::new(|| Network::embedded(include_bytes!("../../weights/area.safetensors")));
@@ -137,6 +139,7 @@ mod tests {
         for (network, ends) in [(&AREA, [8, 8]), (&MARKS, [5, 4]), (&SPECKLE, [6, 4])] {
             let (layers, last) = (&network.layers, network.layers.last().unwrap());
             assert_eq!(([network.inputs(), last.outputs], last.level), (ends, 0));
+            assert!(layers.len() <= MOST_LAYERS);
             assert!(layers.windows(2).all(|pair| pair[0].outputs == pair[1].inputs));
             for layer in layers {
                 assert!(layer.outputs.is_multiple_of(GROUP) && layer.inputs <= MOST_INPUTS);

@@ -17,10 +17,11 @@ use crate::network::cuda::Layers;
 use crate::scene::Area;
 
 // These mirror `kernels/marks.cu`.
-const BITMAPS: usize = 7;
+const BITMAPS: usize = 6;
+const BELIEVE_THREADS: [usize; 2] = [32, 16];
 /// The threads of a block of `marks_cut`, and the words and rows of samples that it makes.
-const CUT_THREADS: [usize; 2] = [8, 128];
-const CUT_TILE: [usize; 2] = [4, 54];
+const CUT_THREADS: [usize; 2] = [8, 96];
+const CUT_TILE: [usize; 2] = [4, 22];
 
 /// Mirrors `Job` in `kernels/marks.cu`.
 #[derive(Clone, Copy)]
@@ -52,7 +53,6 @@ pub(crate) struct Search {
 
 pub(crate) struct Finder {
     describe: Kernel,
-    compare: Kernel,
     believe: Kernel,
     cut: Kernel,
     layers: Layers,
@@ -69,7 +69,6 @@ impl Finder {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Ok(Self {
             describe: gpu.function(&kernels::MARKS, "marks_features")?,
-            compare: gpu.function(&kernels::MARKS, "marks_compare")?,
             believe: gpu.function(&kernels::MARKS, "marks_believe")?,
             cut: gpu.function(&kernels::MARKS, "marks_cut")?,
             layers: Layers::new(gpu, &MARKS)?,
@@ -117,7 +116,7 @@ impl Finder {
         // SAFETY: `Job` matches the kernels' argument, and each array has room for the area. The transfer
         // that this is part of waits for the stream.
         let queue = |launch: Launch, kernel, job: Job| unsafe { launch.queue(stream, kernel, job) };
-        queue(Launch::over(cells), &self.describe, job)?;
+        queue(Launch::over([4 * cells[0], cells[1]]), &self.describe, job)?;
         job.odds = self.layers.queue(stream, cells, job.features)?;
         // The host waits only until the frame before has queued its kernels.
         if let Some(past) = search.past.wait() {
@@ -125,10 +124,10 @@ impl Finder {
         }
         let memory =
             self.memories.give(stream, bitmap_bytes + samples * (size_of::<f32>() + 1), |memory| {
-                let (job, tiles) =
-                    (Job { memory, ..job }, [0, 1].map(|side| bitmap[side].div_ceil(CUT_TILE[side])));
-                queue(Launch::over(size), &self.compare, job)?;
-                queue(Launch::over(size), &self.believe, job)?;
+                let job = Job { memory, ..job };
+                let blocks = [0, 1].map(|side| size[side].div_ceil(BELIEVE_THREADS[side]));
+                queue(Launch::new(blocks, BELIEVE_THREADS), &self.believe, job)?;
+                let tiles = [0, 1].map(|side| bitmap[side].div_ceil(CUT_TILE[side]));
                 queue(Launch::new(tiles, CUT_THREADS), &self.cut, job)
             })?;
         search.past.pass_on(memory);

@@ -14,7 +14,12 @@ use crate::ops::local_noise::cuda::{DeviceMap, LocalNoise};
 use crate::ops::temporal::cuda::Temporal;
 use crate::stage::{CudaStage, CudaWork, Instance, StageArgs};
 
-/// Mirrors `Job` in `kernels/speckle.cu`.
+// These mirror `kernels/speckle.cu`.
+/// The threads of a block of `speckle_correct`, and the border of their cells that it does not write.
+const THREADS: [usize; 2] = [32, 16];
+const BORDER: usize = 2;
+
+/// Mirrors `Job` there.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Job {
@@ -28,26 +33,15 @@ struct Job {
     gain: f32,
 }
 
-/// Mirrors `Notch` there.
-#[repr(C)]
-struct Notch {
-    samples: DeviceGrid,
-    from: u64,
-    to: u64,
-    direction: [i32; 2],
-}
-
 pub(super) struct Speckle {
     resampler: Resampler,
     noise: LocalNoise,
     describe: Kernel,
     correct: Kernel,
-    notch: Kernel,
     layers: Layers,
     detail: Detail,
     features: Buffer,
     smooth: Buffer,
-    spare: Buffer,
     temporal: Temporal,
 }
 
@@ -59,12 +53,10 @@ impl Speckle {
             noise: LocalNoise::new(gpu)?,
             describe: function("features")?,
             correct: function("correct")?,
-            notch: function("notch")?,
             layers: Layers::new(gpu, &SPECKLE)?,
             detail: Detail::new(gpu)?,
             features: Buffer::default(),
             smooth: Buffer::default(),
-            spare: Buffer::default(),
             temporal: Temporal::new(gpu)?,
         })
     }
@@ -89,18 +81,12 @@ impl CudaStage for Speckle {
             per_spread: prior.spread.recip(),
             gain,
         };
+        let tiles = [0, 1].map(|side| cells[side].div_ceil(THREADS[side] - 2 * BORDER));
         // SAFETY: `Job` matches the kernels' argument, and each array has room for the grid.
         unsafe {
             Launch::over(cells).queue(stream, &self.describe, job)?;
             job.corrections = self.layers.queue(stream, cells, job.features)?;
-            Launch::over(cells).queue(stream, &self.correct, job)?;
-        }
-        let spare = grid.floats(stream, &mut self.spare)?;
-        for (from, to, direction) in [(job.smooth, spare, [1, 0]), (spare, job.smooth, [0, 1])] {
-            // SAFETY: as above, for `Notch`.
-            unsafe {
-                Launch::over(grid.size).queue(stream, &self.notch, Notch { samples, from, to, direction })
-            }?;
+            Launch::new(tiles, THREADS).queue(stream, &self.correct, job)?;
         }
         let change = self.detail.queue(stream, detail, samples, job.smooth, job.noise)?;
         self.resampler.scatter(stream, samples, change, plane)
