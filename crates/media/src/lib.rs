@@ -40,5 +40,5 @@ pub use frame::{ClipFrame, MappedFrame, begin_info, convert, from_packed, map, r
 pub use gstreamer::{container, pipeline};
 pub use input::{Input, Reader};
 pub use options::{ReadOptions, WriteOptions};
-pub use output::{Destination, VolumeFile, Writer};
+pub use output::{Destination, Preallocation, VolumeFile, Writer};
 pub use source::ClipMetadata;

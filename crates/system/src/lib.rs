@@ -6,11 +6,13 @@
 //! | `access` | The permissions that an output takes from its input. |
 //! | [`pattern`] | File names, and numbered ones as in `%04d.png`. |
 //! | `spool` | Temporary files with no name. |
+//! | [`disk`] | Free space, and allocating it ahead. |
 //! | [`memory`] | The memory budget that files in work share. |
 //! | [`interrupt`] | Ctrl-C, as an error. |
 //! | [`journal`] | A record of the work that outlives a crash. |
 
 mod access;
+pub mod disk;
 pub mod interrupt;
 pub mod journal;
 pub mod memory;

@@ -1,11 +1,10 @@
 //! Whether the disk can hold the outputs, asked before any work is done.
 
 use std::collections::HashMap;
-use std::ffi::CString;
-use std::mem::MaybeUninit;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use despeckle_system::disk::free_bytes;
 use despeckle_system::identity;
 use despeckle_system::pattern::existing_folder_of;
 use indicatif::DecimalBytes;
@@ -31,13 +30,4 @@ impl ReservedSpace {
         *reserved += bytes;
         Ok(())
     }
-}
-
-fn free_bytes(folder: &Path) -> Option<u64> {
-    let name = CString::new(folder.as_os_str().as_encoded_bytes()).ok()?;
-    let mut disk = MaybeUninit::uninit();
-    // SAFETY: `name` ends with a zero, and `disk` is read only if the call has filled it.
-    let disk = unsafe { (libc::statvfs(name.as_ptr(), disk.as_mut_ptr()) == 0).then(|| disk.assume_init()) }?;
-    // Some network disks give no sizes at all.
-    (disk.f_blocks > 0).then(|| disk.f_bavail.saturating_mul(disk.f_frsize))
 }

@@ -13,7 +13,7 @@ use gst_video::{
 use crate::error::Damaged;
 use crate::frame::convert::with_range;
 use crate::frame::rate::{DEFAULT_FPS, as_f64, is_off_rate};
-use crate::frame::{ClipFrame, begin_info, from_packed, write_packed};
+use crate::frame::{ClipFrame, FramePool, begin_info, write_packed};
 use crate::source::{ClipMetadata, Source};
 
 pub(crate) const MAGIC: &[u8] = b"YUV4MPEG2 ";
@@ -47,7 +47,9 @@ pub(crate) fn formats() -> Vec<VideoFormat> {
 }
 
 pub(crate) struct Reader {
+    /// Its buffer serves the frames' headers and padded rows. A large plane bypasses it.
     file: BufReader<File>,
+    pool: FramePool,
     info: VideoInfo,
     frames: u64,
 }
@@ -91,7 +93,8 @@ fn parse_header(line: &str) -> Result<VideoInfo> {
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
-        Ok(Self { info: parse_header(&read_line(&mut file)?)?, file, frames: 0 })
+        let info = parse_header(&read_line(&mut file)?)?;
+        Ok(Self { file, pool: FramePool::new(&info)?, info, frames: 0 })
     }
 }
 
@@ -106,7 +109,7 @@ impl Source for Reader {
         ensure!(seconds < 1e9, "its Y4M header gives an impossibly low frame rate");
         let damaged = || Damaged(format!("the file is truncated or damaged at frame {}", self.frames));
         ensure!(marker.starts_with("FRAME") && marker.ends_with('\n'), damaged());
-        let pixels = from_packed(&self.info, &mut self.file).map_err(|_| damaged())?;
+        let pixels = self.pool.read_packed(&mut self.file).map_err(|_| damaged())?;
         self.frames += 1;
         Ok(Some(ClipFrame::regular(pixels, self.frames - 1)))
     }
@@ -133,9 +136,10 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// The format of `first` is one of [`formats`].
+    /// The format of `first` is one of [`formats`]. A file that is there keeps its space until the end.
     pub fn create(path: &Path, first: &ClipFrame, comment: &str) -> Result<Self> {
-        let (file, info) = (BufWriter::new(File::create(path)?), first.info().clone());
+        let file = File::options().write(true).create(true).truncate(false).open(path)?;
+        let (file, info) = (BufWriter::new(file), first.info().clone());
         let comment = comment.chars().map(|c| if c.is_ascii_graphic() { c } else { '_' }).collect();
         let mut writer = Self { file, info, comment, frames: 0, span: first.time..first.time, uneven: false };
         writer.write_header(writer.info.fps())?;
@@ -174,6 +178,10 @@ impl Writer {
 
     /// Says whether the timestamps were uneven. The file then states their mean rate.
     pub fn finish(mut self) -> Result<bool> {
+        let len = self.file.stream_position()?;
+        if self.file.get_ref().metadata()?.len() > len {
+            self.file.get_ref().set_len(len)?;
+        }
         if self.uneven {
             let fps = f64::from(self.frames) / self.span.end.saturating_sub(self.span.start).seconds_f64();
             self.file.rewind()?;

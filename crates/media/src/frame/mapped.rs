@@ -70,21 +70,33 @@ impl PlaneShape {
         let rows = pixels.plane_data_mut(self.index)?.chunks_mut(self.stride);
         Ok(rows.take(self.height).map(move |row| &mut row[..self.row_bytes()]))
     }
+
+    /// The plane as one long row if its rows have no padding, so that one call can read or write it.
+    fn joined(self) -> Self {
+        if self.stride != self.row_bytes() {
+            return self;
+        }
+        Self { width: self.width * self.height, height: 1, stride: self.stride * self.height, ..self }
+    }
 }
 
 /// A frame read from planes that follow each other, with no padding after their rows.
-pub fn from_packed(info: &VideoInfo, mut packed: impl std::io::Read) -> Result<MappedFrame> {
+pub fn from_packed(info: &VideoInfo, packed: impl std::io::Read) -> Result<MappedFrame> {
     let mut pixels = blank(info)?;
-    for shape in PlaneShape::all(&pixels) {
-        shape.rows_mut(&mut pixels)?.try_for_each(|row| packed.read_exact(row))?;
+    read_packed(&mut pixels, packed).map(|()| pixels)
+}
+
+pub(super) fn read_packed(pixels: &mut MappedFrame, mut packed: impl std::io::Read) -> Result<()> {
+    for shape in PlaneShape::all(pixels) {
+        shape.joined().rows_mut(pixels)?.try_for_each(|row| packed.read_exact(row))?;
     }
-    Ok(pixels)
+    Ok(())
 }
 
 /// The inverse of [`from_packed`].
 pub fn write_packed(pixels: &MappedFrame, mut packed: impl std::io::Write) -> Result<()> {
     for shape in PlaneShape::all(pixels) {
-        shape.rows(pixels)?.try_for_each(|row| packed.write_all(row))?;
+        shape.joined().rows(pixels)?.try_for_each(|row| packed.write_all(row))?;
     }
     Ok(())
 }

@@ -12,6 +12,7 @@ use super::open::{FormatReader, open};
 use crate::error::Damaged;
 use crate::formats::origin::Origin;
 use crate::frame::ClipFrame;
+use crate::frame::rate::as_f64;
 use crate::options::ReadOptions;
 use crate::source::ClipMetadata;
 
@@ -82,6 +83,14 @@ impl Reader {
     /// The first frame's format, until that frame is taken.
     pub fn first_info(&self) -> Option<&gst_video::VideoInfo> {
         self.first.as_ref().map(ClipFrame::info)
+    }
+
+    /// About how many frames the clip has, until the first is taken. It is 1 if the clip does not say.
+    pub fn estimated_frames(&self) -> u64 {
+        let known = self.metadata.duration.zip(self.first_info());
+        known
+            .map_or(1, |(duration, info)| (duration.seconds_f64() * as_f64(info.fps())).round() as u64)
+            .max(1)
     }
 
     pub fn next_frame(&mut self) -> Result<Option<ClipFrame>> {

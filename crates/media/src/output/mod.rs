@@ -2,9 +2,11 @@
 
 mod destination;
 mod losses;
+mod preallocation;
 mod volume_file;
 mod writer;
 
 pub use destination::Destination;
+pub use preallocation::Preallocation;
 pub use volume_file::VolumeFile;
 pub use writer::Writer;

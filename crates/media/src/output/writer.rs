@@ -11,6 +11,7 @@ use image::ImageFormat;
 
 use super::destination::Destination;
 use super::losses::Losses;
+use super::preallocation::Preallocation;
 use crate::formats::content::Content;
 use crate::formats::origin::Origin;
 use crate::formats::output_format::OutputFormat;
@@ -40,6 +41,7 @@ pub struct Writer {
     dicom: Option<dicom::Writer>,
     stack: Option<stack::Writer>,
     stills: still::Writer,
+    preallocation: Option<Preallocation>,
     staging: Staging,
     destination: Destination,
     origin: Origin,
@@ -75,6 +77,7 @@ impl Writer {
             dicom: None,
             stack: None,
             stills: still::Writer::default(),
+            preallocation: None,
             staging,
             destination,
             origin,
@@ -83,6 +86,11 @@ impl Writer {
             numbers,
             losses,
         })
+    }
+
+    /// Writes into the space that was allocated for the same destination, and gives back what is left over.
+    pub fn with_preallocation(self, preallocation: Option<Preallocation>) -> Self {
+        Self { preallocation, ..self }
     }
 
     pub fn write(&mut self, frame: ClipFrame) -> Result<()> {
@@ -272,6 +280,9 @@ impl Writer {
 
     fn open(&mut self, first: &ClipFrame, container: Option<Container>) -> Result<Sink> {
         let (path, info) = (self.stage_file(), first.info());
+        if let Some(preallocation) = self.preallocation.take() {
+            preallocation.move_to(&path);
+        }
         Ok(match container {
             Some(container) => Sink::Encoder(Encoder::create(&path, container, info, &self.options)?),
             None => Sink::Y4m(y4m::Writer::create(&path, first, &self.options.comment)?),
