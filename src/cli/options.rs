@@ -20,13 +20,16 @@ impl DeviceOption {
         Ok(self.device.parse::<DeviceChoice>()?.with_threads(self.threads).with_pinned_threads())
     }
 
-    /// Opens the lanes, and says so if `auto` found no GPU or left some out.
+    /// Opens the lanes, and [`announce`]s them.
     pub fn open(&self) -> Result<Lanes> {
-        let lanes = Lanes::open(&self.choice()?)?;
-        if let Some(why) = lanes.notice() {
-            tracing::warn!("{why}");
-        }
-        Ok(lanes)
+        Ok(Lanes::open(&self.choice()?).inspect(announce)?)
+    }
+}
+
+/// Says if `auto` found no GPU or left some out.
+pub(super) fn announce(lanes: &Lanes) {
+    if let Some(why) = lanes.notice() {
+        tracing::warn!("{why}");
     }
 }
 

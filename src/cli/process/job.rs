@@ -1,15 +1,15 @@
 //! One input on its way through the engine to its outputs.
 
-use std::collections::VecDeque;
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use despeckle_engine::chain::Step;
 use despeckle_engine::frame::Rect;
-use despeckle_engine::{Batching, Chain, Engine, Error, Frame, Lanes, Marks, Region, Report, Settings};
+use despeckle_engine::{Batching, Chain, Engine, Frame, Lanes, Marks, Region, Report, Settings};
 use despeckle_media::{
-    ClipFrame, Destination, Input, Orientation, ReadOptions, Reader, WriteOptions, Writer, side_by_side,
+    ClipFrame, Destination, Input, Orientation, Preallocation, ReadOptions, Reader, WriteOptions, Writer,
+    side_by_side,
 };
 use despeckle_review::Page;
 use despeckle_system::memory::Reservation;
@@ -20,6 +20,8 @@ use serde_json::json;
 
 use super::Args;
 use super::mask::MaskOutput;
+use super::pipeline::{FramePair, Pipeline};
+use super::startup::open_with_lanes;
 use super::summary::{ReportTotals, Summary};
 use crate::cli::options::with_fallback;
 use crate::cli::progress;
@@ -35,7 +37,7 @@ pub(super) struct Outputs<'a> {
 pub(super) struct Worker<'a> {
     args: &'a Args,
     settings: &'a Settings,
-    /// A batch's lanes. Without them, they are opened when the input proves readable.
+    /// A batch's lanes. Without them, they are opened with the input, and stay open until the process ends.
     shared: Option<&'a Lanes>,
     /// Left by the last input, with its threads and its memory on the devices.
     engine: Option<Engine<ClipFrame>>,
@@ -48,15 +50,32 @@ impl<'a> Worker<'a> {
 
     /// Returns the outputs, whole but not yet in their places.
     pub fn process(&mut self, input: &Input, outputs: Outputs<'_>) -> Result<(Vec<Staging>, Summary)> {
-        let mut opened = Some(self.open(input)?);
-        let usual = self.shared.cloned().map_or_else(|| self.args.device.open(), Ok)?;
+        let open =
+            || self.open(input).map(|reader| (self.preallocate(&reader, &outputs.destination), reader));
+        let (opened, usual) = match self.shared {
+            Some(lanes) => (open()?, lanes.clone()),
+            None => {
+                let (opened, lanes) = open_with_lanes(&self.args.device, open)?;
+                // The system frees a CUDA context when the process ends, so closing it first only adds a wait.
+                std::mem::forget(lanes.clone());
+                (opened, lanes)
+            }
+        };
+        let mut opened = Some(opened);
         with_fallback(&usual, |lanes| {
-            let reader = opened.take().map_or_else(|| self.open(input), Ok)?;
+            let (space, reader) =
+                opened.take().map_or_else(|| self.open(input).map(|reader| (None, reader)), Ok)?;
             if lanes.has_gpu() == usual.has_gpu() {
-                return self.process_on(lanes, input, reader, outputs.clone());
+                return self.process_on(lanes, input, reader, space, outputs.clone());
             }
             // The next input tries the GPU again, so it must not be left an engine on the CPU.
-            Self::new(self.args, self.settings, self.shared).process_on(lanes, input, reader, outputs.clone())
+            Self::new(self.args, self.settings, self.shared).process_on(
+                lanes,
+                input,
+                reader,
+                space,
+                outputs.clone(),
+            )
         })
     }
 
@@ -65,13 +84,17 @@ impl<'a> Worker<'a> {
         lanes: &Lanes,
         input: &Input,
         mut reader: Reader,
+        space: Option<Preallocation>,
         outputs: Outputs<'_>,
     ) -> Result<(Vec<Staging>, Summary)> {
         let (args, settings, Outputs { destination, review, guard }) = (self.args, self.settings, outputs);
         let results = args.results.as_deref().map(|path| OutputFile::create(path, guard)).transpose()?;
         let mask = args.mask_out.as_deref().map(|path| Destination::new(path, guard)).transpose()?;
-        let memory =
-            self.reserve(&reader, lanes, &destination).with_context(|| input.path.display().to_string())?;
+        let pipeline =
+            Pipeline::new(reader.estimated_frames(), reader.first_info().map_or(0, |info| info.size()));
+        let memory = self
+            .reserve(&reader, &pipeline, lanes, &destination)
+            .with_context(|| input.path.display().to_string())?;
         let start = Instant::now();
         let crop = if args.crop { self.find_crop(input, lanes, &destination)? } else { None };
         let summary = Summary {
@@ -107,10 +130,10 @@ impl<'a> Worker<'a> {
         let mut job = Job {
             args,
             recorded,
-            originals: VecDeque::new(),
             review: review.map(|path| Page::create(path, guard, summary.about())).transpose()?,
             mask: mask.map(|mask| MaskOutput::create(mask, crop)).transpose()?,
-            writer: Writer::derived_from(reader.origin.clone(), destination, options)?,
+            writer: Writer::derived_from(reader.origin.clone(), destination, options)?
+                .with_preallocation(space),
             bar: if self.shared.is_some() {
                 ProgressBar::hidden()
             } else {
@@ -125,12 +148,13 @@ impl<'a> Worker<'a> {
             .unwrap_or_else(|| Engine::with_depth(lanes, Settings::default(), lanes.depth()));
         engine.forget();
         engine.set(self.settings_for(&reader));
-        while let Some(frame) = reader.next_frame()? {
-            job.push(&mut engine, ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame })?;
-        }
-        while let Some(finished) = engine.pop() {
-            job.write(finished)?;
-        }
+        let read = || {
+            let Some(frame) = reader.next_frame()? else { return Ok(None) };
+            let frame = ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame };
+            let original = (args.compare || review.is_some()).then(|| frame.duplicate()).transpose()?;
+            Ok(Some(FramePair { frame, original }))
+        };
+        pipeline.run(&input.path, read, &mut engine, |pair, report| job.write(pair, &report))?;
         self.engine = Some(engine).filter(|_| memory.is_small());
         job.summary.diagnostics.salvaged = reader.is_salvaged;
         let (stagings, summary) = job.close(reader.warnings)?;
@@ -159,10 +183,23 @@ impl<'a> Worker<'a> {
         Reader::open(input, ReadOptions { fps, salvage, as_volume: volume })
     }
 
+    /// A batch has no start to wait for, and a crop's size is not known yet.
+    fn preallocate(&self, reader: &Reader, destination: &Destination) -> Option<Preallocation> {
+        let info = reader.first_info().filter(|_| self.shared.is_none() && !self.args.crop)?;
+        Preallocation::start(destination, reader.estimated_frames().saturating_mul(info.size() as u64))
+    }
+
     /// The estimate errs on the low side. What then runs out of memory still costs only itself.
-    fn reserve(&self, reader: &Reader, lanes: &Lanes, destination: &Destination) -> Result<Reservation> {
+    fn reserve(
+        &self,
+        reader: &Reader,
+        pipeline: &Pipeline,
+        lanes: &Lanes,
+        destination: &Destination,
+    ) -> Result<Reservation> {
         const FRAMES_HELD: usize = 2;
         let info = reader.first_info().context("it holds no frame")?;
+        let frames = FRAMES_HELD + pipeline.frames_held().min(reader.estimated_frames() as usize - 1);
         let pixels = info.width() as usize * info.height() as usize;
         let chain = if lanes.has_cpu() { self.settings.chain.bytes_per_pixel() } else { 0 };
         let filtered = self
@@ -171,7 +208,7 @@ impl<'a> Worker<'a> {
             .rect()
             .map_or(pixels, |rect| pixels.min(rect.width.saturating_mul(rect.height)));
         Reservation::new(
-            (FRAMES_HELD * info.size() + filtered * chain + pixels * destination.bytes_per_pixel()) as u64,
+            (frames * info.size() + filtered * chain + pixels * destination.bytes_per_pixel()) as u64,
         )
     }
 
@@ -206,8 +243,6 @@ struct Job<'a> {
     args: &'a Args,
     /// How a player will turn the frames.
     recorded: Orientation,
-    /// For a comparison or a review, a copy of each frame in flight.
-    originals: VecDeque<ClipFrame>,
     writer: Writer,
     mask: Option<MaskOutput>,
     results: Option<OutputFile>,
@@ -217,20 +252,8 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn push(&mut self, engine: &mut Engine<ClipFrame>, frame: ClipFrame) -> Result<()> {
-        if self.args.compare || self.review.is_some() {
-            self.originals.push_back(frame.duplicate()?);
-        }
-        engine.push(frame).map_err(Error::from).with_context(|| self.summary.input.display().to_string())?;
-        while let Some(finished) = engine.pop_due() {
-            self.write(finished)?;
-        }
-        Ok(())
-    }
-
-    fn write(&mut self, finished: Result<(ClipFrame, Report), Error>) -> Result<()> {
+    fn write(&mut self, FramePair { frame, original }: FramePair, report: &Report) -> Result<()> {
         let summary = &mut self.summary;
-        let (frame, report) = finished.with_context(|| summary.input.display().to_string())?;
         if let Some(results) = &mut self.results {
             let (index, time, region) = (summary.frames, frame.time.seconds_f64(), report.region.to_json());
             let mut line = json!({ "version": 1, "frame": index, "time": time, "region": region });
@@ -244,16 +267,16 @@ impl Job<'_> {
         frame.pixels = self.recorded.inverse().apply(frame.pixels)?;
         summary.frames += 1;
         summary.size = (frame.pixels.width(), frame.pixels.height());
-        summary.totals.add(&report);
+        summary.totals.add(report);
         self.bar.set_position(frame.time.mseconds());
         self.bar.set_message(format!("frame {}", summary.frames));
-        if let Some(mut original) = self.originals.pop_front() {
+        if let Some(mut original) = original {
             if self.args.blank_outside {
                 report.blank_outside(&mut original.picture()?);
             }
             let mut original = original.cropped(summary.crop)?;
             if let Some(review) = &mut self.review {
-                review.add(&mut original, &mut frame, &report)?;
+                review.add(&mut original, &mut frame, report)?;
             }
             if self.args.compare {
                 frame.pixels = side_by_side(original.pixels, frame.pixels)?;

@@ -6,8 +6,10 @@ mod job;
 mod listing;
 mod mask;
 mod outcome;
+mod pipeline;
 mod recorded_settings;
 mod records;
+mod startup;
 mod summary;
 
 use std::num::NonZero;
