@@ -5,6 +5,7 @@ pub mod cpu;
 pub mod cuda;
 mod lanes;
 pub(crate) mod padded;
+pub(crate) mod ring;
 pub(crate) mod rounds;
 pub(crate) mod sequence;
 pub mod simd;

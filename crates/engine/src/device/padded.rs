@@ -7,10 +7,6 @@ use rayon::prelude::*;
 use super::cpu::band_rows;
 use super::simd::{Aligned, WIDEST};
 
-/// The offsets of a 3x3 window, its middle first.
-pub(crate) const AROUND: [[isize; 2]; 9] =
-    [[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1], [-1, -1], [1, -1], [-1, 1], [1, 1]];
-
 /// Each row has one line for every channel.
 #[derive(Default)]
 pub(crate) struct PaddedPlane {
@@ -125,6 +121,12 @@ impl PaddedPlane {
     #[inline(always)]
     pub fn moved(&self, y: usize, channel: usize, by: [isize; 2]) -> &[f32] {
         &self.onward(y, channel, by)[..self.shape.span()]
+    }
+
+    /// The line this far down from row `y`, padded as a [`Ring`](super::ring::Ring)'s is.
+    #[inline(always)]
+    pub fn padded(&self, y: usize, channel: usize, down: isize) -> &[f32] {
+        self.onward(y, channel, [-(WIDEST as isize), down])
     }
 
     /// Everything from the start of [`PaddedPlane::moved`] on.

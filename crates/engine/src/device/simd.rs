@@ -97,16 +97,103 @@ pub(crate) fn store<S: Simd>(vector: S::f32s, floats: &mut [f32], index: usize) 
     vector.store_slice(unsafe { floats.get_unchecked_mut(index * S::f32s::LEN..(index + 1) * S::f32s::LEN) });
 }
 
-/// [`load`], for a walk through more than the cache holds: it also asks for what comes 1 KB later.
-#[inline(always)]
-pub(crate) fn load_onward<S: Simd>(simd: S, floats: &[f32], index: usize) -> S::f32s {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has SSE, and a prefetch faults at no address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(floats.as_ptr().wrapping_add(index * S::f32s::LEN + 256).cast());
+/// The place of one vector in each of many lines.
+///
+/// Given a plain index, the compiler steps a pointer along every line, runs out of registers, and spends a
+/// third of the loop on moving them about. It cannot see how this grows, so it uses one offset for all.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<S: Simd> {
+    pub simd: S,
+    index: usize,
+    /// In floats.
+    offset: usize,
+}
+
+impl<S: Simd> Place<S> {
+    /// Of vector number `index`.
+    #[inline(always)]
+    pub fn new(simd: S, index: usize) -> Self {
+        Self { simd, index, offset: opaque(index * S::f32s::LEN) }
     }
-    load(simd, floats, index)
+
+    /// Each vector of `len` floats.
+    #[inline(always)]
+    pub fn all(simd: S, len: usize) -> Places<S> {
+        Places { simd, next: 0, count: len / S::f32s::LEN }
+    }
+
+    #[inline(always)]
+    pub fn load(self, floats: &[f32]) -> S::f32s {
+        assert!(self.index < floats.len() / S::f32s::LEN);
+        // SAFETY: `offset` is `index` vectors, so the assertion keeps the vector inside the slice.
+        S::f32s::from_slice(self.simd, unsafe {
+            std::slice::from_raw_parts(floats.as_ptr().add(self.offset), S::f32s::LEN)
+        })
+    }
+
+    #[inline(always)]
+    pub fn load_each<const N: usize>(self, lines: [&[f32]; N]) -> [S::f32s; N] {
+        lines.each(
+            #[inline(always)]
+            |line| self.load(line),
+        )
+    }
+
+    /// [`Place::load`], for a walk through more than the cache holds: it also asks for what comes 1 KB later.
+    #[inline(always)]
+    pub fn load_onward(self, floats: &[f32]) -> S::f32s {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 has SSE, and a prefetch faults at no address.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(floats.as_ptr().wrapping_add(self.offset).wrapping_add(256).cast());
+        }
+        self.load(floats)
+    }
+
+    #[inline(always)]
+    pub fn store(self, vector: S::f32s, floats: &mut [f32]) {
+        assert!(self.index < floats.len() / S::f32s::LEN);
+        // SAFETY: as in `load`.
+        vector.store_slice(unsafe {
+            std::slice::from_raw_parts_mut(floats.as_mut_ptr().add(self.offset), S::f32s::LEN)
+        });
+    }
+}
+
+pub(crate) struct Places<S: Simd> {
+    simd: S,
+    next: usize,
+    count: usize,
+}
+
+impl<S: Simd> Iterator for Places<S> {
+    type Item = Place<S>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Place<S>> {
+        let index = self.next;
+        if index >= self.count {
+            return None;
+        }
+        self.next += 1;
+        Some(Place::new(self.simd, index))
+    }
+}
+
+/// `value`, but the compiler does not know that. Unlike `black_box`, it leaves all else in registers.
+#[inline(always)]
+fn opaque(value: usize) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    let value = {
+        let mut value = value;
+        // SAFETY: it has no instruction.
+        unsafe {
+            std::arch::asm!("/* {0} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags))
+        };
+        value
+    };
+    value
 }
 
 /// A vector's worth of bytes, each in a lane of its own.

@@ -230,7 +230,7 @@ impl Scale {
 
 /// Clamps to `0..=top` in a form that compiles to one vector instruction a side.
 #[inline(always)]
-fn limit(value: f32, top: f32) -> f32 {
+pub(super) fn limit(value: f32, top: f32) -> f32 {
     let value = if value > 0.0 { value } else { 0.0 };
     if value < top { value } else { top }
 }

@@ -1,5 +1,6 @@
 //! Reads a plane's pixels as grey levels, and writes grey levels back. Mirrors `kernels/luma.cu`.
 
+use super::format::limit;
 use super::{Format, Plane, Range, Sample, Scale};
 
 /// The nearest integer to a sample or a level, with halves to even. Adding 2^23 leaves it in the low
@@ -115,15 +116,36 @@ impl<const BYTES: usize, const N: usize> Codec<BYTES, N> {
         }
         let pixels = row.as_chunks_mut::<BYTES>().0.as_chunks_mut::<N>().0;
         for (pixel, grey) in pixels.iter_mut().zip(grey) {
-            if BYTES == 4 {
-                pixel[0].copy_from_slice(&(grey - offset).to_ne_bytes());
-                continue;
+            self.set_grey(pixel, grey - offset);
+        }
+    }
+
+    #[inline(always)]
+    fn blend(self, row: &mut [u8], added: &[f32], replaced: &[f32]) {
+        let changes = added.iter().zip(replaced);
+        if self.holds_grey() {
+            for (byte, (added, replaced)) in row.as_chunks_mut().0.iter_mut().zip(changes) {
+                let grey = self.get(byte);
+                self.set(byte, self.scale.nearest(grey + (added - replaced * grey)));
             }
-            let change = grey - offset - self.scale.grey(self.luma(pixel));
-            for (sample, weight) in pixel.iter_mut().zip(self.weights) {
-                let change = if weight > 0.0 { change } else { 0.0 };
-                self.set(sample, self.scale.moved(self.get(sample), change));
-            }
+            return;
+        }
+        let pixels = row.as_chunks_mut::<BYTES>().0.as_chunks_mut::<N>().0;
+        for (pixel, (added, replaced)) in pixels.iter_mut().zip(changes) {
+            let grey = self.scale.grey(self.luma(pixel));
+            self.set_grey(pixel, limit(grey + (added - replaced * grey), 255.0));
+        }
+    }
+
+    #[inline(always)]
+    fn set_grey(self, pixel: &mut [[u8; BYTES]; N], grey: f32) {
+        if BYTES == 4 {
+            return pixel[0].copy_from_slice(&grey.to_ne_bytes());
+        }
+        let change = grey - self.scale.grey(self.luma(pixel));
+        for (sample, weight) in pixel.iter_mut().zip(self.weights) {
+            let change = if weight > 0.0 { change } else { 0.0 };
+            self.set(sample, self.scale.moved(self.get(sample), change));
         }
     }
 
@@ -163,6 +185,13 @@ impl<D: AsRef<[u8]> + AsMut<[u8]>> Plane<D> {
     #[inline(always)]
     pub fn write_row(&mut self, y: usize, grey: &[f32], offset: f32) {
         with_codec!(self.format(), codec => codec.write(self.row_mut(y), grey, offset));
+    }
+
+    /// From column `left` of row `y` on, each level gains `added` and loses the share `replaced` of itself.
+    #[inline(always)]
+    pub(crate) fn blend_row(&mut self, y: usize, left: usize, added: &[f32], replaced: &[f32]) {
+        let start = left * self.format().layout.pixel_bytes();
+        with_codec!(self.format(), codec => codec.blend(&mut self.row_mut(y)[start..], added, replaced));
     }
 
     /// The inverse of [`Plane::to_grey`].

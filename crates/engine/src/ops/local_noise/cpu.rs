@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use super::{BLOCK, CORNERS, EDGE, LEVEL_REACH, LIT, NOISE_REACH, PER_DIFFERENCE, Prior, blocks};
 use crate::device::padded::{PaddedPlane, Row, with_scratch};
-use crate::device::simd::{Each, load, store};
+use crate::device::ring::Span;
+use crate::device::simd::{Each, Place};
 use crate::ops::grid::cpu::{GREY, INSIDE};
 
 /// The channels of a [`Map`].
@@ -78,11 +79,15 @@ impl<const STEP: usize> Map<STEP> {
 }
 
 impl Line<'_> {
-    /// Vector number `index`.
     #[inline(always)]
-    pub fn load<S: Simd>(self, simd: S, index: usize) -> S::f32s {
-        let above = load(simd, self.above, index);
-        (load(simd, self.below, index) - above).mul_add(self.share, above)
+    pub fn within(self, Span { start, len }: Span) -> Self {
+        Self { above: &self.above[start..][..len], below: &self.below[start..][..len], ..self }
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(self, at: Place<S>) -> S::f32s {
+        let above = at.load(self.above);
+        (at.load(self.below) - above).mul_add(self.share, above)
     }
 }
 
@@ -91,28 +96,39 @@ fn sum_blocks<S: Simd>(
     simd: S,
     samples: &PaddedPlane,
     prior: Prior,
-    mut columns: [&mut [f32]; 4],
+    columns: [&mut [f32]; 4],
     row: &mut Row<'_>,
 ) {
     let ([width, height], top) = (samples.size(), BLOCK * row.y);
-    columns.iter_mut().for_each(|sums| sums.fill(0.0));
-    for y in top..height.min(top + BLOCK) {
-        let corners = CORNERS.each(|by| samples.moved(y, GREY, by));
-        let [grey, inside] = [GREY, INSIDE].each(|channel| samples.line(y, channel));
-        for i in 0..width.div_ceil(S::f32s::LEN) {
-            let [a, b, c, d] = corners.each(
-                #[inline(always)]
-                |line| load(simd, line, i),
-            );
-            let lit = (a.min(b).min(c.min(d)) * LIT.recip()).min(1.0);
-            let estimate = ((a - b - c + d).abs() * PER_DIFFERENCE).min(EDGE * prior.spread);
-            let terms = [load(simd, grey, i), load(simd, inside, i), lit * estimate, lit];
-            for (sums, term) in columns.iter_mut().zip(terms) {
-                store::<S>(load(simd, sums, i) + term, sums, i);
+    let span = Span::whole(width);
+    let [totals, counts, estimates, weights] = columns;
+    [&mut *totals, counts, estimates, weights].into_iter().for_each(|sums| sums.fill(0.0));
+    let (totals, counts) = (&mut totals[..span.len], &mut counts[..span.len]);
+    let (estimates, weights) = (&mut estimates[..span.len], &mut weights[..span.len]);
+    // Two rows at a time halve the stores. One beyond the grid has a corner that is black, and adds nothing.
+    for y in (top..height.min(top + BLOCK)).step_by(2) {
+        let line = |channel, [right, down]: [isize; 2]| span.cut(samples.padded(y, channel, down), right);
+        let corners = [0, 1].each(|next| CORNERS.each(|[right, down]| line(GREY, [right, down + next])));
+        for at in Place::all(simd, span.len) {
+            let (mut estimate, mut weight) = (at.load(estimates), at.load(weights));
+            for [a, b, c, d] in corners {
+                let [a, b, c, d] = [at.load(a), at.load(b), at.load(c), at.load(d)];
+                let lit = (a.min(b).min(c.min(d)) * LIT.recip()).min(1.0);
+                estimate = lit
+                    .mul_add((((a - b) - (c - d)).abs() * PER_DIFFERENCE).min(EDGE * prior.spread), estimate);
+                weight += lit;
+            }
+            at.store(estimate, estimates);
+            at.store(weight, weights);
+        }
+        for (channel, sums) in [(GREY, &mut *totals), (INSIDE, &mut *counts)] {
+            let (upper, lower) = (line(channel, [0, 0]), line(channel, [0, 1]));
+            for at in Place::all(simd, span.len) {
+                at.store(at.load(sums) + (at.load(upper) + at.load(lower)), sums);
             }
         }
     }
-    for (channel, columns) in columns.into_iter().enumerate() {
+    for (channel, columns) in [totals, counts, estimates, weights].into_iter().enumerate() {
         for (sum, [a, b, c, d, e, f, g, h]) in
             row.line(channel).iter_mut().zip(columns.as_chunks::<BLOCK>().0)
         {

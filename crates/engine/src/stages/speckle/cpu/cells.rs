@@ -5,7 +5,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
 use crate::device::padded::{PaddedPlane, Row};
-use crate::device::simd::{Each, load, store};
+use crate::device::simd::{Each, Place, load, store};
 use crate::ops::grid::cpu::{GREY, INSIDE};
 use crate::ops::local_noise::cpu::{LEVEL, LocalNoise, Map, SPREAD};
 use crate::stages::speckle::network::{BRIGHT, FURTHEST, INPUTS, STEP};
@@ -74,8 +74,8 @@ fn describe<S: Simd>(
     for i in 0..highs.len() / lanes {
         let (mut values, mut high, mut low) = ([zero; INPUTS], zero, zero);
         if i < vectors {
-            let (surroundings, local) =
-                (levels.load(simd, i), spreads.load(simd, i) * (4.0 * spread).recip());
+            let at = Place::new(simd, i);
+            let (surroundings, local) = (levels.load(at), spreads.load(at) * (4.0 * spread).recip());
             for down in 0..2 {
                 let [grey, inside] =
                     [GREY, INSIDE].each(|channel| samples.onward(2 * y + down, channel, [0, 0]));

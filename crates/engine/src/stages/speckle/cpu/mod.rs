@@ -6,10 +6,11 @@ mod ripple;
 use self::cells::Cells;
 use super::{Settings, temporal_settings};
 use crate::device::padded::PaddedPlane;
+use crate::device::ring::Span;
 use crate::network::SPECKLE;
 use crate::network::cpu::Layers;
-use crate::ops::detail::cpu::Detail;
-use crate::ops::grid::cpu::{gather, scatter};
+use crate::ops::detail::cpu::{Detail, Smoothed};
+use crate::ops::grid::cpu::{GREY, gather};
 use crate::ops::local_noise::BLOCK;
 use crate::ops::local_noise::cpu::{LocalNoise, Map};
 use crate::ops::temporal::cpu::Temporal;
@@ -41,7 +42,9 @@ impl CpuStage for Speckle {
         let corrections = layers.run(level, &SPECKLE, cells.features(level, settings, samples, noise));
         cells.correct(level, settings, samples, corrections, smooth);
         ripple::remove(level, samples, smooth, spare);
-        let map = map.fill(level, noise, grid.size[0]);
-        scatter(level, grid, detail.run(level, settings.detail, [samples, smooth], map), args.area, plane);
+        let read =
+            |y, span: Span, line: &mut [f32]| line.copy_from_slice(span.cut(smooth.padded(y, GREY, 0), 0));
+        let smoothed = Smoothed { grid, samples, noise: map.fill(level, noise, grid.size[0]), read: &read };
+        detail.run(level, settings.detail, smoothed, args.area, plane);
     }
 }

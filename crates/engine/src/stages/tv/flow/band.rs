@@ -11,9 +11,13 @@ use parking_lot::RwLock;
 use super::rows::{Advance, Excess, Flux, PAD, Pace, Pass};
 use super::{OFFSET, rows};
 use crate::device::cpu::Total;
+use crate::device::ring::Span;
 use crate::device::simd::{Aligned, Each, WIDEST};
-use crate::frame::{PlaneMut, PlaneRef};
-use crate::scene::Area;
+use crate::frame::PlaneMut;
+
+/// Fills a line with a row's grey levels plus [`OFFSET`], and if there is a mask, another with 1 inside it
+/// and 0 elsewhere. Both have whole vectors.
+pub(in crate::stages::tv) type ReadRow<'a> = dyn Fn(usize, &mut [f32], Option<&mut [f32]>) + Sync + 'a;
 
 /// Rows with the padding that [`rows`] expects.
 #[derive(Default)]
@@ -55,6 +59,8 @@ pub(super) struct Band {
     excess: Rows,
     /// 1 in the region and 0 outside. Without a mask, one row serves for all.
     inside: Rows,
+    /// Where each row has pixels of the region. Beyond that, its flux and its excess are zero.
+    spans: Vec<Span>,
     /// The flux of the last few rows, the newest first.
     rightward: [Rows; 2],
     downward: [Rows; 3],
@@ -70,22 +76,24 @@ impl Band {
         self.excess.reset(width, count, 0.0);
         self.inside.reset(width, if masked { count } else { 1 }, 0.0);
         self.inside.row_mut(0)[PAD..][..width].fill(1.0);
+        self.spans = vec![Span::whole(width); count];
         self.rightward.iter_mut().chain(&mut self.downward).for_each(|flux| flux.reset(width, 1, 0.0));
     }
 
     /// Returns the number of lit pixels in its own rows, and the sum of their grey levels.
     #[inline(always)]
-    pub fn load<S: Simd>(&mut self, simd: S, plane: PlaneRef<'_>, area: &Area) -> [Total; 2] {
+    pub fn load<S: Simd>(&mut self, simd: S, read: &ReadRow<'_>) -> [Total; 2] {
         let (mut lit, mut total) = (Total::default(), Total::default());
+        let whole = Span::whole(self.width);
         for row in self.first..=self.last {
             let y = self.rows.start + row - 1;
-            plane.read_row(y, &mut self.f.row_mut(row)[PAD..][..self.width], OFFSET);
+            let inside = self.masked.then(|| whole.cut_mut(self.inside.row_mut(row)));
+            read(y, whole.cut_mut(self.f.row_mut(row)), inside);
             self.u.row_mut(row).copy_from_slice(self.f.row(row));
             self.repeat_sides(row);
-            if let Some(mask) = area.mask_row(y) {
-                for (inside, &byte) in self.inside.row_mut(row)[PAD..].iter_mut().zip(mask) {
-                    *inside = byte.into();
-                }
+            if self.masked {
+                self.spans[row] = Span::of(whole.cut(self.inside.row(row), 0));
+                self.spans[row].cut_amid(0.0, self.excess.row_mut(row));
             }
             if self.rows.contains(&y) {
                 let census =
@@ -160,7 +168,14 @@ impl Band {
         self.downward.swap(0, 1);
         let ([rightward, right_behind], [downward, down_behind, down_before]) =
             (&mut self.rightward, &mut self.downward);
-        let (len, pitch, behind) = (rows::extent::<S>(self.f.row(0)), self.f.pitch, row.saturating_sub(1));
+        let (pitch, behind) = (self.f.pitch, row.saturating_sub(1));
+        let mut span = self.spans[self.first];
+        if MASKED {
+            let near = &self.spans[behind.max(self.first)..=self.last.min(row + 2)];
+            span = near.iter().fold(Span::default(), |span, &other| span.union(other));
+            span.cut_amid(0.0, rightward.row_mut(0));
+            span.cut_amid(0.0, downward.row_mut(0));
+        }
         let ahead = (row + 2).min(self.rows.len() + 2) * pitch;
         let (u, u_ahead) = self.u.floats.split_at_mut(ahead);
         let (excess, excess_ahead) = self.excess.floats.split_at_mut(ahead);
@@ -169,7 +184,7 @@ impl Band {
         let three = [behind.max(self.first), row.min(self.last), self.last.min(row + 1)];
         let inside = three.each(|row| if MASKED { self.inside.row(row) } else { u(row) });
         let mut flux = Flux::<MASKED>::new(
-            len,
+            span,
             three.each(u),
             inside,
             pace,
@@ -178,33 +193,40 @@ impl Band {
         let found = [right_behind.row(0), down_behind.row(0), down_before.row(0)];
         let mut excess = Excess::new(
             simd,
-            len,
+            span,
             found,
             [u(behind), self.f.row(behind)],
             pace.dt,
             &mut excess[behind * pitch..],
         );
         if let Some(pull) = pull {
-            let mut advance = Advance::new(len, u_ahead, self.f.row(row + 2), excess_ahead, pull);
+            let mut advance = Advance::new(span, u_ahead, self.f.row(row + 2), excess_ahead, pull);
             // The test here keeps the choice of root out of the loop.
             if !pace.exact {
-                (&mut flux, &mut advance, &mut excess).run(simd, len);
+                (&mut flux, &mut advance, &mut excess).run(simd, span);
                 return excess.terms.reduce_sum();
             }
-            advance.run(simd, len);
+            advance.run(simd, span);
         }
         if row <= self.rows.len() {
-            flux.run(simd, len);
+            flux.run(simd, span);
         }
-        excess.run(simd, len);
+        excess.run(simd, span);
         excess.terms.reduce_sum()
     }
 
     #[inline(always)]
     fn advance<S: Simd>(&mut self, simd: S, row: usize, pull: f32) {
-        let len = rows::extent::<S>(self.f.row(0));
-        Advance::new(len, self.u.row_mut(row), self.f.row(row), self.excess.row(row), pull).run(simd, len);
+        let span = self.spans[row];
+        Advance::new(span, self.u.row_mut(row), self.f.row(row), self.excess.row(row), pull).run(simd, span);
         self.repeat_sides(row);
+    }
+
+    /// See [`Flow::last_change`](super::cpu::Flow::last_change).
+    #[inline(always)]
+    pub fn last_change<S: Simd>(&self, simd: S, pull: f32, y: usize, span: Span, line: &mut [f32]) {
+        let row = y + 1 - self.rows.start;
+        rows::last_change(simd, span, [self.u.row(row), self.f.row(row), self.excess.row(row)], pull, line);
     }
 
     /// Takes the last step, into `target`.

@@ -1,13 +1,14 @@
 //! The flow on the CPU: a band of rows for each thread, and a sum for λ between their sweeps.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 use parking_lot::RwLock;
 use rayon::prelude::*;
 
-use super::band::{Band, Rows};
+use super::band::{Band, ReadRow, Rows};
 use super::rows::Pace;
-use super::{Scheme, Settings};
+use super::{OFFSET, Scheme, Settings};
 use crate::device::cpu::{Total, band_rows};
+use crate::device::ring::Span;
 use crate::device::rounds::in_rounds;
 use crate::frame::PlaneMut;
 use crate::scene::Area;
@@ -22,23 +23,37 @@ pub(in crate::stages::tv) struct Flow {
 }
 
 impl Flow {
-    pub fn run(
+    pub fn run(&mut self, settings: Settings, level: Level, area: &Area, mut plane: PlaneMut<'_>) {
+        let (input, size) = (plane.view(), [plane.width(), plane.height()]);
+        let pull = self.prepare(settings, level, size, area.mask.is_some(), &|y, f, inside| {
+            dispatch!(level, _simd => {
+                input.read_row(y, &mut f[..size[0]], OFFSET);
+                for (inside, &byte) in inside.unwrap_or_default().iter_mut().zip(area.mask_row(y).unwrap_or_default()) {
+                    *inside = byte.into();
+                }
+            });
+        });
+        let Some(pull) = pull else { return };
+        (self.bands.par_iter_mut().zip(plane.par_bands(self.shape.2)))
+            .for_each(|(band, target)| dispatch!(level, simd => band.finish(simd, pull, target)));
+    }
+
+    /// Takes all steps but the last, and returns its dt·λ. `None` when every pixel is black.
+    pub fn prepare(
         &mut self,
         Settings { iterations, sigma }: Settings,
         level: Level,
-        area: &Area,
-        mut plane: PlaneMut<'_>,
-    ) {
-        let rows = band_rows(plane.width(), plane.height());
-        self.reshape((plane.width(), plane.height(), rows, area.mask.is_some()));
-
-        let input = plane.view();
+        [width, height]: [usize; 2],
+        masked: bool,
+        read: &ReadRow<'_>,
+    ) -> Option<f32> {
+        self.reshape((width, height, band_rows(width, height), masked));
         let [lit, total] = Total::of_pairs(
-            self.bands.par_iter_mut().map(|band| dispatch!(level, simd => band.load(simd, input, area))),
+            self.bands.par_iter_mut().map(|band| dispatch!(level, simd => band.load(simd, read))),
         );
-        let Some(scheme) = Scheme::new(sigma, lit, total) else { return };
+        let scheme = Scheme::new(sigma, lit, total)?;
 
-        let pace = Pace::new(scheme, plane.width() * plane.height());
+        let pace = Pace::new(scheme, width * height);
         let pull = |sum: Total| (scheme.dt * scheme.lambda(sum.value())) as f32;
         let sum = in_rounds(&mut self.bands, iterations, |band, index, round| {
             let [last, next] = [round.number + 1, round.number].map(|turn| &self.edges[turn % 2]);
@@ -52,9 +67,13 @@ impl Flow {
             band.give_edges(&mut next[index].write());
             share
         });
-        let pull = pull(sum);
-        (self.bands.par_iter_mut().zip(plane.par_bands(rows)))
-            .for_each(|(band, target)| dispatch!(level, simd => band.finish(simd, pull, target)));
+        Some(pull(sum))
+    }
+
+    /// Fills `line` with how far a span of row `y` is above the input after the last step.
+    #[inline(always)]
+    pub fn last_change<S: Simd>(&self, simd: S, pull: f32, y: usize, span: Span, line: &mut [f32]) {
+        self.bands[y / self.shape.2].last_change(simd, pull, y, span, line);
     }
 
     fn reshape(&mut self, shape: (usize, usize, usize, bool)) {

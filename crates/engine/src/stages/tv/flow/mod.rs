@@ -11,7 +11,7 @@ mod tiling;
 pub(super) const MAX_ITERATIONS: usize = 1000;
 
 /// The flow works on grey + 1, so that black divides safely.
-const OFFSET: f32 = 1.0;
+pub(super) const OFFSET: f32 = 1.0;
 
 /// Both are above zero.
 #[derive(Clone, Copy)]

@@ -10,27 +10,15 @@ use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 
 use super::{OFFSET, Scheme};
-use crate::device::simd::{WIDEST, load, load_onward, rough_over_root, rough_reciprocal, store};
+use crate::device::ring::Span;
+use crate::device::simd::{Place, WIDEST, rough_over_root, rough_reciprocal};
 
 pub(super) const PAD: usize = WIDEST;
 
-/// The number of floats in a row's whole vectors.
-#[inline(always)]
-pub(super) fn extent<S: Simd>(row: &[f32]) -> usize {
-    (row.len() - 2 * PAD) / S::f32s::LEN * S::f32s::LEN
-}
-
-/// `len` pixels of `row`, from `shift` to the right of its first. With all rows cut to one
-/// length, a loop needs one bounds check for them all.
-#[inline(always)]
-fn cut(row: &[f32], shift: isize, len: usize) -> &[f32] {
-    &row[PAD.wrapping_add_signed(shift)..][..len]
-}
-
 /// The middle row, and the same row moved onto its neighbours: left, right, up, down.
 #[inline(always)]
-fn cross([above, row, below]: [&[f32]; 3], len: usize) -> [&[f32]; 5] {
-    [cut(row, 0, len), cut(row, -1, len), cut(row, 1, len), cut(above, 0, len), cut(below, 0, len)]
+fn cross([above, row, below]: [&[f32]; 3], span: Span) -> [&[f32]; 5] {
+    [span.cut(row, 0), span.cut(row, -1), span.cut(row, 1), span.cut(above, 0), span.cut(below, 0)]
 }
 
 /// A frame's constants, as the loops use them.
@@ -75,22 +63,22 @@ fn flux<S: Simd>(
 
 /// Work on one row, a vector at a time, so that work on several rows can share a loop.
 pub(super) trait Pass<S: Simd> {
-    fn at(&mut self, simd: S, index: usize);
+    fn at(&mut self, at: Place<S>);
 
     #[inline(always)]
-    fn run(&mut self, simd: S, len: usize) {
-        for index in 0..len / S::f32s::LEN {
-            self.at(simd, index);
+    fn run(&mut self, simd: S, span: Span) {
+        for at in Place::all(simd, span.len) {
+            self.at(at);
         }
     }
 }
 
 impl<S: Simd, A: Pass<S>, B: Pass<S>, C: Pass<S>> Pass<S> for (&mut A, &mut B, &mut C) {
     #[inline(always)]
-    fn at(&mut self, simd: S, index: usize) {
-        self.0.at(simd, index);
-        self.1.at(simd, index);
-        self.2.at(simd, index);
+    fn at(&mut self, at: Place<S>) {
+        self.0.at(at);
+        self.1.at(at);
+        self.2.at(at);
     }
 }
 
@@ -104,18 +92,38 @@ pub(super) struct Advance<'a> {
 
 impl<'a> Advance<'a> {
     #[inline(always)]
-    pub fn new(len: usize, u: &'a mut [f32], f: &'a [f32], excess: &'a [f32], pull: f32) -> Self {
-        Self { u: &mut u[PAD..][..len], f: cut(f, 0, len), excess: cut(excess, 0, len), pull }
+    pub fn new(span: Span, u: &'a mut [f32], f: &'a [f32], excess: &'a [f32], pull: f32) -> Self {
+        Self { u: span.cut_mut(u), f: span.cut(f, 0), excess: span.cut(excess, 0), pull }
     }
 }
 
 impl<S: Simd> Pass<S> for Advance<'_> {
     #[inline(always)]
-    fn at(&mut self, simd: S, i: usize) {
-        let (u, f) = (load_onward(simd, self.u, i), load_onward(simd, self.f, i));
-        let excess = load_onward(simd, self.excess, i);
-        let kept = u * u / (u + f).mul_add(self.pull, u * u);
-        store::<S>(kept.mul_add(excess, f).max(OFFSET).min(255.0 + OFFSET), self.u, i);
+    fn at(&mut self, at: Place<S>) {
+        let (u, f) = (at.load_onward(self.u), at.load_onward(self.f));
+        at.store(advanced::<S>(u, f, at.load_onward(self.excess), self.pull), self.u);
+    }
+}
+
+#[inline(always)]
+fn advanced<S: Simd>(u: S::f32s, f: S::f32s, excess: S::f32s, pull: f32) -> S::f32s {
+    let kept = u * u / (u + f).mul_add(pull, u * u);
+    kept.mul_add(excess, f).max(OFFSET).min(255.0 + OFFSET)
+}
+
+/// Fills `line` with u - f after one more step.
+#[inline(always)]
+pub(super) fn last_change<S: Simd>(
+    simd: S,
+    span: Span,
+    [u, f, excess]: [&[f32]; 3],
+    pull: f32,
+    line: &mut [f32],
+) {
+    let (u, f, excess, line) = (span.cut(u, 0), span.cut(f, 0), span.cut(excess, 0), &mut line[..span.len]);
+    for at in Place::all(simd, span.len) {
+        let (u, f) = (at.load_onward(u), at.load_onward(f));
+        at.store(advanced::<S>(u, f, at.load_onward(excess), pull) - f, line);
     }
 }
 
@@ -132,33 +140,33 @@ pub(super) struct Flux<'a, const MASKED: bool> {
 impl<'a, const MASKED: bool> Flux<'a, MASKED> {
     #[inline(always)]
     pub fn new(
-        len: usize,
+        span: Span,
         u: [&'a [f32]; 3],
         inside: [&'a [f32]; 3],
         pace: Pace,
         [rightward, downward]: [&'a mut [f32]; 2],
     ) -> Self {
-        let (rightward, downward) = (&mut rightward[PAD..][..len], &mut downward[PAD..][..len]);
-        Self { u: cross(u, len), inside: cross(inside, len), pace, rightward, downward }
+        let (rightward, downward) = (span.cut_mut(rightward), span.cut_mut(downward));
+        Self { u: cross(u, span), inside: cross(inside, span), pace, rightward, downward }
     }
 }
 
 impl<S: Simd, const MASKED: bool> Pass<S> for Flux<'_, MASKED> {
     #[inline(always)]
-    fn at(&mut self, simd: S, i: usize) {
+    fn at(&mut self, at: Place<S>) {
         let Self { u, inside, pace, .. } = *self;
-        let centre = load(simd, u[0], i);
-        let (mut left, mut right) = (centre - load(simd, u[1], i), load(simd, u[2], i) - centre);
-        let (mut up, mut down) = (centre - load(simd, u[3], i), load(simd, u[4], i) - centre);
+        let centre = at.load(u[0]);
+        let (mut left, mut right) = (centre - at.load(u[1]), at.load(u[2]) - centre);
+        let (mut up, mut down) = (centre - at.load(u[3]), at.load(u[4]) - centre);
         if MASKED {
-            let own = load(simd, inside[0], i);
-            left *= load(simd, inside[1], i);
-            right *= load(simd, inside[2], i) * own;
-            up *= load(simd, inside[3], i);
-            down *= load(simd, inside[4], i) * own;
+            let own = at.load(inside[0]);
+            left *= at.load(inside[1]);
+            right *= at.load(inside[2]) * own;
+            up *= at.load(inside[3]);
+            down *= at.load(inside[4]) * own;
         }
-        store::<S>(flux(simd, right, down, up, pace), self.rightward, i);
-        store::<S>(flux(simd, down, right, left, pace), self.downward, i);
+        at.store(flux(at.simd, right, down, up, pace), self.rightward);
+        at.store(flux(at.simd, down, right, left, pace), self.downward);
     }
 }
 
@@ -177,26 +185,26 @@ impl<'a, S: Simd> Excess<'a, S> {
     #[inline(always)]
     pub fn new(
         simd: S,
-        len: usize,
+        span: Span,
         [rightward, downward, from_above]: [&'a [f32]; 3],
         [u, f]: [&'a [f32]; 2],
         dt: f32,
         excess: &'a mut [f32],
     ) -> Self {
         let flux =
-            [cut(rightward, 0, len), cut(rightward, -1, len), cut(downward, 0, len), cut(from_above, 0, len)];
-        let (u, f, excess) = (cut(u, 0, len), cut(f, 0, len), &mut excess[PAD..][..len]);
+            [span.cut(rightward, 0), span.cut(rightward, -1), span.cut(downward, 0), span.cut(from_above, 0)];
+        let (u, f, excess) = (span.cut(u, 0), span.cut(f, 0), span.cut_mut(excess));
         Self { flux, u, f, dt, excess, terms: S::f32s::splat(simd, 0.0) }
     }
 }
 
 impl<S: Simd> Pass<S> for Excess<'_, S> {
     #[inline(always)]
-    fn at(&mut self, simd: S, i: usize) {
+    fn at(&mut self, at: Place<S>) {
         let [right, left, down, up] = self.flux;
-        let k = (load(simd, right, i) - load(simd, left, i)) + (load(simd, down, i) - load(simd, up, i));
-        let (u, f) = (load(simd, self.u, i), load(simd, self.f, i));
-        store::<S>(k.mul_add(self.dt, u - f), self.excess, i);
+        let k = (at.load(right) - at.load(left)) + (at.load(down) - at.load(up));
+        let (u, f) = (at.load(self.u), at.load(self.f));
+        at.store(k.mul_add(self.dt, u - f), self.excess);
         self.terms = k.mul_add(u * (u - f) * rough_reciprocal::<S>(u + f), self.terms);
     }
 }
@@ -204,12 +212,12 @@ impl<S: Simd> Pass<S> for Excess<'_, S> {
 /// The number of pixels that are inside and not black, and the sum of their grey levels.
 #[inline(always)]
 pub(super) fn census<S: Simd>(simd: S, f: &[f32], inside: &[f32]) -> [f32; 2] {
-    let len = extent::<S>(f);
-    let (f, inside) = (cut(f, 0, len), cut(inside, 0, len));
+    let span = Span::whole(f.len() - 2 * PAD);
+    let (f, inside) = (span.cut(f, 0), span.cut(inside, 0));
     let zero = S::f32s::splat(simd, 0.0);
     let (mut lit, mut total) = (zero, zero);
-    for i in 0..len / S::f32s::LEN {
-        let (f, inside) = (load(simd, f, i), load(simd, inside, i));
+    for at in Place::all(simd, span.len) {
+        let (f, inside) = (at.load(f), at.load(inside));
         lit += f.simd_gt(OFFSET).select(inside, zero);
         total += (f - OFFSET) * inside;
     }
