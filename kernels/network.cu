@@ -2,6 +2,7 @@
 //
 // The tiles of all layers are numbered in order, and blocks draw those numbers. A tile waits only for tiles with
 // lower numbers, which running blocks have drawn. So the blocks need not all be on the card at once.
+// also: MANY_JOBS
 #include "network_input.cuh"
 #include "network_sums.cuh"
 
@@ -102,7 +103,13 @@ __device__ void work(const Job& job, const Tile& next) {
     }
 }
 
+// A job is too large for each thread to copy, as KERNEL would have it.
+#ifdef MANY_JOBS
+extern "C" __global__ void __launch_bounds__(WORKERS + 32, 2) network(const Jobs<Job> jobs) {
+    const Job& job = jobs.each[blockIdx.z];
+#else
 extern "C" __global__ void __launch_bounds__(WORKERS + 32, 2) network(const __grid_constant__ Job job) {
+#endif
     __shared__ Tile next;
     if (__shfl_sync(WHOLE_WARP, threadIdx.x, 0) < WORKERS) work(job, next);
     else lead(job, next);

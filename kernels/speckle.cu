@@ -1,4 +1,5 @@
 // The `speckle` stage. crates/engine/src/stages/speckle/reference.rs defines it.
+// also: MANY_JOBS
 #include "local_noise.cuh"
 
 // These mirror crates/engine/src/stages/speckle/network.rs.
@@ -16,7 +17,7 @@ struct Job {
 };
 
 // One thread for each cell.
-extern "C" __global__ void speckle_features(const Job job) {
+KERNEL(speckle_features, Job) {
     const int x = thread_x(), y = thread_y(), cells = job.width * job.height;
     if (x >= job.width || y >= job.height) return;
     const Local local = job.noise.at(x, y, BLOCK / 2);
@@ -56,7 +57,7 @@ __device__ float notched(const Sample* line) {
 }
 
 // Corrects the samples, and notches them across and then down.
-extern "C" __global__ void __launch_bounds__(CELLS_X * CELLS_Y) speckle_correct(const Job job) {
+KERNEL(speckle_correct, Job, __launch_bounds__(CELLS_X * CELLS_Y)) {
     __shared__ float2 limits[CELLS_Y][CELLS_X];
     __shared__ Sample samples[4][CELLS_Y][CELLS_X];
     const Grid& grid = job.grid;

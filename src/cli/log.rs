@@ -26,6 +26,7 @@ pub(super) enum LogLevel {
     #[default]
     Info,
     Debug,
+    Trace,
 }
 
 impl LogLevel {
@@ -35,7 +36,7 @@ impl LogLevel {
             return Ok(Self::default());
         }
         Self::from_str(&name, true).map_err(|_| {
-            Error::Setting(format!("{LOG_VARIABLE} must be error, warn, info or debug, not '{name}'"))
+            Error::Setting(format!("{LOG_VARIABLE} must be error, warn, info, debug or trace, not '{name}'"))
         })
     }
 }
@@ -60,6 +61,7 @@ fn subscriber(
         LogLevel::Warn => (LevelFilter::WARN, LevelFilter::OFF),
         LogLevel::Info => (LevelFilter::INFO, LevelFilter::OFF),
         LogLevel::Debug => (LevelFilter::DEBUG, LevelFilter::DEBUG),
+        LogLevel::Trace => (LevelFilter::TRACE, LevelFilter::DEBUG),
     };
     // A failed write would otherwise be reported with `eprintln!`, which panics if it fails too.
     let lines = tracing_subscriber::fmt::layer().log_internal_errors(false).event_format(format);
@@ -106,6 +108,7 @@ where
         let mut text = match level {
             _ if !target.starts_with(OUR_CRATES) => format!("debug: {target}: "),
             Level::DEBUG => "debug: ".to_owned(),
+            Level::TRACE => "trace: ".to_owned(),
             _ => String::new(),
         };
         context.format_fields(Writer::new(&mut text), event)?;

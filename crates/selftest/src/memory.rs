@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use cudarc::driver::{CudaContext, DevicePtr};
 use despeckle_engine::frame::SharedFrame;
-use despeckle_engine::{DeviceFrame, Engine, Format, Frame, Lanes, Marks, Settings, Subsampling};
+use despeckle_engine::{DeviceFrame, Engine, Format, Frame, Lanes, Marks, Report, Settings, Subsampling};
 use despeckle_media as media;
 use despeckle_system::interrupt;
 use gst_video::prelude::*;
@@ -26,7 +26,7 @@ pub(super) fn check(lanes: &Lanes) -> Result<String> {
     cases.push((Nv12, usual.with_draw_region(true)));
     cases.push((I420, settings("tv:iterations=3", "101,51,99,77")?));
     cases.push((Y42b, settings("tv:iterations=3", "1,1,319,239")?.with_marks(Some(Marks::Keep))));
-    cases.push((Nv12, settings("dct", "auto")?));
+    cases.push((Nv12, settings("dct", "131,71,60,70")?));
     for (format, settings) in &cases {
         compare(lanes, *format, settings).with_context(|| format!("{format}, {settings:?}"))?;
     }
@@ -38,6 +38,7 @@ fn compare(lanes: &Lanes, format: VideoFormat, settings: &Settings) -> Result<()
     let ordinal = lanes.gpus().next().map(|gpu| gpu.ordinal());
     // As a decoder's is, this context is not the engine's.
     let context = ordinal.map(|ordinal| CudaContext::new_non_primary(ordinal, 0)).transpose()?;
+    let mut beside = None;
     for index in 0..FRAMES {
         interrupt::check()?;
         let mut frame = screen_at(SIZE, format, false, index)?;
@@ -49,12 +50,19 @@ fn compare(lanes: &Lanes, format: VideoFormat, settings: &Settings) -> Result<()
             from_pinned(&mut pinned, lanes, &info, &input)? == expected,
             "frame {index} differs when it is pinned"
         );
-        if let Some(context) = &context {
-            ensure!(
-                on_card(&mut resident, context, &info, &input)? == expected,
-                "frame {index} differs on the card"
-            );
-        }
+        let Some(context) = &context else { continue };
+        // SAFETY: the memory holds the frame, nothing else uses it, and the context is dropped after the engines.
+        let found = on_card(context, &info, &input, |frame| unsafe { resident.process_on_device(frame) })?;
+        ensure!(found == expected, "frame {index} differs on the card");
+        // SAFETY: as above.
+        let found = on_card(context, &info, &input, |frame| unsafe {
+            let engine = match &mut beside {
+                Some(engine) => engine,
+                none => none.insert(Engine::new(&Lanes::open_beside(frame)?, settings.clone())),
+            };
+            engine.process_on_device(frame)
+        })?;
+        ensure!(found == expected, "frame {index} differs in its own context");
     }
     Ok(())
 }
@@ -83,10 +91,10 @@ fn from_pinned(engine: &mut Engine, lanes: &Lanes, info: &VideoInfo, input: &[u8
 }
 
 fn on_card(
-    engine: &mut Engine,
     context: &Arc<CudaContext>,
     info: &VideoInfo,
     input: &[u8],
+    filter: impl FnOnce(&DeviceFrame) -> despeckle_engine::Result<Report>,
 ) -> Result<Vec<u8>> {
     let stream = context.default_stream();
     let memory = stream.clone_htod(input)?;
@@ -101,7 +109,6 @@ fn on_card(
         _ => frame.with_chroma_planes(subsampling, plane(1), plane(2))?,
     };
     stream.synchronize()?;
-    // SAFETY: the memory holds the frame, and nothing else uses it.
-    unsafe { engine.process_on_device(&frame) }?;
+    filter(&frame)?;
     pixels_of(&media::map(gst::Buffer::from_mut_slice(stream.clone_dtoh(&memory)?), info)?)
 }

@@ -1,6 +1,6 @@
 //! Frames in `memory:CUDAMemory`. Only a map flag is needed, so the plugin links no CUDA library of GStreamer's.
 
-use despeckle::{DeviceFrame, Engine, Error, Format, Frame, Report, Subsampling};
+use despeckle::{DeviceFrame, Engine, Error, Format, Lanes, Report, Settings, Subsampling};
 use gst::glib::translate::ToGlibPtr;
 use gst_video::{VideoFormat, VideoFormatInfo, VideoInfo, VideoInterlaceMode, ffi};
 
@@ -31,8 +31,19 @@ fn subsampling(format: VideoFormat) -> Option<Subsampling> {
     }
 }
 
-pub(super) fn process<F: Frame>(
-    engine: &mut Engine<F>,
+/// An engine in the CUDA context of the frames. With a context of its own, the card would have to switch
+/// between that and the decoder's several times for each frame.
+pub(super) struct DeviceFilter {
+    pub engine: Engine,
+    lanes: Lanes,
+    /// Keeps the context alive. It is declared last, so that it is dropped last.
+    _anchor: Option<gst::Memory>,
+}
+
+/// Makes `filter` anew if it is not in the buffer's context.
+pub(super) fn process(
+    filter: &mut Option<DeviceFilter>,
+    settings: &Settings,
     buffer: &mut gst::BufferRef,
     info: &VideoInfo,
 ) -> Result<Report, Error> {
@@ -44,8 +55,20 @@ pub(super) fn process<F: Frame>(
         (3.., Some(subsampling)) => frame.with_chroma_planes(subsampling, plane(1), plane(2))?,
         _ => frame,
     };
+    let filter = match filter.take().filter(|filter| filter.lanes.are_beside(&frame)) {
+        Some(kept) => filter.insert(kept),
+        None => {
+            // SAFETY: the anchor holds the context.
+            let lanes = unsafe { Lanes::open_beside(&frame) }?;
+            filter.insert(DeviceFilter {
+                engine: Engine::new(&lanes, settings.clone()),
+                lanes,
+                _anchor: buffer.memory(0),
+            })
+        }
+    };
     // SAFETY: the planes are mapped for writing until the end of this function.
-    unsafe { engine.process_on_device(&frame) }
+    unsafe { filter.engine.process_on_device(&frame) }
 }
 
 struct Mapping(ffi::GstVideoFrame);

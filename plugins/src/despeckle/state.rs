@@ -7,7 +7,7 @@ use gst::prelude::*;
 use gst_video::video_frame::Writable;
 use gst_video::{VideoFrame, VideoInfo};
 
-use super::cuda_memory;
+use super::cuda_memory::{self, DeviceFilter};
 use super::settings::Settings;
 
 /// A frame, and when it reached the element.
@@ -44,6 +44,7 @@ pub(super) struct State {
     info: Option<VideoInfo>,
     /// Whether the caps say that frames are in CUDA memory.
     is_on_card: bool,
+    on_card: Option<DeviceFilter>,
     /// On a GPU, until the first frame leaves: the frames so far, for the CPU to start over with.
     copies: Option<Vec<gst::Buffer>>,
     /// Set when the CPU takes over, until that has been announced.
@@ -63,6 +64,7 @@ impl State {
             revision,
             info: None,
             is_on_card: false,
+            on_card: None,
             copies,
             has_fallen_back: false,
         }
@@ -80,9 +82,10 @@ impl State {
             }
             self.settings = settings.engine.clone();
             self.engine.set(self.settings.clone());
+            self.on_card.iter_mut().for_each(|filter| filter.engine.set(self.settings.clone()));
         }
         if settings.bypass {
-            self.engine.forget();
+            self.forget();
         }
         outcome
     }
@@ -135,7 +138,7 @@ impl State {
             .filter(|info| self.is_on_card && self.lanes.has_gpu() && cuda_memory::suits(&buffer, info))
         {
             let arrived = Instant::now();
-            let report = cuda_memory::process(&mut self.engine, buffer.make_mut(), info)?;
+            let report = cuda_memory::process(&mut self.on_card, &self.settings, buffer.make_mut(), info)?;
             self.copies = None;
             return Ok(Some(Finished { buffer, report, arrived }));
         }
@@ -171,10 +174,15 @@ impl State {
         copies.into_iter().try_fold(None, |_, buffer| self.submit(buffer))
     }
 
+    fn forget(&mut self) {
+        self.engine.forget();
+        self.on_card.iter_mut().for_each(|filter| filter.engine.forget());
+    }
+
     /// Drops the frames in flight, and what they and their forerunners showed of the scene.
     pub fn discard(&mut self) {
         while self.engine.pop().is_some() {}
         self.copies.iter_mut().for_each(Vec::clear);
-        self.engine.forget();
+        self.forget();
     }
 }

@@ -206,6 +206,12 @@ impl<'a> Filter<'a> {
         drop(dispatcher);
 
         let now = Instant::now();
+        tracing::trace!(
+            "{}: a frame waited {:.0?}, and took {:.0?}",
+            stream.config.name,
+            started - arrived,
+            now - started
+        );
         // One slow frame, such as the first, says little.
         self.delay = (7 * self.delay + (now - started).min(2 * budget)) / 8;
         // Frames that overlap share their time.

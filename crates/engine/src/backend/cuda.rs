@@ -1,5 +1,7 @@
 //! A task on a GPU: upload, queue the kernels, download.
 
+use std::time::Instant;
+
 use super::Task;
 use crate::chain::CudaChain;
 use crate::device::cuda::{Chroma, Gpu, Transfer, TransferSpec};
@@ -49,6 +51,7 @@ impl CudaBackend {
             copy_around,
             on_card: task.on_card.first().copied(),
         };
+        let start = Instant::now();
         let mut frame = self.transfer.upload(gpu, picture, spec)?;
 
         let (stream, mut plane) = (&frame.stream().clone(), frame.plane.in_slices(slices));
@@ -64,11 +67,18 @@ impl CudaBackend {
             finder.queue(stream, &mut plane, chroma, (area, format), search)?;
         }
         frame.start_surround(gpu)?;
+        let uploading = start.elapsed();
         let scene = estimator.scene(frame.picture().input());
+        let estimated = start.elapsed();
         self.chain.queue(stream, &mut plane, steps, scene, area)?;
         frame.plane = plane.in_slices(1);
 
+        let queued = start.elapsed();
         if steps.is_empty() { frame.wait() } else { frame.download() }?;
+        tracing::trace!(
+            "uploading after {uploading:.0?}, estimated {estimated:.0?}, queued {queued:.0?}, done {:.0?}",
+            start.elapsed()
+        );
         Ok(marks.map(|(finder, _)| finder.unmarked(area)))
     }
 }

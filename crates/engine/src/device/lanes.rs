@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::choice::Choice;
 use super::cpu::{Cpu, PoolKey};
-use super::cuda::{self, Gpu, HostMemory, PinGuard};
+use super::cuda::{self, DeviceFrame, Gpu, HostMemory, PinGuard};
 use super::{Device, DeviceChoice, DeviceId, simd};
 use crate::error::{Error, Result};
 
@@ -67,6 +67,21 @@ impl Lanes {
         };
         tracing::debug!("opened {lanes}");
         Ok(Self { cpu, ..lanes })
+    }
+
+    /// One lane, in the CUDA context that `frame` is in. Frames from there are filtered several times faster
+    /// on it than on lanes from [`Lanes::open`], unless that context is the GPU's primary one.
+    ///
+    /// # Safety
+    /// The context must outlive the lanes, and their engines and memory.
+    pub unsafe fn open_beside(frame: &DeviceFrame) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(Self::of_gpus(vec![unsafe { Gpu::borrow_from(frame) }.map_err(cuda_failed)?]))
+    }
+
+    /// Whether the first lane is in the CUDA context that `frame` is in.
+    pub fn are_beside(&self, frame: &DeviceFrame) -> bool {
+        matches!(self.first(), Device::Cuda(gpu) if gpu.holds(frame) == Ok(true))
     }
 
     #[doc(hidden)]

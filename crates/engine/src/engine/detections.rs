@@ -72,6 +72,7 @@ impl DetectionScheduler {
     ) -> Result<Change> {
         let reason = tracker.watch(picture.input(), settings.blank_outside);
         if reason == Some(Reason::Alarm) {
+            tracing::debug!("the layout may have changed, so this frame waits for a detection");
             self.collect().transpose()?;
             tracker.note_detection();
             remote.fetch_all(picture)?;

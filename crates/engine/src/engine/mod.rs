@@ -16,6 +16,7 @@ mod stats;
 mod volume;
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 pub use report::{RegionReport, Report};
 use ringbuf::HeapRb;
@@ -118,7 +119,9 @@ impl<F: Frame> Engine<F> {
     /// Filters a picture on the next lane, and waits for it.
     pub fn process(&mut self, mut picture: Picture<'_>) -> Result<Report> {
         self.check_room()?;
+        let start = Instant::now();
         let mut plan = self.planner.plan(&mut picture, &mut Remote::default())?;
+        tracing::trace!("planned in {:.0?}", start.elapsed());
         let (turn, noise) = (self.dealer.deal(&mut plan, true), self.planner.noise_tracker());
         // It runs on this thread, which saves waking another.
         Processor::take_turn(&self.lanes, turn, |processor| processor.run(picture, &plan, noise))
@@ -141,6 +144,7 @@ impl<F: Frame> Engine<F> {
             .gpus()
             .next()
             .ok_or_else(|| Error::Device("a frame on a GPU needs a GPU lane".into()))?;
+        let start = Instant::now();
         let mirror = match &mut self.mirror {
             Some(mirror) => mirror,
             none => none.insert(Mirror::new(gpu)?),
@@ -157,6 +161,7 @@ impl<F: Frame> Engine<F> {
         } else {
             remote.fetch_all(&mut picture)?;
         }
+        tracing::trace!("planned in {:.0?}", start.elapsed());
         let turn = self.dealer.deal(&mut plan, true);
         let report = Processor::take_turn(&self.lanes, turn, |processor| {
             processor.run(picture.reborrow(), &plan, None)

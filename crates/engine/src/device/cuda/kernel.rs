@@ -33,7 +33,9 @@ impl Function {
         let (Self { name, argument_bytes, .. }, given) = (self, size_of::<T>());
         if given != *argument_bytes {
             let argument = std::any::type_name::<T>();
-            return Err(Error::Device(format!("the kernel {name} takes {argument_bytes} bytes, but {argument} has {given}")));
+            return Err(Error::Device(format!(
+                "the kernel {name} takes {argument_bytes} bytes, but {argument} has {given}"
+            )));
         }
         Ok(())
     }

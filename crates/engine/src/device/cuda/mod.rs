@@ -23,7 +23,7 @@ use std::sync::Arc;
 pub(crate) use chroma::{Chroma, DeviceChroma};
 pub(crate) use copy::Rows;
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::{CudaContext, CudaModule, CudaStream};
+use cudarc::driver::{CudaContext, CudaModule, CudaStream, result};
 use cudarc::nvrtc::Ptx;
 use despeckle_kernels::Module;
 pub use driver::count;
@@ -75,6 +75,31 @@ impl Gpu {
     pub fn open_apart(ordinal: usize) -> Result<Self> {
         driver::check_ordinal(ordinal)?;
         Self::new(retry_allocation(|| CudaContext::new_non_primary(ordinal, 0))?)
+    }
+
+    /// Works in the context that `frame` is in.
+    ///
+    /// # Safety
+    /// That context must outlive this, and all that is made with it.
+    pub(super) unsafe fn borrow_from(frame: &DeviceFrame) -> Result<Self> {
+        count()?;
+        let (ordinal, context) = frame.owner()?;
+        if context.is_null() {
+            return Self::open(ordinal);
+        }
+        // SAFETY: the context is on that device, and is alive.
+        let context =
+            unsafe { CudaContext::from_raw_context(ordinal, result::device::get(ordinal as i32)?, context) }?;
+        // Its last handle would destroy it.
+        std::mem::forget(context.clone());
+        Self::new(context)
+    }
+
+    /// Whether `frame` is in this very context.
+    pub(crate) fn holds(&self, frame: &DeviceFrame) -> Result<bool> {
+        frame.owner().map(|(ordinal, context)| {
+            ordinal == self.ordinal() && (context.is_null() || context == self.context.cu_ctx())
+        })
     }
 
     fn new(context: Arc<CudaContext>) -> Result<Self> {
@@ -149,6 +174,11 @@ impl Gpu {
             Entry::Vacant(entry) => entry.insert(Function::load(loaded, module.ptx, name)?.into()),
         };
         Ok(Kernel { loaded: function.clone(), recorder: self.recorder.clone().filter(|_| ptx.is_some()) })
+    }
+
+    /// Jobs that are merged into one launch share the card.
+    pub(crate) fn multiprocessors_for_one_job(&self) -> usize {
+        if self.recorder.is_some() { self.multiprocessors.div_ceil(16) } else { self.multiprocessors }
     }
 
     /// The same context, but launches of the kernels that are loaded through it go to `recorder`. Kernels

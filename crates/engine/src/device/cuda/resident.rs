@@ -77,17 +77,33 @@ impl DeviceFrame {
             || self.planes.len() == 1 && self.format.layout.has_chroma_for_each_pixel()
     }
 
+    /// The GPU and the context that it is in. The driver must be loaded.
+    pub(super) fn owner(&self) -> Result<(usize, sys::CUcontext)> {
+        use sys::CUpointer_attribute::{CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+        let (mut ordinal, mut context): (i32, sys::CUcontext) = (0, std::ptr::null_mut());
+        let address = self.planes[0].start;
+        // SAFETY: each answer has the type that its question documents, and any address may be asked about.
+        let answered = unsafe {
+            let on_card = sys::cuPointerGetAttribute(
+                (&raw mut ordinal).cast(),
+                CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                address,
+            );
+            on_card.result().and(
+                sys::cuPointerGetAttribute((&raw mut context).cast(), CU_POINTER_ATTRIBUTE_CONTEXT, address)
+                    .result(),
+            )
+        };
+        answered.map_err(|_| Error::Frame("the frame's address is not in a GPU's memory".into()))?;
+        Ok((ordinal as usize, context))
+    }
+
     /// Waits until the frame has been written. The driver must be loaded.
     ///
     /// # Safety
     /// The stream, if there is one, must be alive.
     pub(super) unsafe fn wait(&self) -> Result<()> {
-        let mut context: sys::CUcontext = std::ptr::null_mut();
-        let question = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_CONTEXT;
-        // SAFETY: the answer has the type that the question documents, and any address may be asked about.
-        unsafe { sys::cuPointerGetAttribute((&raw mut context).cast(), question, self.planes[0].start) }
-            .result()
-            .map_err(|_| Error::Frame("the frame's address is not in a GPU's memory".into()))?;
+        let (_, mut context) = self.owner()?;
         // SAFETY: the context is alive while it has memory, and is pushed only for the wait. Memory from a
         // stream-ordered pool names none, and is taken to be used in the primary context, which is current.
         unsafe {

@@ -79,7 +79,7 @@ impl Layers {
         Ok(Self {
             network,
             kernel,
-            multiprocessors: gpu.multiprocessors,
+            multiprocessors: gpu.multiprocessors_for_one_job(),
             memory: network.layers.iter().map(|_| LayerMemory::default()).collect(),
             counts: Buffer::default(),
             plan: None,

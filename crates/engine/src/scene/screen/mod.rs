@@ -142,7 +142,8 @@ impl ScreenTracker {
         let has_moved = match self.sentinels.watch(plane) {
             _ if self.outline.is_none() => return Some(Reason::Alarm),
             Verdict::Alarm => return Some(Reason::Alarm),
-            Verdict::Strays => true,
+            Verdict::Restless if wary => return Some(Reason::Alarm),
+            Verdict::Strays | Verdict::Restless => true,
             Verdict::Moved(share) => {
                 share > MOVED[if wary { 2 } else { usize::from(self.view == View::Picture) }]
             }

@@ -15,6 +15,8 @@ const ALARM: [f32; 3] = [12.0, 10.0, 6.0];
 /// So does a jump in this share of those inside. Where tissue has lately jumped nearly as much, as speckle
 /// does under a fast probe, it takes more, up to the second.
 const JUMPED: [f32; 2] = [0.25, 0.4];
+/// After this many alarms that changed nothing, it takes other levels to raise one.
+const ALARMS_IN_A_ROW: u32 = 3;
 /// The share of what was learnt that lasts to the next frame.
 const MEMORY: f32 = 0.98;
 /// No place is so restless that a step of twice this is no surprise.
@@ -57,6 +59,8 @@ pub(super) enum Verdict {
     /// Since the last detection, something has appeared outside it.
     Strays,
     Alarm,
+    /// An alarm like the last few, with the same levels in other places, as in a picture that is all noise.
+    Restless,
 }
 
 #[derive(Default)]
@@ -66,6 +70,8 @@ pub(super) struct Sentinels {
     usual: [f32; 3],
     usual_jumped: f32,
     levels: Vec<u8>,
+    /// Since the last frame with no alarm, how many have had one, and the sorted levels of the latest.
+    alarms: (u32, Vec<u8>),
 }
 
 /// The mean of three pixels in a row.
@@ -144,11 +150,24 @@ impl Sentinels {
             is_alarmed |= surprises >= least + (1.5 * *usual).min(2.0 * least);
             *usual = surprises.max(MEMORY * *usual);
         }
+        self.alarms.0 = if is_alarmed { self.alarms.0.saturating_add(1) } else { 0 };
         match () {
+            () if is_alarmed && self.has_the_same_levels() && self.alarms.0 > ALARMS_IN_A_ROW => {
+                Verdict::Restless
+            }
             () if is_alarmed => Verdict::Alarm,
             () if strays >= 3 => Verdict::Strays,
             () => Verdict::Moved(moved as f32 / inside.max(1) as f32),
         }
+    }
+
+    /// Whether this frame's levels are distributed as those of the last one that had an alarm.
+    fn has_the_same_levels(&mut self) -> bool {
+        self.levels.sort_unstable();
+        let distance: usize =
+            self.levels.iter().zip(&self.alarms.1).map(|(now, then)| usize::from(now.abs_diff(*then))).sum();
+        std::mem::swap(&mut self.levels, &mut self.alarms.1);
+        distance <= usize::from(SAME) * self.sentinels.len()
     }
 
     /// The last frame is being examined. If the outline stays, what has changed outside it is no tissue.
@@ -181,6 +200,22 @@ impl Sentinel {
 mod tests {
     use super::*;
     use crate::frame::{Format, Layout, Plane, Range};
+
+    #[test]
+    fn endless_noise_stops_raising_the_alarm_until_something_else_is_shown() {
+        let (format, mut state) = (Format::new(100, 100, Layout::GRAY8, Range::Full).unwrap(), 1_u32);
+        let mut frame = |brightest: u32| {
+            let level = |_| {
+                state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+                ((state >> 24) * brightest / 255) as u8
+            };
+            Plane::new(Vec::from_iter((0..100 * 100).map(level)), 100, format).unwrap()
+        };
+        let mut sentinels = Sentinels::post(frame(255).view(), &Bitmap::new([100, 100]).inverted());
+        let alarms = [255, 255, 255, 255, 255, 255, 90]
+            .map(|top| sentinels.watch(frame(top).view()) == Verdict::Alarm);
+        assert_eq!(alarms, [true, true, true, false, false, false, true]);
+    }
 
     #[test]
     fn tissue_that_keeps_jumping_raises_the_alarm_once_unless_much_more_jumps() {

@@ -33,7 +33,7 @@ pub(crate) static STAGE: Stage = Stage {
     help: Speckle::HELP,
     params: Speckle::PARAMS,
     role: Role::Filter,
-    slices: Slices::Apart,
+    slices: Slices::Merged,
     needs: |values| {
         Needs { noise: true, ..Needs::new(40.0, 68) }.with_temporal(Speckle::from_values(values).temporal)
     },
