@@ -27,7 +27,7 @@ struct Rig {
     info: VideoInfo,
 }
 
-const STANDARD: &str = "tv:iterations=7:grain=auto:texture=0.28:sharpen=0.5:step=2";
+const STANDARD: &str = "tv:grain=auto:texture=0.35:sharpen=0.5";
 
 impl Rig {
     fn new(properties: &str) -> Self {

@@ -24,12 +24,12 @@ fn a_patch_changes_the_filter_and_nothing_else() {
     }
     let stream = daemon.stream("main");
     assert!(
-        stream["chain"] == "tv:iterations=3:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0:step=1"
+        stream["chain"] == "tv:iterations=3:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0"
             && stream["bypass"] == false
             && stream["preset"].is_null()
     );
     assert_eq!(patch(r#"{"preset": "standard"}"#), 200);
-    assert_eq!(daemon.stream("main")["iterations"], 7);
+    assert_eq!(daemon.stream("main")["iterations"], 15);
     assert_eq!(daemon.request("PATCH /api/streams/other", "", "{}").0, 404);
 }
 

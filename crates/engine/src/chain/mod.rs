@@ -205,7 +205,7 @@ mod tests {
         let chain: Chain = " tv , tv : sigma = 1.5".parse().unwrap();
         assert_eq!(
             chain.to_string(),
-            "tv:iterations=15:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0:step=1,tv:iterations=15:sigma=1.5:grain=1:texture=0:temporal=0:sharpen=0:step=1"
+            "tv:iterations=15:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0,tv:iterations=15:sigma=1.5:grain=1:texture=0:temporal=0:sharpen=0"
         );
     }
 

@@ -37,7 +37,7 @@ impl Preset {
 
     const fn definition(self) -> (&'static str, &'static str) {
         match self {
-            Self::Standard => ("standard", "tv:iterations=7:grain=auto:texture=0.28:sharpen=0.5:step=2"),
+            Self::Standard => ("standard", "tv:grain=auto:texture=0.35:sharpen=0.5"),
             Self::Smooth => ("smooth", "speckle:texture=0.25:sharpen=0.3"),
             Self::Gentle => ("gentle", "tv:iterations=12:grain=auto:texture=0.6:sharpen=0.3"),
             Self::Edges => ("edges", "tv:grain=auto,canny"),

@@ -30,8 +30,6 @@ params! {
         temporal: f32 = Param::number(0.0..=1.0, 0.0),
         /// Makes long borders steeper, with no halo, and leaves speckle and points as they are.
         sharpen: f32 = Param::number(0.0..=1.0, 0.0),
-        /// Multiplies the length of each iteration, so that fewer smooth as much. Faint edges come out softer.
-        step: f32 = Param::number(1.0..=4.0, 1.0),
     }
 }
 
@@ -42,7 +40,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Merged,
     needs: |values| {
-        let Tv { iterations, sigma, grain, texture, temporal, sharpen, .. } = Tv::from_values(values);
+        let Tv { iterations, sigma, grain, texture, temporal, sharpen } = Tv::from_values(values);
         let is_on_grid = grain != Some(1.0) || texture > 0.0 || sharpen > 0.0;
         let noise = sigma.is_none() || grain.is_none() || temporal > 0.0;
         Needs { noise, ..Needs::new(1.0 + iterations as f32, if is_on_grid { 36 } else { 12 }) }
@@ -59,7 +57,6 @@ pub(crate) static STAGE: Stage = Stage {
         ":sigma=2:texture=0.5",
         ":sigma=2:grain=2",
         ":sharpen=1",
-        ":iterations=7:grain=3:texture=0.3:sharpen=0.5:step=2",
         ":sigma=1:grain=5:texture=0.1",
         ":sigma=1:grain=19",
         ":sigma=2:temporal=0.5",
@@ -93,7 +90,7 @@ impl Settings {
         const COARSE_SIGMA: f32 = 1.3;
         // The flow flattens small things more than large ones.
         const RESTORE: f32 = 1.5;
-        let (Tv { iterations, sigma: given, grain, texture, sharpen, step, .. }, noise) =
+        let (Tv { iterations, sigma: given, grain, texture, sharpen, .. }, noise) =
             (args.params(), args.scene.noise);
         let (iterations, sigma) = (iterations as usize, given.unwrap_or(noise.sigma.into()));
         let prior =
@@ -101,15 +98,13 @@ impl Settings {
         let spacing = grain.map_or(noise.grain.map(|found| Grid::SPACING * found), |grain| [grain; 2]);
         let grid = Grid::new(args.area, spacing);
         let is_coarse = spacing.iter().any(|&spacing| spacing > 1.0);
-        // The flow takes the length of its step from σ.
-        let flow = |sigma: f64| flow::Settings { iterations, sigma: sigma * f64::from(step) };
         (iterations > 0 && sigma >= LEAST_SIGMA).then(|| {
             if !is_coarse && texture == 0.0 && sharpen == 0.0 {
-                return Self { flow: flow(sigma), grid: None };
+                return Self { flow: flow::Settings { iterations, sigma }, grid: None };
             }
             let sigma = EVEN_SPREAD / MID_GREY.sqrt() * if is_coarse { COARSE_SIGMA } else { 1.0 };
             Self {
-                flow: flow(sigma.into()),
+                flow: flow::Settings { iterations, sigma: sigma.into() },
                 grid: Some((grid, prior, detail::Settings::new(texture, sharpen, RESTORE, prior))),
             }
         })
