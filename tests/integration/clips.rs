@@ -192,3 +192,21 @@ fn real_clips_keep_every_frame_and_its_time() {
         }
     }
 }
+
+#[test]
+fn a_clip_that_is_read_and_written_on_threads_fails_whole_and_with_its_first_cause() {
+    let scratch = Scratch::new();
+    scratch.clip("640x480", 60, "-pix_fmt gray in.y4m");
+    let (line, whole) = ("process --chain levels --region full --device cpu", scratch.read("in.y4m"));
+    scratch.run(&format!("{line} in.y4m -o out.y4m"));
+    assert!(scratch.pixels("out.y4m", "gray") == scratch.pixels("in.y4m", "gray"));
+
+    scratch.write("cut.y4m", &whole[..whole.len() - 1000]);
+    scratch.refuses(&format!("{line} cut.y4m -o lost.y4m"), 1, &["cut.y4m"]);
+    let mut limited = scratch.command("sh", "-c");
+    limited
+        .args([&format!("ulimit -f 4000; exec \"$0\" {line} cut.y4m -o lost.y4m"), crate::support::BINARY]);
+    scratch.refuses_command(&mut limited, 1, &["lost.y4m", "too large"]);
+    scratch.refuses("process in.y4m -o lost.y4m --region 700,0,9,9", 1, &["outside the picture"]);
+    assert_eq!(scratch.names(), ["cut.y4m", "in.y4m", "out.y4m"]);
+}

@@ -217,3 +217,23 @@ fn a_volume_that_is_pushed_is_measured_whole_and_keeps_its_place_among_other_fra
     assert_eq!(seen?, [(1, 1.0), (10, 20.0), (30, 20.0), (2, 2.0)]);
     Ok(())
 }
+
+#[test]
+fn unrelated_pictures_come_out_as_each_would_alone() -> Result<(), Error> {
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    let pictures = [1.0, 1.2, 3.0].map(|sigma| noisy(sigma, &mut random).0);
+    let settings = Settings::new(Preset::Standard.into(), Region::full());
+    let mut alone = pictures.clone().map(|pixels| Grey(pixels, 320));
+    alone
+        .iter_mut()
+        .try_for_each(|it| Engine::new(&lanes("cpu"), settings.clone()).process(it.picture()?).map(drop))?;
+    let alone = alone.map(|picture| picture.0).concat();
+
+    let mut engine = Engine::with_depth(&lanes("cpu"), settings.with_batching(Batching::Unrelated), 3);
+    let mut stack = pictures.concat();
+    engine.process_volume(&mut stack, Format::new(320, 240, Layout::GRAY8, Range::Full)?)?;
+    pictures.into_iter().try_for_each(|pixels| engine.push(Grey(pixels, 320)))?;
+    let pushed = Vec::from_iter(std::iter::from_fn(|| engine.pop()).flat_map(|done| done.unwrap().0.0));
+    assert!(stack == alone && pushed == alone);
+    Ok(())
+}

@@ -1,6 +1,7 @@
 // A CUDA driver on host memory, to be built as libcuda.so. Its kernels do nothing, so a stage that works
 // in place changes no pixel. While the file `full` exists, the cards have no memory. If the file
-// `launches` exists, it gets the name of each kernel that is launched. These macros choose the rest:
+// `launches` exists, it gets the name of each kernel that is launched, and `pins` the size of each
+// buffer that is pinned in place. These macros choose the rest:
 //   CARDS     each card's name and multiprocessors
 //   REFUSALS  how many allocations on a card fail before one passes
 //   PINS      0 if no memory can be pinned
@@ -79,7 +80,6 @@ IGNORED(cuEventSynchronize)
 IGNORED(cuEventDestroy_v2)
 IGNORED(cuPointerGetAttributes)
 IGNORED(cuCtxSynchronize)
-IGNORED(cuMemHostRegister_v2)
 IGNORED(cuMemHostUnregister)
 GIVES(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int, 1)
 IGNORED(cuPointerGetAttribute)
@@ -126,6 +126,12 @@ int cuMemAllocAsync(void **memory, size_t len) {
 int cuMemFreeAsync(void *memory) { return free(memory), OK; }
 
 int cuMemHostAlloc(void **memory, size_t len) { return PINS ? (*memory = calloc(1, len), OK) : NO_MEMORY; }
+
+int cuMemHostRegister_v2(void *memory, size_t len) {
+    FILE *log = access("pins", F_OK) == 0 ? fopen("pins", "a") : NULL;
+    if (log) fprintf(log, "%zu\n", len), fclose(log);
+    return PINS ? OK : NO_MEMORY;
+}
 
 int cuMemFreeHost(void *memory) {
     for (size_t index = 0; index < sizeof streams / sizeof *streams; index++)

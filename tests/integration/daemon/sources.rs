@@ -130,3 +130,23 @@ fn a_file_plays_on_where_its_timestamps_jump() {
         assert!(super::segments(&scratch, &format!("{name}.d")).len() < 5);
     }
 }
+
+#[test]
+fn a_gpu_pins_each_of_a_sources_buffers_once() {
+    let (scratch, driver) = (Scratch::new(), crate::cuda::Driver::new(""));
+    scratch.clip("96x64", 9, "-pix_fmt gray in.y4m");
+    for source in
+        ["in.y4m", "gst:videotestsrc is-live=true pattern=snow ! video/x-raw,format=GRAY8,width=96,height=64"]
+    {
+        scratch.write("pins", "");
+        let mut command = scratch
+            .command(BINARY, "serve --listen 127.0.0.1:0 --device cuda --chain threshold --region full");
+        let daemon = Daemon::spawn(&scratch, driver.under(command.args(["--source", source])));
+        daemon.wait_for_more("main", "frames_in", 40);
+        let pins = text(&scratch.read("pins"));
+        assert!(
+            (1..=12).contains(&pins.lines().count()) && pins.lines().all(|len| len == "6144"),
+            "{source}: {pins}"
+        );
+    }
+}

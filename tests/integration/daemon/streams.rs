@@ -213,3 +213,28 @@ fn a_failed_lane_is_taken_out_and_its_streams_go_on() {
         );
     }
 }
+
+#[test]
+fn frames_overlap_on_the_lanes_only_under_load_and_leave_whole_and_in_order() {
+    const FRAME: usize = 320 * 240 * 3 / 2;
+    let scratch = Scratch::new();
+    // Outside the region, the luma and the chroma both hold the frame's number.
+    let numbered = "geq=lum=if(lt(Y\\,4)\\,N\\,90+60*random(0)):cb=N:cr=N";
+    scratch.clip("320x240", 250, &format!("-vf format=yuv420p,{numbered},setpts=N/100/TB -r 100 in.y4m"));
+    let line = "serve --listen 127.0.0.1:0 --log-level trace --device cpu,cpu --source in.y4m --region 0,8,320,232 --marks filter";
+    let mut command = scratch.command(BINARY, &format!("{line} --chain tv:iterations=1000:sigma=2"));
+    let mut daemon = Daemon::spawn(&scratch, command.args(["--sink", "gst:filesink location=out.raw"]));
+    wait_until("frames overlap", || daemon.log().matches("2 frames are in flight").count() >= 10);
+    daemon.request("PATCH /api/streams/main", "", r#"{"chain": "tv:iterations=1:sigma=2"}"#);
+    wait_until("they no longer do", || {
+        daemon.log().rsplit("in flight").next().unwrap().matches("waited").count() > 20
+    });
+    daemon.process.signal("TERM");
+    daemon.process.status();
+
+    let frames = scratch.read("out.raw");
+    let numbers = Vec::from_iter(frames.chunks_exact(FRAME).map(|frame| (frame[0], frame[FRAME - 1])));
+    assert!(numbers.len() > 30 && numbers.iter().all(|(luma, chroma)| luma == chroma), "{numbers:?}");
+    let advance = |pair: &[(u8, u8)]| (250 + usize::from(pair[1].0) - usize::from(pair[0].0)) % 250;
+    assert!(numbers.windows(2).all(|pair| advance(pair) < 200), "{numbers:?}");
+}

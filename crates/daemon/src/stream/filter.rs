@@ -160,6 +160,7 @@ impl<'a> Filter<'a> {
             match job.and_then(|job| Ok(self.engine.push(job).map_err(|refused| refused.error)?)) {
                 Ok(()) => {
                     self.in_flight.push_back(taken);
+                    tracing::trace!("{}: {} frames are in flight", stream.config.name, self.in_flight.len());
                     return Ok(());
                 }
                 Err(error) => self.collect(0).and(Err(error)),

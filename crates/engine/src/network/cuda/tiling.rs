@@ -15,7 +15,7 @@ pub(super) const THREADS: usize = 32 * (WARPS + 1);
 const STAGE_X: usize = TILE_X + 4;
 
 /// Every card can give a block this much, beside the little that the kernel declares.
-pub(super) const SHARED_BYTES: usize = (64 << 10) - 128;
+pub(super) const SHARED_BYTES: usize = (64 << 10) - 512;
 const MOST_ROWS: usize = 32;
 
 /// A small grid's time goes on waiting for the layer before. A second block on each multiprocessor would
