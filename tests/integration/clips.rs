@@ -204,8 +204,7 @@ fn a_clip_that_is_read_and_written_on_threads_fails_whole_and_with_its_first_cau
     scratch.write("cut.y4m", &whole[..whole.len() - 1000]);
     scratch.refuses(&format!("{line} cut.y4m -o lost.y4m"), 1, &["cut.y4m"]);
     let mut limited = scratch.command("sh", "-c");
-    limited
-        .args([&format!("ulimit -f 4000; exec \"$0\" {line} cut.y4m -o lost.y4m"), crate::support::BINARY]);
+    limited.args([&format!("ulimit -f 4000; exec \"$0\" {line} cut.y4m -o lost.y4m"), BINARY]);
     scratch.refuses_command(&mut limited, 1, &["lost.y4m", "too large"]);
     scratch.refuses("process in.y4m -o lost.y4m --region 700,0,9,9", 1, &["outside the picture"]);
     assert_eq!(scratch.names(), ["cut.y4m", "in.y4m", "out.y4m"]);

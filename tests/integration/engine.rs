@@ -215,7 +215,24 @@ fn a_volume_that_is_pushed_is_measured_whole_and_keeps_its_place_among_other_fra
     let seen = |(frame, report): (Grey, despeckle::Report)| (frame.0[0], report.statistics().unwrap().mean);
     let seen: Result<Vec<_>, _> = std::iter::from_fn(|| engine.pop()).map(|done| done.map(seen)).collect();
     assert_eq!(seen?, [(1, 1.0), (10, 20.0), (30, 20.0), (2, 2.0)]);
+
+    engine.set(
+        Settings::new("features".parse()?, Region::auto())
+            .with_blank_outside(true)
+            .with_batching(Batching::Volume(3)),
+    );
+    assert!(matches!(engine.push(Grey(vec![1; 4], 2)).unwrap_err().error, Error::Setting(_)));
     Ok(())
+}
+
+#[test]
+fn a_whole_volume_never_leaves_chroma_unfiltered() {
+    let scratch = Scratch::new();
+    scratch.clip("160x120", 3, "-vf format=yuv420p,noise=alls=20:allf=t in.y4m");
+    scratch.run("process in.y4m -o frames.y4m --chain dct");
+    scratch.run("process in.y4m -o volume.y4m --chain dct --whole-volume");
+    assert!(scratch.pixels("frames.y4m", "yuv420p") == scratch.pixels("volume.y4m", "yuv420p"));
+    scratch.refuses("process in.y4m -o no.y4m --chain dct,features --whole-volume", 2, &["chroma"]);
 }
 
 #[test]

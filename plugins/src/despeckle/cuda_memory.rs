@@ -35,6 +35,8 @@ fn subsampling(format: VideoFormat) -> Option<Subsampling> {
 /// between that and the decoder's several times for each frame.
 pub(super) struct DeviceFilter {
     pub engine: Engine,
+    /// The GPU's name, until the statistics have it.
+    pub unannounced: Option<String>,
     lanes: Lanes,
     /// Keeps the context alive. It is declared last, so that it is dropped last.
     _anchor: Option<gst::Memory>,
@@ -62,6 +64,7 @@ pub(super) fn process(
             let lanes = unsafe { Lanes::open_beside(&frame) }?;
             filter.insert(DeviceFilter {
                 engine: Engine::new(&lanes, settings.clone()),
+                unannounced: Some(lanes.to_string()),
                 lanes,
                 _anchor: buffer.memory(0),
             })

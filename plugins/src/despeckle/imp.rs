@@ -60,11 +60,18 @@ impl Despeckle {
 
     /// Does `work` on the running state. Its error goes to the bus.
     fn with_state<T>(&self, work: impl FnOnce(&mut State) -> Result<T, Error>) -> Result<T, FlowError> {
-        let (outcome, new_lanes) = {
+        let (outcome, new_lanes, new_device) = {
             let mut state = self.state.lock();
             let state = state.as_deref_mut().ok_or(FlowError::Flushing)?;
-            (work(state), std::mem::take(&mut state.has_fallen_back).then(|| state.lanes.clone()))
+            (
+                work(state),
+                std::mem::take(&mut state.has_fallen_back).then(|| state.lanes.clone()),
+                state.new_device(),
+            )
         };
+        if let Some(device) = new_device {
+            self.stats.lock().device = device;
+        }
         if let Some(lanes) = new_lanes {
             self.stats.lock().device = lanes.to_string();
             let why = lanes.fallback().unwrap_or_default();

@@ -101,7 +101,8 @@ impl State {
         let period = (frames > 0).then(|| gst::ClockTime::SECOND.mul_div_ceil(seconds, frames)).flatten();
         self.info = Some(info);
         self.is_on_card = cuda_memory::is_in(caps);
-        Ok(period.unwrap_or(USUAL_PERIOD) * u64::from(self.frames_in_flight - 1))
+        let held = if self.is_on_card { 0 } else { self.frames_in_flight - 1 };
+        Ok(period.unwrap_or(USUAL_PERIOD) * u64::from(held))
     }
 
     fn map(&self, mut buffer: gst::Buffer) -> Result<VideoFrame<Writable>, Error> {
@@ -172,6 +173,11 @@ impl State {
         self.engine = Engine::with_depth(&cpu, self.settings.clone(), self.frames_in_flight as usize);
         (self.lanes, self.has_fallen_back) = (cpu, true);
         copies.into_iter().try_fold(None, |_, buffer| self.submit(buffer))
+    }
+
+    /// The GPU that frames in CUDA memory are filtered on, once after each change.
+    pub fn new_device(&mut self) -> Option<String> {
+        self.on_card.as_mut()?.unannounced.take()
     }
 
     fn forget(&mut self) {

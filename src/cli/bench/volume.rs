@@ -34,7 +34,6 @@ pub(super) fn run(args: &Args, lanes: &Lanes, chain: &Chain, slice: Format, slic
     for round in (0..).take_while(|&round| round <= LEAST_ROUNDS || start.elapsed() < args.seconds) {
         interrupt::check()?;
         memory.as_mut().copy_from_slice(&input);
-        engine.forget();
         let start = Instant::now();
         reports = engine.process_volume(memory.as_mut(), slice)?;
         (round > 0).then(|| latencies.record(start.elapsed()));

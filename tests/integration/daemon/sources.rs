@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{Daemon, Process, SIM, free_port};
-use crate::support::{ROOT, Scratch, succeed, text, wait_until};
+use crate::support::{BINARY, ROOT, Scratch, succeed, text, wait_until};
 
 #[test]
 fn a_grabber_keeps_colour_and_follows_the_size_of_its_signal() {

@@ -1,7 +1,7 @@
 //! Sources, pacing, the signal, overload and failed lanes.
 
 use super::{Daemon, Process, SIM, free_port};
-use crate::support::{Scratch, shared, wait_until};
+use crate::support::{BINARY, Scratch, shared, wait_until};
 
 fn is_card(picture: &image::GrayImage) -> bool {
     let share = |level: u8| {

@@ -5,14 +5,14 @@ use super::{Batching, Report, Settings};
 use crate::device::Lanes;
 use crate::device::cuda::HostMemory;
 use crate::error::{Error, PushError, Result};
-use crate::frame::{Format, Frame, Plane};
+use crate::frame::{Format, Frame, Picture, Plane};
 use crate::scene::{Marks, Region};
 use crate::stage::Slices;
 
 pub(super) struct Batch<F> {
     pub passes: VolumePasses,
     lanes: Lanes,
-    batching: Batching,
+    settings: Settings,
     /// They all have one format.
     waiting: Vec<(F, Format)>,
     memory: Option<HostMemory>,
@@ -34,7 +34,7 @@ impl<F: Frame> Batch<F> {
         suits.then(|| Self {
             passes: VolumePasses::new(lanes, settings),
             lanes: lanes.clone(),
-            batching: settings.batching,
+            settings: settings.clone(),
             waiting: Vec::new(),
             memory: None,
         })
@@ -46,9 +46,10 @@ impl<F: Frame> Batch<F> {
         mut frame: F,
         finished: &mut impl Extend<Result<(F, Report)>>,
     ) -> Result<(), PushError<F>> {
-        let format = frame.picture().map(|picture| picture.plane.format());
+        let format =
+            frame.picture().and_then(|picture| self.check(&picture).map(|()| picture.plane.format()));
         let is_another = self.waiting.first().is_some_and(|(_, first)| format.as_ref() != Ok(first));
-        if is_another && self.batching == Batching::Unrelated {
+        if is_another && self.settings.batching == Batching::Unrelated {
             finished.extend(self.flush());
         }
         let format = match format.and_then(|format| self.admit(format)) {
@@ -56,12 +57,29 @@ impl<F: Frame> Batch<F> {
             Err(error) => return Err(PushError { frame, error }),
         };
         self.waiting.push((frame, format));
-        let complete =
-            if let Batching::Volume(slices) = self.batching { slices } else { slices_to_a_launch(format) };
+        let complete = if let Batching::Volume(slices) = self.settings.batching {
+            slices
+        } else {
+            slices_to_a_launch(format)
+        };
         if self.waiting.len() >= complete {
             finished.extend(self.flush());
         }
         Ok(())
+    }
+
+    /// Only the first plane is gathered, and all of it is filtered.
+    fn check(&self, picture: &Picture<'_>) -> Result<()> {
+        let what = match () {
+            () if self.settings.blank_outside && matches!(self.settings.batching, Batching::Volume(_)) => {
+                "blanked"
+            }
+            () if self.settings.chain.is_for_video() && picture.view().chroma.is_some() => {
+                "filtered in its chroma planes"
+            }
+            () => return Ok(()),
+        };
+        Err(Error::Setting(format!("a volume that is measured whole cannot be {what}")))
     }
 
     fn admit(&self, format: Format) -> Result<Format> {

@@ -75,7 +75,7 @@ impl Engine {
 impl<F: Frame> Engine<F> {
     /// An engine that holds up to `depth` frames in flight. [`Lanes::depth`] is a good number.
     pub fn with_depth(lanes: &Lanes, settings: Settings, depth: usize) -> Self {
-        let depth = depth.max(1);
+        let (depth, settings) = (depth.max(1), settings.resolved());
         let mut idle = HeapRb::new(depth);
         idle.push_iter_overwrite((0..depth).map(|_| Slot::new()));
         Self {
@@ -92,6 +92,7 @@ impl<F: Frame> Engine<F> {
 
     /// Applies to the frames that come after the call.
     pub fn set(&mut self, settings: Settings) {
+        let settings = settings.resolved();
         let batch = Batch::suiting(&self.lanes, &settings);
         if batch.is_some() || self.batch.is_some() {
             self.finished = std::iter::from_fn(|| self.pop()).collect();
@@ -178,7 +179,10 @@ impl<F: Frame> Engine<F> {
     /// With [`Batching::Volume`], stages that go by a histogram take one of all the slices.
     pub fn process_volume(&mut self, voxels: &mut [u8], slice: Format) -> Result<Vec<Report>> {
         match &mut self.batch {
-            Some(batch) => batch.passes.process(voxels, slice),
+            Some(batch) => {
+                batch.passes.forget();
+                batch.passes.process(voxels, slice)
+            }
             None => VolumePasses::new(&self.lanes, self.planner.settings()).process(voxels, slice),
         }
     }

@@ -78,12 +78,10 @@ struct History {
 
 impl Planner {
     pub fn new(settings: Settings, lanes: &Lanes) -> Self {
-        let settings = settings.resolved();
         Self { chain: Arc::new(settings.chain.clone()), settings, lanes: lanes.clone(), history: None }
     }
 
     pub fn set(&mut self, settings: Settings) {
-        let settings = settings.resolved();
         let place = |settings: &Settings| (settings.region.clone(), settings.marks_in_force());
         self.history.take_if(|_| place(&settings) != place(&self.settings));
         if let Some(history) = &mut self.history {

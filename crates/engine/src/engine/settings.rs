@@ -2,6 +2,7 @@
 
 use crate::chain::Chain;
 use crate::scene::{Marks, Region};
+use crate::stage::Slices;
 
 /// What to do to each frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,7 +43,7 @@ pub enum Batching {
     /// They may wait for others, as slices do.
     Unrelated,
     /// They wait until this many have been pushed, or one is popped. Stages that go by a histogram take
-    /// one of all these slices. All of each slice is filtered, whatever the region.
+    /// one of all these slices. All of each slice is filtered, whatever the region, so blanking is refused.
     Volume(usize),
 }
 
@@ -107,8 +108,19 @@ impl Settings {
     }
 
     /// With `full` for `auto` if the chain is for ordinary video. Blanking still needs a scan to be found.
+    /// A volume need not wait for all its slices if no stage takes a histogram of them.
     #[doc(hidden)]
     pub fn resolved(self) -> Self {
+        let has_no_use_for_a_volume =
+            self.chain.steps().iter().all(|step| step.stage.slices != Slices::Pooled);
+        if matches!(self.batching, Batching::Volume(_)) && has_no_use_for_a_volume && !self.blank_outside {
+            return Self {
+                region: Region::full(),
+                marks: Some(Marks::Filter),
+                batching: Batching::Slices,
+                ..self
+            };
+        }
         let is_whole = self.chain.is_for_video() && self.region.is_auto() && !self.blank_outside;
         if is_whole { Self { region: Region::full(), ..self } } else { self }
     }
