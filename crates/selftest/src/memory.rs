@@ -38,14 +38,14 @@ fn compare(lanes: &Lanes, format: VideoFormat, settings: &Settings) -> Result<()
     let ordinal = lanes.gpus().next().map(|gpu| gpu.ordinal());
     // As a decoder's is, this context is not the engine's.
     let context = ordinal.map(|ordinal| CudaContext::new_non_primary(ordinal, 0)).transpose()?;
-    let mut beside = None;
+    let (mut beside, mut unchanged) = (None, 0);
     for index in 0..FRAMES {
         interrupt::check()?;
         let mut frame = screen_at(SIZE, format, false, index)?;
         let (info, input) = (frame.info().clone(), bytes_of(&frame));
         plain.process(frame.picture()?)?;
         let expected = pixels_of(&frame)?;
-        ensure!(bytes_of(&frame) != input, "frame {index} was not filtered");
+        unchanged += usize::from(bytes_of(&frame) == input);
         ensure!(
             from_pinned(&mut pinned, lanes, &info, &input)? == expected,
             "frame {index} differs when it is pinned"
@@ -64,6 +64,7 @@ fn compare(lanes: &Lanes, format: VideoFormat, settings: &Settings) -> Result<()
         })?;
         ensure!(found == expected, "frame {index} differs in its own context");
     }
+    ensure!(unchanged == 0, "{unchanged} frames were not filtered");
     Ok(())
 }
 

@@ -112,7 +112,13 @@ int cuDeviceGetAttribute(int *value, int attribute, int card) {
     }
 }
 
+static Stream *or_default(Stream *stream) {
+    static Stream usual;
+    return stream ? stream : &usual;
+}
+
 int cuStreamSynchronize(Stream *stream) {
+    stream = or_default(stream);
     stream->reading = NULL;
     stream->waits++;
     return waits++ < WAITS ? OK : LAUNCH_FAILED;
@@ -142,6 +148,7 @@ int cuMemFreeHost(void *memory) {
 int cuMemsetD8Async(void *memory, unsigned char value, size_t len) { return memset(memory, value, len), OK; }
 
 static int copy(void *to, const void *from, size_t len, Stream *stream) {
+    stream = or_default(stream);
 #ifdef PANIC
     if (stream->waits) misuse("a stream is used again after a panic");
 #endif
