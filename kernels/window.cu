@@ -3,7 +3,7 @@
 #define MANY_SLICES
 #include "window.cuh"
 
-#define KERNEL extern "C" __global__ void __launch_bounds__(32 * WARPS)
+#define WINDOW_KERNEL extern "C" __global__ void __launch_bounds__(32 * WARPS)
 
 // A row's levels and, if there is room, 1s; both 0 outside the region.
 template <int N> __device__ void read_inside(const Plane& plane, int quad, int y, Quad (&values)[N]) {
@@ -23,7 +23,7 @@ struct Separable {
     u64* sums;  // for wiener, in each slice: of the local variances in fixed point, and their number
 };
 
-KERNEL gaussian(const __grid_constant__ Separable job) {
+WINDOW_KERNEL gaussian(const __grid_constant__ Separable job) {
     const Plane& plane = job.swap.from;
     const Column at(job.taps.reach);
     Quad means[ROWS][1];
@@ -69,7 +69,7 @@ __device__ void moments(const Separable& job, const Column& at, Quad (&found)[RO
         finish(k, sums[k / 4][0][k % 4], sums[k / 4][2][k % 4], __fdividef(1.f, fmaxf(sums[k / 4][1][k % 4], 1.f)));
 }
 
-KERNEL wiener_noise(const __grid_constant__ Separable job) {
+WINDOW_KERNEL wiener_noise(const __grid_constant__ Separable job) {
     const Column at(job.taps.reach);
     Quad found[ROWS][2];
     moments(job, at, found);
@@ -91,7 +91,7 @@ KERNEL wiener_noise(const __grid_constant__ Separable job) {
     atomicAdd(job.sums + 2 * blockIdx.z + threadIdx.x, (u64)(sum * FIXED_ONE));
 }
 
-KERNEL wiener(const __grid_constant__ Separable job) {
+WINDOW_KERNEL wiener(const __grid_constant__ Separable job) {
     constexpr float TIE = 1.f / 1024;  // mirrors crates/engine/src/stages/wiener.rs
     const Column at(job.taps.reach);
     const float noise = (float)job.sums[2 * blockIdx.z] / job.sums[2 * blockIdx.z + 1];
@@ -109,7 +109,7 @@ KERNEL wiener(const __grid_constant__ Separable job) {
     }
 }
 
-KERNEL sobel(const Swap swap) {
+WINDOW_KERNEL sobel(const Swap swap) {
     const Column at(1);
     Quad grey[ROWS + 2];
     swap.from.load(at.quad, at.y - 1, grey);
@@ -154,7 +154,7 @@ struct Likeness {
     float step;  // of diffusion; 0 for the weighted mean
 };
 
-KERNEL likeness(const Likeness job) {
+WINDOW_KERNEL likeness(const Likeness job) {
     // So far from any level that its weight is 0.
     constexpr float OUTSIDE = 1e15f;
     extern __shared__ float tile[];
