@@ -7,13 +7,16 @@
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use crossbeam_channel::{Receiver, Sender, bounded};
+use parking_lot::Mutex;
+
 use super::Settings;
 use crate::device::cpu::Cpu;
 use crate::device::cuda::Remote;
 use crate::device::{Device, Lane};
 use crate::error::{Error, Result};
 use crate::frame::{Picture, PictureRef, Range, SharedFrame};
-use crate::scene::{Change, Detector, Judged, Reason, ScreenTracker, Snapshot};
+use crate::scene::{Change, Detector, Held, Judged, Reason, ScreenTracker, Snapshot};
 
 /// Frames until a detection takes effect: one that a drift called for, and a routine one.
 const SOON: u32 = 3;
@@ -21,13 +24,19 @@ const AT_LEISURE: u32 = 64;
 
 pub(super) struct DetectionScheduler {
     lane: Arc<Lane>,
-    /// It is away while a detection is pending.
-    detector: Detector,
+    detector: Arc<Mutex<Detector>>,
+    /// Started by the first detection that runs beside the frames, and kept, since that delays a frame.
+    thread: Option<Thread>,
     pending: Option<Pending>,
 }
 
+struct Thread {
+    requests: Sender<(Kept, Held, Reason)>,
+    results: Receiver<Result<Judged>>,
+    handle: JoinHandle<()>,
+}
+
 struct Pending {
-    thread: JoinHandle<(Detector, Result<Judged>)>,
     reason: Reason,
     frames_left: u32,
 }
@@ -59,7 +68,7 @@ impl Kept {
 
 impl DetectionScheduler {
     pub fn new(lane: Arc<Lane>) -> Self {
-        Self { lane, detector: Detector::default(), pending: None }
+        Self { lane, detector: Arc::default(), thread: None, pending: None }
     }
 
     /// Shows `tracker` the next frame, and any detection that is due with it.
@@ -76,8 +85,8 @@ impl DetectionScheduler {
             self.collect().transpose()?;
             tracker.note_detection();
             remote.fetch_all(picture)?;
-            let detection =
-                self.lane.blame(self.detector.detect(&self.lane.device, &Snapshot::of(picture.view())))?;
+            let snapshot = Snapshot::of(picture.view());
+            let detection = self.lane.blame(self.detector.lock().detect(&self.lane.device, &snapshot))?;
             return Ok(tracker.accept(tracker.held().judge(detection, Reason::Alarm), picture.input()));
         }
         let Some(pending) = &mut self.pending else {
@@ -90,7 +99,7 @@ impl DetectionScheduler {
         };
         let is_in_the_way = reason == Some(Reason::Drift) && pending.reason == Reason::Routine;
         pending.frames_left = if is_in_the_way { 0 } else { pending.frames_left.saturating_sub(1) };
-        if pending.frames_left > 0 || settings.live && !pending.thread.is_finished() {
+        if pending.frames_left > 0 || settings.live && self.thread.as_ref().is_some_and(Thread::is_busy) {
             return Ok(Change::None);
         }
         let Some(judged) = self.collect().transpose()? else { return Ok(Change::None) };
@@ -106,37 +115,55 @@ impl DetectionScheduler {
     }
 
     fn start(&mut self, tracker: &ScreenTracker, frame: Kept, reason: Reason) -> Result<()> {
-        let (lane, held, mut detector) =
-            (self.lane.clone(), tracker.held(), std::mem::take(&mut self.detector));
-        let work = move || {
-            let detection = frame.into_snapshot().and_then(|snapshot| match &lane.device {
-                // The lane's own threads are for the frames.
-                Device::Cpu(cpu) => detector.detect(&Device::Cpu(Cpu::new(1, cpu.level())?), &snapshot),
-                gpu => lane.blame(detector.detect(gpu, &snapshot)),
-            });
-            (detector, detection.map(|detection| held.judge(detection, reason)))
-        };
-        let thread = std::thread::Builder::new().name("despeckle-detect".into()).spawn(work);
-        let thread =
-            thread.map_err(|error| Error::Device(format!("cannot start a detection's thread: {error}")))?;
+        let thread = self.thread.take().map_or_else(|| Thread::spawn(&self.lane, &self.detector), Ok)?;
+        // A thread that has panicked shows when it is waited for.
+        self.thread.insert(thread).requests.send((frame, tracker.held(), reason)).ok();
         let frames_left = if reason == Reason::Drift { SOON } else { AT_LEISURE };
-        self.pending = Some(Pending { thread, reason, frames_left });
+        self.pending = Some(Pending { reason, frames_left });
         Ok(())
     }
 
     /// Waits for the pending detection, if there is one.
     fn collect(&mut self) -> Option<Result<Judged>> {
-        let Ok((detector, detection)) = self.pending.take()?.thread.join() else {
-            return Some(Err(Error::panicked()));
+        self.pending.take()?;
+        Some(self.thread.as_ref()?.results.recv().unwrap_or_else(|_| Err(Error::panicked())))
+    }
+}
+
+impl Thread {
+    fn spawn(lane: &Arc<Lane>, detector: &Arc<Mutex<Detector>>) -> Result<Self> {
+        let ((requests, inbox), (outbox, results)) = (bounded::<(Kept, Held, _)>(1), bounded(1));
+        let (lane, detector) = (lane.clone(), detector.clone());
+        // The lane's own threads are for the frames.
+        let own = match &lane.device {
+            Device::Cpu(cpu) => Some(Device::Cpu(Cpu::new(1, cpu.level())?)),
+            Device::Cuda(_) => None,
         };
-        self.detector = detector;
-        Some(detection)
+        let work = move || {
+            for (frame, held, reason) in inbox {
+                let device = own.as_ref().unwrap_or(&lane.device);
+                let detect = |snapshot| lane.blame(detector.lock().detect(device, &snapshot));
+                let detection = frame.into_snapshot().and_then(detect);
+                outbox.send(detection.map(|detection| held.judge(detection, reason))).ok();
+            }
+        };
+        let handle = std::thread::Builder::new().name("despeckle-detect".into()).spawn(work);
+        let handle =
+            handle.map_err(|error| Error::Device(format!("cannot start a detection's thread: {error}")))?;
+        Ok(Self { requests, results, handle })
+    }
+
+    fn is_busy(&self) -> bool {
+        self.results.is_empty() && !self.handle.is_finished()
     }
 }
 
 impl Drop for DetectionScheduler {
     fn drop(&mut self) {
         // No thread may be in the driver when the program ends.
-        self.collect();
+        if let Some(Thread { requests, handle, .. }) = self.thread.take() {
+            drop(requests);
+            handle.join().ok();
+        }
     }
 }

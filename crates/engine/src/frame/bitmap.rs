@@ -56,7 +56,7 @@ impl Bitmap {
     pub fn pack(&mut self, y: usize, flags: &[u8]) {
         let (eights, rest) = flags.as_chunks::<8>();
         for (index, &eight) in eights.iter().enumerate() {
-            self.set_run(8 * index, y, u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56);
+            self.set_run(8 * index, y, gathered(eight));
         }
         (8 * eights.len()..).zip(rest).for_each(|(x, &flag)| self.set_run(x, y, flag.into()));
     }
@@ -87,6 +87,18 @@ impl Bitmap {
         // The baseline instruction set has no instruction for it.
         dispatch!(Level::new(), _simd => self.words.iter().map(|word| u64::from(word.count_ones())).sum())
     }
+}
+
+/// A bit for each of eight bytes of 0 or 1.
+#[inline(always)]
+fn gathered(flags: [u8; 8]) -> u64 {
+    u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56
+}
+
+/// A word of a [`Bitmap`], from flags of 0 or 1.
+#[inline(always)]
+pub(crate) fn packed(flags: &[u8; 64]) -> u64 {
+    flags.as_chunks().0.iter().rev().fold(0, |word, &eight| word << 8 | gathered(eight))
 }
 
 /// A byte of 0 or 1 for each of eight bits.

@@ -16,7 +16,7 @@ mod size;
 mod video;
 
 pub use bitmap::Bitmap;
-pub(crate) use bitmap::dilated;
+pub(crate) use bitmap::{dilated, packed};
 pub use colour::{NEUTRAL, Subsampling};
 pub use components::Components;
 pub(crate) use format::Scale;

@@ -1,5 +1,6 @@
 //! Sets of pixels: joining them, widening and narrowing them, and their convex hulls.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::{Bitmap, Rect, dilated};
@@ -38,13 +39,22 @@ impl Bitmap {
 
     /// With every pixel that is within `reach` of a set one, each way. `reach` is below 64.
     pub fn dilated(&self, reach: usize) -> Self {
-        let (mut wide, mut line) = (Self::new(self.size()), vec![0; self.pitch() + 2]);
-        let (pitch, height) = (self.pitch(), self.size()[1]);
-        for (y, row) in wide.words.chunks_mut(pitch).enumerate() {
-            line.fill(0);
-            for near in y.saturating_sub(reach)..height.min(y + reach + 1) {
-                line[1..].iter_mut().zip(self.row(near)).for_each(|(word, near)| *word |= near);
-            }
+        let (pitch, len) = (self.pitch(), self.words.len());
+        // Each row takes in the rows below it, twice as many in each round. Empty rows above centre the window.
+        let (mut tall, mut rows) = ([&vec![0; reach * pitch], &self.words[..]].concat(), 1);
+        while rows <= 2 * reach {
+            let more = rows.min(2 * reach + 1 - rows);
+            let (words, shift) = (Cell::from_mut(&mut tall[..]).as_slice_of_cells(), more * pitch);
+            words
+                .iter()
+                .zip(words.iter().skip(shift))
+                .for_each(|(word, below)| word.set(word.get() | below.get()));
+            rows += more;
+        }
+        tall.truncate(len);
+        let (mut wide, mut line) = (Self::new(self.size()), vec![0; pitch + 2]);
+        for (row, tall) in wide.words.chunks_mut(pitch).zip(tall.chunks(pitch)) {
+            line[1..=pitch].copy_from_slice(tall);
             for (word, near) in row.iter_mut().zip(line.windows(3)) {
                 let is_plain = near[1] == u64::MAX || near[0] | near[1] | near[2] == 0;
                 *word = if is_plain { near[1] } else { dilated([near[0], near[1], near[2]], reach) };
@@ -134,7 +144,7 @@ mod tests {
 
     #[test]
     fn dilation_and_erosion_are_those_of_a_square() {
-        for (size, reach) in iproduct!([[1, 1], [63, 9], [64, 12], [130, 17]], [1, 2, 7]) {
+        for (size, reach) in iproduct!([[1, 1], [63, 9], [64, 12], [130, 17]], [0, 1, 2, 7, 20]) {
             let dots = bitmap(size, |x, y| (x * 31 + y * 57 + reach).is_multiple_of(89));
             let near = |at: usize, side: usize| at.saturating_sub(reach)..size[side].min(at + reach + 1);
             let wide = bitmap(size, |x, y| iproduct!(near(x, 0), near(y, 1)).any(|(x, y)| dots.get([x, y])));

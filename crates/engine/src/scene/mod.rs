@@ -15,7 +15,7 @@ pub use marks::Marks;
 pub(crate) use noise::Noise;
 pub(crate) use noise::cuda::NoiseMeter;
 pub use region::Region;
-pub(crate) use screen::{Change, Judged, Reason, ScreenTracker, has_room_for_a_screen};
+pub(crate) use screen::{Change, Held, Judged, Reason, ScreenTracker, has_room_for_a_screen};
 pub use screen::{Detector, Snapshot, View};
 pub use spectrum::Spectrum;
 pub(crate) use spectrum::{BASIS, BLOCK};

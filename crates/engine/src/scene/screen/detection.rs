@@ -1,12 +1,13 @@
 //! One look at a whole frame: whether it is a scanner's screen, and where the scan is.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use cudarc::driver::CudaStream;
-use itertools::{iproduct, izip};
+use itertools::izip;
 
 use super::outline;
-use super::thumbnail::{CELLS, SIZE, Snapshot, pixel_at};
+use super::thumbnail::{CELLS, SIZE, Snapshot, columns_of_places, pixel_at};
 use crate::device::Device;
 use crate::device::cuda::{Buffer, Readback};
 use crate::device::padded::PaddedPlane;
@@ -60,16 +61,23 @@ struct OnCard {
 impl Detector {
     /// Any CPU may take the place of another, but a GPU must stay the same.
     pub fn detect(&mut self, device: &Device, snapshot: &Snapshot) -> Result<Detection> {
-        let result = self.infer(device, &snapshot.features())?;
+        let start = Instant::now();
+        let features = snapshot.features();
+        let prepared = start.elapsed();
+        let result = self.infer(device, &features)?;
+        let inferred = start.elapsed() - prepared;
         let cells = CELLS[0] * CELLS[1];
         let mut picture = result[4 * cells..].iter().sum::<f32>() / (4 * cells) as f32 + PRIOR;
-        let at_place =
-            |(y, x): (usize, usize)| result[(y % 2 * 2 + x % 2) * cells + y / 2 * CELLS[0] + x / 2];
-        let mut odds = Vec::from_iter(places().map(at_place));
+        let mut odds = vec![0.0; SIZE[0] * SIZE[1]];
+        for (y, row) in odds.chunks_mut(SIZE[0]).enumerate() {
+            let left = &result[y % 2 * 2 * cells + y / 2 * CELLS[0]..];
+            for (pair, &left, &right) in izip!(row.as_chunks_mut().0, left, &left[cells..]) {
+                *pair = [left, right];
+            }
+        }
 
-        let mut levels = Vec::from_iter(places().map(|(y, x)| snapshot.level_at([x, y])));
-        let shown = levels.clone();
-        let black = LIGHTEST_BLACK.min(*levels.select_nth_unstable(shown.len() / 20).1);
+        let shown = snapshot.levels_at_places();
+        let black = LIGHTEST_BLACK.min(*shown.clone().select_nth_unstable(shown.len() / 20).1);
         let lit = where_in(&shown, |&level| level > black.saturating_add(LIT));
         let is_grainy = |(&level, &right, &below): (&u8, &u8, &u8)| level != right && level != below;
         let grainy = izip!(&shown, &shown[1..], &shown[SIZE[0]..]).filter(|&place| is_grainy(place));
@@ -78,7 +86,9 @@ impl Detector {
         }
         let panes = if picture < SURE { keep_panes(&mut odds, &lit) } else { Vec::new() };
         let seeds = Vec::from_iter(panes.into_iter().map(|place| pixel_at(place, snapshot.size)));
-        Ok(Detection { picture, outline: outline::trace(snapshot, &odds, &seeds), odds, lit })
+        let outline = outline::trace(snapshot, &odds, &seeds);
+        tracing::trace!("a detection took {:.0?}, its network {inferred:.0?} of that", start.elapsed());
+        Ok(Detection { picture, outline, odds, lit })
     }
 
     /// Both are stored by channel, row and column.
@@ -108,11 +118,6 @@ impl Detector {
             }
         }
     }
-}
-
-/// The thumbnail's rows and columns, in order.
-fn places() -> impl Iterator<Item = (usize, usize)> {
-    iproduct!(0..SIZE[1], 0..SIZE[0])
 }
 
 /// The places whose values pass a test.
@@ -152,30 +157,29 @@ fn keep_panes(odds: &mut [f32], lit: &Bitmap) -> Vec<[usize; 2]> {
     panes
 }
 
-impl Detection {
-    /// The places where `test` holds of their log odds, of whether they are in the outline, and of
-    /// whether they are in `other`.
-    pub(super) fn places(&self, other: &Bitmap, test: impl Fn(f32, bool, bool) -> bool) -> Bitmap {
-        let size = self.outline.size();
-        let columns = Vec::from_iter((0..SIZE[0]).map(|x| pixel_at([x, 0], size)[0]));
-        let mut passed = Bitmap::new(SIZE);
-        for (y, odds) in self.odds.chunks(SIZE[0]).enumerate() {
-            let row = pixel_at([0, y], size)[1];
-            for (x, (&odds, &column)) in odds.iter().zip(&columns).enumerate() {
-                passed.set_run(
-                    x,
-                    y,
-                    test(odds, self.outline.get([column, row]), other.get([column, row])).into(),
-                );
-            }
+/// The places whose middle pixel is in `outline`, which is the size of the frame.
+pub(super) fn places_in(outline: &Bitmap) -> Bitmap {
+    let (columns, mut places) = (columns_of_places(outline.size()), Bitmap::new(SIZE));
+    for (y, words) in places.words.chunks_mut(SIZE[0].div_ceil(64)).enumerate() {
+        let row = outline.row(pixel_at([0, y], outline.size())[1]);
+        for (word, columns) in words.iter_mut().zip(columns.chunks(64)) {
+            *word = columns.iter().rev().fold(0, |word, x| word << 1 | row[x / 64] >> (x % 64) & 1);
         }
-        passed
+    }
+    places
+}
+
+impl Detection {
+    /// The places that are surely outside the scan area, and those that are surely in it.
+    pub(super) fn sure_places(&self) -> [Bitmap; 2] {
+        [where_in(&self.odds, |&odds| odds < -SURE), where_in(&self.odds, |&odds| odds > SURE)]
     }
 
     /// Whether the network hesitated over the kind of picture, or over much of what it shows.
     pub(super) fn is_doubtful(&self) -> bool {
-        let lit = |test: fn(&f32) -> bool| where_in(&self.odds, test).eroded(1).and(&self.lit).count();
+        let lit = |places: Bitmap| places.eroded(1).and(&self.lit).count();
+        let unsure = || lit(where_in(&self.odds, |odds| odds.abs() < SURE));
         self.picture.abs() < 1.0
-            || self.picture < 0.0 && 10 * lit(|odds| odds.abs() < SURE) > lit(|&odds| odds > 0.0)
+            || self.picture < 0.0 && 10 * unsure() > lit(where_in(&self.odds, |&odds| odds > 0.0))
     }
 }

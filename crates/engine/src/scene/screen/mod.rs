@@ -11,7 +11,7 @@ mod thumbnail;
 use std::sync::Arc;
 
 pub use self::detection::Detector;
-use self::detection::{Detection, SURE};
+use self::detection::{Detection, places_in};
 use self::sentinels::{Sentinels, Verdict};
 pub use self::thumbnail::Snapshot;
 use super::Area;
@@ -217,9 +217,9 @@ impl Held {
 /// Echoes that merely fade do not count against the area that is `held`. An edge well inside it does,
 /// and so does anything else in it that is no tissue.
 fn compare(held: &Bitmap, detection: &Detection, reason: Reason) -> Change {
-    let size = detection.places(held, |_, _, was| was).count();
-    let lost = detection.places(held, |odds, is, was| was && !is && odds < -SURE);
-    let gained = detection.places(held, |odds, is, was| is && !was && odds > SURE);
+    let (was, is, [outside, inside]) =
+        (places_in(held), places_in(&detection.outline), detection.sure_places());
+    let (size, lost, gained) = (was.count(), outside.and(&was).less(&is), inside.and(&is).less(&was));
     // An area shrinks all at once or not at all, so without an alarm the network may only be wavering.
     let is_sudden = reason == Reason::Alarm;
     let in_the_dark = is_sudden && detection.outline.count() > 0 && 12 * lost.count() > size;

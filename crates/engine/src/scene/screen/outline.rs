@@ -4,9 +4,14 @@
 //! convex hull of those and of its inside, which carries straight sides through the dark. A hollow, as
 //! under a curved probe, stays where the network is sure of it, and from there up to any crisp edge.
 
+use std::array::from_fn;
+use std::cell::LazyCell;
+
+use itertools::{iproduct, izip};
+
 use super::detection::SURE;
 use super::thumbnail::{SIZE, Snapshot};
-use crate::frame::{Bitmap, link};
+use crate::frame::{Bitmap, link, packed};
 
 /// A surround is flat if three quarters of it are within this many levels of its median.
 const FLAT: u8 = 5;
@@ -59,21 +64,39 @@ fn enlarge(odds: &[f32], size: [usize; 2], thresholds: [f32; 2]) -> [Bitmap; 2] 
         (place as usize, (place as usize + 1).min(SIZE[side] - 1), place.fract())
     };
     let columns = Vec::from_iter((0..size[0]).map(|x| between(x, 0)));
-    let widen =
-        |row: &[f32]| Vec::from_iter(columns.iter().map(|&(a, b, share)| row[a] + share * (row[b] - row[a])));
-    let rows = Vec::from_iter(odds.chunks(SIZE[0]).map(widen));
-    let mut flags = vec![0; size[0]];
-    thresholds.map(|threshold| {
-        let mut above = Bitmap::new(size);
-        for y in 0..size[1] {
-            let (first, second, share) = between(y, 1);
-            for (flag, a, b) in itertools::izip!(&mut flags, &rows[first], &rows[second]) {
-                *flag = (a + share * (b - a) > threshold).into();
+    let mut above = thresholds.map(|_| Bitmap::new(size));
+    let rows = Vec::from_iter((0..size[1]).map(|y| (y, between(y, 1))));
+    for (rows, (word, columns)) in
+        iproduct!(rows.chunk_by(|a, b| a.1.0 == b.1.0), columns.chunks(64).enumerate())
+    {
+        let (_, (first, second, _)) = rows[0];
+        let lines = [first, second].map(|row| &odds[row * SIZE[0]..][..SIZE[0]]);
+        let near = lines.iter().flat_map(|line| &line[columns[0].0..=columns[columns.len() - 1].1]);
+        let (least, most) =
+            near.fold((f32::MAX, f32::MIN), |(least, most), &odds| (least.min(odds), most.max(odds)));
+        let widened = LazyCell::new(|| {
+            lines.map(|line| {
+                let mut wide = [f32::MIN; 64];
+                izip!(&mut wide, columns)
+                    .for_each(|(odds, &(a, b, share))| *odds = line[a] + share * (line[b] - line[a]));
+                wide
+            })
+        });
+        // Only the few words that an outline crosses are worked out pixel by pixel.
+        for (above, threshold) in above.iter_mut().zip(thresholds).filter(|&(_, threshold)| most > threshold)
+        {
+            for &(y, (.., share)) in rows {
+                let bits = if least > threshold {
+                    u64::MAX >> (64 - columns.len())
+                } else {
+                    let [a, b] = &*widened;
+                    packed(&from_fn(|i| (a[i] + share * (b[i] - a[i]) > threshold).into()))
+                };
+                above.set_run(64 * word, y, bits);
             }
-            above.pack(y, &flags);
         }
-        above
-    })
+    }
+    above
 }
 
 /// `rough`, with the pixels within `reach` of its outline decided by the picture wherever the surround is flat.
@@ -92,7 +115,7 @@ fn snap(snapshot: &Snapshot, rough: &Bitmap, reach: usize) -> [Bitmap; 2] {
     // The ring can miss a block that the band crosses, and all of a narrow gap between two panes.
     let of_block = |block: usize| {
         let (x, y) = (block % columns, block / columns);
-        let near = itertools::iproduct!([y, y.wrapping_sub(1), y + 1], [x, x.wrapping_sub(1), x + 1]);
+        let near = iproduct!([y, y.wrapping_sub(1), y + 1], [x, x.wrapping_sub(1), x + 1]);
         near.filter(|&(y, x)| x < columns && y < rows).find_map(|(y, x)| own[y * columns + x]).or(overall)
     };
     let surrounds = Vec::from_iter((0..own.len()).map(of_block));

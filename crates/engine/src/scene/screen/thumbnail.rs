@@ -1,6 +1,9 @@
 //! What the area's network is given: any frame, squeezed to one size.
 
+use std::array::from_fn;
+
 use fearless_simd::{Level, dispatch};
+use itertools::izip;
 
 use crate::frame::{NEUTRAL, PictureRef};
 
@@ -33,10 +36,12 @@ impl Coverage {
         Self((0..new).map(covered).collect())
     }
 
+    /// Does `N` lines at once, which are stored by turns.
     #[inline(always)]
-    fn resample(&self, old: &[f32], new: &mut [f32]) {
-        for (mean, (first, shares)) in new.iter_mut().zip(&self.0) {
-            *mean = shares.iter().zip(&old[*first..]).map(|(share, old)| share * old).sum();
+    fn resample<const N: usize>(&self, old: &[[f32; N]], new: &mut [[f32; N]]) {
+        for (means, (first, shares)) in new.iter_mut().zip(&self.0) {
+            let add = |sums: [f32; N], (share, old): (&f32, &[f32; N])| from_fn(|i| sums[i] + share * old[i]);
+            *means = shares.iter().zip(&old[*first..]).fold([0.0; N], add);
         }
     }
 }
@@ -57,54 +62,77 @@ impl Snapshot {
         if let Some([across, down]) = picture.chroma_shift() {
             let len = width.div_ceil(1 << across);
             let (coverage, mut u, mut v) = (Coverage::new(len, CELLS[0]), vec![0; len], vec![0; len]);
+            let mut off_grey = vec![[0.0]; len];
             for (y, row) in colour.chunks_mut(CELLS[0]).enumerate() {
-                picture.read_chroma(0, ((2 * y + 1) * height / SIZE[1]) >> down, [&mut u, &mut v]);
-                let off_grey =
-                    u.iter().zip(&v).map(|(u, v)| u.abs_diff(NEUTRAL).max(v.abs_diff(NEUTRAL)).into());
-                coverage.resample(&off_grey.collect::<Vec<_>>(), row);
+                dispatch!(Level::new(), _simd => {
+                    picture.read_chroma(0, ((2 * y + 1) * height / SIZE[1]) >> down, [&mut u, &mut v]);
+                    for (off, u, v) in izip!(&mut off_grey, &u, &v) {
+                        *off = [u.abs_diff(NEUTRAL).max(v.abs_diff(NEUTRAL)).into()];
+                    }
+                });
+                coverage.resample(&off_grey, row.as_chunks_mut().0);
             }
         }
         Self { size: [width, height], levels, colour }
     }
 
-    /// The level in the middle of one of the thumbnail's places.
-    pub(super) fn level_at(&self, place: [usize; 2]) -> u8 {
-        let [x, y] = pixel_at(place, self.size);
-        self.levels[y * self.size[0] + x]
+    /// The level in the middle of each of the thumbnail's places.
+    pub(super) fn levels_at_places(&self) -> Vec<u8> {
+        let (columns, mut levels) = (columns_of_places(self.size), Vec::with_capacity(SIZE[0] * SIZE[1]));
+        for y in 0..SIZE[1] {
+            let row = &self.levels[pixel_at([0, y], self.size)[1] * self.size[0]..];
+            levels.extend(columns.iter().map(|&x| row[x]));
+        }
+        levels
     }
 
     /// By channel, row and column. `training/screen/examples.py` makes the same.
     pub fn features(&self) -> Vec<f32> {
         let ([width, height], cells) = (self.size, CELLS[0] * CELLS[1]);
         let (across, down) = (Coverage::new(width, 2 * SIZE[0]), Coverage::new(height, 2 * SIZE[1]));
-        let (mut features, mut line) = (vec![0.0; CHANNELS * cells], vec![0.0; width]);
-        let mut fine = [[0.0; 2 * SIZE[0]]; 4];
-        for (row, sources) in down.0.chunks(4).enumerate() {
-            for (fine, (first, shares)) in fine.iter_mut().zip(sources) {
+        let mut features = vec![1.0; CHANNELS * cells];
+        // A row of cells has four rows of the fine grid, which has four places for each of the thumbnail's.
+        let (mut lines, mut columns) = ([(); 4].map(|()| vec![0.0; width]), vec![[0.0; 4]; width]);
+        let mut fine = [[0.0; 4]; 2 * SIZE[0]];
+        dispatch!(Level::new(), _simd => for (row, sources) in down.0.chunks(4).enumerate() {
+            for (line, (first, shares)) in lines.iter_mut().zip(sources) {
                 line.fill(0.0);
                 for (share, levels) in shares.iter().zip(self.levels[first * width..].chunks(width)) {
-                    line.iter_mut().zip(levels).for_each(|(sum, &level)| *sum += share * f32::from(level));
+                    for (sum, &level) in line.iter_mut().zip(levels) {
+                        *sum += share * f32::from(level);
+                    }
                 }
-                across.resample(&line, fine);
             }
-            for (x, at) in (row * CELLS[0]..).take(CELLS[0]).enumerate() {
+            for (column, a, b, c, d) in izip!(&mut columns, &lines[0], &lines[1], &lines[2], &lines[3]) {
+                *column = [*a, *b, *c, *d];
+            }
+            across.resample(&columns, &mut fine);
+            let mut measured = [[0.0; CELLS[0]]; CHANNELS - 1];
+            for (x, cell) in fine.as_chunks::<4>().0.iter().enumerate() {
                 for corner in 0..4 {
-                    let (left, top) = (4 * x + corner % 2 * 2, corner / 2 * 2);
+                    let (left, top) = (corner % 2 * 2, corner / 2 * 2);
                     let [a, b, c, d] =
-                        [fine[top][left], fine[top][left + 1], fine[top + 1][left], fine[top + 1][left + 1]];
-                    features[corner * cells + at] = (a + b + c + d) / 4.0;
-                    features[4 * cells + at] += ((a - b).abs() + (c - d).abs()) / 2.0;
-                    features[5 * cells + at] += ((a - c).abs() + (b - d).abs()) / 2.0;
+                        [cell[left][top], cell[left + 1][top], cell[left][top + 1], cell[left + 1][top + 1]];
+                    measured[corner][x] = (a + b + c + d) / 4.0;
+                    measured[4][x] += ((a - b).abs() + (c - d).abs()) / 2.0;
+                    measured[5][x] += ((a - c).abs() + (b - d).abs()) / 2.0;
                 }
-                features[6 * cells + at] = 2.0 * self.colour[at];
+                measured[6][x] = 2.0 * self.colour[row * CELLS[0] + x];
             }
-        }
-        // The root lets it see a field that is only a few levels above the background.
-        let (measured, ones) = features.split_at_mut(7 * cells);
-        measured.iter_mut().for_each(|value| *value = value.min(254.0).sqrt() / 4.0 - 1.0);
-        ones.fill(1.0);
+            for (channel, values) in measured.iter().enumerate() {
+                // The root lets it see a field that is only a few levels above the background.
+                for (feature, value) in features[channel * cells + row * CELLS[0]..].iter_mut().zip(values) {
+                    *feature = value.min(254.0).sqrt() / 4.0 - 1.0;
+                }
+            }
+        });
         features
     }
+}
+
+/// The column of pixels in the middle of each of the thumbnail's, in a frame of `size`.
+pub(super) fn columns_of_places(size: [usize; 2]) -> [usize; SIZE[0]] {
+    from_fn(|x| pixel_at([x, 0], size)[0])
 }
 
 /// The pixel in the middle of one of the thumbnail's places, in a frame of `size`.
