@@ -5,16 +5,17 @@
 //! grows until the measure levels off.
 
 pub(crate) mod cuda;
+mod tally;
 
 use std::convert::Infallible;
-use std::ops::Range;
 
-use super::{Area, even_place};
-use crate::frame::{Layout, PlaneRef, Rect, round, with_codec};
+pub(super) use self::tally::{Sampling, Tally};
+use super::Area;
+use crate::frame::PlaneRef;
 
 /// Boxes that touch background or burnt-in text are skipped.
-const BLACK: i32 = 4;
-const WHITE: i32 = 250;
+const BLACK: u8 = 4;
+const WHITE: u8 = 250;
 const LAGS: [usize; 6] = [1, 2, 4, 8, 16, 32];
 /// With fewer usable boxes than either of these, the frame counts as free of noise.
 const LEAST_SHARE: f64 = 0.02;
@@ -51,158 +52,6 @@ impl Lags {
     }
 }
 
-/// Which boxes to look at.
-#[derive(Clone, Copy)]
-pub(super) enum Sampling {
-    /// Every second row, or fewer rows where that would be more than this many boxes.
-    Rows(usize),
-    /// This many short runs, spread evenly. Each `round` has its own.
-    Runs { count: usize, round: u64 },
-}
-
-impl Sampling {
-    /// Visits the top left corners among `width` by `height` places: a row, its columns, and
-    /// the step between them.
-    #[inline(always)]
-    fn visit(self, (width, height): (usize, usize), mut visit: impl FnMut(usize, Range<usize>, usize)) {
-        // A run fits one cache line of 8-bit pixels, and its boxes are about a grain apart.
-        const RUN: usize = 48;
-        const RUN_STEP: usize = 4;
-        match self {
-            Self::Rows(most) => {
-                let step = (width * height).div_ceil(most).max(2);
-                (0..height).step_by(step).for_each(|y| visit(y, 0..width, 1));
-            }
-            Self::Runs { count, round } => {
-                for n in (0..count as u64).map(|n| round.wrapping_mul(count as u64).wrapping_add(n)) {
-                    let [last, y] = even_place(n, [width + RUN - 1, height]);
-                    visit(y, (last + 1).saturating_sub(RUN)..(last + 1).min(width), RUN_STEP);
-                }
-            }
-        }
-    }
-
-    /// The pixels of the frame that [`Tally::add`] reads.
-    pub fn runs(self, area: &Area, Lags { down, across }: Lags) -> Vec<Rect> {
-        let (rect, row_step, mut runs) = (area.rect, area.row_step, Vec::new());
-        if rect.width > across && rect.height > down {
-            self.visit((rect.width - across, rect.height - down), |y, columns, _| {
-                let (x, width) = (rect.x + columns.start, columns.len() + across);
-                runs.extend([y, y + down].map(|y| Rect { x, y: rect.y + y * row_step, width, height: 1 }));
-            });
-        }
-        runs
-    }
-}
-
-/// What a number of boxes showed.
-#[derive(Clone)]
-pub(super) struct Tally {
-    /// How often each magnitude of the mixed difference was seen.
-    differences: [u32; 512],
-    /// How often each level was seen at the first corner.
-    levels: [u32; 256],
-}
-
-impl Default for Tally {
-    fn default() -> Self {
-        Self { differences: [0; 512], levels: [0; 256] }
-    }
-}
-
-impl Tally {
-    pub fn add(&mut self, plane: PlaneRef<'_>, area: &Area, lags: Lags, sampling: Sampling) {
-        let format = plane.format();
-        if format.layout == Layout::GRAY8 {
-            let scale = format.scale();
-            let levels: [u8; 256] = std::array::from_fn(|sample| round(scale.grey(sample as f32)) as u8);
-            return self.add_with(plane, area, lags, sampling, |row, x| levels[usize::from(row[x])]);
-        }
-        with_codec!(format, codec => self.add_with(plane, area, lags, sampling, |row, x| round(codec.grey(row, x)) as u8));
-    }
-
-    fn add_with(
-        &mut self,
-        plane: PlaneRef<'_>,
-        area: &Area,
-        Lags { down, across }: Lags,
-        sampling: Sampling,
-        level: impl Fn(&[u8], usize) -> u8,
-    ) {
-        if plane.width() <= across || plane.height() <= down {
-            return;
-        }
-        let places = (plane.width() - across, plane.height() - down);
-        // A fresh frame is in no cache. Touching every run first lets the misses overlap.
-        let mut touched = 0;
-        sampling.visit(places, |y, columns, _| {
-            for row in [plane.row(y), plane.row(y + down)] {
-                touched ^= level(row, columns.start) ^ level(row, columns.end - 1 + across);
-            }
-        });
-        std::hint::black_box(touched);
-
-        sampling.visit(places, |y, columns, step| {
-            let (top, bottom) = (plane.row(y), plane.row(y + down));
-            let masks = area.mask_row(y).zip(area.mask_row(y + down));
-            for left in columns.step_by(step) {
-                let right = left + across;
-                if masks
-                    .is_none_or(|(top, bottom)| top[left] & top[right] & bottom[left] & bottom[right] == 1)
-                {
-                    let corners =
-                        [level(top, left), level(top, right), level(bottom, left), level(bottom, right)];
-                    self.add_box(corners.map(i32::from));
-                }
-            }
-        });
-    }
-
-    #[inline(always)]
-    fn add_box(&mut self, [a, b, c, d]: [i32; 4]) {
-        let lit = (a.min(b).min(c.min(d)) > BLACK) & (a.max(b).max(c.max(d)) < WHITE);
-        let drawn = (a == b) & (c == d) | (a == c) & (b == d); // flat panels, rules, grey bars
-        self.differences[(a - b - c + d).unsigned_abs() as usize & 511] += u32::from(lit & !drawn);
-        self.levels[a as usize & 255] += 1;
-    }
-
-    pub fn usable(&self) -> u32 {
-        self.differences.iter().sum()
-    }
-
-    /// The noise's standard deviation in grey levels, from the median difference.
-    fn spread(&self) -> f64 {
-        let usable = f64::from(self.usable());
-        if usable < f64::from(LEAST_BOXES).max(LEAST_SHARE * f64::from(self.levels.iter().sum::<u32>())) {
-            return 0.0;
-        }
-        let mut below = 0.0;
-        for (bin, count) in self.differences.iter().copied().map(f64::from).enumerate() {
-            below += count;
-            if below >= usable / 2.0 {
-                let median = bin as f64 + 0.5 - (below - usable / 2.0) / count;
-                return median.max(0.0) / (2.0 * 0.6745);
-            }
-        }
-        0.0
-    }
-
-    /// The noise that the boxes showed, if they were made for this grain.
-    pub fn noise(&self, grain: [f32; 2]) -> Noise {
-        self.reading().noise(grain)
-    }
-
-    fn reading(&self) -> Reading {
-        let lit =
-            || (BLACK + 1..WHITE).map(|level| (f64::from(level), f64::from(self.levels[level as usize])));
-        let roots: f64 = lit().map(|(level, count)| count * level.sqrt()).sum();
-        let spread = self.spread();
-        let sigma =
-            if roots == 0.0 { 0.0 } else { spread * lit().map(|(_, count)| count).sum::<f64>() / roots };
-        Reading { spread, sigma }
-    }
-}
-
 /// What boxes of one size show. Mirrors `Reading` in `kernels/noise.cu`.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -229,15 +78,13 @@ fn grain(spreads: [f64; LAGS.len()]) -> f64 {
 
 /// Finds the grain, and then the noise's strength.
 pub(super) fn estimate(plane: PlaneRef<'_>, area: &Area, sampling: Sampling) -> Noise {
-    let measure = |&lags: &Lags| {
-        let mut tally = Tally::default();
-        tally.add(plane, area, lags, sampling);
-        tally.reading()
-    };
-    let Ok(noise) = estimate_each(1, [plane.width(), plane.height()], |boxes| {
-        Ok::<_, Infallible>(boxes.iter().map(measure).collect())
+    let spread = |&lags: &Lags| Tally::of_differences(plane, area, lags, sampling).reading();
+    let Ok(grains) = grains(1, [plane.width(), plane.height()], |boxes| {
+        Ok::<_, Infallible>(boxes.iter().map(spread).collect())
     });
-    noise[0]
+    let mut tally = Tally::default();
+    tally.add(plane, area, Lags::beyond(grains[0]), sampling);
+    tally.noise(grains[0])
 }
 
 /// As [`estimate`], for `count` pictures of one size. `measure` is given equally many boxes for each
@@ -247,6 +94,17 @@ fn estimate_each<E>(
     size: [usize; 2],
     mut measure: impl FnMut(&[Lags]) -> Result<Vec<Reading>, E>,
 ) -> Result<Vec<Noise>, E> {
+    let grains = grains(count, size, &mut measure)?;
+    let last = measure(&Vec::from_iter(grains.iter().copied().map(Lags::beyond)))?;
+    Ok(last.into_iter().zip(grains).map(|(reading, grain)| reading.noise(grain)).collect())
+}
+
+/// The first part of [`estimate_each`]. It reads only the spreads.
+fn grains<E>(
+    count: usize,
+    size: [usize; 2],
+    mut measure: impl FnMut(&[Lags]) -> Result<Vec<Reading>, E>,
+) -> Result<Vec<[f32; 2]>, E> {
     let boxes = |first: Reading| {
         // Enlarged pictures need a wider box.
         let other = if first.spread > ROUNDING { 2 } else { 8 };
@@ -262,11 +120,8 @@ fn estimate_each<E>(
         [wide.min(largest) as f32, tall.min(largest / 2.0) as f32]
     };
     let first = measure(&vec![Lags { down: 2, across: 2 }; count])?;
-    let grains = Vec::from_iter(
-        measure(&Vec::from_iter(first.into_iter().flat_map(boxes)))?.chunks(2 * LAGS.len()).map(grains),
-    );
-    let last = measure(&Vec::from_iter(grains.iter().copied().map(Lags::beyond)))?;
-    Ok(last.into_iter().zip(grains).map(|(reading, grain)| reading.noise(grain)).collect())
+    let all = measure(&Vec::from_iter(first.into_iter().flat_map(boxes)))?;
+    Ok(all.chunks(2 * LAGS.len()).map(grains).collect())
 }
 
 /// Dense enough to be within about 1% of looking at every box. Mirrored in `kernels/noise.cu`.
