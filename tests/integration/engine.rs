@@ -236,6 +236,20 @@ fn a_whole_volume_never_leaves_chroma_unfiltered() {
 }
 
 #[test]
+fn a_whole_volume_shows_its_region_as_other_frames_do() -> Result<(), Error> {
+    let settings = Settings::new("features".parse()?, Region::full()).with_draw_region(true);
+    let drawn = |batching| {
+        let mut engine = Engine::with_depth(&lanes("cpu"), settings.clone().with_batching(batching), 2);
+        engine.push(Grey(vec![10; 16], 4)).unwrap();
+        engine.pop().unwrap().unwrap().0.0
+    };
+    let alone = drawn(Batching::None);
+    assert!(alone[0] != 10 && alone[5] == 10);
+    assert_eq!(drawn(Batching::Volume(1)), alone);
+    Ok(())
+}
+
+#[test]
 fn unrelated_pictures_come_out_as_each_would_alone() -> Result<(), Error> {
     let mut random = ChaCha8Rng::seed_from_u64(3);
     let pictures = [1.0, 1.2, 3.0].map(|sigma| noisy(sigma, &mut random).0);

@@ -1,11 +1,12 @@
 //! Gathers the slices of a volume as they are pushed, and filters them together.
 
+use super::painting::draw_outline;
 use super::volume::{VolumePasses, how_to_launch, slices_to_a_launch, tall};
 use super::{Batching, Report, Settings};
 use crate::device::Lanes;
 use crate::device::cuda::HostMemory;
 use crate::error::{Error, PushError, Result};
-use crate::frame::{Format, Frame, Picture, Plane};
+use crate::frame::{Format, Frame, Picture, Plane, Range};
 use crate::scene::{Marks, Region};
 use crate::stage::Slices;
 
@@ -13,8 +14,9 @@ pub(super) struct Batch<F> {
     pub passes: VolumePasses,
     lanes: Lanes,
     settings: Settings,
-    /// They all have one format.
-    waiting: Vec<(F, Format)>,
+    waiting: Vec<F>,
+    /// That of all the frames that wait.
+    format: Option<Format>,
     memory: Option<HostMemory>,
 }
 
@@ -36,6 +38,7 @@ impl<F: Frame> Batch<F> {
             lanes: lanes.clone(),
             settings: settings.clone(),
             waiting: Vec::new(),
+            format: None,
             memory: None,
         })
     }
@@ -48,7 +51,7 @@ impl<F: Frame> Batch<F> {
     ) -> Result<(), PushError<F>> {
         let format =
             frame.picture().and_then(|picture| self.check(&picture).map(|()| picture.plane.format()));
-        let is_another = self.waiting.first().is_some_and(|(_, first)| format.as_ref() != Ok(first));
+        let is_another = self.format.is_some_and(|first| format != Ok(first));
         if is_another && self.settings.batching == Batching::Unrelated {
             finished.extend(self.flush());
         }
@@ -56,7 +59,8 @@ impl<F: Frame> Batch<F> {
             Ok(format) => format,
             Err(error) => return Err(PushError { frame, error }),
         };
-        self.waiting.push((frame, format));
+        self.waiting.push(frame);
+        self.format = Some(format);
         let complete = if let Batching::Volume(slices) = self.settings.batching {
             slices
         } else {
@@ -83,7 +87,7 @@ impl<F: Frame> Batch<F> {
     }
 
     fn admit(&self, format: Format) -> Result<Format> {
-        if self.waiting.first().is_some_and(|(_, first)| *first != format) {
+        if self.format.is_some_and(|first| first != format) {
             return Err(Error::Frame("its frames differ in size or format, so they are no volume".into()));
         }
         tall(format, self.waiting.len() + 1).map(|_| format)
@@ -91,28 +95,32 @@ impl<F: Frame> Batch<F> {
 
     /// Filters the frames that wait. A failure is that of each of them.
     pub fn flush(&mut self) -> Vec<Result<(F, Report)>> {
+        let Some(format) = self.format.take() else { return Vec::new() };
         let mut waiting = std::mem::take(&mut self.waiting);
-        match self.filter(&mut waiting) {
-            Ok(reports) => {
-                waiting.into_iter().zip(reports).map(|((frame, _), report)| Ok((frame, report))).collect()
-            }
+        match self.filter(&mut waiting, format) {
+            Ok(reports) => waiting.into_iter().zip(reports).map(Ok).collect(),
             Err(error) => waiting.iter().map(|_| Err(error.clone())).collect(),
         }
     }
 
-    fn filter(&mut self, frames: &mut [(F, Format)]) -> Result<Vec<Report>> {
-        let Some(&(_, format)) = frames.first() else { return Ok(Vec::new()) };
+    fn filter(&mut self, frames: &mut [F], format: Format) -> Result<Vec<Report>> {
         let (row, each) = (format.row_bytes(), format.row_bytes() * format.height);
         let len = each * frames.len();
         let kept = self.memory.take().filter(|memory| memory.as_ref().len() >= len);
         let voxels =
             &mut self.memory.insert(kept.map_or_else(|| self.lanes.allocate(len), Ok)?).as_mut()[..len];
-        for ((frame, _), slice) in frames.iter_mut().zip(voxels.chunks_mut(each)) {
+        for (frame, slice) in frames.iter_mut().zip(voxels.chunks_mut(each)) {
             Plane::new(slice, row, format)?.copy_from(frame.picture()?.input());
         }
         let reports = self.passes.process(voxels, format)?;
-        for ((frame, _), slice) in frames.iter_mut().zip(voxels.chunks(each)) {
-            frame.picture()?.plane.copy_from(Plane::new(slice, row, format)?);
+        for (frame, slice, report) in itertools::izip!(frames, voxels.chunks(each), &reports) {
+            let mut picture = frame.picture()?;
+            picture.plane.copy_from(Plane::new(slice, row, format)?);
+            if self.settings.draw_region {
+                let range =
+                    if format.range == Range::Used { picture.plane.used_range() } else { format.range };
+                draw_outline(&mut picture.with_range(range), &report.filtered_areas());
+            }
         }
         Ok(reports)
     }
