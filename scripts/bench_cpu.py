@@ -55,7 +55,7 @@ def ffmpeg_nlmeans(frame: Frame) -> None:
 # Our options, the sizes to try, and the peer.
 CONTESTS: dict[str, tuple[str, list[str], Peer]] = {
     "tv": ("--chain=tv", SIZES, lambda f: cv2.denoise_TVL1([f], f.copy(), 1.0, 15)),
-    "standard": ("--preset=standard", SIZES[:1], lambda f: cv2.denoise_TVL1([f], f.copy(), 1.0, 15)),
+    "standard": ("--preset=standard", SIZES, lambda f: cv2.denoise_TVL1([f], f.copy(), 1.0, 15)),
     "smooth": (
         "--preset=smooth --region=auto",
         SIZES[:1],

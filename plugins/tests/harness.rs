@@ -27,7 +27,7 @@ struct Rig {
     info: VideoInfo,
 }
 
-const STANDARD: &str = "tv:grain=auto:texture=0.35:sharpen=0.5";
+const STANDARD: &str = "tv:grain=auto:texture=0.35:sharpen=0.5:approximate=1";
 
 impl Rig {
     fn new(properties: &str) -> Self {

@@ -69,7 +69,10 @@ fn the_benchmark_reports_its_figures() {
     let [fps, p50, p99] = [&report["fps"], &report["latency_us"]["p50"], &report["latency_us"]["p99"]]
         .map(|n| n.as_f64().unwrap());
     assert!(fps > 0.0 && 0.0 < p50 && p50 <= p99, "{report}");
-    assert_eq!(report["chain"], "tv:iterations=15:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0");
+    assert_eq!(
+        report["chain"],
+        "tv:iterations=15:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0:approximate=0"
+    );
     // It fails unless it finds noise in the frames, and its output matches the reference.
     for format in ["nv12", "yuy2", "rgb"] {
         let report = Scratch::new().json(&format!("bench --size 161x120 --seconds 0 --format {format}"));

@@ -116,7 +116,7 @@ fn a_malformed_frame_is_an_error_and_the_engine_goes_on() {
 
 #[test]
 fn typed_stages_make_the_same_chains_as_text() {
-    let standard = Tv::default().grain(None).texture(0.35).sharpen(0.5);
+    let standard = Tv::default().grain(None).texture(0.35).sharpen(0.5).approximate(true);
     assert_eq!(Chain::empty().then(standard.clone()), Ok(Preset::Standard.into()));
     assert_eq!((Chain::default().get(), Chain::default().get::<Nlm>()), (Some(standard), None));
     let lines = Lines::default().angles(-15..=15).max(3).draw(Draw::Mask);

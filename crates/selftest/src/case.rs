@@ -72,7 +72,8 @@ impl Case {
         }
     }
 
-    pub fn run(&self, engine: &mut Engine, lanes: &Lanes, seed: u64) -> Result<Mismatch> {
+    /// Returns what [`judge`] does.
+    pub fn run(&self, engine: &mut Engine, lanes: &Lanes, seed: u64) -> Result<f64> {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let format =
             Format::new(self.size.0, self.size.1, self.layout, self.range)?.interlaced(self.interlaced);
@@ -81,6 +82,10 @@ impl Case {
         let mut input =
             Plane::new(vec![0; stride * (format.height() - 1) + format.row_bytes()], stride, format)?;
         random.fill_bytes(input.bytes_mut());
+        if let Range::Between(..) = self.range {
+            // Most random samples lie far above such a range, and stay white whatever level they are given.
+            (0..format.height()).filter(|y| y % 8 < 7).for_each(|y| input.row_mut(y).fill(0));
+        }
         let grey = self.grey(&mut random);
         // A second go reaches the levels that clipping at a random sample's limit kept from the first.
         (0..2).for_each(|_| input.set_grey(&grey));
@@ -119,7 +124,7 @@ impl Case {
             if draws_on_chroma { output.bytes() == expected.bytes() } else { kept },
             "a byte changed that is not to be filtered"
         );
-        Ok(Mismatch::between(expected.view(), output.view()))
+        judge(&settings.chain, lanes, [input.view(), expected.view(), output.view()])
     }
 
     fn grey(&self, random: &mut ChaCha8Rng) -> Vec<f32> {
@@ -261,6 +266,16 @@ pub fn is_repeatable(chain: &Chain) -> bool {
     chain.steps().iter().skip_while(|step| !is_filter(step)).all(|step| is_filter(&step))
 }
 
+/// Fails unless what `lanes` made of `input` is as near to the references' result as the chain promises.
+/// Returns the error: as a share of the references' change if the chain is approximated, and else of the pixels.
+pub fn judge(chain: &Chain, lanes: &Lanes, [input, expected, found]: [PlaneRef<'_>; 3]) -> Result<f64> {
+    let mismatch = Mismatch::between(expected, found);
+    if chain.is_approximate() && lanes.has_cpu() {
+        return mismatch.tolerated_beside(&Mismatch::between(expected, input));
+    }
+    mismatch.tolerated()
+}
+
 /// How two results differ, in grey levels.
 pub struct Mismatch {
     largest: f32,
@@ -283,6 +298,20 @@ impl Mismatch {
     /// The mean difference in grey levels.
     pub fn mean(&self) -> f64 {
         self.count / self.pixels as f64
+    }
+
+    /// The error as a share of `effect`, if it is small beside that.
+    fn tolerated_beside(self, effect: &Self) -> Result<f64> {
+        /// In grey levels. The rounding of a few pixels is no measure.
+        const LEAST_EFFECT: f64 = 100.0;
+        let share = self.count / effect.count.max(LEAST_EFFECT);
+        ensure!(share <= 0.2, "it is off by {:.0}% of what the reference changes", 100.0 * share);
+        ensure!(
+            self.largest <= 1.0 + 0.4 * effect.largest,
+            "a pixel is {:.1} levels from the reference",
+            self.largest
+        );
+        Ok(share)
     }
 
     /// The share of pixels that differ, if none is off by more than one level and at most 0.2%

@@ -10,15 +10,15 @@ mod slices;
 mod temporal;
 mod volume;
 
-use anyhow::{Context, Result};
-pub use case::{Mismatch, is_repeatable, reference};
+use anyhow::{Context, Result, ensure};
+pub use case::{Mismatch, is_repeatable, judge, reference};
 use despeckle_engine::device::cpu::Cpu;
 use despeckle_engine::device::cuda::Gpu;
 use despeckle_engine::device::{Device, simd};
 use despeckle_engine::frame::{Layout, Range, Sample};
 use despeckle_engine::stage::Stage;
 use despeckle_engine::stages::STAGES;
-use despeckle_engine::{Engine, Lanes, Settings};
+use despeckle_engine::{Chain, Engine, Lanes, Preset, Settings};
 use despeckle_system::interrupt;
 use itertools::Itertools;
 pub use slices::check_slices;
@@ -85,6 +85,8 @@ pub fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
         if lanes.has_gpu() {
             checks.push(Check::on(&lanes, "tv as on small cards", small_cards));
             checks.push(Check::on(&lanes, "marks in motion", screen::marks_in_motion));
+        } else {
+            checks.push(Check::on(&lanes, "tv, approximated", approximated));
         }
         checks.push(Check::on(&lanes, "the area's network", |lanes| screen::area(lanes.first())));
         checks.push(Check::on(&lanes, "marks", |lanes| screen::marks(lanes, large)));
@@ -201,18 +203,36 @@ fn shapes(chain: &str, large: &[Size]) -> Vec<Case> {
     cases
 }
 
-/// One engine runs them all, so that whatever a case leaves behind in it shows in the next.
+/// The default preset in every shape, and other numbers of iterations on every content.
+fn approximated(lanes: &Lanes) -> Result<String> {
+    let standard = Chain::from(Preset::Standard).to_string();
+    let usual = 100.0 * worst_error(lanes, &[Case::new(&standard)])?;
+    ensure!(usual <= 6.0, "on plain speckle it is off by {usual:.1}% of what the reference changes");
+    let mut cases = shapes(&standard, &[]);
+    for (iterations, content) in itertools::iproduct!([1, 5, 12, 16, 30], Content::ALL) {
+        let chain = format!("tv:iterations={iterations}:grain=auto:sharpen=0.3:approximate=1");
+        cases.push(Case { content, region: Shape::Mask, size: (149, 101), ..Case::new(&chain) });
+    }
+    let worst = 100.0 * worst_error(lanes, &cases)?;
+    Ok(format!(
+        "{} cases; it is off by {usual:.0}% of the reference's change, and {worst:.0}% at worst",
+        cases.len()
+    ))
+}
+
 fn against_reference(lanes: &Lanes, cases: &[Case]) -> Result<String> {
+    let worst = 100.0 * worst_error(lanes, cases)?;
+    Ok(format!("{} cases; at worst {worst:.3}% of a frame's pixels differ, by one level", cases.len()))
+}
+
+/// One engine runs them all, so that whatever a case leaves behind in it shows in the next.
+fn worst_error(lanes: &Lanes, cases: &[Case]) -> Result<f64> {
     let mut engine = Engine::new(lanes, Settings::default());
     let mut worst = 0.0_f64;
     for (seed, case) in (0..).zip(cases) {
         interrupt::check()?;
-        let mismatch = case.run(&mut engine, lanes, seed).and_then(Mismatch::tolerated);
-        worst = worst.max(mismatch.with_context(|| format!("seed {seed}, {case:?}"))?);
+        let error = case.run(&mut engine, lanes, seed);
+        worst = worst.max(error.with_context(|| format!("seed {seed}, {case:?}"))?);
     }
-    Ok(format!(
-        "{} cases; at worst {:.3}% of a frame's pixels differ, by one level",
-        cases.len(),
-        100.0 * worst
-    ))
+    Ok(worst)
 }

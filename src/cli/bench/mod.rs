@@ -13,7 +13,7 @@ use despeckle_engine::{
     Chain, Engine, Error, Format, Frame, Lanes, Latencies, Marks, Picture, Report, Settings,
 };
 use despeckle_lab::phantom::{Scanner, Screen};
-use despeckle_selftest::{Mismatch, is_repeatable, reference};
+use despeckle_selftest::{Mismatch, is_repeatable, judge, reference};
 use despeckle_system::interrupt;
 
 use self::pixels::Pixels;
@@ -234,10 +234,11 @@ impl Bench {
         let (mut input, found) = ((*frame.source).as_ref().to_vec(), (*frame.target).as_ref());
         let settings =
             self.settings.clone().with_region(report.filtered_region()).with_marks(Some(Marks::Filter));
-        let mismatch = self.compare(&settings, &report, &input, found)?;
         if is_repeatable(&settings.chain) {
-            mismatch.tolerated()?;
+            self.check_output(&settings, &report, &input, found)?;
         } else {
+            let expected = self.expected(&settings, &report, &input)?;
+            let mismatch = Mismatch::between(self.plane(&expected)?, self.plane(found)?);
             // A few decisions may fall the other way. Given the same input, none may.
             ensure!(mismatch.mean() < 1.0, "it is off by {:.1} levels on average", mismatch.mean());
             for step in settings.chain.steps() {
@@ -248,7 +249,7 @@ impl Bench {
                     self.format.row_bytes(),
                     self.format,
                 )?)?;
-                self.compare(&alone, &report, &input, &output)?.tolerated()?;
+                self.check_output(&alone, &report, &input, &output)?;
                 input = if step.changes_pixels() { output } else { input };
             }
         }
@@ -257,9 +258,19 @@ impl Bench {
         Ok(())
     }
 
-    fn compare(&self, settings: &Settings, report: &Report, input: &[u8], output: &[u8]) -> Result<Mismatch> {
-        let mut expected = Plane::new(input.to_vec(), self.format.row_bytes(), self.format)?;
-        reference(settings, report, expected.view_mut())?;
-        Ok(Mismatch::between(expected.view(), Plane::new(output, self.format.row_bytes(), self.format)?))
+    fn check_output(&self, settings: &Settings, report: &Report, input: &[u8], output: &[u8]) -> Result<f64> {
+        let expected = self.expected(settings, report, input)?;
+        judge(&settings.chain, &self.lanes, [self.plane(input)?, self.plane(&expected)?, self.plane(output)?])
+    }
+
+    /// What the references make of `input`.
+    fn expected(&self, settings: &Settings, report: &Report, input: &[u8]) -> Result<Vec<u8>> {
+        let mut expected = input.to_vec();
+        reference(settings, report, Plane::new(&mut expected[..], self.format.row_bytes(), self.format)?)?;
+        Ok(expected)
+    }
+
+    fn plane<'a>(&self, bytes: &'a [u8]) -> Result<Plane<&'a [u8]>> {
+        Ok(Plane::new(bytes, self.format.row_bytes(), self.format)?)
     }
 }

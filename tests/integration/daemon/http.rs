@@ -24,7 +24,7 @@ fn a_patch_changes_the_filter_and_nothing_else() {
     }
     let stream = daemon.stream("main");
     assert!(
-        stream["chain"] == "tv:iterations=3:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0"
+        stream["chain"] == "tv:iterations=3:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0:approximate=0"
             && stream["bypass"] == false
             && stream["preset"].is_null()
     );

@@ -18,7 +18,7 @@ pub use step::Step;
 use crate::error::{Error, Result};
 use crate::frame::Range;
 use crate::stage::{ParamType, Params, Value};
-use crate::stages::STAGES;
+use crate::stages::{STAGES, Tv};
 
 const MAX_STEPS: usize = 32;
 
@@ -124,6 +124,11 @@ impl Chain {
         if is_all_for_video && range == Range::Limited { Range::Full } else { range }
     }
 
+    /// Whether a CPU may approximate a stage.
+    pub fn is_approximate(&self) -> bool {
+        self.0.iter().filter_map(Step::params::<Tv>).any(|tv| tv.approximate)
+    }
+
     pub fn needs_noise(&self) -> bool {
         self.0.iter().any(|step| step.needs().noise)
     }
@@ -205,7 +210,8 @@ mod tests {
         let chain: Chain = " tv , tv : sigma = 1.5".parse().unwrap();
         assert_eq!(
             chain.to_string(),
-            "tv:iterations=15:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0,tv:iterations=15:sigma=1.5:grain=1:texture=0:temporal=0:sharpen=0"
+            "tv:iterations=15:sigma=auto:grain=1:texture=0:temporal=0:sharpen=0:approximate=0,\
+             tv:iterations=15:sigma=1.5:grain=1:texture=0:temporal=0:sharpen=0:approximate=0"
         );
     }
 

@@ -37,9 +37,9 @@ impl Preset {
 
     const fn definition(self) -> (&'static str, &'static str) {
         match self {
-            Self::Standard => ("standard", "tv:grain=auto:texture=0.35:sharpen=0.5"),
+            Self::Standard => ("standard", "tv:grain=auto:texture=0.35:sharpen=0.5:approximate=1"),
             Self::Smooth => ("smooth", "speckle:texture=0.25:sharpen=0.3"),
-            Self::Gentle => ("gentle", "tv:iterations=12:grain=auto:texture=0.6:sharpen=0.3"),
+            Self::Gentle => ("gentle", "tv:iterations=12:grain=auto:texture=0.6:sharpen=0.3:approximate=1"),
             Self::Edges => ("edges", "tv:grain=auto,canny"),
             Self::Video => ("video", "dct:temporal=0.8"),
         }

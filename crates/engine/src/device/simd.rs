@@ -3,7 +3,7 @@
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, Simd};
+use fearless_simd::{Level, Simd, i16x16};
 
 use crate::error::{Error, Result};
 
@@ -50,7 +50,7 @@ mod x86 {
     use std::arch::x86_64::*;
 
     use fearless_simd::prelude::*;
-    use fearless_simd::{Avx2, Avx512, f32x8, f32x16, i32x8, i32x16, kernel, u8x16};
+    use fearless_simd::{Avx2, Avx512, f32x8, f32x16, i16x16, i32x8, i32x16, kernel, u8x16};
 
     kernel!(
         #[inline(always)]
@@ -62,6 +62,13 @@ mod x86 {
         #[inline(always)]
         pub fn rsqrt_16(simd: Avx512, x: &[f32]) -> f32x16<Avx512> {
             _mm512_rsqrt14_ps(f32x16::from_slice(simd, x).into()).simd_into(simd)
+        }
+    );
+    kernel!(
+        #[inline(always)]
+        pub fn mulhrs_16(simd: Avx2, a: &[i16], b: &[i16]) -> i16x16<Avx2> {
+            let (a, b) = (i16x16::from_slice(simd, a), i16x16::from_slice(simd, b));
+            _mm256_mulhrs_epi16(a.into(), b.into()).simd_into(simd)
         }
     );
     kernel!(
@@ -142,13 +149,14 @@ impl<S: Simd> Place<S> {
     /// [`Place::load`], for a walk through more than the cache holds: it also asks for what comes 1 KB later.
     #[inline(always)]
     pub fn load_onward(self, floats: &[f32]) -> S::f32s {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 has SSE, and a prefetch faults at no address.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(floats.as_ptr().wrapping_add(self.offset).wrapping_add(256).cast());
-        }
+        prefetch(floats.as_ptr().wrapping_add(self.offset).wrapping_add(256));
         self.load(floats)
+    }
+
+    /// Asks for this place of a line that is needed later.
+    #[inline(always)]
+    pub fn prefetch(self, floats: &[f32]) {
+        prefetch(floats.as_ptr().wrapping_add(self.offset));
     }
 
     #[inline(always)]
@@ -181,6 +189,16 @@ impl<S: Simd> Iterator for Places<S> {
     }
 }
 
+#[inline(always)]
+fn prefetch(_address: *const f32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch faults at no address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
+}
+
 /// `value`, but the compiler does not know that. Unlike `black_box`, it leaves all else in registers.
 #[inline(always)]
 fn opaque(value: usize) -> usize {
@@ -206,6 +224,19 @@ pub(crate) fn widen<S: Simd>(simd: S, bytes: &[u8]) -> S::i32s {
         Level::Avx2(token) => S::i32s::from_slice(simd, x86::widen_8(token, bytes).as_slice()),
         _ => S::i32s::from_fn(simd, |lane| bytes[lane].into()),
     }
+}
+
+/// `share` of `value`, rounded. `share` is in 2⁻¹⁵.
+#[inline(always)]
+pub(crate) fn fraction_of<S: Simd>(simd: S, value: i16x16<S>, share: i16x16<S>) -> i16x16<S> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(token) = simd.level().as_avx2() {
+        return i16x16::from_slice(
+            simd,
+            x86::mulhrs_16(token, value.as_slice(), share.as_slice()).as_slice(),
+        );
+    }
+    i16x16::from_fn(simd, |i| ((i32::from(value[i]) * i32::from(share[i]) + (1 << 14)) >> 15) as i16)
 }
 
 /// `top / sqrt(x)` to at least 11 bits, without the divider where that is faster.

@@ -130,6 +130,17 @@ impl ParamType for u32 {
     }
 }
 
+/// 1 or 0.
+impl ParamType for bool {
+    fn from_value(value: Value) -> Self {
+        f64::from_value(value) != 0.0
+    }
+
+    fn into_value(self) -> Value {
+        Value::Number(u8::from(self).into())
+    }
+}
+
 /// `None` is `auto`.
 impl<T: ParamType> ParamType for Option<T> {
     fn from_value(value: Value) -> Self {

@@ -99,34 +99,39 @@ fn sum_blocks<S: Simd>(
     columns: [&mut [f32]; 4],
     row: &mut Row<'_>,
 ) {
+    const ABOVE: usize = -CORNERS[0][1] as usize;
+    const TALL: usize = (CORNERS[3][1] - CORNERS[0][1]) as usize;
     let ([width, height], top) = (samples.size(), BLOCK * row.y);
     let span = Span::whole(width);
     let [totals, counts, estimates, weights] = columns;
-    [&mut *totals, counts, estimates, weights].into_iter().for_each(|sums| sums.fill(0.0));
-    let (totals, counts) = (&mut totals[..span.len], &mut counts[..span.len]);
-    let (estimates, weights) = (&mut estimates[..span.len], &mut weights[..span.len]);
-    // Two rows at a time halve the stores. One beyond the grid has a corner that is black, and adds nothing.
-    for y in (top..height.min(top + BLOCK)).step_by(2) {
-        let line = |channel, [right, down]: [isize; 2]| span.cut(samples.padded(y, channel, down), right);
-        let corners = [0, 1].each(|next| CORNERS.each(|[right, down]| line(GREY, [right, down + next])));
+    // A row beyond the grid is black, and adds nothing.
+    let line = |channel, down: isize, right| {
+        span.cut(samples.padded(top, channel, down.min((height - top) as isize)), right)
+    };
+    for (channel, sums) in [(GREY, &mut totals[..span.len]), (INSIDE, &mut counts[..span.len])] {
+        let lines = numbers::<BLOCK>().each(|down| line(channel, down as isize, 0));
         for at in Place::all(simd, span.len) {
-            let (mut estimate, mut weight) = (at.load(estimates), at.load(weights));
-            for [a, b, c, d] in corners {
-                let [a, b, c, d] = [at.load(a), at.load(b), at.load(c), at.load(d)];
-                let lit = (a.min(b).min(c.min(d)) * LIT.recip()).min(1.0);
-                estimate = lit
-                    .mul_add((((a - b) - (c - d)).abs() * PER_DIFFERENCE).min(EDGE * prior.spread), estimate);
-                weight += lit;
-            }
-            at.store(estimate, estimates);
-            at.store(weight, weights);
+            let [a, b, c, d, e, f, g, h] = at.load_each(lines);
+            at.store(((a + b) + (c + d)) + ((e + f) + (g + h)), sums);
         }
-        for (channel, sums) in [(GREY, &mut *totals), (INSIDE, &mut *counts)] {
-            let (upper, lower) = (line(channel, [0, 0]), line(channel, [0, 1]));
-            for at in Place::all(simd, span.len) {
-                at.store(at.load(sums) + (at.load(upper) + at.load(lower)), sums);
-            }
+    }
+    // Each pair of corners is the top of one box and the bottom of another.
+    let pairs = numbers::<{ BLOCK + TALL }>().each(|down| {
+        [CORNERS[0][0], CORNERS[1][0]].each(|right| line(GREY, down as isize - ABOVE as isize, right))
+    });
+    for at in Place::all(simd, span.len) {
+        let sides = pairs.each(
+            #[inline(always)]
+            |[left, right]| (at.load(left) - at.load(right), at.load(left).min(at.load(right)).min(LIT)),
+        );
+        let [mut estimate, mut weight] = [S::f32s::splat(simd, 0.0); 2];
+        for (&(upper, upper_lit), &(lower, lower_lit)) in sides.iter().zip(&sides[TALL..]) {
+            let lit = upper_lit.min(lower_lit);
+            estimate = lit.mul_add((upper - lower).abs().min(EDGE / PER_DIFFERENCE * prior.spread), estimate);
+            weight += lit;
         }
+        at.store(estimate * (PER_DIFFERENCE / LIT), &mut estimates[..span.len]);
+        at.store(weight / LIT, &mut weights[..span.len]);
     }
     for (channel, columns) in [totals, counts, estimates, weights].into_iter().enumerate() {
         for (sum, [a, b, c, d, e, f, g, h]) in
@@ -135,6 +140,11 @@ fn sum_blocks<S: Simd>(
             *sum = ((a + e) + (c + g)) + ((b + f) + (d + h));
         }
     }
+}
+
+#[inline(always)]
+fn numbers<const N: usize>() -> [usize; N] {
+    std::array::from_fn(|number| number)
 }
 
 #[inline(always)]

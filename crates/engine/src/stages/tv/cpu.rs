@@ -4,12 +4,13 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 
 use super::flow::OFFSET;
+use super::flow::approximate::{ApproximateFlow, Input, MOST_ITERATIONS};
 use super::flow::cpu::Flow;
 use super::{EVEN_SPREAD, MID_GREY, Settings, temporal_settings};
 use crate::device::padded::PaddedPlane;
 use crate::device::ring::Span;
 use crate::device::simd::Place;
-use crate::ops::detail::cpu::{Detail, Smoothed};
+use crate::ops::detail::cpu::{Detail, ReadRow, Smoothed};
 use crate::ops::grid::cpu::{GREY, INSIDE, gather};
 use crate::ops::local_noise::cpu::{LEVEL, LocalNoise, Map, SPREAD};
 use crate::ops::local_noise::{BLOCK, Prior};
@@ -23,7 +24,7 @@ pub(super) struct Tv {
     samples: PaddedPlane,
     noise: LocalNoise,
     map: Map<BLOCK>,
-    detail: Detail,
+    detail: Detail<ApproximateFlow>,
 }
 
 impl Instance for Tv {}
@@ -31,7 +32,7 @@ impl Instance for Tv {}
 impl CpuStage for Tv {
     fn run(&mut self, args: &StageArgs<'_>, work: &mut CpuWork<'_>) {
         self.temporal.run(args.area, temporal_settings(args), work.level, work.plane.view_mut());
-        let (level, plane) = (work.level, work.plane.view_mut());
+        let (level, mut plane) = (work.level, work.plane.view_mut());
         let Some(settings) = Settings::of(args) else { return };
         let Some((grid, prior, detail)) = settings.grid else {
             return self.flow.run(settings.flow, level, args.area, plane);
@@ -41,19 +42,39 @@ impl CpuStage for Tv {
         self.noise.measure(level, samples, prior);
         let noise = self.map.fill(level, &self.noise, grid.size[0]);
         let scaling = Scaling { samples, noise, prior };
-        let pull =
-            self.flow.prepare(settings.flow, level, grid.size, args.area.mask.is_some(), &|y, f, inside| {
-                dispatch!(level, simd => scaling.scale(simd, y, f));
-                inside.into_iter().for_each(|inside| inside.copy_from_slice(samples.line(y, INSIDE)));
+        let is_masked = args.area.mask.is_some();
+        self.detail.readers().for_each(ApproximateFlow::restart);
+        let mut finish = |read: &ReadRow<'_, ApproximateFlow>| {
+            self.detail.run(
+                level,
+                detail,
+                Smoothed { grid, samples, noise },
+                read,
+                args.area,
+                plane.view_mut(),
+            );
+        };
+        let scale = |y, span, f: &mut [f32]| dispatch!(level, simd => scaling.scale(simd, y, span, f));
+        if args.params::<super::Tv>().approximate && settings.flow.iterations <= MOST_ITERATIONS {
+            // Without a mask, one row of flags serves for all and stays in the cache.
+            let inside = |y| samples.line(if is_masked { y } else { 0 }, INSIDE);
+            let input = Input { settings: settings.flow, size: grid.size, inside: &inside, read: &scale };
+            return finish(&|flow, y, span, line| {
+                flow.change(level, &input, y, span, line);
+                dispatch!(level, simd => scaling.scale_back(simd, y, span, line));
             });
-        let read = |y, span: Span, line: &mut [f32]| match pull {
+        }
+        let pull = self.flow.prepare(settings.flow, level, grid.size, is_masked, &|y, f, inside| {
+            scale(y, Span { start: 0, len: f.len() }, f);
+            inside.into_iter().for_each(|inside| inside.copy_from_slice(samples.line(y, INSIDE)));
+        });
+        finish(&|_, y, span, line| match pull {
             Some(pull) => dispatch!(level, simd => {
                 self.flow.last_change(simd, pull, y, span, line);
                 scaling.scale_back(simd, y, span, line);
             }),
             None => line.copy_from_slice(span.cut(samples.padded(y, GREY, 0), 0)),
-        };
-        self.detail.run(level, detail, Smoothed { grid, samples, noise, read: &read }, args.area, plane);
+        });
     }
 }
 
@@ -68,12 +89,14 @@ struct Scaling<'a> {
 impl Scaling<'_> {
     /// Fills `f` with the flow's input.
     #[inline(always)]
-    fn scale<S: Simd>(self, simd: S, y: usize, f: &mut [f32]) {
-        let span = Span { start: 0, len: f.len() };
+    fn scale<S: Simd>(self, simd: S, y: usize, span: Span, f: &mut [f32]) {
+        let f = &mut f[..span.len];
         let (levels, spreads) =
             (self.noise.line(y, LEVEL).within(span), self.noise.line(y, SPREAD).within(span));
-        let grey = span.cut(self.samples.padded(y, GREY, 0), 0);
+        let (grey, next) =
+            (span.cut(self.samples.padded(y, GREY, 0), 0), span.cut(self.samples.padded(y, GREY, 1), 0));
         for at in Place::all(simd, span.len) {
+            at.prefetch(next);
             let spread = spreads.load(at).max(self.prior.least_for_detail());
             let scaled = ((at.load(grey) - levels.load(at)) / spread).mul_add(EVEN_SPREAD, MID_GREY + OFFSET);
             at.store(scaled.max(1.0 + OFFSET).min(255.0 + OFFSET), f);

@@ -30,6 +30,9 @@ params! {
         temporal: f32 = Param::number(0.0..=1.0, 0.0),
         /// Makes long borders steeper, with no halo, and leaves speckle and points as they are.
         sharpen: f32 = Param::number(0.0..=1.0, 0.0),
+        /// 1 lets a CPU approximate up to 30 iterations, which is much faster and looks the same. It has no
+        /// effect unless `grain`, `texture` or `sharpen` has.
+        approximate: bool = Param::whole(0.0..=1.0, 0.0),
     }
 }
 
@@ -40,7 +43,7 @@ pub(crate) static STAGE: Stage = Stage {
     role: Role::Filter,
     slices: Slices::Merged,
     needs: |values| {
-        let Tv { iterations, sigma, grain, texture, temporal, sharpen } = Tv::from_values(values);
+        let Tv { iterations, sigma, grain, texture, temporal, sharpen, .. } = Tv::from_values(values);
         let is_on_grid = grain != Some(1.0) || texture > 0.0 || sharpen > 0.0;
         let noise = sigma.is_none() || grain.is_none() || temporal > 0.0;
         Needs { noise, ..Needs::new(1.0 + iterations as f32, if is_on_grid { 36 } else { 12 }) }

@@ -38,13 +38,18 @@ pub(crate) struct Smoothed<'a> {
     pub grid: Grid,
     pub samples: &'a PaddedPlane,
     pub noise: &'a Map<BLOCK>,
-    /// Fills a line with a span of a row of smoothed samples. They must be finite, outside the region too.
-    pub read: &'a (dyn Fn(usize, Span, &mut [f32]) + Sync),
 }
 
+/// Fills a line with a span of a row of smoothed samples. They must be finite, outside the region too.
+///
+/// Each band asks for its rows from the top down, and has an `R` of its own to keep what it likes in.
+pub(crate) type ReadRow<'a, R> = dyn Fn(&mut R, usize, Span, &mut [f32]) + Sync + 'a;
+/// A [`ReadRow`] for one band.
+type Read<'a> = dyn FnMut(usize, Span, &mut [f32]) + 'a;
+
 #[derive(Default)]
-pub(crate) struct Detail {
-    bands: Vec<(Band, Scatter)>,
+pub(crate) struct Detail<R = ()> {
+    bands: Vec<(Band, Scatter, R)>,
 }
 
 #[derive(Default)]
@@ -60,22 +65,29 @@ struct Band {
     weights: Weights,
 }
 
-impl Detail {
+impl<R: Default + Send> Detail<R> {
+    pub fn readers(&mut self) -> impl Iterator<Item = &mut R> {
+        self.bands.iter_mut().map(|(.., reader)| reader)
+    }
+
     /// Finds the change, and scatters it to `plane`.
     pub fn run(
         &mut self,
         level: Level,
         settings: Settings,
         smoothed: Smoothed<'_>,
+        read: &ReadRow<'_, R>,
         area: &Area,
         mut plane: PlaneMut<'_>,
     ) {
         let (rows, grid) = (band_rows(plane.width(), plane.height()), smoothed.grid);
         self.bands.resize_with(plane.height().div_ceil(rows), Default::default);
         let bands = self.bands.par_iter_mut().zip(plane.par_bands(rows));
-        bands.enumerate().for_each(|(index, ((band, scatter), pixels))| {
+        bands.enumerate().for_each(|(index, ((band, scatter, reader), pixels))| {
             band.reset(grid.size[0], area.mask.is_some());
-            let mut change = |y, lines: [&mut [f32]; 2]| band.change(level, settings, smoothed, y, lines);
+            let mut read = |y, span, line: &mut [f32]| read(reader, y, span, line);
+            let mut change =
+                |y, lines: [&mut [f32]; 2]| band.change(level, settings, smoothed, &mut read, y, lines);
             scatter.run(level, grid, area, index * rows, pixels, &mut change);
         });
     }
@@ -100,6 +112,7 @@ impl Band {
         level: Level,
         settings: Settings,
         smoothed: Smoothed<'_>,
+        read: &mut Read<'_>,
         y: usize,
         lines: [&mut [f32]; 2],
     ) -> Span {
@@ -107,7 +120,7 @@ impl Band {
         let finds_detail = settings.extra > 0.0 || settings.restore > 0.0 || settings.sharpen > 0.0;
         let reach = WINDOW_REACH + FAR;
         for newest in self.newest.replace(row + reach).map_or(row - reach, |last| last + 1)..=row + reach {
-            dispatch!(level, simd => self.read(simd, smoothed, newest));
+            dispatch!(level, simd => self.read(simd, smoothed, read, newest));
             let (centre, span) = (newest - FAR, self.span(newest - FAR));
             if finds_detail && centre >= row - WINDOW_REACH {
                 dispatch!(level, simd => self.tensor.add_row(simd, &self.smooth, centre, span));
@@ -127,7 +140,13 @@ impl Band {
     }
 
     #[inline(always)]
-    fn read<S: Simd>(&mut self, simd: S, Smoothed { grid, samples, read, .. }: Smoothed<'_>, y: isize) {
+    fn read<S: Simd>(
+        &mut self,
+        simd: S,
+        Smoothed { grid, samples, .. }: Smoothed<'_>,
+        read: &mut Read<'_>,
+        y: isize,
+    ) {
         let exists = (0..grid.size[1] as isize).contains(&y);
         // Without a mask, one row of flags serves for all and stays in the cache.
         let flags = if self.is_masked && exists { y as usize } else { 0 };

@@ -42,9 +42,10 @@ impl CpuStage for Speckle {
         let corrections = layers.run(level, &SPECKLE, cells.features(level, settings, samples, noise));
         cells.correct(level, settings, samples, corrections, smooth);
         ripple::remove(level, samples, smooth, spare);
-        let read =
-            |y, span: Span, line: &mut [f32]| line.copy_from_slice(span.cut(smooth.padded(y, GREY, 0), 0));
-        let smoothed = Smoothed { grid, samples, noise: map.fill(level, noise, grid.size[0]), read: &read };
-        detail.run(level, settings.detail, smoothed, args.area, plane);
+        let read = |(): &mut (), y, span: Span, line: &mut [f32]| {
+            line.copy_from_slice(span.cut(smooth.padded(y, GREY, 0), 0))
+        };
+        let smoothed = Smoothed { grid, samples, noise: map.fill(level, noise, grid.size[0]) };
+        detail.run(level, settings.detail, smoothed, &read, args.area, plane);
     }
 }
