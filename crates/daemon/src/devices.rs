@@ -1,5 +1,6 @@
 //! The lanes that the streams share. One that fails is taken out, and taken back when it works again.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -15,6 +16,17 @@ pub(super) struct Devices {
     opened: Lanes,
     /// Those of them that work, or else the CPU.
     in_use: Mutex<Lanes>,
+    claims: Arc<()>,
+}
+
+/// A stream holds one while it needs several frames in flight to keep its rate.
+pub(super) struct Claim(Arc<()>);
+
+impl Claim {
+    /// Its part of the frames that the lanes can work on at once. Any more would only wait in line.
+    pub fn share_of(&self, concurrency: usize) -> usize {
+        concurrency.div_ceil(Arc::strong_count(&self.0) - 1)
+    }
 }
 
 pub(super) struct DeviceStatus {
@@ -26,7 +38,11 @@ pub(super) struct DeviceStatus {
 
 impl Devices {
     pub fn new(opened: Lanes) -> Self {
-        Self { in_use: Mutex::new(opened.clone()), opened }
+        Self { in_use: Mutex::new(opened.clone()), opened, claims: Arc::default() }
+    }
+
+    pub fn claim(&self) -> Claim {
+        Claim(self.claims.clone())
     }
 
     pub fn status(&self) -> DeviceStatus {
@@ -68,5 +84,23 @@ impl Devices {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use despeckle_engine::DeviceChoice;
+
+    use super::*;
+
+    #[test]
+    fn slow_streams_share_the_frames_in_flight() {
+        let devices = Devices::new(Lanes::open(&DeviceChoice::cpu()).unwrap());
+        let first = devices.claim();
+        assert_eq!(first.share_of(6), 6);
+        let others = [(); 3].map(|()| devices.claim());
+        assert_eq!([2, 6, 16].map(|concurrency| first.share_of(concurrency)), [1, 2, 4]);
+        drop(others);
+        assert_eq!(first.share_of(6), 6);
     }
 }

@@ -19,7 +19,7 @@ use super::overload::OverloadControl;
 use super::pool::BufferPool;
 use super::state::Stream;
 use crate::bit_depth;
-use crate::devices::Devices;
+use crate::devices::{Claim, Devices};
 use crate::frame::{FramePair, LiveFrame};
 use crate::source::Signal;
 use crate::threads::{POLL_INTERVAL, StopToken};
@@ -55,6 +55,8 @@ struct Filter<'a> {
     /// How long frames have lately taken from start to finish, and when the last one finished.
     delay: Duration,
     last_finish: Instant,
+    /// There while `delay` is too long for one frame at a time.
+    claim: Option<Claim>,
     lanes: Lanes,
     /// The chain that the engine has, the cap on its iterations, and the source's scan areas.
     chain: Option<(Arc<Chain>, u32, Vec<Rect>)>,
@@ -75,6 +77,7 @@ impl<'a> Filter<'a> {
             in_flight: VecDeque::new(),
             delay: Duration::ZERO,
             last_finish: Instant::now(),
+            claim: None,
             lanes,
             chain: None,
             range: None,
@@ -99,19 +102,29 @@ impl<'a> Filter<'a> {
                 stream.sinks.iter().for_each(|sink| sink.forward(&message));
             }
             match arrival {
-                Some((frame, arrived)) => self.handle(frame, arrived)?,
+                Some((frame, arrived)) => {
+                    let limit = stream.dispatcher.lock().pacer.budget().mul_f64(OVERLAP_ABOVE);
+                    self.claim =
+                        (self.delay > limit).then(|| self.claim.take().unwrap_or_else(|| devices.claim()));
+                    self.handle(frame, arrived)?;
+                }
                 // A grabber cannot be opened again while its buffers are held.
                 None if stream.mailbox.signal() == Signal::Lost => {
                     self.collect(0)?;
-                    (self.last, self.range) = (None, None);
+                    (self.last, self.range, self.claim) = (None, None, None);
                     self.engine.forget();
                 }
                 None => {}
             }
             // The next frame stays in the mailbox until it can start, so that it is the newest.
-            self.collect(self.engine.concurrency().min(self.lanes.depth()) - 1)?;
+            self.collect(self.most_in_flight() - 1)?;
         }
         self.collect(0)
+    }
+
+    fn most_in_flight(&self) -> usize {
+        let share = self.claim.as_ref().map_or(1, |claim| claim.share_of(self.engine.concurrency()));
+        share.min(self.lanes.depth())
     }
 
     /// Sends on the frames that are finished, and waits until no more than `most` are in flight.
@@ -155,8 +168,7 @@ impl<'a> Filter<'a> {
             .pool
             .acquire(&self.lanes, taken.frame.info.size())
             .and_then(|target| Job::new(&taken.frame, target));
-        let is_too_slow = self.delay > stream.dispatcher.lock().pacer.budget().mul_f64(OVERLAP_ABOVE);
-        let outcome = if is_too_slow && self.engine.concurrency() > 1 {
+        let outcome = if self.most_in_flight() > 1 {
             match job.and_then(|job| Ok(self.engine.push(job).map_err(|refused| refused.error)?)) {
                 Ok(()) => {
                     self.in_flight.push_back(taken);
