@@ -5,6 +5,7 @@ descriptors stay flat. Latency is reported; with --judge-latency it must stay fl
 """
 
 import argparse
+import os
 import re
 import signal
 import socket
@@ -19,6 +20,11 @@ from serving import RELEASE, Daemon, free_port, running, serve, wait_until
 SIZES = ("640x480", "480x360")
 # How far the last third's median may exceed the first's: a factor, and then a margin.
 ALLOWED = {"memory, MB": (1.15, 10), "threads": (1, 2), "descriptors": (1, 2), "p50, ms": (1.5, 1)}
+# The first overload starts the threads for frames in flight, whenever it comes: the cores again in groups of
+# one size, and a slot for each frame.
+WORKERS = ("despeckle-cpu", "despeckle-slot")
+CORES = len(os.sched_getaffinity(0))
+ALLOWED["workers"] = (1, 2 * CORES + (CORES + 1) // 2)
 
 
 def read(path: Path) -> str:
@@ -35,9 +41,11 @@ def measure(daemon: Daemon) -> dict[str, float]:
     children = [pid for listed in own.glob("task/*/children") for pid in read(listed).split()]
     procs = [own, *(Path("/proc", pid) for pid in children)]
     sizes = [size for proc in procs for size in re.findall(r"VmRSS:\s*(\d+)", read(proc / "status"))]
+    is_worker = [read(name).startswith(WORKERS) for proc in procs for name in proc.glob("task/*/comm")]
     return {
         "memory, MB": sum(map(int, sizes)) / 1024,
-        "threads": sum(len(list(proc.glob("task/*"))) for proc in procs),
+        "threads": is_worker.count(False),
+        "workers": is_worker.count(True),
         "descriptors": sum(len(list(proc.glob("fd/*"))) for proc in procs),
         "p50, ms": latency["p50"],
         "p99, ms": latency["p99"],

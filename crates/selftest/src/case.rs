@@ -84,7 +84,7 @@ impl Case {
         random.fill_bytes(input.bytes_mut());
         if let Range::Between(..) = self.range {
             // Most random samples lie far above such a range, and stay white whatever level they are given.
-            (0..format.height()).filter(|y| y % 8 < 7).for_each(|y| input.row_mut(y).fill(0));
+            (1..format.height()).for_each(|y| input.row_mut(y).fill(0));
         }
         let grey = self.grey(&mut random);
         // A second go reaches the levels that clipping at a random sample's limit kept from the first.

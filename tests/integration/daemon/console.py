@@ -73,6 +73,7 @@ with serve(sys.argv[1], CONFIG) as daemon, sync_playwright() as playwright:
     assert page.evaluate("document.documentElement.scrollWidth") <= 820
     page.screenshot(path=f"{sys.argv[2]}/console-tablet.png")
     card.get_by_role("button", name="Bypass").click()
+    card.locator(".viewer").scroll_into_view_if_needed()  # a picture that is out of sight is not fetched
     wait_until("the bypass shows", lambda: not is_smooth(0.66))
     # The second and third click both wait behind the first one's request.
     buttons = [card.get_by_role("button", name=name) for name in ["edges", "smooth", "Bypass"]]
