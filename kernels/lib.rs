@@ -43,6 +43,7 @@ modules! {
     SURFACE = "surface",
     TEMPORAL = "temporal",
     TV = "tv" and "many",
+    TV_APPROXIMATE = "tv_approximate" and "many",
     TV_SCALE = "tv_scale" and "many",
     WINDOW = "window",
 }

@@ -49,10 +49,13 @@ fn time_in_pipeline(filter: &str) -> Outcome<Duration> {
 /// The engine's median time on the same kind of noise, from one buffer of its own to another.
 fn time_of_engine(lanes: &Lanes, width: usize, height: usize) -> Outcome<Duration> {
     let (mut source, mut target) = (lanes.allocate(width * height)?, lanes.allocate(width * height)?);
-    source.as_mut().fill_with(|| gst::glib::random_int() as u8);
     let format = Format::new(width, height, Layout::GRAY8, Range::Full)?;
     let (mut engine, mut latencies) = (Engine::new(lanes, Settings::default()), Latencies::new(FRAMES));
     for _ in 0..FRAMES {
+        source
+            .as_mut()
+            .chunks_mut(4)
+            .for_each(|run| run.copy_from_slice(&gst::glib::random_int().to_ne_bytes()[..run.len()]));
         let start = Instant::now();
         engine.process(Picture::new(target.as_mut(), width, format)?.reading(source.as_ref())?)?;
         latencies.record(start.elapsed());

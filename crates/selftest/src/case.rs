@@ -1,5 +1,10 @@
 //! One frame through the engine and through the references, and how the two compare.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use anyhow::{Result, ensure};
 use despeckle_engine::chain::{Results, Step};
 use despeckle_engine::frame::{Bitmap, Components, Format, Layout, Plane, PlaneMut, PlaneRef, Range};
@@ -57,6 +62,9 @@ pub(super) struct Case {
     pub split_strips: bool,
 }
 
+/// What the references made of each case and report, so that they need not run again for another device.
+pub(super) type Expectations = RefCell<HashMap<String, Plane<Vec<u8>>>>;
+
 impl Case {
     pub fn new(chain: &str) -> Self {
         Self {
@@ -72,9 +80,11 @@ impl Case {
         }
     }
 
-    /// Returns what [`judge`] does.
-    pub fn run(&self, engine: &mut Engine, lanes: &Lanes, seed: u64) -> Result<f64> {
-        let mut random = ChaCha8Rng::seed_from_u64(seed);
+    /// Returns the share of the pixels that differ from the reference.
+    pub fn run(&self, engine: &mut Engine, lanes: &Lanes, known: &Expectations) -> Result<f64> {
+        let name = format!("{self:?}");
+        let mut random =
+            ChaCha8Rng::seed_from_u64(BuildHasherDefault::<DefaultHasher>::new().hash_one(&name));
         let format =
             Format::new(self.size.0, self.size.1, self.layout, self.range)?.interlaced(self.interlaced);
         let stride = format.row_bytes() + random.random_range(0..9);
@@ -111,8 +121,15 @@ impl Case {
             engine.process(Picture::new(output.bytes_mut(), stride, format)?)?
         };
 
-        let mut expected = input.clone();
-        reference(&settings, &report, expected.view_mut())?;
+        let mut known = known.borrow_mut();
+        let expected = match known.entry(format!("{name} {:?} {}", report.scene, json!(report.findings))) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let mut expected = input.clone();
+                reference(&settings, &report, expected.view_mut())?;
+                entry.insert(expected)
+            }
+        };
         let mut changeable = Plane::new(vec![0_u8; input.bytes().len()], stride, format)?;
         mark_changeable(&settings, changeable.view_mut())?;
         let kept = itertools::izip!(changeable.bytes(), input.bytes(), output.bytes())
@@ -124,7 +141,7 @@ impl Case {
             if draws_on_chroma { output.bytes() == expected.bytes() } else { kept },
             "a byte changed that is not to be filtered"
         );
-        judge(&settings.chain, lanes, [input.view(), expected.view(), output.view()])
+        Mismatch::between(expected.view(), output.view()).tolerated()
     }
 
     fn grey(&self, random: &mut ChaCha8Rng) -> Vec<f32> {
@@ -266,16 +283,6 @@ pub fn is_repeatable(chain: &Chain) -> bool {
     chain.steps().iter().skip_while(|step| !is_filter(step)).all(|step| is_filter(&step))
 }
 
-/// Fails unless what `lanes` made of `input` is as near to the references' result as the chain promises.
-/// Returns the error: as a share of the references' change if the chain is approximated, and else of the pixels.
-pub fn judge(chain: &Chain, lanes: &Lanes, [input, expected, found]: [PlaneRef<'_>; 3]) -> Result<f64> {
-    let mismatch = Mismatch::between(expected, found);
-    if chain.is_approximate() && lanes.has_cpu() {
-        return mismatch.tolerated_beside(&Mismatch::between(expected, input));
-    }
-    mismatch.tolerated()
-}
-
 /// How two results differ, in grey levels.
 pub struct Mismatch {
     largest: f32,
@@ -298,20 +305,6 @@ impl Mismatch {
     /// The mean difference in grey levels.
     pub fn mean(&self) -> f64 {
         self.count / self.pixels as f64
-    }
-
-    /// The error as a share of `effect`, if it is small beside that.
-    fn tolerated_beside(self, effect: &Self) -> Result<f64> {
-        /// In grey levels. The rounding of a few pixels is no measure.
-        const LEAST_EFFECT: f64 = 100.0;
-        let share = self.count / effect.count.max(LEAST_EFFECT);
-        ensure!(share <= 0.2, "it is off by {:.0}% of what the reference changes", 100.0 * share);
-        ensure!(
-            self.largest <= 1.0 + 0.4 * effect.largest,
-            "a pixel is {:.1} levels from the reference",
-            self.largest
-        );
-        Ok(share)
     }
 
     /// The share of pixels that differ, if none is off by more than one level and at most 0.2%

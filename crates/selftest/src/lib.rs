@@ -10,20 +10,22 @@ mod slices;
 mod temporal;
 mod volume;
 
-use anyhow::{Context, Result, ensure};
-pub use case::{Mismatch, is_repeatable, judge, reference};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+pub use case::{Mismatch, is_repeatable, reference};
 use despeckle_engine::device::cpu::Cpu;
 use despeckle_engine::device::cuda::Gpu;
 use despeckle_engine::device::{Device, simd};
 use despeckle_engine::frame::{Layout, Range, Sample};
 use despeckle_engine::stage::Stage;
 use despeckle_engine::stages::STAGES;
-use despeckle_engine::{Chain, Engine, Lanes, Preset, Settings};
+use despeckle_engine::{Engine, Lanes, Settings};
 use despeckle_system::interrupt;
 use itertools::Itertools;
 pub use slices::check_slices;
 
-use self::case::{Case, Content, Shape};
+use self::case::{Case, Content, Expectations, Shape};
 
 /// One line of the self-test. Running it tells what was measured.
 pub struct Check {
@@ -74,31 +76,34 @@ pub fn checks(lanes: &Lanes, quick: bool) -> Result<Vec<Check>> {
 
     let mut checks = Vec::new();
     let best_cpu = subjects.iter().position(|(lanes, ..)| lanes.has_cpu());
-    for (index, (lanes, large, others)) in subjects.into_iter().enumerate() {
-        // The references take most of the time, and small frames reach all of the vector code.
-        let is_brief = quick && best_cpu.is_some_and(|best| index > best);
-        for &stage in STAGES {
-            let mut cases = cases(stage, large);
-            cases.retain(|case| !is_brief || case.size.0 * case.size.1 < 100_000);
-            checks.push(Check::on(&lanes, stage.name, move |lanes| against_reference(lanes, &cases)));
+    // The references take most of the time, and small frames reach all of the vector code.
+    let is_brief = |index: usize| quick && best_cpu.is_some_and(|best| index > best);
+    for &stage in STAGES {
+        let known = Rc::new(Expectations::default());
+        for (index, (lanes, large, _)) in subjects.iter().enumerate() {
+            let (mut cases, known) = (cases(stage, large), known.clone());
+            cases.retain(|case| !is_brief(index) || case.size.0 * case.size.1 < 100_000);
+            checks.push(Check::on(lanes, stage.name, move |lanes| against_reference(lanes, &cases, &known)));
         }
+    }
+    for (index, (lanes, large, others)) in subjects.into_iter().enumerate() {
         if lanes.has_gpu() {
             checks.push(Check::on(&lanes, "tv as on small cards", small_cards));
             checks.push(Check::on(&lanes, "marks in motion", screen::marks_in_motion));
-        } else {
-            checks.push(Check::on(&lanes, "tv, approximated", approximated));
         }
         checks.push(Check::on(&lanes, "the area's network", |lanes| screen::area(lanes.first())));
         checks.push(Check::on(&lanes, "marks", |lanes| screen::marks(lanes, large)));
         checks.push(Check::on(&lanes, "temporal", temporal::check));
         checks.push(Check::on(&lanes, "slices", slices::check));
         for lanes in &others {
-            checks.push(Check::on(lanes, "strips", |lanes| against_reference(lanes, &split_cases())));
+            checks.push(Check::on(lanes, "strips", |lanes| {
+                against_reference(lanes, &split_cases(), &Expectations::default())
+            }));
         }
         checks.push(Check::on(&lanes, "grow", |lanes| volume::growing(lanes.first())));
         checks.push(Check::on(&lanes, "surface", |lanes| volume::surfaces(lanes.first())));
         checks.push(Check::on(&lanes, "phantom", phantom::check));
-        if is_brief {
+        if is_brief(index) {
             continue;
         }
         checks.push(Check::on(&lanes, "kinds of memory", memory::check));
@@ -133,11 +138,12 @@ fn cases(stage: &Stage, large: &[Size]) -> Vec<Case> {
 
 /// With few multiprocessors, small frames in every format reach the kernels that are for large ones.
 fn small_cards(lanes: &Lanes) -> Result<String> {
-    let mut outcomes = Vec::new();
+    let (mut outcomes, known) = (Vec::new(), Expectations::default());
     for (gpu, most) in itertools::iproduct!(lanes.gpus().collect_vec(), [1, 3, 5, 7, 10]) {
         let mut part = Gpu::open(gpu.ordinal())?;
         part.multiprocessors = part.multiprocessors.min(most);
-        let outcome = against_reference(&Lanes::of(vec![Device::Cuda(part)]), &shapes("tv", &[(2083, 75)]));
+        let outcome =
+            against_reference(&Lanes::of(vec![Device::Cuda(part)]), &shapes("tv", &[(2083, 75)]), &known);
         outcomes.push(outcome.with_context(|| format!("on {most} multiprocessors"))?);
     }
     Ok(format!("{} cards of {}", outcomes.len(), outcomes.iter().max().context("there is no GPU")?))
@@ -203,36 +209,18 @@ fn shapes(chain: &str, large: &[Size]) -> Vec<Case> {
     cases
 }
 
-/// The default preset in every shape, and other numbers of iterations on every content.
-fn approximated(lanes: &Lanes) -> Result<String> {
-    let standard = Chain::from(Preset::Standard).to_string();
-    let usual = 100.0 * worst_error(lanes, &[Case::new(&standard)])?;
-    ensure!(usual <= 6.0, "on plain speckle it is off by {usual:.1}% of what the reference changes");
-    let mut cases = shapes(&standard, &[]);
-    for (iterations, content) in itertools::iproduct!([1, 5, 12, 16, 30], Content::ALL) {
-        let chain = format!("tv:iterations={iterations}:grain=auto:sharpen=0.3:approximate=1");
-        cases.push(Case { content, region: Shape::Mask, size: (149, 101), ..Case::new(&chain) });
-    }
-    let worst = 100.0 * worst_error(lanes, &cases)?;
-    Ok(format!(
-        "{} cases; it is off by {usual:.0}% of the reference's change, and {worst:.0}% at worst",
-        cases.len()
-    ))
-}
-
-fn against_reference(lanes: &Lanes, cases: &[Case]) -> Result<String> {
-    let worst = 100.0 * worst_error(lanes, cases)?;
-    Ok(format!("{} cases; at worst {worst:.3}% of a frame's pixels differ, by one level", cases.len()))
-}
-
 /// One engine runs them all, so that whatever a case leaves behind in it shows in the next.
-fn worst_error(lanes: &Lanes, cases: &[Case]) -> Result<f64> {
+fn against_reference(lanes: &Lanes, cases: &[Case], known: &Expectations) -> Result<String> {
     let mut engine = Engine::new(lanes, Settings::default());
     let mut worst = 0.0_f64;
-    for (seed, case) in (0..).zip(cases) {
+    for case in cases {
         interrupt::check()?;
-        let error = case.run(&mut engine, lanes, seed);
-        worst = worst.max(error.with_context(|| format!("seed {seed}, {case:?}"))?);
+        let error = case.run(&mut engine, lanes, known);
+        worst = worst.max(error.with_context(|| format!("{case:?}"))?);
     }
-    Ok(worst)
+    Ok(format!(
+        "{} cases; at worst {:.3}% of a frame's pixels differ, by one level",
+        cases.len(),
+        100.0 * worst
+    ))
 }

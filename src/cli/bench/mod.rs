@@ -13,7 +13,7 @@ use despeckle_engine::{
     Chain, Engine, Error, Format, Frame, Lanes, Latencies, Marks, Picture, Report, Settings,
 };
 use despeckle_lab::phantom::{Scanner, Screen};
-use despeckle_selftest::{Mismatch, is_repeatable, judge, reference};
+use despeckle_selftest::{Mismatch, is_repeatable, reference};
 use despeckle_system::interrupt;
 
 use self::pixels::Pixels;
@@ -260,7 +260,7 @@ impl Bench {
 
     fn check_output(&self, settings: &Settings, report: &Report, input: &[u8], output: &[u8]) -> Result<f64> {
         let expected = self.expected(settings, report, input)?;
-        judge(&settings.chain, &self.lanes, [self.plane(input)?, self.plane(&expected)?, self.plane(output)?])
+        Mismatch::between(self.plane(&expected)?, self.plane(output)?).tolerated()
     }
 
     /// What the references make of `input`.

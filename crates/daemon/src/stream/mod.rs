@@ -37,6 +37,10 @@ pub(super) struct RunningStream {
 
 impl RunningStream {
     pub fn start(config: StreamConfig, devices: &Arc<Devices>, rtsp: &Arc<RtspServers>) -> Self {
+        // A lane that fails here is taken out, as it would be at a frame.
+        if let Err(error) = devices.lanes().and_then(|lanes| Ok(lanes.warm_up(&config.settings.chain)?)) {
+            warn!("{}: a trial frame failed: {error:#}", config.name);
+        }
         let (mut threads, epoch, name) = (ThreadGroup::new(), Epoch::now(), &config.name);
         info!("{name}: starting");
         let sinks =

@@ -18,7 +18,7 @@ pub use step::Step;
 use crate::error::{Error, Result};
 use crate::frame::Range;
 use crate::stage::{ParamType, Params, Value};
-use crate::stages::{STAGES, Tv};
+use crate::stages::STAGES;
 
 const MAX_STEPS: usize = 32;
 
@@ -122,11 +122,6 @@ impl Chain {
     pub fn working_range(&self, range: Range) -> Range {
         let is_all_for_video = self.is_for_video() && self.0.iter().all(Step::is_for_video);
         if is_all_for_video && range == Range::Limited { Range::Full } else { range }
-    }
-
-    /// Whether a CPU may approximate a stage.
-    pub fn is_approximate(&self) -> bool {
-        self.0.iter().filter_map(Step::params::<Tv>).any(|tv| tv.approximate)
     }
 
     pub fn needs_noise(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The choice of instruction set, and the vector operations that `fearless_simd` lacks.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::sync::LazyLock;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, i16x16};
@@ -43,6 +44,12 @@ pub fn chosen() -> Result<Level> {
     let levels = available();
     let found = levels.iter().copied().find(|&level| name(level) == wanted);
     found.ok_or_else(|| Error::unknown(CAP_VARIABLE, &wanted, levels.into_iter().map(name)))
+}
+
+/// [`chosen`], for work that belongs to no lane. A wrong name is reported when the lanes open.
+pub(crate) fn usual() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| chosen().unwrap_or_else(|_| Level::new()));
+    *LEVEL
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -259,11 +266,12 @@ pub(crate) fn rough_reciprocal<S: Simd>(x: S::f32s) -> S::f32s {
     if cfg!(target_arch = "x86_64") { x.approximate_recip() } else { x.recip() }
 }
 
+/// Adding this to a float leaves the nearest integer in its low bits.
+pub(crate) const ROUND: f32 = 12_582_912.0;
+
 /// 2 to the power of `x`, to 6 digits, for x up to 0. It stops at 2⁻⁶⁰, short of denormals, which are slow.
 #[inline(always)]
 pub(crate) fn exp2<S: Simd>(x: S::f32s) -> S::f32s {
-    // Adding this leaves the nearest integer in the low bits.
-    const ROUND: f32 = 12_582_912.0;
     let x = x.max(-60.0);
     let whole = x + ROUND;
     let rest = x - (whole - ROUND);

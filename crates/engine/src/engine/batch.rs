@@ -4,7 +4,7 @@ use super::painting::draw_outline;
 use super::volume::{VolumePasses, how_to_launch, slices_to_a_launch, tall};
 use super::{Batching, Report, Settings};
 use crate::device::Lanes;
-use crate::device::cuda::HostMemory;
+use crate::device::cuda::Staging;
 use crate::error::{Error, PushError, Result};
 use crate::frame::{Format, Frame, Picture, Plane, Range};
 use crate::scene::{Marks, Region};
@@ -17,7 +17,7 @@ pub(super) struct Batch<F> {
     waiting: Vec<F>,
     /// That of all the frames that wait.
     format: Option<Format>,
-    memory: Option<HostMemory>,
+    memory: Staging,
 }
 
 impl<F: Frame> Batch<F> {
@@ -39,7 +39,7 @@ impl<F: Frame> Batch<F> {
             settings: settings.clone(),
             waiting: Vec::new(),
             format: None,
-            memory: None,
+            memory: Staging::default(),
         })
     }
 
@@ -106,9 +106,7 @@ impl<F: Frame> Batch<F> {
     fn filter(&mut self, frames: &mut [F], format: Format) -> Result<Vec<Report>> {
         let (row, each) = (format.row_bytes(), format.row_bytes() * format.height);
         let len = each * frames.len();
-        let kept = self.memory.take().filter(|memory| memory.as_ref().len() >= len);
-        let voxels =
-            &mut self.memory.insert(kept.map_or_else(|| self.lanes.allocate(len), Ok)?).as_mut()[..len];
+        let voxels = &mut self.memory.reserve(len, |len| self.lanes.allocate(len))?.as_mut()[..len];
         for (frame, slice) in frames.iter_mut().zip(voxels.chunks_mut(each)) {
             Plane::new(slice, row, format)?.copy_from(frame.picture()?.input());
         }

@@ -5,16 +5,15 @@
 //! stream goes on without one that is late.
 
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
-use crossbeam_channel::{Receiver, Sender, bounded};
 use parking_lot::Mutex;
 
 use super::Settings;
+use super::worker::Worker;
 use crate::device::cpu::Cpu;
 use crate::device::cuda::Remote;
 use crate::device::{Device, Lane};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::frame::{Picture, PictureRef, Range, SharedFrame};
 use crate::scene::{Change, Detector, Held, Judged, Reason, ScreenTracker, Snapshot};
 
@@ -26,15 +25,11 @@ pub(super) struct DetectionScheduler {
     lane: Arc<Lane>,
     detector: Arc<Mutex<Detector>>,
     /// Started by the first detection that runs beside the frames, and kept, since that delays a frame.
-    thread: Option<Thread>,
+    worker: Option<DetectionWorker>,
     pending: Option<Pending>,
 }
 
-struct Thread {
-    requests: Sender<(Kept, Held, Reason)>,
-    results: Receiver<Result<Judged>>,
-    handle: JoinHandle<()>,
-}
+type DetectionWorker = Worker<(Kept, Held, Reason), Judged>;
 
 struct Pending {
     reason: Reason,
@@ -68,7 +63,7 @@ impl Kept {
 
 impl DetectionScheduler {
     pub fn new(lane: Arc<Lane>) -> Self {
-        Self { lane, detector: Arc::default(), thread: None, pending: None }
+        Self { lane, detector: Arc::default(), worker: None, pending: None }
     }
 
     /// Shows `tracker` the next frame, and any detection that is due with it.
@@ -99,7 +94,7 @@ impl DetectionScheduler {
         };
         let is_in_the_way = reason == Some(Reason::Drift) && pending.reason == Reason::Routine;
         pending.frames_left = if is_in_the_way { 0 } else { pending.frames_left.saturating_sub(1) };
-        if pending.frames_left > 0 || settings.live && self.thread.as_ref().is_some_and(Thread::is_busy) {
+        if pending.frames_left > 0 || settings.live && !self.worker.as_ref().is_some_and(Worker::is_done) {
             return Ok(Change::None);
         }
         let Some(judged) = self.collect().transpose()? else { return Ok(Change::None) };
@@ -115,9 +110,8 @@ impl DetectionScheduler {
     }
 
     fn start(&mut self, tracker: &ScreenTracker, frame: Kept, reason: Reason) -> Result<()> {
-        let thread = self.thread.take().map_or_else(|| Thread::spawn(&self.lane, &self.detector), Ok)?;
-        // A thread that has panicked shows when it is waited for.
-        self.thread.insert(thread).requests.send((frame, tracker.held(), reason)).ok();
+        let worker = self.worker.take().map_or_else(|| self.spawn(), Ok)?;
+        self.worker.insert(worker).start((frame, tracker.held(), reason));
         let frames_left = if reason == Reason::Drift { SOON } else { AT_LEISURE };
         self.pending = Some(Pending { reason, frames_left });
         Ok(())
@@ -126,44 +120,20 @@ impl DetectionScheduler {
     /// Waits for the pending detection, if there is one.
     fn collect(&mut self) -> Option<Result<Judged>> {
         self.pending.take()?;
-        Some(self.thread.as_ref()?.results.recv().unwrap_or_else(|_| Err(Error::panicked())))
+        self.worker.as_ref().map(Worker::wait)
     }
-}
 
-impl Thread {
-    fn spawn(lane: &Arc<Lane>, detector: &Arc<Mutex<Detector>>) -> Result<Self> {
-        let ((requests, inbox), (outbox, results)) = (bounded::<(Kept, Held, _)>(1), bounded(1));
-        let (lane, detector) = (lane.clone(), detector.clone());
+    fn spawn(&self) -> Result<DetectionWorker> {
+        let (lane, detector) = (self.lane.clone(), self.detector.clone());
         // The lane's own threads are for the frames.
         let own = match &lane.device {
             Device::Cpu(cpu) => Some(Device::Cpu(Cpu::new(1, cpu.level())?)),
             Device::Cuda(_) => None,
         };
-        let work = move || {
-            for (frame, held, reason) in inbox {
-                let device = own.as_ref().unwrap_or(&lane.device);
-                let detect = |snapshot| lane.blame(detector.lock().detect(device, &snapshot));
-                let detection = frame.into_snapshot().and_then(detect);
-                outbox.send(detection.map(|detection| held.judge(detection, reason))).ok();
-            }
-        };
-        let handle = std::thread::Builder::new().name("despeckle-detect".into()).spawn(work);
-        let handle =
-            handle.map_err(|error| Error::Device(format!("cannot start a detection's thread: {error}")))?;
-        Ok(Self { requests, results, handle })
-    }
-
-    fn is_busy(&self) -> bool {
-        self.results.is_empty() && !self.handle.is_finished()
-    }
-}
-
-impl Drop for DetectionScheduler {
-    fn drop(&mut self) {
-        // No thread may be in the driver when the program ends.
-        if let Some(Thread { requests, handle, .. }) = self.thread.take() {
-            drop(requests);
-            handle.join().ok();
-        }
+        Worker::spawn("despeckle-detect", move |(frame, held, reason): (Kept, Held, _)| {
+            let (device, snapshot) = (own.as_ref().unwrap_or(&lane.device), frame.into_snapshot()?);
+            lane.blame(detector.lock().detect(device, &snapshot))
+                .map(|detection| held.judge(detection, reason))
+        })
     }
 }

@@ -14,6 +14,7 @@ mod settings;
 mod slot;
 mod stats;
 mod volume;
+mod worker;
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -93,6 +94,9 @@ impl<F: Frame> Engine<F> {
     /// Applies to the frames that come after the call.
     pub fn set(&mut self, settings: Settings) {
         let settings = settings.resolved();
+        if settings == *self.planner.settings() {
+            return;
+        }
         let batch = Batch::suiting(&self.lanes, &settings);
         if batch.is_some() || self.batch.is_some() {
             self.finished = std::iter::from_fn(|| self.pop()).collect();

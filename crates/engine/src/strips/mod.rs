@@ -90,7 +90,7 @@ fn search(
         helper.vote(shape, args, &points[first_in(rows.start)..first_in(rows.end)])
     })?;
     let mut voter = (VOTERS[shape].cpu)();
-    let sums = voter.vote(fearless_simd::Level::new(), args, &[]);
+    let sums = voter.vote(crate::device::simd::usual(), args, &[]);
     votes.iter().for_each(|votes| sums.iter_mut().zip(votes).for_each(|(sum, votes)| *sum += votes));
     voter.conclude(args, points);
     Ok(voter.finding(args))

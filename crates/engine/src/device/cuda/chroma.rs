@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 
 use super::copy::{Rows, copy};
 use super::luma::pitch;
-use super::{Buffer, Gpu, HostMemory};
+use super::{Buffer, Gpu, Staging};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Rect, Sample};
 
@@ -30,7 +30,7 @@ pub(crate) struct DeviceChroma {
 /// The memory for chroma that does not travel with the luma.
 #[derive(Default)]
 pub(crate) struct Chroma {
-    staging: Option<HostMemory>,
+    staging: Staging,
     planes: Buffer,
 }
 
@@ -96,8 +96,7 @@ impl Chroma {
                 return Ok(placed([start, start + second as u64], stride, whole.layout.per_pixel));
             }
         }
-        let kept = self.staging.take().filter(|memory| memory.as_ref().len() >= len);
-        let staged = &mut self.staging.insert(kept.map_or_else(|| gpu.host_memory(len), Ok)?).as_mut()[..len];
+        let staged = &mut self.staging.reserve(len, |len| gpu.host_memory(len))?.as_mut()[..len];
         for (y, row) in (rect.y >> down..).zip(staged.chunks_mut(2 * width)) {
             picture.read_chroma(rect.x >> across, y, row.split_at_mut(width).into());
         }

@@ -60,6 +60,30 @@ impl AsMut<[u8]> for HostMemory {
     }
 }
 
+/// Host memory that allocates only when asked for more than it has.
+#[derive(Default)]
+pub(crate) struct Staging(Option<HostMemory>);
+
+impl Staging {
+    /// At least `len` bytes. They keep their values unless `allocate` is called.
+    pub fn reserve(
+        &mut self,
+        len: usize,
+        allocate: impl FnOnce(usize) -> Result<HostMemory>,
+    ) -> Result<&mut HostMemory> {
+        let kept = self.0.take().filter(|memory| memory.as_ref().len() >= len);
+        Ok(self.0.insert(kept.map_or_else(|| allocate(len), Ok)?))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.0.as_ref().map_or(&[], AsRef::as_ref)
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        self.0.as_mut().map_or(&mut [], AsMut::as_mut)
+    }
+}
+
 /// Host memory that every GPU can copy to and from without the CPU's help.
 struct Pinned {
     allocation: PinnedHostSlice<u8>,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
 
-use super::HostMemory;
 use super::driver::retry_allocation;
+use super::{HostMemory, Staging};
 use crate::error::Result;
 
 /// Device memory for use on one stream. It allocates only when asked for more than it has.
@@ -51,7 +51,7 @@ impl Buffer {
 /// Results on their way to the host.
 #[derive(Default)]
 pub struct Readback {
-    memory: Option<HostMemory>,
+    memory: Staging,
     len: usize,
 }
 
@@ -61,11 +61,8 @@ impl Readback {
     /// # Safety
     /// They must lie in one buffer, and the stream must be waited for before `self` is used again.
     pub unsafe fn queue(&mut self, stream: &CudaStream, address: u64, len: usize) -> Result<()> {
-        let kept = self.memory.take().filter(|memory| memory.as_ref().len() >= len);
         self.len = 0;
-        let memory = self
-            .memory
-            .insert(kept.map_or_else(|| HostMemory::pinned_if_possible(stream.context(), len), Ok)?);
+        let memory = self.memory.reserve(len, |len| HostMemory::pinned_if_possible(stream.context(), len))?;
         // SAFETY: the caller's promise.
         unsafe { result::memcpy_dtoh_async(&mut memory.as_mut()[..len], address, stream.cu_stream()) }?;
         self.len = len;
@@ -73,6 +70,6 @@ impl Readback {
     }
 
     pub fn get<T: bytemuck::Pod>(&self) -> &[T] {
-        self.memory.as_ref().map_or(&[], |memory| bytemuck::cast_slice(&memory.as_ref()[..self.len]))
+        if self.len == 0 { &[] } else { bytemuck::cast_slice(&self.memory.bytes()[..self.len]) }
     }
 }

@@ -9,7 +9,7 @@ use cudarc::driver::CudaStream;
 use despeckle_kernels as kernels;
 
 use super::copy::{Rows, WaitOnDrop, copy};
-use super::{Buffer, DeviceFrame, Gpu, HostMemory, Kernel, Launch};
+use super::{Buffer, DeviceFrame, Gpu, Kernel, Launch, Staging};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Rect};
 
@@ -26,7 +26,7 @@ struct Job {
 }
 
 pub(crate) struct Mirror {
-    memory: Option<HostMemory>,
+    memory: Staging,
     fetcher: Fetcher,
 }
 
@@ -56,7 +56,7 @@ impl Mirror {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let (kernel, stream) = (gpu.function(&kernels::MIRROR, "mirror_sectors")?, gpu.new_stream()?);
         Ok(Self {
-            memory: None,
+            memory: Staging::default(),
             fetcher: Fetcher { stream, kernel, luma: Buffer::default(), sectors: Buffer::default() },
         })
     }
@@ -74,8 +74,7 @@ impl Mirror {
         // SAFETY: the caller's promise.
         unsafe { frame.wait() }?;
         let len = frame.formats().map(|format| stride(format) * format.height).sum();
-        let kept = self.memory.take().filter(|memory| memory.as_ref().len() >= len);
-        let memory = self.memory.insert(kept.map_or_else(|| gpu.host_memory(len), Ok)?);
+        let memory = self.memory.reserve(len, |len| gpu.host_memory(len))?;
         let (is_pinned, mut rest) = (memory.is_pinned(), memory.as_mut());
         let mut planes = frame.formats().filter_map(|format| {
             Some((rest.split_off_mut(..stride(format) * format.height)?, stride(format)))

@@ -28,6 +28,7 @@ use cudarc::nvrtc::Ptx;
 use despeckle_kernels::Module;
 pub use driver::count;
 pub(crate) use handover::{Handover, Handovers};
+pub(crate) use host::Staging;
 pub use host::{HostMemory, PinGuard};
 pub use kernel::Kernel;
 pub use launch::{Launch, TILE};

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 use super::copy::{Rows, WaitOnDrop, copy};
 use super::luma::{Luma, pitch};
 use super::surround::Surround;
-use super::{Buffer, DevicePlane, Gpu, HostMemory};
+use super::{Buffer, DevicePlane, Gpu, Staging};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Plane, PlaneMut, Rect};
 
@@ -32,7 +32,7 @@ pub(crate) struct Transfer {
     stream: Arc<CudaStream>,
     luma: Luma,
     /// Stands in for frames that are not pinned themselves.
-    staging: Option<HostMemory>,
+    staging: Staging,
     samples: Buffer,
     surround: Surround,
     mask: Buffer,
@@ -60,7 +60,7 @@ impl Transfer {
         Ok(Self {
             stream: gpu.new_stream()?,
             luma: Luma::new(gpu)?,
-            staging: None,
+            staging: Staging::default(),
             samples: Buffer::default(),
             surround: Surround::default(),
             mask: Buffer::default(),
@@ -86,7 +86,7 @@ impl Transfer {
         let input = picture.source.map_or(Ok(target), |source| Rows::if_pinned(&source))?;
         let is_direct = [input.is_some(), target.is_some()];
         if is_direct.contains(&false) {
-            self.reserve_staging(gpu, part)?;
+            self.staging.reserve(pitch(part) * part.height, |len| gpu.host_memory(len))?;
         }
         let input = match input {
             Some(input) => input.part(rect, row_step, whole),
@@ -116,15 +116,8 @@ impl Transfer {
         })
     }
 
-    fn reserve_staging(&mut self, gpu: &Gpu, format: Format) -> Result<()> {
-        let len = pitch(format) * format.height;
-        let kept = self.staging.take().filter(|memory| memory.as_ref().len() >= len);
-        self.staging = Some(kept.map_or_else(|| gpu.host_memory(len), Ok)?);
-        Ok(())
-    }
-
     fn staged(&mut self, format: Format) -> Result<PlaneMut<'_>> {
-        Plane::new(self.staging.as_mut().map(AsMut::as_mut).unwrap_or_default(), pitch(format), format)
+        Plane::new(self.staging.bytes_mut(), pitch(format), format)
     }
 
     fn upload_mask(&mut self, mask: &Arc<[u8]>) -> Result<u64> {

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use itertools::izip;
 
 use super::{BLACK, LEAST_BOXES, LEAST_SHARE, Lags, Noise, Reading, WHITE};
+use crate::device::simd;
 use crate::frame::{Layout, PlaneRef, Rect, round, with_codec};
 use crate::scene::{Area, even_place};
 
@@ -125,7 +126,7 @@ impl Tally {
         let copies = Vec::from_iter((0..width).map(|x| (x % COPIES) as u16));
         sampling.visit((width - across, plane.height() - down), |y, _, _| {
             let [above, below] = [y, y + down].map(|y| area.mask_row(y).unwrap_or(&everywhere));
-            dispatch!(Level::new(), _simd => {
+            dispatch!(simd::usual(), _simd => {
                 plane.read_levels(y, &mut top);
                 plane.read_levels(y + down, &mut bottom);
                 let corners = izip!(&top, &top[across..], &bottom, &bottom[across..]);

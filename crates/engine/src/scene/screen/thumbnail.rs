@@ -2,9 +2,10 @@
 
 use std::array::from_fn;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use itertools::izip;
 
+use crate::device::simd;
 use crate::frame::{NEUTRAL, PictureRef};
 
 /// The network answers for each of this many places, across and down.
@@ -54,7 +55,7 @@ impl Snapshot {
         let plane = picture.plane;
         let (width, height) = (plane.width(), plane.height());
         let (mut levels, mut colour) = (vec![0; width * height], vec![0.0; CELLS[0] * CELLS[1]]);
-        dispatch!(Level::new(), _simd => {
+        dispatch!(simd::usual(), _simd => {
             for (y, row) in levels.chunks_mut(width).enumerate() {
                 plane.read_levels(y, row);
             }
@@ -64,7 +65,7 @@ impl Snapshot {
             let (coverage, mut u, mut v) = (Coverage::new(len, CELLS[0]), vec![0; len], vec![0; len]);
             let mut off_grey = vec![[0.0]; len];
             for (y, row) in colour.chunks_mut(CELLS[0]).enumerate() {
-                dispatch!(Level::new(), _simd => {
+                dispatch!(simd::usual(), _simd => {
                     picture.read_chroma(0, ((2 * y + 1) * height / SIZE[1]) >> down, [&mut u, &mut v]);
                     for (off, u, v) in izip!(&mut off_grey, &u, &v) {
                         *off = [u.abs_diff(NEUTRAL).max(v.abs_diff(NEUTRAL)).into()];
@@ -94,7 +95,7 @@ impl Snapshot {
         // A row of cells has four rows of the fine grid, which has four places for each of the thumbnail's.
         let (mut lines, mut columns) = ([(); 4].map(|()| vec![0.0; width]), vec![[0.0; 4]; width]);
         let mut fine = [[0.0; 4]; 2 * SIZE[0]];
-        dispatch!(Level::new(), _simd => for (row, sources) in down.0.chunks(4).enumerate() {
+        dispatch!(simd::usual(), _simd => for (row, sources) in down.0.chunks(4).enumerate() {
             for (line, (first, shares)) in lines.iter_mut().zip(sources) {
                 line.fill(0.0);
                 for (share, levels) in shares.iter().zip(self.levels[first * width..].chunks(width)) {

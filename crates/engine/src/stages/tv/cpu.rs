@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, dispatch};
 
+use super::approximate::cpu::{ApproximateFlow, Input};
 use super::flow::OFFSET;
-use super::flow::approximate::{ApproximateFlow, Input, MOST_ITERATIONS};
 use super::flow::cpu::Flow;
 use super::{EVEN_SPREAD, MID_GREY, Settings, temporal_settings};
 use crate::device::padded::PaddedPlane;
@@ -43,7 +43,6 @@ impl CpuStage for Tv {
         let noise = self.map.fill(level, &self.noise, grid.size[0]);
         let scaling = Scaling { samples, noise, prior };
         let is_masked = args.area.mask.is_some();
-        self.detail.readers().for_each(ApproximateFlow::restart);
         let mut finish = |read: &ReadRow<'_, ApproximateFlow>| {
             self.detail.run(
                 level,
@@ -55,10 +54,10 @@ impl CpuStage for Tv {
             );
         };
         let scale = |y, span, f: &mut [f32]| dispatch!(level, simd => scaling.scale(simd, y, span, f));
-        if args.params::<super::Tv>().approximate && settings.flow.iterations <= MOST_ITERATIONS {
+        if let Some(steps) = settings.steps {
             // Without a mask, one row of flags serves for all and stays in the cache.
             let inside = |y| samples.line(if is_masked { y } else { 0 }, INSIDE);
-            let input = Input { settings: settings.flow, size: grid.size, inside: &inside, read: &scale };
+            let input = Input { steps, size: grid.size, inside: &inside, read: &scale };
             return finish(&|flow, y, span, line| {
                 flow.change(level, &input, y, span, line);
                 dispatch!(level, simd => scaling.scale_back(simd, y, span, line));

@@ -2,6 +2,7 @@
 
 use despeckle_kernels as kernels;
 
+use super::approximate::cuda::ApproximateFlow;
 use super::flow::cuda::Flow;
 use super::{Settings, temporal_settings};
 use crate::device::cuda::{Buffer, Gpu, Kernel, Launch};
@@ -12,11 +13,11 @@ use crate::ops::local_noise::cuda::{DeviceMap, LocalNoise};
 use crate::ops::temporal::cuda::Temporal;
 use crate::stage::{CudaStage, CudaWork, Instance, StageArgs};
 
-/// Mirrors `Job` in `kernels/tv_scale.cu`.
+/// Mirrors `Scaling` in `kernels/tv_scale.cuh`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Scale {
-    samples: DeviceGrid,
+pub(super) struct Scaling {
+    pub samples: DeviceGrid,
     noise: DeviceMap,
     smooth: u64,
     least_spread: f32,
@@ -25,6 +26,7 @@ struct Scale {
 pub(super) struct Tv {
     temporal: Temporal,
     flow: Flow,
+    approximate: ApproximateFlow,
     resampler: Resampler,
     noise: LocalNoise,
     scale: Kernel,
@@ -38,6 +40,7 @@ impl Tv {
         Ok(Self {
             temporal: Temporal::new(gpu)?,
             flow: Flow::new(gpu)?,
+            approximate: ApproximateFlow::new(gpu)?,
             resampler: Resampler::new(gpu)?,
             noise: LocalNoise::new(gpu)?,
             scale: gpu.function(&kernels::TV_SCALE, "tv_scale")?,
@@ -61,13 +64,17 @@ impl CudaStage for Tv {
         let smooth = grid.floats(stream, &mut self.smooth)?;
         let samples = self.resampler.gather(stream, grid, plane)?;
         let noise = self.noise.queue(stream, samples, prior)?;
-        let job = Scale { samples, noise, smooth, least_spread: prior.least_for_detail() };
-        // SAFETY: `Scale` matches the kernels' argument, and each array has room for the grid.
-        let scale = |kernel| unsafe { Launch::over(grid.padded()).queue(stream, kernel, job) };
-        scale(&self.scale)?;
-        let mask = (plane.mask != 0).then_some(samples.mask);
-        self.flow.queue(settings.flow, stream, plane.with_floats(smooth, mask, grid.size))?;
-        scale(&self.scale_back)?;
+        let scaling = Scaling { samples, noise, smooth, least_spread: prior.least_for_detail() };
+        if let Some(steps) = settings.steps {
+            self.approximate.queue(stream, steps, scaling)?;
+        } else {
+            // SAFETY: `Scaling` matches the kernels' argument, and each array has room for the grid.
+            let scale = |kernel| unsafe { Launch::over(grid.padded()).queue(stream, kernel, scaling) };
+            scale(&self.scale)?;
+            let mask = (plane.mask != 0).then_some(samples.mask);
+            self.flow.queue(settings.flow, stream, plane.with_floats(smooth, mask, grid.size))?;
+            scale(&self.scale_back)?;
+        }
         let change = self.detail.queue(stream, detail, samples, smooth, noise)?;
         self.resampler.scatter(stream, samples, change, plane)
     }

@@ -1,10 +1,12 @@
 //! Total-variation smoothing, of the pixels themselves or on a grid of one sample for each grain.
 
+mod approximate;
 mod cpu;
 mod cuda;
 mod flow;
 mod reference;
 
+use self::approximate::Steps;
 use self::flow::MAX_ITERATIONS;
 use crate::ops::grid::Grid;
 use crate::ops::local_noise::Prior;
@@ -30,7 +32,7 @@ params! {
         temporal: f32 = Param::number(0.0..=1.0, 0.0),
         /// Makes long borders steeper, with no halo, and leaves speckle and points as they are.
         sharpen: f32 = Param::number(0.0..=1.0, 0.0),
-        /// 1 lets a CPU approximate up to 30 iterations, which is much faster and looks the same. It has no
+        /// 1 approximates up to 30 iterations, which is much faster and looks the same. It has no
         /// effect unless `grain`, `texture` or `sharpen` has.
         approximate: bool = Param::whole(0.0..=1.0, 0.0),
     }
@@ -53,6 +55,9 @@ pub(crate) static STAGE: Stage = Stage {
     trials: &[
         "",
         "!:grain=auto:texture=0.3:sharpen=0.5",
+        "!:grain=auto:texture=0.35:sharpen=0.5:approximate=1",
+        ":iterations=1:grain=auto:approximate=1",
+        ":iterations=30:sigma=1:sharpen=0.3:approximate=1",
         ":sigma=2",
         ":iterations=1:sigma=6",
         ":iterations=2:sigma=0.05",
@@ -69,7 +74,7 @@ pub(crate) static STAGE: Stage = Stage {
 };
 
 // On a grid, the flow is given each sample's distance from the level around it, scaled so that the noise
-// is alike everywhere. These mirror `kernels/tv_scale.cu`.
+// is alike everywhere. These mirror `kernels/tv_scale.cuh`.
 const MID_GREY: f32 = 128.0;
 const EVEN_SPREAD: f32 = 3.0;
 
@@ -80,6 +85,8 @@ fn temporal_settings(args: &StageArgs<'_>) -> temporal::Settings {
 #[derive(Clone, Copy)]
 struct Settings {
     flow: flow::Settings,
+    /// On a grid, what stands for the flow, if it is approximated.
+    steps: Option<Steps>,
     /// `None` for the flow alone, on the pixels.
     grid: Option<(Grid, Prior, detail::Settings)>,
 }
@@ -93,7 +100,7 @@ impl Settings {
         const COARSE_SIGMA: f32 = 1.3;
         // The flow flattens small things more than large ones.
         const RESTORE: f32 = 1.5;
-        let (Tv { iterations, sigma: given, grain, texture, sharpen, .. }, noise) =
+        let (Tv { iterations, sigma: given, grain, texture, sharpen, approximate, .. }, noise) =
             (args.params(), args.scene.noise);
         let (iterations, sigma) = (iterations as usize, given.unwrap_or(noise.sigma.into()));
         let prior =
@@ -103,11 +110,13 @@ impl Settings {
         let is_coarse = spacing.iter().any(|&spacing| spacing > 1.0);
         (iterations > 0 && sigma >= LEAST_SIGMA).then(|| {
             if !is_coarse && texture == 0.0 && sharpen == 0.0 {
-                return Self { flow: flow::Settings { iterations, sigma }, grid: None };
+                return Self { flow: flow::Settings { iterations, sigma }, steps: None, grid: None };
             }
             let sigma = EVEN_SPREAD / MID_GREY.sqrt() * if is_coarse { COARSE_SIGMA } else { 1.0 };
+            let flow = flow::Settings { iterations, sigma: sigma.into() };
             Self {
-                flow: flow::Settings { iterations, sigma: sigma.into() },
+                flow,
+                steps: Steps::standing_for(flow).filter(|_| approximate),
                 grid: Some((grid, prior, detail::Settings::new(texture, sharpen, RESTORE, prior))),
             }
         })

@@ -1,6 +1,6 @@
 //! The definition of `tv`.
 
-use super::{EVEN_SPREAD, MID_GREY, Settings, flow, temporal_settings};
+use super::{EVEN_SPREAD, MID_GREY, Settings, approximate, flow, temporal_settings};
 use crate::ops::detail;
 use crate::ops::grid::reference::{gather, scatter};
 use crate::ops::local_noise::BLOCK;
@@ -31,10 +31,14 @@ fn run(args: &StageArgs<'_>, grey: &mut [f32]) {
         let above = samples.at(x, y)? - noise.level.between([BLOCK; 2], x, y)?;
         Some((MID_GREY + above / unit(x, y)?).clamp(1.0, 255.0))
     });
-    let after = flowed(settings.flow, &before);
-    let smooth = Samples::from_fn(grid.size, |x, y| {
-        Some(samples.at(x, y)? + (after.at(x, y)? - before.at(x, y)?) * unit(x, y)?)
-    });
+    let change = settings.steps.map_or_else(
+        || {
+            let after = flowed(settings.flow, &before);
+            Samples::from_fn(grid.size, |x, y| Some(after.at(x, y)? - before.at(x, y)?))
+        },
+        |steps| approximate::reference::change(steps, &before),
+    );
+    let smooth = Samples::from_fn(grid.size, |x, y| Some(samples.at(x, y)? + change.at(x, y)? * unit(x, y)?));
     scatter(grid, &detail::reference::change(detail, &samples, &smooth, &noise), args.area, grey);
 }
 

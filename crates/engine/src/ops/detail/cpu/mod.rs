@@ -42,10 +42,18 @@ pub(crate) struct Smoothed<'a> {
 
 /// Fills a line with a span of a row of smoothed samples. They must be finite, outside the region too.
 ///
-/// Each band asks for its rows from the top down, and has an `R` of its own to keep what it likes in.
+/// Each band asks for its rows from the top down, and has an `R` of its own.
 pub(crate) type ReadRow<'a, R> = dyn Fn(&mut R, usize, Span, &mut [f32]) + Sync + 'a;
 /// A [`ReadRow`] for one band.
 type Read<'a> = dyn FnMut(usize, Span, &mut [f32]) + 'a;
+
+/// What a [`ReadRow`] keeps from one row of a band to the next.
+pub(crate) trait BandState: Default + Send {
+    /// The next row is a band's first.
+    fn restart(&mut self) {}
+}
+
+impl BandState for () {}
 
 #[derive(Default)]
 pub(crate) struct Detail<R = ()> {
@@ -65,11 +73,7 @@ struct Band {
     weights: Weights,
 }
 
-impl<R: Default + Send> Detail<R> {
-    pub fn readers(&mut self) -> impl Iterator<Item = &mut R> {
-        self.bands.iter_mut().map(|(.., reader)| reader)
-    }
-
+impl<R: BandState> Detail<R> {
     /// Finds the change, and scatters it to `plane`.
     pub fn run(
         &mut self,
@@ -85,6 +89,7 @@ impl<R: Default + Send> Detail<R> {
         let bands = self.bands.par_iter_mut().zip(plane.par_bands(rows));
         bands.enumerate().for_each(|(index, ((band, scatter, reader), pixels))| {
             band.reset(grid.size[0], area.mask.is_some());
+            reader.restart();
             let mut read = |y, span, line: &mut [f32]| read(reader, y, span, line);
             let mut change =
                 |y, lines: [&mut [f32]; 2]| band.change(level, settings, smoothed, &mut read, y, lines);

@@ -1,7 +1,6 @@
 //! The total-variation flow for the noise model f = u + √u·g (Jin and Yang's, as used by Gulo et
 //! al., 2016). `reference` defines it; `docs/stages.md` explains it.
 
-pub(super) mod approximate;
 mod band;
 pub(super) mod cpu;
 pub(super) mod cuda;
@@ -23,10 +22,10 @@ pub(super) struct Settings {
 
 /// One frame's constants. Mirrors `Scheme` in `kernels/tv_scheme.cuh`.
 #[derive(Clone, Copy)]
-struct Scheme {
-    dt: f64,
+pub(super) struct Scheme {
+    pub dt: f64,
     /// Softens |∇u| near zero. Much less, and the explicit step chatters.
-    delta: f64,
+    pub delta: f64,
     lambda_per_sum: f64,
     lambda_max: f64,
 }
@@ -34,24 +33,19 @@ struct Scheme {
 impl Scheme {
     /// `lit` pixels are not black, and their grey levels sum to `total`. Black background holds
     /// no noise, so it is not counted. `None` when there is nothing else.
-    fn new(sigma: f64, lit: f64, total: f64) -> Option<Self> {
-        (lit > 0.0).then(|| Self::around(sigma, total / lit, lit))
-    }
-
-    /// For `lit` pixels whose mean grey level is `grey`.
-    fn around(sigma: f64, grey: f64, lit: f64) -> Self {
+    pub fn new(sigma: f64, lit: f64, total: f64) -> Option<Self> {
         const STEP: f64 = 0.075;
         const SOFTEN: f64 = 4.0;
         const LAMBDA_MAX: f64 = 8.0;
-        let mean = grey + f64::from(OFFSET);
+        let mean = total / lit + f64::from(OFFSET);
         let spread = sigma * mean.sqrt();
         let dt = STEP * spread;
-        Self {
+        (lit > 0.0).then_some(Self {
             dt,
             delta: (SOFTEN * dt).powi(2),
             lambda_per_sum: 1.0 / (lit * sigma * sigma),
             lambda_max: LAMBDA_MAX * mean / spread,
-        }
+        })
     }
 
     /// The λ at which a steady state has mean((f - u)² / u) = σ², from Σ k (u - f) u / (u + f).

@@ -1,47 +1,22 @@
-//! An approximation of the flow for samples whose noise is alike everywhere, on the CPU.
-//!
-//! It has no λ, which does little in a few iterations, and so needs no sum over the picture: each thread
-//! takes its rows through all steps in one pass. The flux is a clamped difference in 16 bits, which takes
-//! no root. Long steps take turns with short ones, which damp the ripple that the long ones leave, so that
-//! six steps stand for fifteen iterations.
+//! The approximation on the CPU. Each thread takes its rows through all steps in one pass.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, f32x8, i16x16, i32x8};
 use itertools::izip;
 
-use super::{OFFSET, Scheme, Settings};
+use super::{Flux, MID_GREY, ONE, Steps};
 use crate::device::padded::with_scratch;
 use crate::device::ring::Span;
-use crate::device::simd::{Aligned, Each, WIDEST, fraction_of};
-use crate::stages::tv::MID_GREY;
-
-/// With more, λ matters.
-pub(in crate::stages::tv) const MOST_ITERATIONS: usize = 2 * CYCLE_ITERATIONS;
-/// One grey level. The difference between any two samples then fits, with room for the ripple.
-const ONE: f32 = 64.0;
-
-const CYCLE_ITERATIONS: usize = 15;
-/// For each step: the share of a small difference that flows; the most that flows, as a multiple of the exact
-/// flow's most; and what the slope loses for each √δ of difference across the flux, without which borders
-/// would turn towards the axes. They are a least-squares fit to the exact flow on simulated speckle, held to
-/// leave under a third of any fine ripple.
-const CYCLE: [[f64; 3]; 6] = [
-    [0.144, 2.561, 0.0],
-    [0.282, 2.152, 0.0],
-    [0.795, 2.955, 0.0],
-    [0.216, 1.783, 0.136],
-    [0.661, 1.982, 0.136],
-    [0.136, 0.991, 0.0],
-];
-/// The share of the slope that is left beside the steepest border.
-const LEAST_SLOPE: f64 = 0.2;
+use crate::device::simd::{Aligned, Each, ROUND, WIDEST, fraction_of};
+use crate::ops::detail::cpu::BandState;
+use crate::stages::tv::flow::OFFSET;
 
 /// Sixteen samples.
 type Run = [i16; WIDEST];
 
 /// What the flow starts from.
 pub(in crate::stages::tv) struct Input<'a> {
-    pub settings: Settings,
+    pub steps: Steps,
     pub size: [usize; 2],
     /// Gives a row's flags, 1 or 0, in whole vectors.
     pub inside: &'a (dyn Fn(usize) -> &'a [f32] + Sync),
@@ -49,35 +24,7 @@ pub(in crate::stages::tv) struct Input<'a> {
     pub read: &'a (dyn Fn(usize, Span, &mut [f32]) + Sync),
 }
 
-/// The flux through one side of a sample, in fixed point.
-#[derive(Clone, Copy, Default)]
-struct Flux {
-    /// In 2⁻¹⁵.
-    slope: i16,
-    /// What the slope loses for each unit of the difference across, and the most units that count.
-    loss: i16,
-    most_across: i16,
-    limit: i16,
-}
-
 impl Flux {
-    /// That of each step.
-    fn all(Settings { iterations, sigma }: Settings) -> impl Iterator<Item = Self> {
-        let cycles = iterations.div_ceil(CYCLE_ITERATIONS);
-        // The first iterations do the most, so a part of a cycle is more than its share.
-        let part = (iterations as f64 / (cycles * CYCLE_ITERATIONS) as f64).powf(0.9);
-        let (Scheme { dt, delta, .. }, one) = (Scheme::around(sigma, MID_GREY.into(), 1.0), f64::from(ONE));
-        let cycle = CYCLE.map(|[slope, limit, loss]| {
-            let slope = slope * part * 32768.0;
-            let loss = (slope * loss / (delta.sqrt() * one)).round();
-            let [slope, loss, most_across, limit] =
-                [slope, loss, slope * (1.0 - LEAST_SLOPE) / loss, (limit * part * dt * one).round()]
-                    .map(|x| x as i16);
-            Self { slope, loss, most_across, limit }
-        });
-        std::iter::repeat_n(cycle, cycles).flatten()
-    }
-
     #[inline(always)]
     fn of<S: Simd>(self, simd: S, along: i16x16<S>, across: Option<i16x16<S>>) -> i16x16<S> {
         let mut slope = i16x16::splat(simd, self.slope);
@@ -116,12 +63,13 @@ struct Row {
     inside: Line,
 }
 
-impl ApproximateFlow {
-    /// The next call begins a new pass.
-    pub fn restart(&mut self) {
+impl BandState for ApproximateFlow {
+    fn restart(&mut self) {
         self.next = None;
     }
+}
 
+impl ApproximateFlow {
     /// Fills `line` with how far the flow raises a span of row `y`, which lies below that of the last call.
     pub fn change(&mut self, level: Level, input: &Input<'_>, y: usize, span: Span, line: &mut [f32]) {
         let next = self.next.unwrap_or_else(|| self.begin(input, y));
@@ -147,11 +95,11 @@ impl ApproximateFlow {
     /// Returns the row to start from. The rows above it count as outside the region, and a step carries that
     /// error one row down, so it never reaches row `y`.
     fn begin(&mut self, input: &Input<'_>, y: usize) -> usize {
-        let steps = Flux::all(input.settings).count();
+        let steps = input.steps.len();
         self.rows.resize_with(steps + 2, Row::default);
         self.u.resize_with(2 * steps + 1, Line::default);
         self.steps.resize_with(steps, Step::default);
-        izip!(&mut self.steps, Flux::all(input.settings)).for_each(|(step, flux)| step.flux = flux);
+        izip!(&mut self.steps, input.steps.iter()).for_each(|(step, flux)| step.flux = flux);
         self.rows.iter_mut().for_each(|row| row.span = Span::default());
         let of_rows = self.rows.iter_mut().flat_map(|row| [&mut row.f, &mut row.inside]);
         let of_steps = self.steps.iter_mut().map(|step| &mut step.from_above);
@@ -265,8 +213,6 @@ fn load<S: Simd>(simd: S, runs: &[Run], index: usize) -> i16x16<S> {
 /// The integers nearest to `floats` times `gain` plus `offset`.
 #[inline(always)]
 fn whole<S: Simd>(simd: S, floats: &[f32; WIDEST], gain: f32, offset: f32) -> i16x16<S> {
-    /// Adding this leaves the nearest integer in the low bits.
-    const ROUND: f32 = 12_582_912.0;
     let [low, high] = [&floats[..8], &floats[8..]].each(
         #[inline(always)]
         |half| f32x8::from_slice(simd, half).mul_add(gain, ROUND + offset).bitcast::<i32x8<S>>(),
@@ -278,32 +224,9 @@ fn whole<S: Simd>(simd: S, floats: &[f32; WIDEST], gain: f32, offset: f32) -> i1
 mod tests {
     use super::*;
     use crate::device::simd;
-
-    /// The same steps, a sample at a time. Returns the change.
-    fn plain(settings: Settings, width: usize, levels: &[Option<f32>]) -> Vec<Option<f32>> {
-        let fixed = |level: f32| ((level - MID_GREY - OFFSET) * ONE).round_ties_even() as i32;
-        let f = Vec::from_iter(levels.iter().map(|level| level.map(fixed)));
-        let mut u = f.clone();
-        for flux in Flux::all(settings) {
-            let old = u.clone();
-            let at =
-                |x: usize, y: usize| *old.get(y.checked_mul(width).filter(|_| x < width)?.checked_add(x)?)?;
-            for (y, x) in itertools::iproduct!(0..old.len() / width, 0..width) {
-                for [right, down] in [[1, 0], [0, 1]] {
-                    let Some((own, next)) = at(x, y).zip(at(x + right, y + down)) else { continue };
-                    let across = at(x + down, y + right).unwrap_or(0)
-                        - at(x.wrapping_sub(down), y.wrapping_sub(right)).unwrap_or(0);
-                    let slope = i32::from(flux.slope)
-                        - across.abs().min(flux.most_across.into()) * i32::from(flux.loss);
-                    let moved = (((next - own) * slope + (1 << 14)) >> 15)
-                        .clamp((-flux.limit).into(), flux.limit.into());
-                    *u[y * width + x].as_mut().unwrap() += moved;
-                    *u[(y + down) * width + x + right].as_mut().unwrap() -= moved;
-                }
-            }
-        }
-        izip!(u, f).map(|(u, f)| Some((u? - f?) as f32 / ONE)).collect()
-    }
+    use crate::ops::window::reference::Samples;
+    use crate::stages::tv::approximate::reference;
+    use crate::stages::tv::flow::Settings;
 
     #[test]
     fn every_instruction_set_and_height_of_band_gives_the_plain_steps() {
@@ -317,13 +240,14 @@ mod tests {
                 .into_iter()
                 .enumerate()
         {
-            let settings = Settings { iterations: [15, 1, 2, MOST_ITERATIONS][case % 4], sigma: 0.34 };
+            let steps =
+                Steps::standing_for(Settings { iterations: [15, 1, 2, 30][case % 4], sigma: 0.34 }).unwrap();
             let levels = Vec::from_iter((0..width * height).map(|at: usize| {
                 // A slanting band with holes, so that the rows' spans differ, and some are empty.
                 let (x, y) = (at % width, at / width);
                 let is_inside = case < 5 || x.abs_diff(7 * y) < 150 && y % 23 != 9 && random(30) > 0;
                 let level =
-                    [2.0, 256.0].get(random(60)).copied().unwrap_or(120.0 + random(1200) as f32 / 64.0);
+                    [1.0, 255.0].get(random(60)).copied().unwrap_or(120.0 + random(1200) as f32 / 64.0);
                 is_inside.then_some(level)
             }));
             let padded = |value: fn(&Option<f32>) -> f32| {
@@ -333,13 +257,14 @@ mod tests {
                 Vec::from_iter(levels.chunks(width).map(row))
             };
             let (flags, grey) =
-                (padded(|level| level.is_some().into()), padded(|level| level.unwrap_or(77.0)));
-            let expected = plain(settings, width, &levels);
+                (padded(|level| level.is_some().into()), padded(|level| level.unwrap_or(77.0) + OFFSET));
+            let expected =
+                reference::change(steps, &Samples { size: [width, height], values: levels.clone() }).values;
             assert!(levels.len() == 1 || expected.iter().flatten().any(|&change| change != 0.0));
             let read = |y: usize, span: Span, line: &mut [f32]| {
                 line.copy_from_slice(&grey[y][span.start..span.end()])
             };
-            let input = Input { settings, size: [width, height], inside: &|y| &flags[y], read: &read };
+            let input = Input { steps, size: [width, height], inside: &|y| &flags[y], read: &read };
             for (level, band) in itertools::iproduct!(simd::available(), [height, 17]) {
                 for (y, expected) in expected.chunks(width).enumerate() {
                     let (span, mut line) = (Span::of(&flags[y]), vec![0.0; flags[y].len()]);
