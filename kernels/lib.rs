@@ -24,6 +24,7 @@ macro_rules! modules {
 }
 
 modules! {
+    COPY = "copy",
     DCT = "dct",
     DETAIL = "detail" and "many",
     EDGES = "edges",

@@ -4,7 +4,7 @@ use image::{GrayImage, Luma};
 use rand::prelude::*;
 use serde_json::Value;
 
-use crate::support::{Scratch, evaluate, photograph, python};
+use crate::support::{Scratch, evaluate, mean_difference, photograph, python};
 
 /// Runs `chain` on all of `input`, into `out.png`, and returns the first frame's results.
 fn process(scratch: &Scratch, input: &str, chain: &str) -> Value {
@@ -46,6 +46,23 @@ fn filters_agree_with_opencv_and_scipy() {
         );
         let found = evaluate(&scratch, &python, &code);
         assert!(found[0] <= most && found[1] > 10.0 && found[2] > 3.0, "{chain}: {found:?}");
+    }
+}
+
+#[test]
+fn the_approximation_is_near_the_exact_iterations() {
+    let scratch = Scratch::new();
+    scratch.run("simulate -o in.png --size 301x203");
+    let input = scratch.pixels("in.png", "gray");
+    for (iterations, most) in [(1, 0.2), (5, 0.2), (15, 0.06), (30, 0.2), (31, 0.0)] {
+        let [exact, approximate] = [0, 1].map(|flag| {
+            let chain =
+                format!("tv:iterations={iterations}:grain=auto:texture=0.35:sharpen=0.5:approximate={flag}");
+            process(&scratch, "in.png", &chain);
+            scratch.pixels("out.png", "gray")
+        });
+        let share = mean_difference(&exact, &approximate) / mean_difference(&exact, &input);
+        assert!(share <= most && (share > 0.0) == (most > 0.0), "{iterations} iterations: {share}");
     }
 }
 

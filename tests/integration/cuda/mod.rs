@@ -126,7 +126,7 @@ fn a_kernel_that_takes_another_size_is_not_launched() {
 /// stands for all in its file that take a struct of the same size.
 #[test]
 fn each_struct_that_a_kernel_takes_has_its_size_in_rust() {
-    let (scratch, driver) = (with_clip(), Driver::new(""));
+    let (scratch, driver) = (with_clip(), Driver::new("-DMAPPED"));
     scratch.write("launches", "");
     // Each check fails at its first wrong pixel, so the commands after it reach further.
     let selftest =

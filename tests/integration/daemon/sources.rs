@@ -150,3 +150,12 @@ fn a_gpu_pins_each_of_a_sources_buffers_once() {
         );
     }
 }
+
+#[test]
+fn a_gpu_has_run_the_kernels_before_the_first_frame_comes() {
+    let (scratch, driver) = (Scratch::new(), crate::cuda::Driver::new(""));
+    scratch.write("launches", "");
+    let line = format!("serve --listen 127.0.0.1:0 --device cuda --source igtl://127.0.0.1:{}", free_port());
+    let _daemon = Daemon::spawn(&scratch, driver.under(&mut scratch.command(BINARY, &line)));
+    wait_until("the marks are searched for", || text(&scratch.read("launches")).contains("marks_cut"));
+}

@@ -50,35 +50,34 @@ impl CudaBackend {
             unrounded,
             copy_around,
             on_card: task.on_card.first().copied(),
+            carrier: task.carrier,
         };
         let start = Instant::now();
         let mut frame = self.transfer.upload(gpu, picture, spec)?;
 
         let (stream, mut plane) = (&frame.stream().clone(), frame.plane.in_slices(slices));
         if let Some((finder, search)) = &mut marks {
-            let chroma = self.chroma.present(
-                gpu,
-                stream,
-                frame.picture(),
-                (rect, row_step),
-                frame.samples(),
-                task.on_card.get(1..).unwrap_or_default(),
-            )?;
+            let chroma = self.chroma.present(gpu, &frame, task.on_card.get(1..).unwrap_or_default())?;
             finder.queue(stream, &mut plane, chroma, (area, format), search)?;
         }
-        frame.start_surround(gpu)?;
         let uploading = start.elapsed();
         let scene = estimator.scene(frame.picture().input());
         let estimated = start.elapsed();
+        frame.start_surround(gpu)?;
         self.chain.queue(stream, &mut plane, steps, scene, area)?;
         frame.plane = plane.in_slices(1);
 
         let queued = start.elapsed();
-        if steps.is_empty() { frame.wait() } else { frame.download() }?;
+        let fetch_marks = || marks.map(|(finder, _)| finder.unmarked(gpu, task.carrier, area)).transpose();
+        let unmarked = if steps.is_empty() {
+            frame.wait().and_then(|()| fetch_marks())
+        } else {
+            frame.download(gpu, fetch_marks)
+        }?;
         tracing::trace!(
             "uploading after {uploading:.0?}, estimated {estimated:.0?}, queued {queued:.0?}, done {:.0?}",
             start.elapsed()
         );
-        Ok(marks.map(|(finder, _)| finder.unmarked(area)))
+        Ok(unmarked)
     }
 }

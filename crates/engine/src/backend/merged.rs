@@ -44,6 +44,7 @@ impl MergedBackend {
             unrounded,
             copy_around: None,
             on_card: None,
+            carrier: task.carrier,
         };
         let pictures = self.transfer.upload(gpu, picture, spec)?;
         let (stream, plane) = (pictures.stream(), pictures.plane.in_slices(slices));
@@ -64,6 +65,6 @@ impl MergedBackend {
         }
         // SAFETY: each chain still holds the memory that its launches name.
         unsafe { self.recorder.flush(stream, gpu.multiprocessors) }?;
-        pictures.download()
+        pictures.download(gpu, || Ok(()))
     }
 }

@@ -11,7 +11,7 @@ use self::cuda::CudaBackend;
 use self::merged::MergedBackend;
 use crate::chain::{Results, Step};
 use crate::device::cpu::Group;
-use crate::device::cuda::Rows;
+use crate::device::cuda::{Carrier, Rows};
 use crate::device::{Device, Lane};
 use crate::error::{Error, Result};
 use crate::frame::{Bitmap, Format, Picture, Rect};
@@ -33,11 +33,22 @@ pub(crate) struct Task<'a> {
     pub group: Option<Group>,
     /// For a GPU, the planes on a card that stand in for the picture's, if there are any.
     pub on_card: &'a [Rows],
+    /// What takes the pixels to a GPU and back.
+    pub carrier: Carrier,
 }
 
 impl<'a> Task<'a> {
     pub fn new(steps: &'a [Step], area: &'a Area) -> Self {
-        Self { steps, area, copy_around: None, marks: None, slices: 1, group: None, on_card: &[] }
+        Self {
+            steps,
+            area,
+            copy_around: None,
+            marks: None,
+            slices: 1,
+            group: None,
+            on_card: &[],
+            carrier: Carrier::default(),
+        }
     }
 
     /// A lone filter works on the samples. With others it shares a plane of floats, and rounds once,

@@ -33,7 +33,7 @@ use self::processor::Processor;
 use self::slot::Slot;
 use self::volume::VolumePasses;
 use crate::device::Lanes;
-use crate::device::cuda::{DeviceFrame, Mirror, Remote};
+use crate::device::cuda::{Carrier, DeviceFrame, Mirror, Remote};
 use crate::error::{Error, PushError, Result};
 use crate::frame::{Format, Frame, Picture};
 
@@ -127,6 +127,7 @@ impl<F: Frame> Engine<F> {
         let start = Instant::now();
         let mut plan = self.planner.plan(&mut picture, &mut Remote::default())?;
         tracing::trace!("planned in {:.0?}", start.elapsed());
+        plan.carrier = Carrier::Kernel;
         let (turn, noise) = (self.dealer.deal(&mut plan, true), self.planner.noise_tracker());
         // It runs on this thread, which saves waking another.
         Processor::take_turn(&self.lanes, turn, |processor| processor.run(picture, &plan, noise))
@@ -163,6 +164,7 @@ impl<F: Frame> Engine<F> {
         let mut plan = self.planner.plan_with_noise(&mut picture, &mut remote)?;
         if is_for_the_card && !plan.needs_host() {
             plan.on_card.clone_from(&frame.planes);
+            plan.carrier = Carrier::Kernel.only_if(self.lanes.lanes.len() == 1 && remote.is_in_reach());
         } else {
             remote.fetch_all(&mut picture)?;
         }

@@ -8,7 +8,7 @@ use super::{Batching, Settings};
 use crate::chain::{Chain, Step};
 use crate::device::Lanes;
 use crate::device::cpu::Group;
-use crate::device::cuda::{Remote, Rows};
+use crate::device::cuda::{Carrier, Remote, Rows};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Range};
 use crate::scene::{Area, Change, NoiseTracker, Scene, SceneEstimator};
@@ -24,6 +24,7 @@ pub(super) struct FramePlan {
     pub group: Option<Group>,
     /// The frame's planes on a card, if they stand in for the picture's.
     pub on_card: Vec<Rows>,
+    pub carrier: Carrier,
     /// As far as it is known.
     pub scene: Scene,
     pub draw_region: bool,
@@ -149,6 +150,7 @@ impl Planner {
             range,
             group: None,
             on_card: Vec::new(),
+            carrier: Carrier::default(),
             scene,
             draw_region,
             blank_outside,
@@ -169,8 +171,11 @@ impl Planner {
         let plan = self.plan(picture, remote)?;
         if let Some((noise, area)) = self.noise_tracker().zip(plan.noise_area())
             && remote.is_partial()
-            && noise.needs_more(picture.input().with_range(plan.range).part(area.rect, area.row_step), area)
         {
+            let input = picture.input().with_range(plan.range);
+            if let Some(noise) = noise.observe_runs(input.part(area.rect, area.row_step), area) {
+                return Ok(FramePlan { scene: Scene { noise, ..plan.scene }, ..plan });
+            }
             remote.fetch_all(picture)?;
         }
         let scene = SceneEstimator::new(plan.scene)

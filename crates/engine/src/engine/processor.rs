@@ -165,6 +165,7 @@ impl Processor {
                     copy_around: bounds.take(),
                     group: plan.group,
                     on_card,
+                    carrier: plan.carrier,
                     ..Task::new(steps, area)
                 };
                 let unmarked = luma.run(task, estimator, picture)?;

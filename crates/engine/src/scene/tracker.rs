@@ -65,8 +65,7 @@ impl NoiseTracker {
             Some(state) => state.advance(plane, area),
             none => none.insert(State::new(estimate(plane, area, THOROUGH))),
         };
-        let [sigma, spread] = state.measures.map(|measure| measure.in_force);
-        Noise { sigma, spread, grain: state.grain }
+        state.noise()
     }
 
     /// The pixels of the next frame that are read in any case.
@@ -77,13 +76,15 @@ impl NoiseTracker {
         self.0.as_ref().map(runs).unwrap_or_default()
     }
 
-    /// Whether [`NoiseTracker::observe`] will read more than [`NoiseTracker::runs`] of this frame.
-    pub fn needs_more(&self, plane: PlaneRef<'_>, area: &Area) -> bool {
-        self.0.clone().is_none_or(|mut state| {
-            state.frame += 1;
-            let reading = state.read(plane, area);
-            state.is_cut(reading) || state.frame.is_multiple_of(FULL_GAP)
-        })
+    /// As [`NoiseTracker::observe`], unless that would read more than [`NoiseTracker::runs`] of this frame.
+    pub fn observe_runs(&mut self, plane: PlaneRef<'_>, area: &Area) -> Option<Noise> {
+        let mut state = self.0.clone()?;
+        let reading = state.read(plane, area);
+        if state.is_cut(reading) || state.frame.is_multiple_of(FULL_GAP) {
+            return None;
+        }
+        state.follow(reading);
+        Some(self.0.insert(state).noise())
     }
 }
 
@@ -101,7 +102,6 @@ impl State {
 
     fn advance(&mut self, plane: PlaneRef<'_>, area: &Area) -> &mut Self {
         const LARGER: Sampling = Sampling::Runs { count: FULL_RUNS, round: 0 };
-        self.frame += 1;
         let sigma = self.measures[0];
         let mut reading = self.read(plane, area);
         if self.is_cut(reading) {
@@ -122,18 +122,31 @@ impl State {
                 (self.measures[0].recent, self.measures[1].recent) = (found.sigma, found.spread);
                 (self.pool, self.pooled_frames) = Default::default();
             }
-        } else if let Some(noise) = reading {
+        } else {
+            self.follow(reading);
+        }
+        self
+    }
+
+    fn follow(&mut self, reading: Option<Noise>) {
+        if let Some(noise) = reading {
             self.measures[0].follow(noise.sigma);
             self.measures[1].follow(noise.spread);
         }
-        self
+    }
+
+    fn noise(&self) -> Noise {
+        let [sigma, spread] = self.measures.map(|measure| measure.in_force);
+        Noise { sigma, spread, grain: self.grain }
     }
 
     fn is_cut(&self, reading: Option<Noise>) -> bool {
         reading.is_some_and(|noise| apart(noise.sigma, self.measures[0].recent, CUT))
     }
 
+    /// Takes the next frame.
     fn read(&mut self, plane: PlaneRef<'_>, area: &Area) -> Option<Noise> {
+        self.frame += 1;
         let runs = Sampling::Runs { count: FRAME_RUNS, round: self.frame };
         self.pool.add(plane, area, Lags::beyond(self.grain), runs);
         self.pooled_frames += 1;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::device::cuda::{Gpu, Transfer, TransferSpec};
+use crate::device::cuda::{Carrier, Gpu, Transfer, TransferSpec};
 use crate::device::{Device, Lane};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Plane, PlaneRef, Rect};
@@ -77,6 +77,7 @@ impl Helper {
                     unrounded: false,
                     copy_around: None,
                     on_card: None,
+                    carrier: Carrier::CopyEngine,
                 };
                 let strip = transfer.upload(gpu, picture, spec)?;
                 let crests = edges.crests(strip.stream(), settings, strip.plane, area)?;

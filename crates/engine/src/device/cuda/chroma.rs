@@ -1,14 +1,11 @@
 //! Presents a frame's chroma to the kernels that read it. None changes it.
 
-use std::sync::Arc;
-
-use cudarc::driver::CudaStream;
-
-use super::copy::{Rows, copy};
+use super::copy::{PlaneCopy, Rows};
 use super::luma::pitch;
-use super::{Buffer, Gpu, Staging};
+use super::transfer::Uploaded;
+use super::{Buffer, Gpu, Staging, TransferSpec};
 use crate::error::Result;
-use crate::frame::{Format, Picture, Rect, Sample};
+use crate::frame::{Format, Rect, Sample};
 
 /// Where the chroma of a plane's pixels is. Mirrors `Chroma` in `kernels/marks.cu`.
 #[derive(Clone, Copy, Default)]
@@ -35,17 +32,11 @@ pub(crate) struct Chroma {
 }
 
 impl Chroma {
-    /// For the pixels of [`Plane::part`](crate::frame::Plane::part), whose samples are on the card at
-    /// `samples`. `on_card` has the chroma planes, if they are on a card. The stream must be waited for before the next call.
-    pub fn present(
-        &mut self,
-        gpu: &Gpu,
-        stream: &Arc<CudaStream>,
-        picture: &Picture<'_>,
-        (rect, row_step): (Rect, usize),
-        samples: u64,
-        on_card: &[Rows],
-    ) -> Result<DeviceChroma> {
+    /// For the part that `frame` has on the card. `on_card` has the chroma planes, if they are on a card. The
+    /// stream must be waited for before the next call.
+    pub fn present(&mut self, gpu: &Gpu, frame: &Uploaded<'_, '_>, on_card: &[Rows]) -> Result<DeviceChroma> {
+        let (stream, picture, samples) = (frame.stream(), frame.picture(), frame.samples());
+        let TransferSpec { rect, row_step, carrier, .. } = frame.spec;
         let Some(shift @ [across, down]) = picture.chroma_shift() else { return Ok(DeviceChroma::default()) };
         let format = picture.plane.part(rect, row_step).format();
         let has_whole_samples = (rect.x | rect.width).is_multiple_of(1 << across);
@@ -88,10 +79,12 @@ impl Chroma {
                     Rect { x: rect.x >> across, y: rect.y >> down, width, height },
                 );
                 let stride = part.row_bytes();
-                for (plane, start) in direct.into_iter().zip((start..).step_by(stride * height)) {
-                    // SAFETY: the picture is borrowed until the stream has been waited for, and the buffer has room.
-                    unsafe { copy(stream, plane.part(corner, 1, whole), Rows { start, stride }, part) }?;
-                }
+                let copies =
+                    direct.into_iter().zip((start..).step_by(stride * height)).map(|(plane, start)| {
+                        PlaneCopy::new(plane.part(corner, 1, whole), Rows { start, stride }, part)
+                    });
+                // SAFETY: the picture is borrowed until the stream has been waited for, and the buffer has room.
+                unsafe { carrier.queue(gpu, stream, &Vec::from_iter(copies)) }?;
                 let second = if planes.second.is_some() { stride * height } else { 1 };
                 return Ok(placed([start, start + second as u64], stride, whole.layout.per_pixel));
             }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUmemorytype};
 use cudarc::driver::{CudaStream, result};
 
-use super::Buffer;
-use super::host::is_pinned;
+use super::host::address_on_card;
 use super::luma::pitch;
+use super::{Buffer, Gpu, Launch};
 use crate::error::Result;
 use crate::frame::{Format, Plane, Rect};
 
@@ -28,9 +28,9 @@ impl Rows {
         Self { start: plane.bytes_mut().as_mut_ptr() as u64, stride: plane.stride() }
     }
 
-    /// `None` unless a GPU can read the plane without the CPU's help.
+    /// `None` unless a GPU can reach the plane without the CPU's help.
     pub(super) fn if_pinned(plane: &Plane<impl AsRef<[u8]>>) -> Result<Option<Self>> {
-        Ok(is_pinned(plane.bytes())?.then(|| Self::of(plane)))
+        Ok(address_on_card(plane.bytes())?.map(|start| Self { start, stride: plane.stride() }))
     }
 
     /// A plane of `format` in `buffer`.
@@ -67,12 +67,88 @@ impl Drop for WaitOnDrop {
     }
 }
 
-/// Queues a copy of the pixels alone, never of what lies between the rows.
-///
+/// A copy of the pixels alone, never of what lies between the rows.
+#[derive(Clone, Copy)]
+pub(crate) struct PlaneCopy {
+    from: Rows,
+    to: Rows,
+    row_bytes: usize,
+    height: usize,
+    /// What a kernel leaves out: from left to right in bytes, and from top to bottom.
+    hole: [usize; 4],
+}
+
+impl PlaneCopy {
+    pub fn new(from: Rows, to: Rows, format: Format) -> Self {
+        Self::of_bytes(from, to, [format.row_bytes(), format.height])
+    }
+
+    pub fn of_bytes(from: Rows, to: Rows, [row_bytes, height]: [usize; 2]) -> Self {
+        Self { from, to, row_bytes, height, hole: [0; 4] }
+    }
+
+    pub(super) fn around(from: Rows, to: Rows, format: Format, hole: Rect) -> Self {
+        let bytes = format.layout.pixel_bytes();
+        Self {
+            hole: [hole.x * bytes, hole.right() * bytes, hole.y, hole.bottom()],
+            ..Self::new(from, to, format)
+        }
+    }
+}
+
+/// What does a copy.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Carrier {
+    /// It reaches any memory, and leaves the multiprocessors to other frames.
+    #[default]
+    CopyEngine,
+    /// It spares a lone frame the hand-over between the copy engine and the kernels, which takes 8 µs each way. It
+    /// reaches only pinned memory and that of its own context.
+    Kernel,
+    /// A kernel that takes no more of the bus than it can use at once, and so does not hold up launches.
+    BackgroundKernel,
+}
+
+/// Mirrors `PlaneJob` in `kernels/copy.cu`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct PlaneJob([u64; 2], [u32; 4], [u32; 4]);
+
+impl Carrier {
+    /// The copy engine stands in unless it `suits`.
+    pub fn only_if(self, suits: bool) -> Self {
+        if suits { self } else { Self::CopyEngine }
+    }
+
+    /// Queues up to three copies.
+    ///
+    /// # Safety
+    /// Both sides of each must be in reach, and stay valid until the stream has been waited for.
+    pub unsafe fn queue(self, gpu: &Gpu, stream: &CudaStream, copies: &[PlaneCopy]) -> Result<()> {
+        const THREADS: [usize; 2] = [32, 8];
+        let rows = copies.iter().map(|copy| copy.height).max().unwrap_or(1);
+        let blocks = match self {
+            // SAFETY: the caller's promise.
+            Self::CopyEngine => return copies.iter().try_for_each(|copy| unsafe { by_engine(stream, copy) }),
+            Self::Kernel => rows.div_ceil(THREADS[1]).min(gpu.multiprocessors),
+            Self::BackgroundKernel => 20,
+        };
+        let mut job = [PlaneJob::default(); 3];
+        for (index, &PlaneCopy { from, to, row_bytes, height, hole }) in copies.iter().enumerate() {
+            let shape = [from.stride, to.stride, row_bytes, height].map(|size| size as u32);
+            job[index] = PlaneJob([from.start, to.start], shape, hole.map(|edge| edge as u32));
+        }
+        // SAFETY: the caller's promise, and the job matches the kernel's argument.
+        unsafe { Launch::new([1, blocks], THREADS).queue(stream, &gpu.copy, job) }
+    }
+}
+
 /// # Safety
-/// Both sides must hold a plane of `format`, and stay valid until the stream has been waited for.
-pub(super) unsafe fn copy(stream: &CudaStream, from: Rows, to: Rows, format: Format) -> Result<()> {
-    let row = format.row_bytes();
+/// As for [`Carrier::queue`].
+unsafe fn by_engine(
+    stream: &CudaStream,
+    &PlaneCopy { from, to, row_bytes: row, height, .. }: &PlaneCopy,
+) -> Result<()> {
     let rows = sys::CUDA_MEMCPY2D {
         srcXInBytes: 0,
         srcY: 0,
@@ -89,12 +165,12 @@ pub(super) unsafe fn copy(stream: &CudaStream, from: Rows, to: Rows, format: For
         dstArray: std::ptr::null_mut(),
         dstPitch: to.stride,
         WidthInBytes: row,
-        Height: format.height,
+        Height: height,
     };
     // SAFETY: the caller's promise.
     let status = unsafe {
         if from.stride == row && to.stride == row {
-            sys::cuMemcpyAsync(to.start, from.start, row * format.height, stream.cu_stream())
+            sys::cuMemcpyAsync(to.start, from.start, row * height, stream.cu_stream())
         } else {
             sys::cuMemcpy2DAsync_v2(&raw const rows, stream.cu_stream())
         }

@@ -125,22 +125,25 @@ impl AsMut<[u8]> for Pinned {
     }
 }
 
-/// Whether `bytes` lie in pinned memory, ours or anyone's.
-pub(super) fn is_pinned(bytes: &[u8]) -> Result<bool> {
+/// The address at which kernels find `bytes`, if they lie in pinned memory, ours or anyone's.
+pub(super) fn address_on_card(bytes: &[u8]) -> Result<Option<u64>> {
     use sys::CUpointer_attribute::*;
-    let (mut kind, mut start, mut len) = (0_u32, 0_u64, 0_usize);
+    let (mut kind, mut start, mut len, mut on_card) = (0_u32, 0_u64, 0_usize, 0_u64);
     let mut questions = [
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
         CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
         CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
     ];
-    let mut answers = [(&raw mut kind).cast(), (&raw mut start).cast(), (&raw mut len).cast()];
+    let mut answers =
+        [(&raw mut kind).cast(), (&raw mut start).cast(), (&raw mut len).cast(), (&raw mut on_card).cast()];
     let address = bytes.as_ptr() as u64;
     // SAFETY: each answer has the type that its question documents. Any address may be asked about.
-    unsafe { sys::cuPointerGetAttributes(3, questions.as_mut_ptr(), answers.as_mut_ptr(), address) }
+    unsafe { sys::cuPointerGetAttributes(4, questions.as_mut_ptr(), answers.as_mut_ptr(), address) }
         .result()?;
-    Ok(kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32
-        && address + bytes.len() as u64 <= start + len as u64)
+    let is_pinned = kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32
+        && address + bytes.len() as u64 <= start + len as u64;
+    Ok((is_pinned && on_card != 0).then_some(on_card))
 }
 
 /// Keeps another owner's memory pinned, from [`Lanes::pin`](crate::Lanes::pin) until it is dropped.
@@ -155,9 +158,9 @@ impl PinGuard {
     pub(super) unsafe fn new(context: &Arc<CudaContext>, bytes: &[u8]) -> Result<Self> {
         context.bind_to_thread()?;
         let start = bytes.as_ptr().cast_mut();
+        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
         // SAFETY: the caller's promise.
-        unsafe { sys::cuMemHostRegister_v2(start.cast(), bytes.len(), sys::CU_MEMHOSTREGISTER_PORTABLE) }
-            .result()?;
+        unsafe { sys::cuMemHostRegister_v2(start.cast(), bytes.len(), flags) }.result()?;
         Ok(Self { context: context.clone(), start: start as usize })
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
 
+use super::copy::{Carrier, PlaneCopy, Rows};
 use super::driver::retry_allocation;
-use super::{HostMemory, Staging};
+use super::{Gpu, HostMemory, Staging};
 use crate::error::Result;
 
 /// Device memory for use on one stream. It allocates only when asked for more than it has.
@@ -66,6 +67,28 @@ impl Readback {
         // SAFETY: the caller's promise.
         unsafe { result::memcpy_dtoh_async(&mut memory.as_mut()[..len], address, stream.cu_stream()) }?;
         self.len = len;
+        Ok(())
+    }
+
+    /// As [`Readback::queue`], for `height` rows with no gap between them.
+    ///
+    /// # Safety
+    /// As there.
+    pub(crate) unsafe fn queue_rows(
+        &mut self,
+        gpu: &Gpu,
+        stream: &CudaStream,
+        carrier: Carrier,
+        start: u64,
+        size @ [stride, height]: [usize; 2],
+    ) -> Result<()> {
+        self.len = 0;
+        let memory = self.memory.reserve(stride * height, |len| gpu.host_memory(len))?;
+        let to = Rows { start: memory.as_mut().as_mut_ptr() as u64, stride };
+        let copy = PlaneCopy::of_bytes(Rows { start, stride }, to, size);
+        // SAFETY: the caller's promise.
+        unsafe { carrier.only_if(memory.is_pinned()).queue(gpu, stream, &[copy]) }?;
+        self.len = stride * height;
         Ok(())
     }
 

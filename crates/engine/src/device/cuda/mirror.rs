@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 use despeckle_kernels as kernels;
 
-use super::copy::{Rows, WaitOnDrop, copy};
+use super::copy::{Carrier, PlaneCopy, Rows, WaitOnDrop};
 use super::{Buffer, DeviceFrame, Gpu, Kernel, Launch, Staging};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Rect};
@@ -23,6 +23,8 @@ struct Job {
     to: u64,
     sectors: u64,
     count: u32,
+    strides: [u32; 2],
+    row_bytes: u32,
 }
 
 pub(crate) struct Mirror {
@@ -31,11 +33,12 @@ pub(crate) struct Mirror {
 }
 
 struct Fetcher {
+    gpu: Gpu,
     stream: Arc<CudaStream>,
     kernel: Kernel,
-    /// A kernel may not read another context's memory, so it is given a copy of the luma.
+    /// A copy of the luma, for when the kernel cannot read the frame's own.
     luma: Buffer,
-    sectors: Buffer,
+    sectors: Staging,
 }
 
 /// Fills in the picture of a [`Mirror`]. For a frame that is on the host, it has nothing to do.
@@ -46,6 +49,8 @@ pub(crate) struct Remote<'a> {
     is_whole: bool,
     /// Whether a kernel can write to it.
     is_pinned: bool,
+    /// Whether a kernel can read the frame, which it may not in another context.
+    is_in_reach: bool,
 }
 
 fn stride(format: Format) -> usize {
@@ -57,7 +62,13 @@ impl Mirror {
         let (kernel, stream) = (gpu.function(&kernels::MIRROR, "mirror_sectors")?, gpu.new_stream()?);
         Ok(Self {
             memory: Staging::default(),
-            fetcher: Fetcher { stream, kernel, luma: Buffer::default(), sectors: Buffer::default() },
+            fetcher: Fetcher {
+                gpu: gpu.clone(),
+                stream,
+                kernel,
+                luma: Buffer::default(),
+                sectors: Staging::default(),
+            },
         })
     }
 
@@ -84,7 +95,15 @@ impl Mirror {
         if let Some(first) = planes.next() {
             picture = picture.with_planes(frame.chroma_shift, first, planes.next())?;
         }
-        Ok((picture, Remote { link: Some((&mut self.fetcher, frame)), is_whole: false, is_pinned }))
+        Ok((
+            picture,
+            Remote {
+                link: Some((&mut self.fetcher, frame)),
+                is_whole: false,
+                is_pinned,
+                is_in_reach: gpu.holds(frame)?,
+            },
+        ))
     }
 }
 
@@ -92,6 +111,10 @@ impl Remote<'_> {
     /// Whether some of the picture's pixels are not the frame's.
     pub fn is_partial(&self) -> bool {
         self.link.is_some() && !self.is_whole
+    }
+
+    pub fn is_in_reach(&self) -> bool {
+        self.is_in_reach
     }
 
     /// Fills in the first row of each rectangle of the luma.
@@ -103,30 +126,46 @@ impl Remote<'_> {
         if !self.is_pinned {
             return self.fetch_all(picture);
         }
-        let Some((Fetcher { stream, kernel, luma, sectors }, frame)) = &mut self.link else { return Ok(()) };
-        let (format, mirror) = (frame.format, Rows::of_mut(&mut picture.plane));
-        let sector = |x: usize, y: usize| ((y * mirror.stride + x) / SECTOR) as u32;
+        let Some((Fetcher { gpu, stream, kernel, luma, sectors }, frame)) = &mut self.link else {
+            return Ok(());
+        };
+        let (format, mirror, mut wanted) = (frame.format, Rows::of_mut(&mut picture.plane), Vec::new());
         let bytes = format.layout.pixel_bytes();
-        let wanted = Vec::from_iter(
-            runs().flat_map(|run| sector(run.x * bytes, run.y)..=sector(run.right() * bytes - 1, run.y)),
-        );
+        runs().for_each(|run| {
+            let columns = run.x * bytes / SECTOR..(run.right() * bytes).div_ceil(SECTOR);
+            wanted.extend(columns.map(|column| [column as u16, run.y as u16]));
+        });
         if wanted.is_empty() {
             return Ok(());
         }
-        let mut wait = WaitOnDrop(Some(stream.clone()));
-        let from = luma.reserve(stream, mirror.stride * format.height)?;
+        let list =
+            sectors.reserve(size_of_val(&wanted[..]).next_power_of_two(), |len| gpu.host_memory(len))?;
+        if !list.is_pinned() {
+            return self.fetch_all(picture);
+        }
+        bytemuck::cast_slice_mut(list.as_mut())[..wanted.len()].copy_from_slice(&wanted);
+
+        let (mut wait, mut from) = (WaitOnDrop(Some(stream.clone())), frame.planes[0]);
+        if !self.is_in_reach
+            || !(from.start as usize | from.stride | format.row_bytes()).is_multiple_of(SECTOR / 2)
+        {
+            from = Rows { start: luma.reserve(stream, mirror.stride * format.height)?, ..mirror };
+            // SAFETY: the frame is borrowed until the wait, and the buffer has room.
+            unsafe {
+                Carrier::CopyEngine.queue(gpu, stream, &[PlaneCopy::new(frame.planes[0], from, format)])
+            }?;
+        }
         let job = Job {
-            from,
+            from: from.start,
             to: mirror.start,
-            sectors: sectors.upload(stream, bytemuck::cast_slice(&wanted))?,
+            sectors: list.as_ref().as_ptr() as u64,
             count: wanted.len() as u32,
+            strides: [from.stride as u32, mirror.stride as u32],
+            row_bytes: format.row_bytes() as u32,
         };
         // SAFETY: the frame and the picture are borrowed until the wait, `Job` matches the kernel's argument,
-        // and every sector lies within a plane of the mirror's stride.
-        unsafe {
-            copy(stream, frame.planes[0], Rows { start: from, ..mirror }, format)?;
-            Launch::new([(2 * wanted.len()).div_ceil(64), 1], [64, 1]).queue(stream, kernel, job)?;
-        }
+        // and every sector begins within a row.
+        unsafe { Launch::new([(2 * wanted.len()).div_ceil(64), 1], [64, 1]).queue(stream, kernel, job) }?;
         wait.wait()
     }
 
@@ -145,7 +184,7 @@ impl Remote<'_> {
 
     /// `way` says which side is copied from, and which to.
     fn copy_planes(&mut self, picture: &mut Picture<'_>, way: fn(Rows, Rows) -> (Rows, Rows)) -> Result<()> {
-        let Some((Fetcher { stream, .. }, frame)) = &self.link else { return Ok(()) };
+        let Some((Fetcher { gpu, stream, .. }, frame)) = &self.link else { return Ok(()) };
         stream.context().bind_to_thread()?;
         let mut wait = WaitOnDrop(Some(stream.clone()));
         let luma = Rows::of_mut(&mut picture.plane);
@@ -154,7 +193,7 @@ impl Remote<'_> {
         for (&on_card, on_host, format) in itertools::izip!(&frame.planes, on_host, frame.formats()) {
             let (from, to) = way(on_card, on_host);
             // SAFETY: the frame and the picture are borrowed until the wait, and have the same formats.
-            unsafe { copy(stream, from, to, format) }?;
+            unsafe { Carrier::CopyEngine.queue(gpu, stream, &[PlaneCopy::new(from, to, format)]) }?;
         }
         wait.wait()
     }

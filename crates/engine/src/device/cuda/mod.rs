@@ -21,11 +21,11 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 pub(crate) use chroma::{Chroma, DeviceChroma};
-pub(crate) use copy::Rows;
+pub(crate) use copy::{Carrier, Rows};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::{CudaContext, CudaModule, CudaStream, result};
 use cudarc::nvrtc::Ptx;
-use despeckle_kernels::Module;
+use despeckle_kernels::{self as kernels, Module};
 pub use driver::count;
 pub(crate) use handover::{Handover, Handovers};
 pub(crate) use host::Staging;
@@ -60,6 +60,7 @@ pub struct Gpu {
     pub model: String,
     modules: Arc<Mutex<HashMap<ModuleKey, Loaded>>>,
     recorder: Option<Arc<Recorder>>,
+    copy: Arc<Kernel>,
     pub multiprocessors: usize,
     /// The most shared memory that a block can ask for, in bytes.
     pub shared_memory: usize,
@@ -114,18 +115,20 @@ impl Gpu {
         }
         // SAFETY: each buffer is used on one stream only, which orders all access to it.
         unsafe { context.disable_event_tracking() };
-        let gpu = Self {
+        // A driver that cannot compile PTX should fail now, while `auto` can still choose the CPU.
+        let module = retry_allocation(|| context.load_module(Ptx::from_src(kernels::COPY.ptx)))?;
+        let copy =
+            Kernel { loaded: Function::load(&module, kernels::COPY.ptx, "copy")?.into(), recorder: None };
+        Ok(Self {
             multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             shared_memory: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
             modules: Arc::default(),
             recorder: None,
+            copy: copy.into(),
             context,
             name,
             model,
-        };
-        // A driver that cannot compile PTX should fail now, while `auto` can still choose the CPU.
-        luma::Luma::new(&gpu)?;
-        Ok(gpu)
+        })
     }
 
     pub fn ordinal(&self) -> usize {

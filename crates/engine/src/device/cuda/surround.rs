@@ -1,28 +1,32 @@
 //! Copies what is not filtered from a picture's source: the chroma planes, and the luma around the region.
 //!
-//! A fresh frame is in no cache, so PCIe carries it to the card and back sooner than the host can copy it.
+//! A fresh frame is in no cache, so PCIe carries it to the card and back sooner than the host can copy it. A
+//! kernel does that both ways at once, and leaves the copy engines to the pixels that are filtered.
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaEvent, CudaStream};
+use cudarc::driver::CudaStream;
 
-use super::copy::{Rows, WaitOnDrop, copy};
-use super::host::is_pinned;
-use super::{Buffer, Gpu};
+use super::Gpu;
+use super::copy::{Carrier, PlaneCopy, Rows, WaitOnDrop};
 use crate::error::Result;
 use crate::frame::{Picture, PlaneMut, PlaneRef, Rect};
 
 #[derive(Default)]
 pub(super) struct Surround {
     stream: Option<Arc<CudaStream>>,
-    buffer: Buffer,
-    /// When the luma has been written, the hole in it too, if the GPU is copying it.
-    luma_written: Option<CudaEvent>,
-    has_chroma: bool,
+    /// For the luma and each plane of chroma, if the GPU is copying it.
+    queued: [Option<PlaneCopy>; 3],
+}
+
+/// `None` if it is for the host to do.
+fn plan(from: PlaneRef<'_>, to: PlaneMut<'_>, hole: Rect) -> Result<Option<PlaneCopy>> {
+    let sides = Rows::if_pinned(&from)?.zip(Rows::if_pinned(&to)?);
+    Ok(sides.map(|sides| PlaneCopy::around(sides.0, sides.1, from.format(), hole)))
 }
 
 impl Surround {
-    /// Queues what is worth it, and gives its stream to `wait`. The luma of both sides must be pinned.
+    /// Queues the planes that a GPU can copy, and gives its stream to `wait`.
     ///
     /// # Safety
     /// The picture must stay borrowed until `wait` has waited.
@@ -33,45 +37,33 @@ impl Surround {
         hole: Rect,
         wait: &mut WaitOnDrop,
     ) -> Result<()> {
-        let Some(source) = picture.source else { return Ok(()) };
+        let [luma, chroma @ ..] = &mut self.queued;
+        if let Some(source) = picture.source.filter(|source| hole != source.format().bounds()) {
+            *luma = plan(source, picture.plane.view_mut(), hole)?;
+        }
+        for (queued, (from, to)) in chroma.iter_mut().zip(picture.chroma_to_copy()) {
+            *queued = plan(from, to, Rect { height: 0, ..hole })?;
+        }
+        if self.queued.iter().all(Option::is_none) {
+            return Ok(());
+        }
         let stream = match &mut self.stream {
             Some(stream) => stream,
             none => none.insert(gpu.new_stream()?),
         };
-        let mut pass = |from: PlaneRef<'_>, mut to: PlaneMut<'_>| {
-            wait.0 = Some(stream.clone());
-            let on_card = Rows::reserve(&mut self.buffer, stream, from.format())?;
-            // SAFETY: the caller's promise, and the buffer is reserved for the format.
-            unsafe {
-                copy(stream, Rows::of(&from), on_card, from.format())?;
-                copy(stream, on_card, Rows::of_mut(&mut to), from.format())
-            }
-        };
-        // One copy of all is quicker to queue than four around the hole. A thin border is left to the host.
-        if 4 * hole.width * hole.height < 3 * source.width() * source.height() {
-            pass(source, picture.plane.view_mut())?;
-            self.luma_written = Some(stream.record_event(None)?);
-        }
-        let mut pinned =
-            picture.chroma_to_copy().map(|(from, to)| Ok(is_pinned(from.bytes())? && is_pinned(to.bytes())?));
-        self.has_chroma =
-            pinned.try_fold(true, |all, is_pinned: Result<bool>| is_pinned.map(|is| all && is))?;
-        drop(pinned);
-        picture.chroma_to_copy().filter(|_| self.has_chroma).try_for_each(|(from, to)| pass(from, to))
-    }
-
-    /// Holds back what `stream` writes into the hole, until the copy has.
-    pub fn make_wait(&self, stream: &CudaStream) -> Result<()> {
-        Ok(self.luma_written.as_ref().map_or(Ok(()), |written| stream.wait(written))?)
+        let (stream, copies) =
+            (wait.0.insert(stream.clone()), Vec::from_iter(self.queued.into_iter().flatten()));
+        // SAFETY: the caller's promise.
+        unsafe { Carrier::BackgroundKernel.queue(gpu, stream, &copies) }
     }
 
     /// Has the host copy what was not queued.
     pub fn copy_the_rest(&mut self, picture: &mut Picture<'_>, hole: Rect) {
-        if let (None, Some(source)) = (self.luma_written.take(), picture.source) {
+        let [luma, chroma @ ..] = std::mem::take(&mut self.queued);
+        if let (None, Some(source)) = (luma, picture.source) {
             picture.plane.copy_around(source, hole);
         }
-        if !std::mem::take(&mut self.has_chroma) {
-            picture.chroma_to_copy().for_each(|(from, mut to)| to.copy_from(from));
-        }
+        let left = picture.chroma_to_copy().zip(chroma).filter(|(_, queued)| queued.is_none());
+        left.for_each(|((from, mut to), _)| to.copy_from(from));
     }
 }

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
-use super::copy::{Rows, WaitOnDrop, copy};
+use super::copy::{Carrier, PlaneCopy, Rows, WaitOnDrop};
 use super::luma::{Luma, pitch};
 use super::surround::Surround;
 use super::{Buffer, DevicePlane, Gpu, Staging};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Plane, PlaneMut, Rect};
+
+/// From this many bytes on, the copy engine makes up for its hand-over, since it reads host memory faster than a kernel.
+const LONG_UPLOAD: usize = 1 << 20;
 
 /// The pixels to filter, and what else to do on the way.
 #[derive(Clone, Copy)]
@@ -25,6 +28,8 @@ pub(crate) struct TransferSpec<'a> {
     pub copy_around: Option<Rect>,
     /// The plane on a card that stands in for the picture's own, as both input and output.
     pub on_card: Option<Rows>,
+    /// It must be able to reach `on_card`.
+    pub carrier: Carrier,
 }
 
 /// The stream and memory that one frame at a time passes through.
@@ -47,9 +52,11 @@ pub(crate) struct Uploaded<'a, 'p> {
     wait_for_surround: WaitOnDrop,
     transfer: &'a mut Transfer,
     picture: &'a mut Picture<'p>,
-    spec: TransferSpec<'a>,
-    /// Whether the GPU can read the input, and write the output, by itself.
-    is_direct: [bool; 2],
+    pub(super) spec: TransferSpec<'a>,
+    /// The plane that the GPU writes to, unless that is the staging memory.
+    target: Option<Rows>,
+    /// What carries the download.
+    carrier: Carrier,
     /// The part's samples on the card.
     samples: Rows,
     pub plane: DevicePlane,
@@ -84,9 +91,10 @@ impl Transfer {
         let (whole, part) = (picture.plane.format(), picture.input().part(rect, row_step).format());
         let target = spec.on_card.map_or_else(|| Rows::if_pinned(&picture.plane), |rows| Ok(Some(rows)))?;
         let input = picture.source.map_or(Ok(target), |source| Rows::if_pinned(&source))?;
-        let is_direct = [input.is_some(), target.is_some()];
-        if is_direct.contains(&false) {
-            self.staging.reserve(pitch(part) * part.height, |len| gpu.host_memory(len))?;
+        let mut carrier = spec.carrier;
+        if input.is_none() || target.is_none() {
+            let staging = self.staging.reserve(pitch(part) * part.height, |len| gpu.host_memory(len))?;
+            carrier = carrier.only_if(staging.is_pinned());
         }
         let input = match input {
             Some(input) => input.part(rect, row_step, whole),
@@ -99,9 +107,10 @@ impl Transfer {
 
         let (stream, wait) = (self.stream.clone(), WaitOnDrop(Some(self.stream.clone())));
         let samples = Rows::reserve(&mut self.samples, &stream, part)?;
+        let is_short = spec.on_card.is_some() || part.row_bytes() * part.height < LONG_UPLOAD;
         // SAFETY: the picture and the staging memory are borrowed until `wait` has waited, the host
         // meanwhile writes only outside the part, and the buffer is reserved for its format.
-        unsafe { copy(&stream, input, samples, part) }?;
+        unsafe { carrier.only_if(is_short).queue(gpu, &stream, &[PlaneCopy::new(input, samples, part)]) }?;
         let mask = spec.mask.map_or(Ok(0), |mask| self.upload_mask(mask))?;
         let plane = self.luma.unpack(&stream, [samples.start, mask], part, spec.unrounded)?;
         Ok(Uploaded {
@@ -110,7 +119,8 @@ impl Transfer {
             transfer: self,
             picture,
             spec,
-            is_direct,
+            target,
+            carrier,
             samples,
             plane,
         })
@@ -140,41 +150,43 @@ impl<'p> Uploaded<'_, 'p> {
     }
 
     /// The address of the part's own samples on the card.
-    pub fn samples(&self) -> u64 {
+    pub(super) fn samples(&self) -> u64 {
         self.samples.start
     }
 
     /// If the picture has a source and both are pinned, starts to copy what is around the part, on a
-    /// stream of its own. The copy takes about as long as the kernels, so it should be started among them.
+    /// stream of its own. It shares the bus with the upload and the download, so it should start between them.
     pub fn start_surround(&mut self, gpu: &Gpu) -> Result<()> {
-        let Some(hole) = self.spec.copy_around.filter(|_| self.is_direct == [true; 2]) else { return Ok(()) };
+        let Some(hole) = self.spec.copy_around else { return Ok(()) };
         // SAFETY: the picture is borrowed until the stream has been waited for.
         unsafe { self.transfer.surround.queue(gpu, self.picture, hole, &mut self.wait_for_surround) }
     }
 
-    /// Queues the conversion back and the download, and waits for the stream.
-    pub fn download(self) -> Result<()> {
+    /// Queues the conversion back and the download, and waits for the stream. `meanwhile` runs before the wait.
+    pub fn download<T>(self, gpu: &Gpu, meanwhile: impl FnOnce() -> Result<T>) -> Result<T> {
         let Self { transfer, picture, spec, mut wait, mut wait_for_surround, .. } = self;
         let (TransferSpec { rect, row_step, .. }, stream) = (spec, transfer.stream.clone());
         let (whole, part) = (picture.plane.format(), picture.plane.part(rect, row_step).format());
         let start =
             transfer.luma.pack(&stream, self.plane, self.samples.start, part.layout, spec.unrounded)?;
-        let target = match self.is_direct[1] {
-            true => spec.on_card.unwrap_or(Rows::of_mut(&mut picture.plane)).part(rect, row_step, whole),
-            false => Rows::of_mut(&mut transfer.staged(part)?),
+        let target = match self.target {
+            Some(target) => target.part(rect, row_step, whole),
+            None => Rows::of_mut(&mut transfer.staged(part)?),
         };
-        transfer.surround.make_wait(&stream)?;
         // SAFETY: as for the upload.
-        unsafe { copy(&stream, Rows { start, ..self.samples }, target, part) }?;
+        unsafe {
+            self.carrier.queue(gpu, &stream, &[PlaneCopy::new(Rows { start, ..self.samples }, target, part)])
+        }?;
+        let outcome = meanwhile()?;
         if let Some(hole) = spec.copy_around {
             transfer.surround.copy_the_rest(picture, hole);
         }
         wait_for_surround.wait()?;
         wait.wait()?;
-        if !self.is_direct[1] {
+        if self.target.is_none() {
             picture.plane.part_mut(rect, row_step).copy_from(transfer.staged(part)?.view());
         }
-        Ok(())
+        Ok(outcome)
     }
 
     /// Waits for the stream, and leaves the picture as it is.

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::CudaStream;
+use cudarc::driver::{CudaEvent, CudaStream};
 use despeckle_kernels as kernels;
 
 use super::{Grid, ODDS, Tint};
 use crate::device::cuda::{
-    Buffer, DeviceChroma, DevicePlane, Gpu, Handover, Handovers, Kernel, Launch, Readback,
+    Buffer, Carrier, DeviceChroma, DevicePlane, Gpu, Handover, Handovers, Kernel, Launch, Readback,
 };
 use crate::device::sequence::Ticket;
 use crate::error::Result;
@@ -62,11 +62,15 @@ pub(crate) struct Finder {
     memories: Handovers,
     mask: Buffer,
     bits: Buffer,
+    /// The marks come back on a stream of their own once they are `found`, while the stages run.
+    side: Arc<CudaStream>,
+    found: CudaEvent,
     unmarked: Readback,
 }
 
 impl Finder {
     pub fn new(gpu: &Gpu) -> Result<Self> {
+        let side = gpu.new_stream()?;
         Ok(Self {
             describe: gpu.function(&kernels::MARKS, "marks_features")?,
             believe: gpu.function(&kernels::MARKS, "marks_believe")?,
@@ -78,6 +82,8 @@ impl Finder {
             memories: Handovers::default(),
             mask: Buffer::default(),
             bits: Buffer::default(),
+            found: side.context().new_event(None)?,
+            side,
             unmarked: Readback::default(),
         })
     }
@@ -131,16 +137,21 @@ impl Finder {
                 queue(Launch::new(tiles, CUT_THREADS), &self.cut, job)
             })?;
         search.past.pass_on(memory);
-        // SAFETY: as above.
-        unsafe { self.unmarked.queue(stream, job.bits, 8 * words * height) }?;
+        self.found.record(stream)?;
         plane.mask = job.mask;
         Ok(())
     }
 
-    /// Once the stream is done: the pixels of `area` that are no mark, in a bitmap the size of its rectangle.
-    pub fn unmarked(&self, area: &Area) -> Bitmap {
+    /// Waits for the pixels of `area` that are no mark, in a bitmap the size of its rectangle.
+    pub fn unmarked(&mut self, gpu: &Gpu, carrier: Carrier, area: &Area) -> Result<Bitmap> {
         let mut bitmap = Bitmap::new([area.rect.width, area.rect.height]);
+        let size = [bitmap.pitch() * size_of::<u64>(), area.rect.height];
+        let bits = self.bits.reserve(&self.side, size[0] * size[1])?;
+        self.side.wait(&self.found)?;
+        // SAFETY: the buffer has been filled for this area, and the wait follows at once.
+        unsafe { self.unmarked.queue_rows(gpu, &self.side, carrier, bits, size) }?;
+        self.side.synchronize()?;
         bitmap.words.copy_from_slice(self.unmarked.get());
-        bitmap
+        Ok(bitmap)
     }
 }

@@ -187,7 +187,11 @@ impl ScreenTracker {
                 }
             }
         };
-        (self.sentinels, self.drift_gap) = (Sentinels::post(plane, &outline), DRIFT_GAPS[0]);
+        // New sentinels would take the motion that these have got used to for an alarm.
+        if self.outline.as_deref() != Some(&outline) {
+            self.sentinels = Sentinels::post(plane, &outline);
+        }
+        self.drift_gap = DRIFT_GAPS[0];
         self.outline = Some(outline.into());
         change
     }
@@ -230,5 +234,28 @@ fn compare(held: &Bitmap, detection: &Detection, reason: Reason) -> Change {
         Change::Grown
     } else {
         Change::None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frame::{Layout, Plane, Range};
+
+    #[test]
+    fn motion_stays_usual_when_a_tight_crop_is_taken_for_a_picture_and_back() {
+        let format = Format::new(100, 100, Layout::GRAY8, Range::Full).unwrap();
+        let frame = |rows: usize| {
+            let pixels = Vec::from_iter((0..100 * 100).map(|at| if at / 100 < rows { 144 } else { 100 }));
+            Plane::new(pixels, 100, format).unwrap()
+        };
+        let mut tracker = ScreenTracker::default();
+        let alarms = [View::Scan, View::Picture, View::Scan].map(|view| {
+            let (outline, lit) = (Bitmap::new([100, 100]).inverted(), Bitmap::default());
+            let detection = Detection { picture: 9.0, outline, odds: Vec::new(), lit };
+            tracker.accept(Judged { detection, view, change: Change::Layout }, frame(0).view());
+            [30, 0].map(|rows| tracker.watch(frame(rows).view(), false)).contains(&Some(Reason::Alarm))
+        });
+        assert_eq!(alarms, [true, false, false]);
     }
 }

@@ -3,8 +3,10 @@
 //! A layout changes all at once, and tissue, traces and clocks change all the time. So each sentinel
 //! learns how restless its own place is, and the alarm is raised when many are surprised in one frame.
 
+use std::hint::black_box;
+
 use super::outline::reach;
-use crate::frame::{Bitmap, PlaneRef};
+use crate::frame::{Bitmap, Codec, PlaneRef, round, with_codec};
 use crate::scene::spread_evenly;
 
 /// Sentinels anywhere in the frame; and rows, and columns, on which they flank the outline.
@@ -76,10 +78,18 @@ pub(super) struct Sentinels {
 
 /// The mean of three pixels in a row.
 #[inline(always)]
-fn level(plane: PlaneRef<'_>, [x, y]: [usize; 2]) -> u8 {
-    let x = x.clamp(1, plane.width() - 2);
-    ((u16::from(plane.level(x - 1, y)) + u16::from(plane.level(x, y)) + u16::from(plane.level(x + 1, y))) / 3)
-        as u8
+fn level(plane: PlaneRef<'_>, pixel: [usize; 2]) -> u8 {
+    with_codec!(plane.format(), codec => level_by(codec, plane, pixel))
+}
+
+#[inline(always)]
+fn level_by<const BYTES: usize, const N: usize>(
+    codec: Codec<BYTES, N>,
+    plane: PlaneRef<'_>,
+    [x, y]: [usize; 2],
+) -> u8 {
+    let (row, x) = (plane.row(y), x.clamp(1, plane.width() - 2));
+    ((round(codec.grey(row, x - 1)) + round(codec.grey(row, x)) + round(codec.grey(row, x + 1))) / 3) as u8
 }
 
 impl Sentinels {
@@ -131,16 +141,24 @@ impl Sentinels {
     }
 
     pub fn watch(&mut self, plane: PlaneRef<'_>) -> Verdict {
-        // Reading them all first lets the cache misses of a fresh frame overlap.
+        // A fresh frame is in no cache. In a loop that does nothing else, many of the misses overlap.
+        let (bytes, stride, step) = (plane.bytes(), plane.stride(), plane.format().layout.pixel_bytes());
+        black_box(
+            self.sentinels
+                .iter()
+                .fold(0, |all, &Sentinel { pixel: [x, y], .. }| all | bytes[y * stride + x * step]),
+        );
         self.levels.clear();
-        self.levels.extend(self.sentinels.iter().map(|sentinel| level(plane, sentinel.pixel)));
+        with_codec!(plane.format(), codec => {
+            self.levels.extend(self.sentinels.iter().map(|sentinel| level_by(codec, plane, sentinel.pixel)));
+        });
         let (mut surprises, mut inside, mut jumped, mut moved, mut strays) = ([0.0_f32; 3], 0, 0, 0, 0);
         for (sentinel, &now) in self.sentinels.iter_mut().zip(&self.levels) {
             let since_detection = now.abs_diff(sentinel.examined);
             inside += usize::from(sentinel.is_inside);
-            jumped += usize::from(sentinel.is_inside && now.abs_diff(sentinel.last) > 40);
-            moved += usize::from(sentinel.is_inside && since_detection > 16 + sentinel.examined / 4);
-            strays += usize::from(!sentinel.is_inside && !sentinel.is_excused && since_detection > 2 * SAME);
+            jumped += usize::from(sentinel.is_inside & (now.abs_diff(sentinel.last) > 40));
+            moved += usize::from(sentinel.is_inside & (since_detection > 16 + sentinel.examined / 4));
+            strays += usize::from(!sentinel.is_inside & !sentinel.is_excused & (since_detection > 2 * SAME));
             surprises[sentinel.post as usize] += f32::from(sentinel.is_surprised_by(now));
         }
         let jumped = jumped as f32 / inside.max(1) as f32;
