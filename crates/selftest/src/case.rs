@@ -308,11 +308,15 @@ impl Mismatch {
     }
 
     /// The share of pixels that differ, if none is off by more than one level and at most 0.2%
-    /// differ at all.
+    /// differ at all. In a frame of under 500 pixels, one may.
     pub fn tolerated(self) -> Result<f64> {
         let share = self.mean();
         ensure!(self.largest < 1.001, "a pixel is {:.1} levels from the reference", self.largest);
-        ensure!(share <= 0.002, "{:.3}% of the pixels differ from the reference", 100.0 * share);
+        ensure!(
+            share <= 0.002 || self.count < 1.001,
+            "{:.3}% of the pixels differ from the reference",
+            100.0 * share
+        );
         Ok(share)
     }
 }

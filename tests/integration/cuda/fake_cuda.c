@@ -5,7 +5,6 @@
 //   CARDS     each card's name and multiprocessors
 //   REFUSALS  how many allocations on a card fail before one passes
 //   PINS      0 if no memory can be pinned
-//   MAPPED    has it say of all host memory that it is pinned
 //   WAITS     how many waits for a stream pass before all fail
 //   PANIC     leaves out the launches, so that the bindings panic in the middle of a frame
 #include <stdatomic.h>
@@ -30,7 +29,6 @@
 
 enum { OK = 0, INVALID = 1, NO_MEMORY = 2, LAUNCH_FAILED = 719 };
 enum { MULTIPROCESSORS = 16, MAJOR = 75, MINOR = 76, MOST_SHARED = 97 };
-enum { MEMORY_TYPE = 2, RANGE_SIZE = 12, HOST = 1 };
 enum { SHARED_BYTES = 65536, USUAL_SHARED_BYTES = 49152, STATIC_SHARED_BYTES = 400 };
 
 typedef struct {
@@ -80,6 +78,7 @@ IGNORED(cuStreamWaitEvent)
 IGNORED(cuEventRecord)
 IGNORED(cuEventSynchronize)
 IGNORED(cuEventDestroy_v2)
+IGNORED(cuPointerGetAttributes)
 IGNORED(cuCtxSynchronize)
 IGNORED(cuMemHostUnregister)
 GIVES(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int, 1)
@@ -138,16 +137,6 @@ int cuMemHostRegister_v2(void *memory, size_t len) {
     FILE *log = access("pins", F_OK) == 0 ? fopen("pins", "a") : NULL;
     if (log) fprintf(log, "%zu\n", len), fclose(log);
     return PINS ? OK : NO_MEMORY;
-}
-
-int cuPointerGetAttributes(int count, const int *questions, void **answers, uint64_t address) {
-#ifdef MAPPED
-    for (int n = 0; n < count; n++) {
-        if (questions[n] == MEMORY_TYPE) *(int *)answers[n] = HOST;
-        else *(uint64_t *)answers[n] = questions[n] == RANGE_SIZE ? INT32_MAX : address;
-    }
-#endif
-    return OK;
 }
 
 int cuMemFreeHost(void *memory) {

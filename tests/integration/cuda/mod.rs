@@ -126,7 +126,7 @@ fn a_kernel_that_takes_another_size_is_not_launched() {
 /// stands for all in its file that take a struct of the same size.
 #[test]
 fn each_struct_that_a_kernel_takes_has_its_size_in_rust() {
-    let (scratch, driver) = (with_clip(), Driver::new("-DMAPPED"));
+    let (scratch, driver) = (with_clip(), Driver::new(""));
     scratch.write("launches", "");
     // Each check fails at its first wrong pixel, so the commands after it reach further.
     let selftest =
@@ -135,7 +135,8 @@ fn each_struct_that_a_kernel_takes_has_its_size_in_rust() {
     assert!(checks.contains("selftest: ") && !checks.contains("bytes, but"), "{selftest:?}");
     let stages = scratch.json("stages");
     let names = stages["stages"].as_array().unwrap().iter().map(|stage| stage["name"].as_str().unwrap());
-    let chain = names.chain(["tv:grain=auto:texture=0.3:temporal=0.8"]).join(",");
+    let chain =
+        names.chain(["tv:grain=auto:texture=0.3:temporal=0.8", "tv:sigma=1:grain=2:approximate=1"]).join(",");
     driver.run(&scratch, &format!("process in.y4m -o out.y4m --chain {chain} --region full --device cuda"));
     for (command, output) in VOLUMES {
         scratch.run(&format!("{command} -o {output} --device cpu"));

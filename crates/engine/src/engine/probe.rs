@@ -1,12 +1,13 @@
 //! Trial frames: to find out whether a lane that failed works again, and to get a GPU ready.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::{Engine, Settings};
 use crate::chain::Chain;
 use crate::device::{Device, Lane, Lanes};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::frame::{Format, Layout, Picture, Range};
 use crate::scene::{Marks, Region};
 
@@ -38,5 +39,6 @@ fn probe(lane: &Arc<Lane>, settings: Settings) -> Result<()> {
     let (format, mut pixels) =
         (Format::new(width, height, Layout::GRAY8, Range::Full)?, vec![0; width * height]);
     let mut engine = Engine::new(&Lanes::sharing(vec![lane.clone()]), settings);
-    engine.process(Picture::new(&mut pixels, width, format)?).map(drop)
+    let trial = || engine.process(Picture::new(&mut pixels, width, format)?).map(drop);
+    catch_unwind(AssertUnwindSafe(trial)).map_err(|_| Error::panicked())?
 }
