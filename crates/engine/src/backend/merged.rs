@@ -43,7 +43,7 @@ impl MergedBackend {
             mask: None,
             unrounded,
             copy_around: None,
-            on_card: None,
+            on_card: task.on_card.first().copied(),
             carrier: task.carrier,
         };
         let pictures = self.transfer.upload(gpu, picture, spec)?;

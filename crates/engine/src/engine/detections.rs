@@ -62,8 +62,8 @@ impl Kept {
 }
 
 impl DetectionScheduler {
-    pub fn new(lane: Arc<Lane>) -> Self {
-        Self { lane, detector: Arc::default(), worker: None, pending: None }
+    pub fn new(lane: Arc<Lane>, detector: Arc<Mutex<Detector>>) -> Self {
+        Self { lane, detector, worker: None, pending: None }
     }
 
     /// Shows `tracker` the next frame, and any detection that is due with it.

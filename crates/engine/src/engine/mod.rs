@@ -10,6 +10,7 @@ mod probe;
 mod processor;
 mod region;
 mod report;
+mod resident;
 mod settings;
 mod slot;
 mod stats;
@@ -33,7 +34,7 @@ use self::processor::Processor;
 use self::slot::Slot;
 use self::volume::VolumePasses;
 use crate::device::Lanes;
-use crate::device::cuda::{Carrier, DeviceFrame, Mirror, Remote};
+use crate::device::cuda::{Carrier, Mirror, Remote};
 use crate::error::{Error, PushError, Result};
 use crate::frame::{Format, Frame, Picture};
 
@@ -131,52 +132,6 @@ impl<F: Frame> Engine<F> {
         let (turn, noise) = (self.dealer.deal(&mut plan, true), self.planner.noise_tracker());
         // It runs on this thread, which saves waking another.
         Processor::take_turn(&self.lanes, turn, |processor| processor.run(picture, &plan, noise))
-    }
-
-    /// Filters a frame that is in a GPU's memory, in place, and waits for it. The result is that of
-    /// [`Engine::process`].
-    ///
-    /// Most frames stay on the card, but for a few thousand samples. A copy goes to the host now and then,
-    /// to detect the scan area and the tissue's tint. Frames go there and back if they are drawn on or
-    /// blanked, if their chroma is filtered, or if a lane is a CPU.
-    ///
-    /// # Safety
-    /// The frame's planes must be as large as it says, and nothing may use them until the call returns,
-    /// other than work that is queued already. Its stream, if it names one, must be alive.
-    pub unsafe fn process_on_device(&mut self, frame: &DeviceFrame) -> Result<Report> {
-        self.check_room()?;
-        let gpu = self
-            .lanes
-            .gpus()
-            .next()
-            .ok_or_else(|| Error::Device("a frame on a GPU needs a GPU lane".into()))?;
-        let start = Instant::now();
-        let mirror = match &mut self.mirror {
-            Some(mirror) => mirror,
-            none => none.insert(Mirror::new(gpu)?),
-        };
-        // SAFETY: the caller's promise.
-        let (mut picture, mut remote) = unsafe { mirror.open(gpu, frame) }?;
-        let is_for_the_card = !self.lanes.has_cpu() && frame.has_plain_chroma();
-        if !is_for_the_card {
-            remote.fetch_all(&mut picture)?;
-        }
-        let mut plan = self.planner.plan_with_noise(&mut picture, &mut remote)?;
-        if is_for_the_card && !plan.needs_host() {
-            plan.on_card.clone_from(&frame.planes);
-            plan.carrier = Carrier::Kernel.only_if(self.lanes.lanes.len() == 1 && remote.is_in_reach());
-        } else {
-            remote.fetch_all(&mut picture)?;
-        }
-        tracing::trace!("planned in {:.0?}", start.elapsed());
-        let turn = self.dealer.deal(&mut plan, true);
-        let report = Processor::take_turn(&self.lanes, turn, |processor| {
-            processor.run(picture.reborrow(), &plan, None)
-        })?;
-        if plan.on_card.is_empty() {
-            remote.store_all(&mut picture)?;
-        }
-        Ok(report)
     }
 
     /// Filters all of each slice of a volume, and returns a report for each. The slices follow each

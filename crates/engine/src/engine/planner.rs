@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::region::{MarkPlan, RegionLayout, RegionTracker};
 use super::{Batching, Settings};
 use crate::chain::{Chain, Step};
@@ -11,7 +13,7 @@ use crate::device::cpu::Group;
 use crate::device::cuda::{Carrier, Remote, Rows};
 use crate::error::Result;
 use crate::frame::{Format, Picture, Range};
-use crate::scene::{Area, Change, NoiseTracker, Scene, SceneEstimator};
+use crate::scene::{Area, Change, Detector, NoiseTracker, Scene, SceneEstimator};
 use crate::strips::Strips;
 
 /// What a lane needs to filter one frame.
@@ -66,6 +68,8 @@ pub(super) struct Planner {
     lanes: Lanes,
     /// What was learnt from the frames since the format or the region last changed.
     history: Option<History>,
+    /// Its memory outlasts the history, since unrelated pictures would each have to set it up.
+    detector: Arc<Mutex<Detector>>,
 }
 
 struct History {
@@ -79,7 +83,13 @@ struct History {
 
 impl Planner {
     pub fn new(settings: Settings, lanes: &Lanes) -> Self {
-        Self { chain: Arc::new(settings.chain.clone()), settings, lanes: lanes.clone(), history: None }
+        Self {
+            chain: Arc::new(settings.chain.clone()),
+            settings,
+            lanes: lanes.clone(),
+            history: None,
+            detector: Arc::default(),
+        }
     }
 
     pub fn set(&mut self, settings: Settings) {
@@ -118,7 +128,7 @@ impl Planner {
         let mut history = known.unwrap_or_else(|| History {
             format,
             range: format.range,
-            region: RegionTracker::new(&self.lanes),
+            region: RegionTracker::new(&self.lanes, self.detector.clone()),
             noise: NoiseTracker::default(),
             follows: false,
         });

@@ -9,6 +9,7 @@ use super::region::MarkPlan;
 use super::{Report, painting};
 use crate::backend::{Backend, Task};
 use crate::chain::{Chain, Results, Step};
+use crate::device::cuda::Rows;
 use crate::device::sequence::Ticket;
 use crate::device::{Lane, Lanes};
 use crate::error::{Error, Result};
@@ -115,10 +116,14 @@ impl Processor {
         chain: &Chain,
         mut scenes: Vec<Scene>,
         picture: &mut Picture<'_>,
+        on_card: &[Rows],
         reports: &mut [Report],
     ) -> Result<()> {
         let area = first_slice(picture, reports.len());
-        let task = Task { slices: reports.len(), ..Task::new(chain.steps(), &area) };
+        let task = Task { slices: reports.len(), on_card, ..Task::new(chain.steps(), &area) };
+        if !chain.needs_noise() {
+            scenes.resize(reports.len(), Scene::default());
+        }
         self.lane.attempt(|| self.luma.run_merged(task, &mut scenes, picture))?;
         for (report, scene) in reports.iter_mut().zip(scenes).filter(|_| chain.needs_noise()) {
             report.sigma = report.sigma.or(Some(scene.noise.sigma));

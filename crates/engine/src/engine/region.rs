@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::detections::DetectionScheduler;
 use super::{RegionReport, Settings};
 use crate::device::cuda::{Handover, Remote};
@@ -10,7 +12,7 @@ use crate::device::{Device, Lane, Lanes};
 use crate::error::Result;
 use crate::frame::{Bitmap, Format, Picture, Rect};
 use crate::scene::marks::{Tint, cpu, cuda};
-use crate::scene::{Area, Change, Marks, Region, ScreenTracker, View, has_room_for_a_screen};
+use crate::scene::{Area, Change, Detector, Marks, Region, ScreenTracker, View, has_room_for_a_screen};
 
 /// Frames between measurements of the tissue's tint.
 const TINT_GAP: u64 = 10;
@@ -62,10 +64,10 @@ pub(super) struct RegionTracker {
 }
 
 impl RegionTracker {
-    pub fn new(lanes: &Lanes) -> Self {
+    pub fn new(lanes: &Lanes, detector: Arc<Mutex<Detector>>) -> Self {
         Self {
             tracker: ScreenTracker::default(),
-            detections: DetectionScheduler::new(lanes.lanes[0].clone()),
+            detections: DetectionScheduler::new(lanes.lanes[0].clone(), detector),
             layout: RegionLayout::default(),
             made_for: None,
             cpu: lanes.lanes.iter().find(|lane| matches!(lane.device, Device::Cpu(_))).cloned(),

@@ -113,7 +113,7 @@ impl Engine {
             (0..all.height).step_by(height).filter(|_| !are_unrelated).map(scene).collect::<Result<_>>()?;
         let chain = &self.planner.settings().chain;
         Processor::take_turn(&self.lanes, self.dealer.turn(0, 0), |processor| {
-            processor.run_merged(chain, scenes, picture, reports)
+            processor.run_merged(chain, scenes, picture, &[], reports)
         })
     }
 }
@@ -131,7 +131,7 @@ pub(super) fn how_to_launch(lanes: &Lanes, chain: &Chain) -> Slices {
 }
 
 /// Each of them has the stages' memory to itself.
-fn slices_to_merge(slice: Format) -> usize {
+pub(super) fn slices_to_merge(slice: Format) -> usize {
     const VOXELS: usize = 1 << 22;
     const SLICES: usize = 128;
     (VOXELS / (slice.width * slice.height)).clamp(1, SLICES)

@@ -53,6 +53,8 @@ impl Layout {
     pub const RGBA: Self = Self::rgb(Sample::U8, 4, [0, 1, 2]);
     /// Blue, green, red, then alpha or padding.
     pub const BGRA: Self = Self::rgb(Sample::U8, 4, [2, 1, 0]);
+    /// Red, green, blue, then alpha or padding, in two bytes each, the low one first.
+    pub const RGBA16: Self = Self::rgb(Sample::U16Le, 4, [0, 1, 2]);
     pub(crate) const FLOAT: Self = Self::luma(Sample::F32, 1, 0);
 
     #[doc(hidden)]

@@ -65,6 +65,14 @@ impl DeviceFrame {
         Ok(self)
     }
 
+    /// A frame of `format` that begins `rows` below this one.
+    pub(crate) fn further_down(&self, rows: usize, format: Format) -> Result<Self> {
+        let [Rows { start, stride }] = self.planes[..] else {
+            return Err(Error::Frame("the pictures of a batch have one plane each".into()));
+        };
+        Ok(Self { format, planes: vec![Rows { start: start + (rows * stride) as u64, stride }], ..*self })
+    }
+
     /// Each plane's format.
     pub(super) fn formats(&self) -> impl Iterator<Item = Format> + Clone + use<> {
         let chroma = self.format.of_chroma(self.chroma_shift, self.planes.len() == 2);
