@@ -22,6 +22,7 @@ use super::listing::{self, Item, ItemStatus};
 use super::outcome::Outcome;
 use super::recorded_settings::RecordedSettings;
 use super::records::{Diagnostics, FileStamp, RecordFile, State};
+use super::review::PagePlace;
 use crate::cli::{explain, note, progress};
 
 struct Batch<'a> {
@@ -201,7 +202,7 @@ impl Batch<'_> {
             match state {
                 State::Finished { diagnostics, by_old_preset } => {
                     ensure!(
-                        !diagnostics.salvaged || self.args.salvage,
+                        !diagnostics.salvaged || self.args.media.salvage,
                         "{}: it is damaged, and {} has only what could be read; --salvage accepts that",
                         about(),
                         output.display()
@@ -215,8 +216,11 @@ impl Batch<'_> {
             }
         }
         let guard = &permit.guard;
-        let outputs =
-            Outputs { destination: item.destination(self.args, guard)?, review: page.as_deref(), guard };
+        let outputs = Outputs {
+            destination: item.destination(self.args, guard)?,
+            review: page.as_deref().map(|page| PagePlace { page, index: None }),
+            guard,
+        };
         let (stagings, summary) = worker.process(&input, outputs)?;
         item.mirror_folders(self.args)?;
         permit.commit(stagings, summary.diagnostics.clone())?;

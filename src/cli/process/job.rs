@@ -1,6 +1,5 @@
 //! One input on its way through the engine to its outputs.
 
-use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -8,10 +7,8 @@ use despeckle_engine::chain::Step;
 use despeckle_engine::frame::Rect;
 use despeckle_engine::{Batching, Chain, Engine, Frame, Lanes, Marks, Region, Report, Settings};
 use despeckle_media::{
-    ClipFrame, Destination, Input, Orientation, Preallocation, ReadOptions, Reader, WriteOptions, Writer,
-    side_by_side,
+    ClipFrame, Destination, Input, Orientation, Preallocation, Reader, WriteOptions, Writer, side_by_side,
 };
-use despeckle_review::Page;
 use despeckle_system::memory::Reservation;
 use despeckle_system::{OutputFile, OverwriteGuard, Staging, interrupt};
 use gst_video::prelude::*;
@@ -21,6 +18,7 @@ use serde_json::json;
 use super::Args;
 use super::mask::MaskOutput;
 use super::pipeline::{FramePair, Pipeline};
+use super::review::{ClipReview, PagePlace, Subject};
 use super::startup::open_with_lanes;
 use super::summary::{ReportTotals, Summary};
 use crate::cli::options::with_fallback;
@@ -29,7 +27,7 @@ use crate::cli::progress;
 #[derive(Clone)]
 pub(super) struct Outputs<'a> {
     pub destination: Destination,
-    pub review: Option<&'a Path>,
+    pub review: Option<PagePlace<'a>>,
     pub guard: &'a OverwriteGuard,
 }
 
@@ -114,23 +112,31 @@ impl<'a> Worker<'a> {
             && !args.compare
             && !args.crop
             && mask.is_none()
-            && review.is_none()
             && !settings.chain.steps().iter().any(Step::is_detector)
             && !settings.region.is_placed();
         let recorded = if as_stored { stored } else { Orientation::default() };
-        let audio_streams = reader.metadata.audio_streams;
         let options = WriteOptions {
             comment: format!("despeckle {} {}", env!("CARGO_PKG_VERSION"), args.settings_text(settings)),
             orientation: recorded,
-            audio: (audio_streams > 0 && !args.no_audio).then(|| (input.path.clone(), audio_streams)),
             crop,
             is_blanked: args.blank_outside,
+            ..args.media.write_options(input, &reader)
         };
+        let settings = self.settings_for(&reader);
+        let subject = Subject {
+            summary: &summary,
+            reader: &reader,
+            destination: &destination,
+            settings: &settings,
+            lanes,
+        };
+        let review = review.map(|place| ClipReview::create(place, guard, &subject)).transpose()?;
+        let keeps_original = args.compare || review.is_some();
         let length = reader.metadata.duration.map(|duration| duration.mseconds());
         let mut job = Job {
             args,
             recorded,
-            review: review.map(|path| Page::create(path, guard, summary.about())).transpose()?,
+            review,
             mask: mask.map(|mask| MaskOutput::create(mask, crop)).transpose()?,
             writer: Writer::derived_from(reader.origin.clone(), destination, options)?
                 .with_preallocation(space),
@@ -147,11 +153,11 @@ impl<'a> Worker<'a> {
             .take()
             .unwrap_or_else(|| Engine::with_depth(lanes, Settings::default(), lanes.depth()));
         engine.forget();
-        engine.set(self.settings_for(&reader));
+        engine.set(settings);
         let read = || {
             let Some(frame) = reader.next_frame()? else { return Ok(None) };
             let frame = ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame };
-            let original = (args.compare || review.is_some()).then(|| frame.duplicate()).transpose()?;
+            let original = keeps_original.then(|| frame.duplicate()).transpose()?;
             Ok(Some(FramePair { frame, original }))
         };
         pipeline.run(&input.path, read, &mut engine, |pair, report| job.write(pair, &report))?;
@@ -179,8 +185,7 @@ impl<'a> Worker<'a> {
     }
 
     fn open(&self, input: &Input) -> Result<Reader> {
-        let Args { fps, salvage, volume, .. } = *self.args;
-        Reader::open(input, ReadOptions { fps, salvage, as_volume: volume })
+        Reader::open(input, self.args.media.read_options())
     }
 
     /// A batch has no start to wait for, and a crop's size is not known yet.
@@ -246,7 +251,7 @@ struct Job<'a> {
     writer: Writer,
     mask: Option<MaskOutput>,
     results: Option<OutputFile>,
-    review: Option<Page>,
+    review: Option<ClipReview>,
     bar: ProgressBar,
     summary: Summary,
 }
@@ -263,6 +268,9 @@ impl Job<'_> {
         if let Some(mask) = &mut self.mask {
             mask.add(&frame, report.areas())?;
         }
+        if let Some((review, original)) = self.review.as_mut().zip(original.as_ref()) {
+            review.add(original, &frame, report)?;
+        }
         let mut frame = frame.cropped(summary.crop)?;
         frame.pixels = self.recorded.inverse().apply(frame.pixels)?;
         summary.frames += 1;
@@ -270,17 +278,11 @@ impl Job<'_> {
         summary.totals.add(report);
         self.bar.set_position(frame.time.mseconds());
         self.bar.set_message(format!("frame {}", summary.frames));
-        if let Some(mut original) = original {
+        if let Some(mut original) = original.filter(|_| self.args.compare) {
             if self.args.blank_outside {
                 report.blank_outside(&mut original.picture()?);
             }
-            let mut original = original.cropped(summary.crop)?;
-            if let Some(review) = &mut self.review {
-                review.add(&mut original, &mut frame, report)?;
-            }
-            if self.args.compare {
-                frame.pixels = side_by_side(original.pixels, frame.pixels)?;
-            }
+            frame.pixels = side_by_side(original.cropped(summary.crop)?.pixels, frame.pixels)?;
         }
         self.writer.write(frame)
     }
@@ -300,7 +302,8 @@ impl Job<'_> {
                 .warnings
                 .extend(warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
         }
-        let others = self.results.map(OutputFile::close).into_iter().chain(self.review.map(Page::close));
+        let review = self.review.map(|review| review.close(&summary));
+        let others = self.results.map(OutputFile::close).into_iter().chain(review);
         Ok(([output].into_iter().chain(mask).map(Ok).chain(others).collect::<Result<_>>()?, summary))
     }
 }

@@ -5,10 +5,12 @@ mod crashes;
 mod job;
 mod listing;
 mod mask;
+mod media_options;
 mod outcome;
 mod pipeline;
 mod recorded_settings;
 mod records;
+mod review;
 mod startup;
 mod summary;
 
@@ -17,13 +19,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use despeckle_engine::{Error, Marks, Settings};
-use despeckle_media::rate::parse_fps;
 use despeckle_media::{Destination, Input};
 use despeckle_system::OverwriteGuard;
 use despeckle_system::pattern::has_extension;
 
 use self::job::{Outputs, Worker};
 use self::listing::Shard;
+use self::media_options::MediaOptions;
+use self::review::PagePlace;
 use super::options::{ChainOptions, DeviceOption, SplitOption};
 
 #[derive(clap::Args)]
@@ -73,9 +76,6 @@ pub(super) struct Args {
     /// Write a page that compares the input with the result, and opens in any browser
     #[arg(long, value_name = "FILE.html")]
     review: Option<PathBuf>,
-    /// Read a folder of DICOM slices, or one slice, as a volume
-    #[arg(long, conflicts_with = "shard")]
-    volume: bool,
     /// Let kmeans and features take all slices as one, and filter all of each
     #[arg(long, conflicts_with_all = ["draw_region", "blank_outside", "marks", "crop"])]
     whole_volume: bool,
@@ -91,15 +91,8 @@ pub(super) struct Args {
     /// Replace an output that exists
     #[arg(long)]
     overwrite: bool,
-    /// Leave the audio out
-    #[arg(long)]
-    no_audio: bool,
-    /// Keep what can be read of a truncated or damaged clip, with a warning
-    #[arg(long)]
-    salvage: bool,
-    /// The frame rate of numbered stills [default: 25]
-    #[arg(long, value_parser = parse_fps)]
-    fps: Option<gst::Fraction>,
+    #[command(flatten)]
+    media: MediaOptions,
     /// Print each file's summary as a line of JSON
     #[arg(long)]
     json: bool,
@@ -134,7 +127,11 @@ pub(super) fn run(args: &Args) -> Result<()> {
         args.mask_out.as_deref().is_none_or(|mask| place(mask) != place(destination.path())),
         Error::Setting("--mask-out and the output are the same file".into())
     );
-    let outputs = Outputs { destination, review: args.review.as_deref(), guard: &guard };
+    let outputs = Outputs {
+        destination,
+        review: args.review.as_deref().map(|page| PagePlace { page, index: None }),
+        guard: &guard,
+    };
     let (stagings, summary) = Worker::new(args, &settings, None).process(&input, outputs)?;
     stagings.into_iter().try_for_each(|staging| staging.commit())?;
     summary.announce(args.json)
@@ -143,7 +140,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
 impl Args {
     /// Whether the run keeps records, so that the next can go on where it stopped.
     fn is_archive(&self) -> bool {
-        self.shard.is_some() || !self.volume && self.inputs.iter().any(|input| input.is_dir())
+        self.shard.is_some() || !self.media.volume && self.inputs.iter().any(|input| input.is_dir())
     }
 
     fn check(&self, is_batch: bool, into_folder: bool) -> Result<()> {
@@ -177,7 +174,10 @@ impl Args {
             into_folder || self.format.is_none(),
             "--format is for outputs that go into a folder".into(),
         )?;
-        require(!(self.volume && into_folder), "--volume takes one folder, and writes one file".into())?;
+        require(
+            !(self.media.volume && into_folder),
+            "--volume takes one folder, and writes one file".into(),
+        )?;
         require(
             !self.whole_volume || ["auto", "full"].contains(&self.region.as_str()),
             "--whole-volume takes no rectangle or mask".into(),
@@ -193,13 +193,13 @@ impl Args {
             (self.blank_outside, "blank-outside"),
             (self.crop, "crop"),
             (self.compare, "compare"),
-            (self.no_audio, "no-audio"),
+            (self.media.no_audio, "no-audio"),
             (self.whole_volume, "whole-volume"),
         ];
         let mut words = vec![format!("chain={}", settings.chain), format!("region={}", settings.region)];
         let usual = settings.clone().with_marks(None).marks_in_force();
         words.extend(self.marks.filter(|&marks| marks != usual).map(|marks| format!("marks={marks}")));
-        words.extend(self.fps.map(|fps| format!("fps={fps}")));
+        words.extend(self.media.recorded_values());
         words.extend(flags.iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned()));
         words.join(" ")
     }

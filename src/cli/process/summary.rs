@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use despeckle_engine::frame::Rect;
 use despeckle_engine::{RegionReport, Report, View};
-use despeckle_review::ClipDescription;
 use serde_json::json;
 
 use super::records::Diagnostics;
@@ -78,7 +77,7 @@ impl ReportTotals {
     }
 
     /// The view of most frames, the box of all, and the mean share.
-    fn region(&self) -> RegionReport {
+    pub fn region(&self) -> RegionReport {
         let views = [View::Idle, View::Picture, View::Scan];
         let view = views.into_iter().max_by_key(|&view| self.views[view as usize]).unwrap_or_default();
         let share = self.shares / self.frames().max(1) as f64;
@@ -87,18 +86,6 @@ impl ReportTotals {
 }
 
 impl Summary {
-    pub fn about(&self) -> ClipDescription {
-        ClipDescription {
-            input: self.input.display().to_string(),
-            output: self.output.display().to_string(),
-            settings: vec![
-                ("chain", self.chain.clone()),
-                ("region", self.region.clone()),
-                ("device", self.device.clone()),
-            ],
-        }
-    }
-
     pub fn announce(&self, as_json: bool) -> Result<()> {
         let Self { frames, size: (width, height), seconds, device, diagnostics, totals, .. } = self;
         let Diagnostics { warnings, salvaged } = diagnostics;
