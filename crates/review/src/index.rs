@@ -1,20 +1,15 @@
 //! The index of a batch.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use despeckle_system::pattern::folder_of;
 use despeckle_system::{OutputFile, OverwriteGuard, Staging};
-use itertools::Itertools;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::json;
 
 use super::html::{self, VERSION};
+use super::links::{link, resolved};
 use super::page::read_summary;
-
-/// All that could mean something in a URL, such as the colon of a scheme.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 /// What became of one file of a batch.
 pub enum Entry {
@@ -49,24 +44,4 @@ pub fn index(path: &Path, guard: &OverwriteGuard, entries: &[(String, Entry)]) -
     }
     file.write(format_args!("{}\n", html::END))?;
     file.close()
-}
-
-/// Absolute and without `..`. Like a browser, it goes by the names and follows no link.
-fn resolved(path: &Path) -> Result<PathBuf> {
-    let mut resolved = PathBuf::new();
-    for component in std::path::absolute(path)?.components() {
-        match component {
-            Component::ParentDir => drop(resolved.pop()),
-            name => resolved.push(name),
-        }
-    }
-    Ok(resolved)
-}
-
-/// The relative URL of `page` from `folder`.
-fn link(folder: &Path, page: &Path) -> String {
-    let shared = folder.iter().zip(page).take_while(|(a, b)| a == b).count();
-    let up = folder.iter().skip(shared).map(|_| "..".to_owned());
-    let down = page.iter().skip(shared).map(|name| percent_encode(name.as_bytes(), RESERVED).to_string());
-    up.chain(down).join("/")
 }

@@ -9,10 +9,12 @@
 //! | `index` | The list of a batch's files, with links to their pages. |
 //! | `pictures`, `measures` | What a page shows of each frame. |
 //! | `store` | Keeps the frames' pictures within a budget. |
+//! | `links` | The relative links between an index and its pages. |
 //! | `html` | Writes the markup and the data. |
 
 mod html;
 mod index;
+mod links;
 mod measures;
 mod page;
 mod pictures;
