@@ -216,9 +216,10 @@ impl Batch<'_> {
             }
         }
         let guard = &permit.guard;
+        let index = self.args.review.as_deref().map(|path| self.index_path(path));
         let outputs = Outputs {
             destination: item.destination(self.args, guard)?,
-            review: page.as_deref().map(|page| PagePlace { page, index: None }),
+            review: page.as_deref().map(|page| PagePlace { page, index: index.as_deref() }),
             guard,
         };
         let (stagings, summary) = worker.process(&input, outputs)?;
@@ -227,12 +228,14 @@ impl Batch<'_> {
         Ok(Some(Outcome::Done(Some(Box::new(summary)))))
     }
 
-    /// Each shard has an index of its own. One that may not be replaced is refused before any work.
+    /// Each shard has an index of its own.
+    fn index_path(&self, path: &Path) -> PathBuf {
+        self.args.shard.map_or(path.to_owned(), |shard| path.with_extension(format!("{}.html", shard.index)))
+    }
+
+    /// An index that may not be replaced is refused before any work.
     fn place_index(&self, path: &Path) -> Result<PathBuf> {
-        let path = self
-            .args
-            .shard
-            .map_or(path.to_owned(), |shard| path.with_extension(format!("{}.html", shard.index)));
+        let path = self.index_path(path);
         let guard =
             if self.index_record_file(&path).is_some() { &self.guard.overwriting() } else { &self.guard };
         guard.check(&path).map(|()| path)
