@@ -41,4 +41,5 @@ pub use gstreamer::{container, pipeline};
 pub use input::{Input, Reader};
 pub use options::{ReadOptions, WriteOptions};
 pub use output::{Destination, Preallocation, VolumeFile, Writer};
+pub use samples::Units;
 pub use source::ClipMetadata;

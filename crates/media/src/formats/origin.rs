@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{dicom, stack};
+use crate::samples::Units;
 
 /// What an output of the input's own kind keeps of it.
 #[derive(Clone, Default)]
@@ -14,6 +15,14 @@ pub enum Origin {
 }
 
 impl Origin {
+    pub fn units(&self) -> Units {
+        match self {
+            Self::Plain => Units::default(),
+            Self::Dicom(origin) => origin.units(),
+            Self::Stack(origin) => origin.units(),
+        }
+    }
+
     pub(crate) fn stack(&self) -> Option<&Arc<stack::Origin>> {
         if let Self::Stack(origin) = self { Some(origin) } else { None }
     }

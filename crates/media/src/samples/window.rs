@@ -1,6 +1,7 @@
 //! The way of a file's samples to the unsigned 8 or 16 bits of a frame, and back.
 
 use super::scalar::Scalar;
+use super::units::Units;
 
 /// The lowest and the highest of the values that stand for no data.
 pub(crate) type Padding = Option<[f64; 2]>;
@@ -75,6 +76,19 @@ impl Window {
     /// NaN and padding become the lowest level.
     fn level(self, value: f64, step: f64) -> u16 {
         if self.is_padding(value) { 0 } else { ((value - self.low) / step + 0.5) as u16 }
+    }
+
+    /// The stored values that [`Window::levels`] stand for.
+    pub fn units(self) -> Units {
+        let (slope, intercept) = match self.scalar {
+            _ if self.is_wide() => self.stand_ins().map_or((1.0, 0.0), |[low, _]| (self.step(), low)),
+            Scalar::I8 => (1.0, i8::MIN.into()),
+            Scalar::I16 => (1.0, i16::MIN.into()),
+            _ => (1.0, 0.0),
+        };
+        let stand_ins = self.stand_ins().filter(|_| self.padding.is_some() || self.unusable > 0);
+        let no_data = stand_ins.map(|[low, _]| (low - intercept) as u16);
+        Units { slope, intercept, name: None, is_exact: !self.scalar.is_float() && slope == 1.0, no_data }
     }
 
     pub fn levels(self, mut bytes: Vec<u8>) -> Vec<u8> {

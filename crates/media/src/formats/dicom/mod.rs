@@ -23,6 +23,7 @@ mod reader;
 mod slice;
 mod stream;
 mod syntax;
+mod units;
 mod writer;
 
 pub(crate) use file::{is_dicom, recognises};

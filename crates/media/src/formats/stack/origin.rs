@@ -10,7 +10,7 @@ use super::slices::SliceReader;
 use super::sweep;
 use crate::frame::ClipFrame;
 use crate::options::WriteOptions;
-use crate::samples::{Restorer, Window};
+use crate::samples::{Restorer, Units, Window};
 
 enum Files {
     Stack(PathBuf),
@@ -64,6 +64,10 @@ impl Origin {
     /// Whether it is a sweep that says where the probe was.
     pub(crate) fn has_transforms(&self) -> bool {
         sweep::has_transforms(&self.header)
+    }
+
+    pub(crate) fn units(&self) -> Units {
+        self.window.units().rescaled(self.header.scale)
     }
 
     pub(crate) fn is_tiff(&self) -> bool {
