@@ -20,7 +20,7 @@ mod page;
 mod pictures;
 mod store;
 
-pub use index::{Entry, index};
+pub use index::{Entry, EntryState, index, is_page};
 pub use page::{ClipDescription, Page};
 
 /// The colours and fonts, which the daemon's console shares.

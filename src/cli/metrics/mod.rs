@@ -1,16 +1,17 @@
 //! `despeckle metrics`.
 
 mod places;
+mod scope;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use despeckle_engine::frame::Frame;
-use despeckle_lab::measure::Similarity;
 use despeckle_media::{ClipFrame, Input, ReadOptions, Reader};
 use despeckle_system::interrupt;
 
 use self::places::Places;
+use self::scope::{Comparison, Scope};
 use super::print;
 
 #[derive(clap::Args)]
@@ -20,6 +21,8 @@ pub(super) struct Args {
     reference: Option<PathBuf>,
     /// What to score: a still, a clip, or numbered stills
     test: PathBuf,
+    #[command(flatten)]
+    scope: Scope,
     #[command(flatten)]
     places: Places,
     /// Print JSON
@@ -39,15 +42,14 @@ const NAMES: [(&str, &str, &str); 8] = [
     ("edge_width", "edge width", " pixels"),
 ];
 
-/// A size, and rows of grey levels.
-type Grey = ((usize, usize), Vec<f32>);
-
 /// The next frame as it is displayed.
-fn next_grey(reader: &mut Reader) -> Result<Option<Grey>> {
+fn next_upright(reader: &mut Reader) -> Result<Option<ClipFrame>> {
     let Some(frame) = reader.next_frame()? else { return Ok(None) };
-    let mut frame = ClipFrame { pixels: reader.metadata.orientation.apply(frame.pixels)?, ..frame };
-    let plane = frame.picture()?.plane;
-    Ok(Some(((plane.width(), plane.height()), plane.to_grey())))
+    Ok(Some(ClipFrame { pixels: reader.metadata.orientation.apply(frame.pixels)?, ..frame }))
+}
+
+fn size(frame: &ClipFrame) -> String {
+    format!("{}x{}", frame.info().width(), frame.info().height())
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
@@ -59,39 +61,45 @@ pub(super) fn run(args: &Args) -> Result<()> {
     );
     super::start_gstreamer()?;
     let open = |path: &Path| Reader::open(&Input::find(path)?, ReadOptions::default());
-    let mut reference =
-        args.reference.as_deref().map(|path| anyhow::Ok((path.display(), open(path)?))).transpose()?;
+    let open_reference = |path| {
+        let reader = open(path)?;
+        anyhow::Ok((Path::display(path), Comparison::new(&args.scope, &reader)?, reader))
+    };
+    let mut reference = args.reference.as_deref().map(open_reference).transpose()?;
     let (name, mut test) = (args.test.display(), open(&args.test)?);
     // Two deep pictures share one scale, which neither exceeds.
-    if let Some((_, reference)) = &mut reference
+    if let Some((.., reference)) = &mut reference
         && let Some((a, b)) = reference.range.zip(test.range)
     {
         (reference.range, test.range) = (Some(a.union(b)), Some(a.union(b)));
     }
-    let (mut similarity, mut frames) = (Similarity::default(), 0_u64);
+    let mut frames = 0_u64;
     // For each key, its value in each frame that defines it.
     let mut series = std::collections::HashMap::<_, Vec<f64>>::new();
-    while let Some(((width, height), grey)) = next_grey(&mut test)? {
+    while let Some(mut frame) = next_upright(&mut test)? {
         interrupt::check()?;
-        if let Some((other, reference)) = &mut reference {
-            let Some((size, truth)) = next_grey(reference)? else {
+        let plane = frame.picture()?.plane;
+        let (grey, width) = (plane.to_grey(), plane.width());
+        if let Some((other, comparison, reference)) = &mut reference {
+            let Some(truth) = next_upright(reference)? else {
                 bail!("{name} has more frames than the {frames} of {other}");
             };
             ensure!(
-                size == (width, height),
-                "{other} is {}x{}, but {name} is {width}x{height}",
-                size.0,
-                size.1
+                size(&truth) == size(&frame),
+                "{other} is {}, but {name} is {}",
+                size(&truth),
+                size(&frame)
             );
-            similarity.add(&truth, &grey, width);
+            comparison.add(truth, frame).with_context(|| other.to_string())?;
         }
         for (key, value) in args.places.measure(&grey, width).with_context(|| name.to_string())? {
             series.entry(key).or_default().extend(value);
         }
         frames += 1;
     }
-    if let Some((other, reference)) = &mut reference {
+    if let Some((other, comparison, mut reference)) = reference {
         ensure!(reference.next_frame()?.is_none(), "{other} has more frames than the {frames} of {name}");
+        let similarity = comparison.finish().with_context(|| other.to_string())?;
         let found =
             [("psnr", Some(similarity.psnr())), ("ssim", similarity.ssim()), ("ncc", similarity.ncc())];
         series.extend(found.map(|(key, value)| (key, Vec::from_iter(value))));

@@ -9,8 +9,9 @@ use despeckle_system::journal::Entry;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::listing::{Item, digest};
+use super::item::Item;
 use super::outcome::Outcome;
+use super::shard::digest;
 
 /// How a file fared before the last crash.
 pub(super) enum PriorAttempt<'a> {

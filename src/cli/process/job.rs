@@ -1,5 +1,6 @@
 //! One input on its way through the engine to its outputs.
 
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -27,6 +28,8 @@ use crate::cli::progress;
 #[derive(Clone)]
 pub(super) struct Outputs<'a> {
     pub destination: Destination,
+    pub mask: Option<Destination>,
+    pub results: Option<&'a Path>,
     pub review: Option<PagePlace<'a>>,
     pub guard: &'a OverwriteGuard,
 }
@@ -85,9 +88,9 @@ impl<'a> Worker<'a> {
         space: Option<Preallocation>,
         outputs: Outputs<'_>,
     ) -> Result<(Vec<Staging>, Summary)> {
-        let (args, settings, Outputs { destination, review, guard }) = (self.args, self.settings, outputs);
-        let results = args.results.as_deref().map(|path| OutputFile::create(path, guard)).transpose()?;
-        let mask = args.mask_out.as_deref().map(|path| Destination::new(path, guard)).transpose()?;
+        let (args, settings) = (self.args, self.settings);
+        let Outputs { destination, mask, results, review, guard } = outputs;
+        let results = results.map(|path| OutputFile::create(path, guard)).transpose()?;
         let pipeline =
             Pipeline::new(reader.estimated_frames(), reader.first_info().map_or(0, |info| info.size()));
         let memory = self
@@ -156,7 +159,10 @@ impl<'a> Worker<'a> {
         engine.set(settings);
         let read = || {
             let Some(frame) = reader.next_frame()? else { return Ok(None) };
-            let frame = ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame };
+            let mut frame = ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame };
+            if args.independent && frame.range.take().is_some() {
+                frame.range = Some(frame.picture()?.plane.used_range());
+            }
             let original = keeps_original.then(|| frame.duplicate()).transpose()?;
             Ok(Some(FramePair { frame, original }))
         };
@@ -172,6 +178,7 @@ impl<'a> Worker<'a> {
         let (region, metadata) = (&self.settings.region, &reader.metadata);
         let settings = self.settings.clone().with_batching(match metadata.volume_slices {
             slices if self.args.whole_volume => Batching::Volume(slices.unwrap_or(usize::MAX)),
+            _ if self.args.independent => Batching::Unrelated,
             Some(_) => Batching::Slices,
             None => Batching::None,
         });
@@ -234,6 +241,9 @@ impl<'a> Worker<'a> {
                 "{}: its frames differ in size, so one box cannot crop all",
                 name()
             );
+            if self.args.independent {
+                engine.forget();
+            }
             totals.add(&engine.process(picture).with_context(name)?);
         }
         // The box must cut no chroma sample, swap no fields, and suit the codec.
@@ -262,6 +272,9 @@ impl Job<'_> {
         if let Some(results) = &mut self.results {
             let (index, time, region) = (summary.frames, frame.time.seconds_f64(), report.region.to_json());
             let mut line = json!({ "version": 1, "frame": index, "time": time, "region": region });
+            if self.args.is_batch() {
+                line["input"] = summary.input.to_string_lossy().into();
+            }
             report.findings.iter().for_each(|(name, finding)| line[name] = finding.clone());
             results.write(format_args!("{line}\n"))?;
         }
@@ -292,8 +305,11 @@ impl Job<'_> {
         let mut summary = self.summary;
         doubts.extend(summary.totals.warnings());
         let (output, losses) = self.writer.close()?;
+        summary.diagnostics.frames = summary.frames;
+        summary.diagnostics.crop = summary.crop.map(|crop| [crop.x, crop.y, crop.width, crop.height]);
+        let mask_path = self.mask.as_ref().map(|mask| mask.path.clone());
         let (mask, mask_losses) = self.mask.map(MaskOutput::close).transpose()?.unzip();
-        let of_mask = self.args.mask_out.as_ref().zip(mask_losses);
+        let of_mask = mask_path.as_ref().zip(mask_losses);
         for (path, warnings) in
             [(&summary.input, doubts), (&summary.output, losses)].into_iter().chain(of_mask)
         {

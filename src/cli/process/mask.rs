@@ -1,5 +1,6 @@
 //! `--mask-out`: the scan area as a picture.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -11,6 +12,7 @@ use despeckle_system::Staging;
 use gst_video::VideoFormat;
 
 pub(super) struct MaskOutput {
+    pub path: PathBuf,
     writer: Writer,
     crop: Option<Rect>,
     /// Whether one still stands for all frames, and so has every pixel that any of them has.
@@ -21,8 +23,14 @@ pub(super) struct MaskOutput {
 
 impl MaskOutput {
     pub fn create(destination: Destination, crop: Option<Rect>) -> Result<Self> {
-        let is_union = destination.is_one_still();
-        Ok(Self { writer: Writer::create(destination, WriteOptions::default())?, crop, is_union, held: None })
+        let (path, is_union) = (destination.path().to_owned(), destination.is_one_still());
+        Ok(Self {
+            path,
+            writer: Writer::create(destination, WriteOptions::default())?,
+            crop,
+            is_union,
+            held: None,
+        })
     }
 
     /// `frame` is the frame that has these `areas`, before any crop.

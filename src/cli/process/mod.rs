@@ -1,16 +1,25 @@
 //! `despeckle process`.
 
 mod batch;
+mod batch_results;
+mod batch_review;
+mod copy;
 mod crashes;
+mod item;
+mod item_work;
 mod job;
 mod listing;
 mod mask;
 mod media_options;
+mod naming;
 mod outcome;
+mod permit;
 mod pipeline;
 mod recorded_settings;
 mod records;
 mod review;
+mod selection;
+mod shard;
 mod startup;
 mod summary;
 
@@ -24,9 +33,10 @@ use despeckle_system::OverwriteGuard;
 use despeckle_system::pattern::has_extension;
 
 use self::job::{Outputs, Worker};
-use self::listing::Shard;
 use self::media_options::MediaOptions;
 use self::review::PagePlace;
+use self::selection::Selection;
+use self::shard::Shard;
 use super::options::{ChainOptions, DeviceOption, SplitOption};
 
 #[derive(clap::Args)]
@@ -64,14 +74,15 @@ pub(super) struct Args {
     #[arg(long)]
     crop: bool,
     /// Write the scan area as 0 and 255: a still, numbered stills or a clip. One still for a clip has
-    /// every pixel that is in any frame's area
+    /// every pixel that is in any frame's area. For a batch, it is a folder
     #[arg(long, value_name = "PATH")]
     mask_out: Option<PathBuf>,
     /// Write the input and the result side by side
     #[arg(long)]
     compare: bool,
-    /// Write what the stages find, as a line of JSON for each frame
-    #[arg(long, value_name = "FILE.jsonl")]
+    /// Write what the stages find, as a line of JSON for each frame. For a batch, it is one
+    /// FILE.jsonl, or a folder with a file for each input
+    #[arg(long, value_name = "PATH")]
     results: Option<PathBuf>,
     /// Write a page that compares the input with the result, and opens in any browser
     #[arg(long, value_name = "FILE.html")]
@@ -79,7 +90,15 @@ pub(super) struct Args {
     /// Let kmeans and features take all slices as one, and filter all of each
     #[arg(long, conflicts_with_all = ["draw_region", "blank_outside", "marks", "crop"])]
     whole_volume: bool,
-    /// The format of the files that go into a folder [default: each input's own, or else mp4]
+    /// Filter each frame as if it were alone, for pictures that have nothing to do with each other
+    #[arg(long, conflicts_with = "whole_volume")]
+    independent: bool,
+    #[command(flatten)]
+    selection: Selection,
+    /// Make each clip a folder of numbered stills
+    #[arg(long, conflicts_with = "volume")]
+    frames: bool,
+    /// The format of the files that go into a folder [default: each input's own, or else mp4 or mkv]
     #[arg(long, value_name = "EXTENSION")]
     format: Option<String>,
     /// Do only share I of N of the files. I may count from 0 or from 1
@@ -106,7 +125,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         .with_split_strips(args.split.is_strips())
         .resolved();
     args.device.choice()?;
-    let is_batch = args.inputs.len() > 1 || args.is_archive();
+    let is_batch = args.is_batch();
     let into_folder =
         is_batch || args.output.is_dir() || args.output.as_os_str().as_encoded_bytes().ends_with(b"/");
     args.check(is_batch, into_folder)?;
@@ -118,17 +137,19 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let input = Input::find(&args.inputs[0])?;
     let guard = args.guard(input.sources().into_iter().chain([input.path.clone()]));
     let destination = if into_folder {
-        listing::list(args)?[0].destination(args, &guard)?
+        let item = &listing::list(args, &[])?[0];
+        item.destination(&item.output_name(args), args, &guard)?
     } else {
         Destination::new(&args.output, &guard)?
     };
-    let place = |path: &Path| std::path::absolute(path).ok();
     ensure!(
-        args.mask_out.as_deref().is_none_or(|mask| place(mask) != place(destination.path())),
+        args.mask_out.as_deref().is_none_or(|mask| !is_same_place(mask, destination.path())),
         Error::Setting("--mask-out and the output are the same file".into())
     );
     let outputs = Outputs {
         destination,
+        mask: args.mask_out.as_deref().map(|path| Destination::new(path, &guard)).transpose()?,
+        results: args.results.as_deref(),
         review: args.review.as_deref().map(|page| PagePlace { page, index: None }),
         guard: &guard,
     };
@@ -137,13 +158,23 @@ pub(super) fn run(args: &Args) -> Result<()> {
     summary.announce(args.json)
 }
 
+fn is_same_place(a: &Path, b: &Path) -> bool {
+    let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    place(a) == place(b)
+}
+
 impl Args {
+    fn is_batch(&self) -> bool {
+        self.inputs.len() > 1 || self.frames || self.is_archive()
+    }
+
     /// Whether the run keeps records, so that the next can go on where it stopped.
     fn is_archive(&self) -> bool {
         self.shard.is_some() || !self.media.volume && self.inputs.iter().any(|input| input.is_dir())
     }
 
     fn check(&self, is_batch: bool, into_folder: bool) -> Result<()> {
+        const STILLS: [&str; 5] = ["png", "jpg", "jpeg", "tif", "tiff"];
         let require = |holds: bool, rule: String| {
             ensure!(holds, Error::Setting(rule));
             Ok(())
@@ -156,15 +187,30 @@ impl Args {
         )?;
         require(
             self.results.as_deref().is_none_or(|results| {
-                !Destination::knows(results) && !is_batch && Some(results) != self.review.as_deref()
+                !Destination::knows(results) && Some(results) != self.review.as_deref()
             }),
-            "--results takes one input, and a name such as results.jsonl".into(),
+            "--results takes a name such as results.jsonl".into(),
         )?;
+        if let Some(mask) = &self.mask_out {
+            let is_file = Destination::knows(mask) && !mask.is_dir();
+            require(
+                is_batch || is_file && !has_extension(mask, &["dcm"]),
+                "--mask-out takes a name such as mask.png or mask.mkv".into(),
+            )?;
+            require(
+                !is_batch || !is_file && !is_same_place(mask, &self.output),
+                "for a batch, --mask-out takes a folder of its own, such as masks".into(),
+            )?;
+        }
         require(
-            self.mask_out
-                .as_deref()
-                .is_none_or(|mask| Destination::knows(mask) && !has_extension(mask, &["dcm"]) && !is_batch),
-            "--mask-out takes one input, and a name such as mask.png or mask.mkv".into(),
+            !self.selection.is_given() || self.is_archive(),
+            "--include, --exclude and --copy-rest choose among the files of a folder, and no input is one"
+                .into(),
+        )?;
+        let is_still = |format: &String| has_extension(&Path::new("a").with_extension(format), &STILLS);
+        require(
+            !self.frames || self.format.as_ref().is_none_or(is_still),
+            format!("--frames writes stills, so --format is one of {}", STILLS.join(", ")),
         )?;
         require(
             self.review.as_deref().is_none_or(|page| has_extension(page, &["html", "htm"])),
@@ -195,6 +241,7 @@ impl Args {
             (self.compare, "compare"),
             (self.media.no_audio, "no-audio"),
             (self.whole_volume, "whole-volume"),
+            (self.independent, "independent"),
         ];
         let mut words = vec![format!("chain={}", settings.chain), format!("region={}", settings.region)];
         let usual = settings.clone().with_marks(None).marks_in_force();

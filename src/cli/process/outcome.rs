@@ -1,11 +1,12 @@
 //! What became of one file of a batch, and how that is told.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Args;
-use super::listing::Item;
+use super::item::Item;
 use super::records::Diagnostics;
 use super::summary::Summary;
 use crate::cli::print;
@@ -16,11 +17,19 @@ pub(super) enum Outcome {
     Done(#[serde(skip)] Option<Box<Summary>>),
     /// Another run made its outputs.
     Kept {
-        #[serde(rename = "diagnostics")]
+        output: String,
         diagnostics: Diagnostics,
         by_old_preset: bool,
     },
+    Copied {
+        output: String,
+        /// Whether the copy was there already.
+        is_kept: bool,
+    },
+    Excluded,
     Skipped(String),
+    /// Its output exists, and may not be replaced.
+    Refused(String),
     Failed(String),
 }
 
@@ -28,41 +37,58 @@ impl Outcome {
     fn status(&self) -> &'static str {
         match self {
             Self::Done(_) => "done",
-            Self::Kept { diagnostics: Diagnostics { salvaged: false, .. }, .. } => "up-to-date",
-            Self::Kept { .. } => "salvaged",
+            Self::Kept { diagnostics: Diagnostics { salvaged: true, .. }, .. } => "salvaged",
+            Self::Kept { .. } | Self::Copied { is_kept: true, .. } => "up-to-date",
+            Self::Copied { .. } => "copied",
+            Self::Excluded => "excluded",
             Self::Skipped(_) => "skipped",
-            Self::Failed(_) => "failed",
+            Self::Refused(_) | Self::Failed(_) => "failed",
         }
     }
 
-    pub fn announce(&self, item: &Item, args: &Args) -> Result<()> {
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Refused(_) | Self::Failed(_))
+    }
+
+    pub fn copied(output: &Path, is_kept: bool) -> Self {
+        Self::Copied { output: output.to_string_lossy().into(), is_kept }
+    }
+
+    pub fn announce(&self, item: &Item, as_json: bool) -> Result<()> {
         let mut line =
             json!({ "version": 1, "status": self.status(), "input": item.input.to_string_lossy() });
         match self {
-            Self::Done(summary) => return summary.iter().try_for_each(|summary| summary.announce(args.json)),
-            Self::Kept { diagnostics: Diagnostics { warnings, .. }, .. } => {
+            Self::Done(summary) => return summary.iter().try_for_each(|summary| summary.announce(as_json)),
+            Self::Kept { output, diagnostics: Diagnostics { warnings, crop, .. }, .. } => {
                 warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
-                line["output"] = args.output.join(item.output_name(args)).to_string_lossy().into();
+                line["output"] = json!(output);
+                line["crop"] = json!(crop);
                 line["warnings"] = json!(warnings);
             }
+            Self::Copied { output, .. } => line["output"] = json!(output),
+            Self::Excluded => {}
             Self::Skipped(why) => {
                 tracing::warn!("skipped {}: {why}", item.input.display());
                 line["reason"] = json!(why);
             }
-            Self::Failed(error) => {
+            Self::Refused(error) | Self::Failed(error) => {
                 tracing::error!("error: {error}");
                 line["error"] = json!(error);
             }
         }
-        if args.json { print(line) } else { Ok(()) }
+        if as_json { print(line) } else { Ok(()) }
     }
 
     /// How many there are of each kind, in words.
     pub fn count(outcomes: &[Self]) -> String {
-        let [done, current, salvaged, skipped, failed] =
-            ["done", "up-to-date", "salvaged", "skipped", "failed"]
-                .map(|status| outcomes.iter().filter(|outcome| outcome.status() == status).count());
-        let salvaged = if salvaged > 0 { format!("{salvaged} salvaged earlier, ") } else { String::new() };
-        format!("{done} done, {current} up to date, {salvaged}{skipped} skipped, {failed} failed")
+        let count = |status: &str| outcomes.iter().filter(|outcome| outcome.status() == status).count();
+        let [done, current, skipped, failed] = ["done", "up-to-date", "skipped", "failed"].map(count);
+        let rarer = [("salvaged", "salvaged earlier"), ("copied", "copied"), ("excluded", "excluded")];
+        let rarer: String = rarer
+            .into_iter()
+            .filter(|(status, _)| count(status) > 0)
+            .map(|(status, words)| format!("{} {words}, ", count(status)))
+            .collect();
+        format!("{done} done, {current} up to date, {rarer}{skipped} skipped, {failed} failed")
     }
 }

@@ -3,6 +3,7 @@
 //! Each output has a record and a lock of its own, so runs side by side share the work. The record is
 //! written before the output moves into place, so a kill at any moment leaves no output without one.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -10,15 +11,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use despeckle_system::pattern::folder_of;
+use despeckle_system::pattern::{Pattern, folder_of};
 use despeckle_system::{Access, OutputFile, OverwriteGuard, Staging, interrupt};
 use serde::{Deserialize, Serialize};
 
-use super::listing::digest;
 use super::recorded_settings::{RecordedSettings, SettingsMatch};
+use super::shard::digest;
+
+/// Within the output folder.
+pub(super) const FOLDER: &str = ".despeckle";
 
 /// A file's length, and the seconds and nanoseconds of its last change. Moving it keeps them.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct FileStamp(u64, i64, i64);
 
 impl FileStamp {
@@ -34,8 +38,40 @@ struct Record {
     settings: String,
     inputs: Vec<FileStamp>,
     outputs: Vec<FileStamp>,
+    /// Pages, masks and results that belonged to an earlier output. They are ours to replace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    outdated: Vec<FileStamp>,
     #[serde(flatten)]
     diagnostics: Diagnostics,
+}
+
+impl Record {
+    fn path(folder: &Path, name: &Path) -> PathBuf {
+        folder.join(FOLDER).join(format!("{:016x}.json", digest(name)))
+    }
+
+    fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(path).ok()?).ok().filter(|record: &Self| record.version == 1)
+    }
+}
+
+/// Whether the output called `name` in `folder` was made from `inputs` as they are now.
+pub(super) fn is_made_from(folder: &Path, name: &Path, inputs: &[PathBuf]) -> bool {
+    Record::read(&Record::path(folder, name)).is_some_and(|record| record.inputs == stamps(inputs))
+}
+
+fn stamps(files: &[PathBuf]) -> Vec<FileStamp> {
+    files.iter().filter_map(|file| FileStamp::of(file)).collect()
+}
+
+/// All that one input is to become.
+#[derive(Default)]
+pub(super) struct ExpectedFiles {
+    pub files: Vec<PathBuf>,
+    /// Each has a still for every frame.
+    pub stills: Vec<Pattern>,
+    /// Those of `files` that are known to be ours, whatever the record says.
+    pub replaceable: Vec<PathBuf>,
 }
 
 /// What a user must still be told of an output, on every later run.
@@ -45,6 +81,9 @@ pub(super) struct Diagnostics {
     pub warnings: Vec<String>,
     /// Whether the input is damaged, so that the output has only part of it.
     pub salvaged: bool,
+    pub frames: u64,
+    /// The box that the output was cut to, as x, y, width and height.
+    pub crop: Option<[usize; 4]>,
 }
 
 pub(super) enum State {
@@ -72,35 +111,41 @@ pub(super) struct RecordFile<'a> {
 impl<'a> RecordFile<'a> {
     /// For the output called `name` in `folder`.
     pub fn new(folder: &Path, name: &Path, current: RecordedSettings<'a>, inputs: &[PathBuf]) -> Self {
-        let (key, inputs) = (digest(name), inputs.iter().filter_map(|input| FileStamp::of(input)).collect());
-        let (settings, outputs, diagnostics) = (current.text.to_owned(), Vec::new(), Diagnostics::default());
-        Self {
-            path: folder.join(".despeckle").join(format!("{key:016x}.json")),
-            key,
-            current,
-            record: Record { version: 1, settings, inputs, outputs, diagnostics },
-            lock: None,
-        }
+        let record = Record {
+            version: 1,
+            settings: current.text.to_owned(),
+            inputs: stamps(inputs),
+            outputs: Vec::new(),
+            outdated: Vec::new(),
+            diagnostics: Diagnostics::default(),
+        };
+        Self { path: Record::path(folder, name), key: digest(name), current, record, lock: None }
     }
 
     /// Without the lock, only a finished state is sure to last. Outputs that an older meaning of the
     /// preset made are stale unless we are to `keep_old_preset`.
-    pub fn state(&self, outputs: &[PathBuf], keep_old_preset: bool) -> State {
-        let present: Vec<_> = outputs.iter().filter_map(|output| FileStamp::of(output)).collect();
+    pub fn state(&self, expected: &ExpectedFiles, keep_old_preset: bool) -> State {
+        let stills = expected.stills.iter().flat_map(|pattern| pattern.existing().unwrap_or_default());
+        let mut present = stamps(&expected.files);
+        present.extend(stills.filter_map(|still| FileStamp::of(&still.1)));
+        let old = Record::read(&self.path);
+        let made: HashSet<_> = old.iter().flat_map(|old| &old.outputs).copied().collect();
+        let outdated: HashSet<_> =
+            old.iter().flat_map(|old| &old.outdated).copied().chain(stamps(&expected.replaceable)).collect();
+        present.retain(|stamp| made.contains(stamp) || !outdated.contains(stamp));
         if present.is_empty() {
             return State::Missing;
         }
-        let old =
-            std::fs::read(&self.path).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
-        let is_ours =
-            |old: &Record| old.version == 1 && present.iter().all(|stamp| old.outputs.contains(stamp));
-        let Some(old) = old.filter(is_ours) else { return State::Stale("it already exists".into()) };
+        let Some(old) = old.filter(|_| present.iter().all(|stamp| made.contains(stamp))) else {
+            return State::Stale("it already exists".into());
+        };
+        let due = expected.files.len() + expected.stills.len() * old.diagnostics.frames as usize;
         match (self.current.compare(&old.settings), keep_old_preset) {
             (SettingsMatch::Different, _) | (SettingsMatch::OldPreset, false) => {
                 State::Stale(format!("it was made with other settings ({})", old.settings))
             }
             _ if old.inputs != self.record.inputs => State::Stale("its input has changed".into()),
-            _ if present.len() < outputs.len() => State::Missing,
+            _ if present.len() < due => State::Missing,
             (found, _) => State::Finished {
                 diagnostics: old.diagnostics,
                 by_old_preset: found == SettingsMatch::OldPreset,
@@ -167,8 +212,12 @@ impl<'a> RecordFile<'a> {
         diagnostics: Diagnostics,
         guard: &OverwriteGuard,
     ) -> Result<()> {
-        let staged = stagings.iter().flat_map(Staging::moves);
-        self.record.outputs = staged.filter_map(|(file, _)| FileStamp::of(&file)).collect();
+        let (staged, targets): (Vec<_>, Vec<_>) = stagings.iter().flat_map(Staging::moves).unzip();
+        let replaced: HashSet<_> = stamps(&targets).into_iter().collect();
+        let earlier =
+            Record::read(&self.path).into_iter().flat_map(|old| [old.outputs, old.outdated]).flatten();
+        self.record.outdated = earlier.filter(|stamp| !replaced.contains(stamp)).collect();
+        self.record.outputs = stamps(&staged);
         self.record.diagnostics = diagnostics;
         let mut file = OutputFile::create(&self.path, &guard.overwriting())?;
         file.write(serde_json::to_string(&self.record)?)?;

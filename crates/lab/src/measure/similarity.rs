@@ -29,18 +29,27 @@ pub struct Similarity {
 }
 
 impl Similarity {
-    /// Adds a pair of frames, each as rows of `width` grey levels.
-    pub fn add(&mut self, reference: &[f32], test: &[f32], width: usize) {
-        let pairs = || reference.iter().zip(test);
-        self.pixels += reference.len() as f64;
+    /// Adds a pair of frames, each as rows of `width` levels. Only the pixels that are `counted` count, and
+    /// the windows that are centred on them.
+    pub fn add(&mut self, reference: &[f32], test: &[f32], width: usize, counted: &[bool]) {
+        let pairs =
+            || reference.iter().zip(test).zip(counted).filter_map(|(pair, counts)| counts.then_some(pair));
+        self.pixels += pairs().count() as f64;
         self.squared_error += pairs().map(|(a, b)| f64::from(a - b).powi(2)).sum::<f64>();
         self.sums = weighted_sum(pairs().map(|(&a, &b)| (1.0, moments(a, b))).chain([(1.0, self.sums)]));
 
         let [across, down] = [width, reference.len() / width].map(|side| side.saturating_sub(WINDOW - 1));
-        let rows =
-            (0..down).into_par_iter().map(|y| ssim_row(&reference[y * width..], &test[y * width..], width));
+        let centres = |y: usize| &counted[(y + WINDOW / 2) * width + WINDOW / 2..][..across];
+        let rows = (0..down)
+            .into_par_iter()
+            .map(|y| ssim_row(&reference[y * width..], &test[y * width..], width, centres(y)));
         self.ssim += rows.collect::<Vec<_>>().iter().sum::<f64>();
-        self.windows += (across * down) as f64;
+        self.windows += (0..down).flat_map(centres).filter(|&&counts| counts).count() as f64;
+    }
+
+    /// Whether no pixel has counted.
+    pub fn is_empty(&self) -> bool {
+        self.pixels == 0.0
     }
 
     /// In dB, from the mean squared error of all frames. Infinite when they are identical.
@@ -60,8 +69,8 @@ impl Similarity {
     }
 }
 
-/// The sum of SSIM over the windows whose top row starts the slices.
-fn ssim_row(reference: &[f32], test: &[f32], width: usize) -> f64 {
+/// The sum of SSIM over the windows whose top row starts the slices, and that are `counted`.
+fn ssim_row(reference: &[f32], test: &[f32], width: usize, counted: &[bool]) -> f64 {
     const C1: f64 = 0.01 * PEAK * 0.01 * PEAK;
     const C2: f64 = 0.03 * PEAK * 0.03 * PEAK;
     let bell: [f64; WINDOW] =
@@ -79,5 +88,5 @@ fn ssim_row(reference: &[f32], test: &[f32], width: usize) -> f64 {
         (2.0 * a * b + C1) * (2.0 * (ab - a * b) + C2)
             / ((a * a + b * b + C1) * (aa - a * a + bb - b * b + C2))
     };
-    columns.windows(WINDOW).map(ssim).sum()
+    columns.windows(WINDOW).zip(counted).filter(|window| *window.1).map(|window| ssim(window.0)).sum()
 }

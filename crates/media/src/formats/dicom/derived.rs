@@ -84,6 +84,7 @@ pub(super) fn describe(
     origin: &Origin,
     numbers: &[usize],
     comment: &str,
+    transfer_syntax: &str,
 ) -> Result<FileDicomObject<DataSet>> {
     let mut data = kept(origin, |tag| tag < tags::PIXEL_DATA);
     identify(&mut data, comment)?;
@@ -91,7 +92,10 @@ pub(super) fn describe(
     record_history(&mut data, origin, comment);
     describe_pixels(&mut data, &origin.layout);
     list_frames(&mut data, numbers);
-    in_file(data)
+    // Every syntax that we write has its tags in explicit VR, little endian.
+    let mut file = in_file(data)?;
+    file.update_meta(|meta| meta.transfer_syntax = transfer_syntax.into());
+    Ok(file)
 }
 
 /// Writes the private elements that some scanners put after the pixel data.

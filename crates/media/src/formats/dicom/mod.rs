@@ -19,6 +19,7 @@ mod origin;
 mod originals;
 mod palette;
 mod parser;
+mod pixel_data;
 mod reader;
 mod slice;
 mod stream;

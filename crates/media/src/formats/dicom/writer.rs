@@ -1,44 +1,43 @@
-//! Writes frames as an uncompressed image that is derived from their source.
+//! Writes frames as an image that is derived from their source.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use despeckle_system::Spool;
 use despeckle_system::pattern::folder_of;
 use gst_video::VideoFormat;
 
+use super::codec::Raster;
 use super::derived;
 use super::derived::BitDepth;
 use super::layout::Photometric;
 use super::origin::Origin;
 use super::originals::OriginalSamples;
+use super::pixel_data::PixelData;
 use crate::frame::{ClipFrame, convert, write_packed};
 use crate::options::WriteOptions;
 use crate::samples::Restorer;
 
-/// The length of the pixel data has 32 bits, and is even.
-const MAX_BYTES: u64 = u32::MAX as u64 - 1;
-
 pub(crate) struct Writer {
     file: File,
-    /// The tags depend on the number of frames and come before them, so the frames wait here.
-    spool: Spool,
+    pixel_data: PixelData,
     origin: Arc<Origin>,
     comment: String,
     originals: Option<(OriginalSamples, Restorer)>,
     /// The place of each frame in the source.
     numbers: Vec<usize>,
-    len: u64,
+    /// Whether compression was asked for, which DICOM does not allow for floats.
+    is_left_uncompressed: bool,
     /// Whether a palette's colours were not all 8-bit ones, in either of the usual paddings.
     coarsened: bool,
 }
 
 impl Writer {
     pub fn create(path: &Path, origin: Arc<Origin>, options: &WriteOptions) -> Result<Self> {
-        let (file, spool) = (File::create(path)?, Spool::new(folder_of(path))?);
+        let compression = options.compression.filter(|_| !origin.layout.is_float);
+        let (file, pixel_data) = (File::create(path)?, PixelData::new(folder_of(path), compression)?);
         let originals = match &origin.original_file {
             Some(source) => Some((
                 OriginalSamples::open(&source.path, source.crop)?,
@@ -48,12 +47,12 @@ impl Writer {
         };
         Ok(Self {
             file,
-            spool,
+            pixel_data,
             origin,
             comment: options.comment.clone(),
             originals,
             numbers: Vec::new(),
-            len: 0,
+            is_left_uncompressed: compression != options.compression,
             coarsened: false,
         })
     }
@@ -84,9 +83,9 @@ impl Writer {
             bytes = original;
         }
         self.numbers.push(number);
-        self.len += bytes.len() as u64;
-        ensure!(self.len <= MAX_BYTES, "uncompressed DICOM holds at most 4 GiB of pixels; .mkv has no limit");
-        Ok(self.spool.bytes().write_all(&bytes)?)
+        let BitDepth { sample_bytes, bits } = BitDepth::of(&layout);
+        let samples = if matches!(layout.colours, Photometric::Grey { .. }) { 1 } else { 3 };
+        self.pixel_data.add(&Raster { bytes: &bytes, width, height, samples, sample_bytes, bits })
     }
 
     fn grey(&self, frame: ClipFrame) -> Result<Vec<u8>> {
@@ -123,26 +122,23 @@ impl Writer {
     }
 
     /// Returns what the file could not keep.
-    pub fn finish(mut self) -> Result<Vec<String>> {
-        let stored = BitDepth::of(&self.origin.layout);
+    pub fn finish(self) -> Result<Vec<String>> {
         let mut file = BufWriter::new(self.file);
-        derived::describe(&self.origin, &self.numbers, &self.comment)?.write_all(&mut file)?;
-        // dicom-rs writes pixel data only from memory. These are its tags in explicit VR.
-        file.write_all(match stored.sample_bytes {
-            1 => b"\xE0\x7F\x10\x00OB\0\0",
-            2 => b"\xE0\x7F\x10\x00OW\0\0",
-            4 => b"\xE0\x7F\x08\x00OF\0\0",
-            _ => b"\xE0\x7F\x09\x00OD\0\0",
-        })?;
-        file.write_all(&(self.len.next_multiple_of(2) as u32).to_le_bytes())?;
-        io::copy(&mut self.spool.read()?, &mut file)?;
-        file.write_all(&[0][..self.len as usize % 2])?;
+        let syntax = self.pixel_data.transfer_syntax();
+        derived::describe(&self.origin, &self.numbers, &self.comment, syntax)?.write_all(&mut file)?;
+        self.pixel_data.write(BitDepth::of(&self.origin.layout).sample_bytes, &mut file)?;
         derived::write_trailer(&self.origin, &mut file)?;
         file.flush()?;
 
-        let coarsened =
-            self.coarsened.then(|| "the palette's 16-bit colours are stored as 8-bit RGB".to_owned());
-        Ok(self.origin.losses.iter().cloned().chain(coarsened).collect())
+        let losses = [
+            (self.coarsened, "the palette's 16-bit colours are stored as 8-bit RGB"),
+            (
+                self.is_left_uncompressed,
+                "DICOM cannot compress floating-point pixels, so they are uncompressed",
+            ),
+        ];
+        let losses = losses.into_iter().filter(|loss| loss.0).map(|loss| loss.1.to_owned());
+        Ok(self.origin.losses.iter().cloned().chain(losses).collect())
     }
 }
 

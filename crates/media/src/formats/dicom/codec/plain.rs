@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::Raster;
 use crate::formats::dicom::layout::{Layout, Order};
 
 /// The number of segments, and the offsets of up to 15.
@@ -65,4 +66,38 @@ fn unpack(mut segment: &[u8], len: usize, plane: &mut Vec<u8>) -> Result<()> {
     }
     ensure!(plane.len() >= len, "an RLE segment holds {} of the {len} pixels of the picture", plane.len());
     Ok(())
+}
+
+/// The inverse of [`rle`].
+pub(super) fn encode_rle(raster: &Raster<'_>) -> Vec<u8> {
+    let count = raster.samples * raster.sample_bytes;
+    let mut bytes = vec![0; RLE_HEADER];
+    bytes[0] = count as u8;
+    for index in 0..count {
+        let start = (bytes.len() as u32).to_le_bytes();
+        bytes.as_chunks_mut().0[1 + index] = start;
+        // The high byte comes first.
+        let offset = index ^ (raster.sample_bytes - 1);
+        let plane = Vec::from_iter(raster.bytes[offset..].iter().step_by(count).copied());
+        plane.chunks(raster.width).for_each(|row| pack(row, &mut bytes));
+        bytes.resize(bytes.len().next_multiple_of(2), 0);
+    }
+    bytes
+}
+
+fn pack(mut row: &[u8], bytes: &mut Vec<u8>) {
+    const LONGEST: usize = 128;
+    while let [first, ..] = *row {
+        let run = row.iter().take(LONGEST).take_while(|&&byte| byte == first).count();
+        if run > 1 {
+            bytes.extend([(257 - run) as u8, first]);
+            row = &row[run..];
+            continue;
+        }
+        let next_run = row.windows(3).take(LONGEST).position(|three| three[1..] == [three[0]; 2]);
+        let literal;
+        (literal, row) = row.split_at(next_run.unwrap_or(row.len().min(LONGEST)));
+        bytes.push(literal.len() as u8 - 1);
+        bytes.extend(literal);
+    }
 }
