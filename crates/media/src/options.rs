@@ -1,10 +1,13 @@
 //! Options for reading and writing, which the formats share.
 
+use std::fmt;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use despeckle_engine::frame::Rect;
 
 use crate::frame::geometry::Orientation;
+use crate::source::ClipMetadata;
 
 #[derive(Clone, Copy, Default)]
 pub struct ReadOptions {
@@ -28,4 +31,46 @@ pub struct WriteOptions {
     pub crop: Option<Rect>,
     /// Whether the frames are black outside their region, so that nothing of the origin may show there.
     pub is_blanked: bool,
+    /// The clip that the frames come from, if any.
+    pub input: Option<ClipMetadata>,
+    /// The quality of a lossy format.
+    pub crf: Crf,
+}
+
+/// A constant rate factor, on H.264's scale: the lower, the better the picture and the larger the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Crf(u8);
+
+impl Crf {
+    const MAX: u8 = 51;
+
+    pub(crate) fn get(self) -> u8 {
+        self.0
+    }
+
+    /// From 100 at 0, through 95 at the default, to 25.
+    pub(crate) fn jpeg_quality(self) -> u8 {
+        (100 - 5 * self.0 / 16).min(127 - 2 * self.0)
+    }
+}
+
+impl Default for Crf {
+    fn default() -> Self {
+        Self(16)
+    }
+}
+
+impl FromStr for Crf {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let crf = text.parse().ok().filter(|&crf| crf <= Self::MAX);
+        crf.map(Self).ok_or_else(|| format!("expected a whole number from 0 (best) to {}", Self::MAX))
+    }
+}
+
+impl fmt::Display for Crf {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
 }

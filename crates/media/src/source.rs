@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 use despeckle_engine::frame::Rect;
+use gst::ClockTime;
+use gst_video::VideoInfo;
 
 use crate::frame::ClipFrame;
 use crate::frame::geometry::Orientation;
@@ -20,10 +22,37 @@ pub(crate) trait Source {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Codec {
+    H264,
+    Vp9,
+    Ffv1,
+}
+
+/// A stretch of a clip's time.
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub start: ClockTime,
+    /// `None` runs to the end.
+    pub duration: Option<ClockTime>,
+}
+
+impl Span {
+    pub(crate) fn end(self) -> Option<ClockTime> {
+        self.duration.map(|duration| self.start.saturating_add(duration))
+    }
+}
+
 /// What is known of a clip besides its frames.
 #[derive(Clone, Default)]
 pub struct ClipMetadata {
-    pub duration: Option<gst::ClockTime>,
+    pub duration: Option<ClockTime>,
+    /// Whether its pictures are stored without loss, so that they should stay so.
+    pub is_lossless: bool,
+    /// The codec of its video, if that is one that we write.
+    pub(crate) codec: Option<Codec>,
+    /// The format of its first frame.
+    pub(crate) first: Option<VideoInfo>,
     /// How to turn the frames for display.
     pub orientation: Orientation,
     pub audio_streams: usize,

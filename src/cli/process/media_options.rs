@@ -1,7 +1,8 @@
 //! The options of `process` that say how an input is read and how its output is encoded.
 
+use anyhow::Result;
 use despeckle_media::rate::parse_fps;
-use despeckle_media::{Input, ReadOptions, Reader, WriteOptions};
+use despeckle_media::{Crf, Destination, Input, ReadOptions, Reader, WriteOptions};
 
 #[derive(clap::Args)]
 pub(super) struct MediaOptions {
@@ -17,6 +18,9 @@ pub(super) struct MediaOptions {
     /// The frame rate of numbered stills [default: 25]
     #[arg(long, value_parser = parse_fps)]
     pub fps: Option<gst::Fraction>,
+    /// The quality of a lossy output, from 0 (best) to 51 (smallest) [default: 16]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    crf: Option<Crf>,
 }
 
 impl MediaOptions {
@@ -28,12 +32,20 @@ impl MediaOptions {
         let audio_streams = reader.metadata.audio_streams;
         WriteOptions {
             audio: (audio_streams > 0 && !self.no_audio).then(|| (input.path.clone(), audio_streams)),
+            input: Some(reader.metadata.clone()),
+            crf: self.crf.unwrap_or_default(),
             ..WriteOptions::default()
         }
     }
 
+    /// The output of a run that has only one is lossy if its quality is given.
+    pub fn only_destination(&self, destination: Destination) -> Result<Destination> {
+        if self.crf.is_some() { destination.made_lossy() } else { Ok(destination) }
+    }
+
     /// Those of its values that decide what an output holds, as an archive's records spell them.
     pub fn recorded_values(&self) -> impl Iterator<Item = String> {
-        self.fps.map(|fps| format!("fps={fps}")).into_iter()
+        let crf = self.crf.filter(|&crf| crf != Crf::default());
+        [self.fps.map(|fps| format!("fps={fps}")), crf.map(|crf| format!("crf={crf}"))].into_iter().flatten()
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use despeckle_media as media;
 use despeckle_media::container::Container;
+use despeckle_media::encoding::Encoding;
 use despeckle_media::pipeline::post_error;
 use gst::{PadProbeReturn, PadProbeType, QueryViewMut};
 use gst_video::prelude::*;
@@ -37,7 +38,8 @@ pub(super) fn pad_input(encoder: &gst::Element) -> Result<()> {
             if let Some(gst::EventView::Caps(event)) = probe.event().map(|event| event.view())
                 && let Ok(from) = VideoInfo::from_caps(event.caps())
             {
-                let ((width, height), mut caps) = (Container::Mp4.frame_size(&from), event.caps_owned());
+                let ((width, height), mut caps) =
+                    (Encoding::usual(Container::Mp4).frame_size(&from), event.caps_owned());
                 caps.make_mut().set("width", width as i32);
                 caps.make_mut().set("height", height as i32);
                 *formats.lock() =

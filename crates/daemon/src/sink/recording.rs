@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 use crossbeam_channel::{Receiver, Sender};
 use despeckle_media::container::Container;
 use despeckle_media::convert;
+use despeckle_media::encoding::Encoding;
 use despeckle_media::pipeline::{Pipeline, element, file_element};
 use gst::prelude::*;
 use tracing::debug;
@@ -134,9 +135,10 @@ impl Segment {
         let tag = format!("despeckle-{}-{}", env!("CARGO_PKG_VERSION"), segments.tag(&file.0)?);
         let (mut elements, mut stored) = (Vec::new(), None);
         if format == RecordingFormat::Mkv {
-            stored = Some(convert::nearest(info.format(), &Container::Mkv.pixel_formats()?)?.0)
+            let ffv1 = Encoding::usual(Container::Mkv);
+            stored = Some(convert::nearest(info.format(), &ffv1.pixel_formats()?)?.0)
                 .filter(|&to| to != info.format());
-            elements.push(Container::Mkv.video_encoder(info)?);
+            elements.push(ffv1.encoder(info)?);
         } else {
             elements = h264()?;
         }

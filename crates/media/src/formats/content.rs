@@ -36,10 +36,8 @@ impl Content {
 
 /// Whether a file holds pictures or is named as if it did, so that a failure to read it is a fault.
 pub fn shows_pictures(path: &Path) -> io::Result<bool> {
-    const ONLY_READ: [&str; 15] = [
-        "bmp", "gif", "webp", "avi", "mov", "m4v", "mpg", "mpeg", "mts", "m2ts", "wmv", "flv", "mxf",
-        "mjpeg", "dicom",
-    ];
+    const ONLY_READ: [&str; 13] =
+        ["bmp", "gif", "webp", "m4v", "mpg", "mpeg", "mts", "m2ts", "wmv", "flv", "mxf", "mjpeg", "dicom"];
     if Content::of(path)? != Content::Other
         || OutputFormat::of(path).is_ok()
         || has_extension(path, &ONLY_READ)

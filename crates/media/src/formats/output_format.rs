@@ -17,10 +17,12 @@ pub(crate) enum OutputFormat {
     Stack(stack::Kind),
 }
 
-const EXTENSIONS: [(&str, OutputFormat); 15] = [
+const EXTENSIONS: [(&str, OutputFormat); 17] = [
     ("mp4", OutputFormat::Encoded(Container::Mp4)),
     ("mkv", OutputFormat::Encoded(Container::Mkv)),
     ("webm", OutputFormat::Encoded(Container::Webm)),
+    ("mov", OutputFormat::Encoded(Container::Mov)),
+    ("avi", OutputFormat::Encoded(Container::Avi)),
     ("y4m", OutputFormat::Y4m),
     ("png", OutputFormat::Still(ImageFormat::Png)),
     ("jpg", OutputFormat::Still(ImageFormat::Jpeg)),

@@ -12,8 +12,8 @@ use gst_video::{
 
 use crate::error::Damaged;
 use crate::frame::convert::with_range;
-use crate::frame::rate::{DEFAULT_FPS, as_f64, is_off_rate};
-use crate::frame::{ClipFrame, FramePool, begin_info, write_packed};
+use crate::frame::rate::{DEFAULT_FPS, as_f64};
+use crate::frame::{ClipFrame, FramePool, MappedFrame, begin_info, write_packed};
 use crate::source::{ClipMetadata, Source};
 
 pub(crate) const MAGIC: &[u8] = b"YUV4MPEG2 ";
@@ -120,6 +120,7 @@ impl Source for Reader {
         let seconds = frames / as_f64(self.info.fps());
         ClipMetadata {
             duration: gst::ClockTime::try_from_seconds_f64(seconds).ok(),
+            is_lossless: true,
             ..ClipMetadata::default()
         }
     }
@@ -129,19 +130,15 @@ pub(crate) struct Writer {
     file: BufWriter<File>,
     info: VideoInfo,
     comment: String,
-    frames: u32,
-    /// From the start of the first frame to the end of the last.
-    span: std::ops::Range<gst::ClockTime>,
-    uneven: bool,
 }
 
 impl Writer {
-    /// The format of `first` is one of [`formats`]. A file that is there keeps its space until the end.
-    pub fn create(path: &Path, first: &ClipFrame, comment: &str) -> Result<Self> {
+    /// The format of `info` is one of [`formats`]. A file that is there keeps its space until the end.
+    pub fn create(path: &Path, info: &VideoInfo, comment: &str) -> Result<Self> {
         let file = File::options().write(true).create(true).truncate(false).open(path)?;
-        let (file, info) = (BufWriter::new(file), first.info().clone());
+        let (file, info) = (BufWriter::new(file), info.clone());
         let comment = comment.chars().map(|c| if c.is_ascii_graphic() { c } else { '_' }).collect();
-        let mut writer = Self { file, info, comment, frames: 0, span: first.time..first.time, uneven: false };
+        let mut writer = Self { file, info, comment };
         writer.write_header(writer.info.fps())?;
         Ok(writer)
     }
@@ -168,27 +165,22 @@ impl Writer {
         Ok(writeln!(self.file, "{:_<HEADER_LEN$.HEADER_LEN$}", format!("{fields} X{}", self.comment))?)
     }
 
-    pub fn write(&mut self, frame: &ClipFrame) -> Result<()> {
-        self.uneven |= is_off_rate(frame.time.saturating_sub(self.span.start), self.frames, self.info.fps());
-        self.span.end = frame.time + frame.duration.unwrap_or_default();
-        self.frames += 1;
+    pub fn write(&mut self, pixels: &MappedFrame) -> Result<()> {
         self.file.write_all(b"FRAME\n")?;
-        write_packed(&frame.pixels, &mut self.file)
+        write_packed(pixels, &mut self.file)
     }
 
-    /// Says whether the timestamps were uneven. The file then states their mean rate.
-    pub fn finish(mut self) -> Result<bool> {
+    /// `fps` replaces the rate that the header states.
+    pub fn finish(mut self, fps: Option<gst::Fraction>) -> Result<()> {
         let len = self.file.stream_position()?;
         if self.file.get_ref().metadata()?.len() > len {
             self.file.get_ref().set_len(len)?;
         }
-        if self.uneven {
-            let fps = f64::from(self.frames) / self.span.end.saturating_sub(self.span.start).seconds_f64();
+        if let Some(fps) = fps {
             self.file.rewind()?;
-            self.write_header(gst::Fraction::new(((1000.0 * fps).round() as i32).max(1), 1000))?;
+            self.write_header(fps)?;
         }
-        self.file.flush()?;
-        Ok(self.uneven)
+        Ok(self.file.flush()?)
     }
 }
 

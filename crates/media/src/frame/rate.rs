@@ -3,6 +3,8 @@
 use gst::ClockTime;
 use gst::prelude::*;
 
+use super::clip_frame::ClipFrame;
+
 /// For stills, and for clips that state no rate.
 pub(crate) const DEFAULT_FPS: (i32, i32) = (25, 1);
 
@@ -15,9 +17,31 @@ pub fn as_f64(fraction: gst::Fraction) -> f64 {
     f64::from(fraction.numer()) / f64::from(fraction.denom())
 }
 
-/// Whether frame `index`, which comes `elapsed` after the first, is not where the rate `fps` puts it.
-pub(crate) fn is_off_rate(elapsed: ClockTime, index: u32, fps: gst::Fraction) -> bool {
-    (elapsed.seconds_f64() * as_f64(fps) - f64::from(index)).abs() > 0.25
+/// Follows frames' times, for a format that has only a rate.
+#[derive(Default)]
+pub(crate) struct Pace {
+    pub frames: u64,
+    /// Whether any frame has not been where its rate puts it.
+    pub is_uneven: bool,
+    /// When the first frame starts, and the last ends.
+    start: ClockTime,
+    end: ClockTime,
+}
+
+impl Pace {
+    pub fn add(&mut self, frame: &ClipFrame) {
+        if self.frames == 0 {
+            self.start = frame.time;
+        }
+        let periods = frame.time.saturating_sub(self.start).seconds_f64() * as_f64(frame.info().fps());
+        self.is_uneven |= (periods - self.frames as f64).abs() > 0.25;
+        (self.frames, self.end) = (self.frames + 1, frame.time + frame.duration.unwrap_or_default());
+    }
+
+    pub fn mean_rate(&self) -> gst::Fraction {
+        let fps = self.frames as f64 / self.end.saturating_sub(self.start).seconds_f64();
+        gst::Fraction::new(((1000.0 * fps).round() as i32).max(1), 1000)
+    }
 }
 
 /// Of frames that last `seconds`, if that is believable.

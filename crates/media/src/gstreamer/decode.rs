@@ -15,6 +15,7 @@ use gst::prelude::*;
 use parking_lot::Mutex;
 
 use super::frame_loss::FrameLossDetector;
+use super::lossless::{Coding, Codings};
 use super::pipeline;
 use super::pipeline::{Pipeline, element, media_type};
 use super::workarounds::{duration, jpeg, range, raw_video};
@@ -37,6 +38,7 @@ struct Streams {
     subtitles: usize,
     /// The id of the one that is read.
     chosen: String,
+    coding: Coding,
     /// Whether all are known. A transport stream that is joined from parts may then give them anew.
     is_complete: bool,
 }
@@ -85,13 +87,16 @@ impl Decoder {
 
         let (frame_loss, declared_range) =
             (FrameLossDetector::default(), range::DeclaredRange::new(&File::open(path)?));
+        let codings = Codings::default();
         guard(&decodebin);
         jpeg::keep_chroma(&decodebin);
         decodebin.downcast_ref::<gst::Bin>().context("decodebin is no bin")?.connect_element_added({
             let (frame_loss, declared_range) = (frame_loss.clone(), declared_range.clone());
+            let codings = codings.clone();
             move |_, element| {
                 frame_loss.watch(element, is_corrupt);
                 declared_range.watch(element);
+                codings.watch(element);
                 range::ignore_demuxer_range(element);
                 if element.has_property_with_type("max-threads", i32::static_type()) {
                     element.set_property("max-threads", Cpu::cores().min(MAX_THREADS) as i32);
@@ -111,6 +116,7 @@ impl Decoder {
                 }
                 if kind == "video/x-raw" && !video_pad.is_linked() {
                     streams.chosen = pad.stream_id().unwrap_or_default().into();
+                    streams.coding = codings.of(pad);
                     raw_video::check_palette(pad)?;
                     range::set_range(pad, &declared_range);
                     return Ok(pad.link(&video_pad).map(drop)?);
@@ -304,6 +310,8 @@ impl Source for Decoder {
         ClipMetadata {
             duration: self.pipeline.bin.query_duration(),
             orientation,
+            is_lossless: streams.coding.is_lossless,
+            codec: streams.coding.codec,
             audio_streams: streams.audio,
             other_video_streams: streams.video.saturating_sub(1),
             subtitle_streams: streams.subtitles,

@@ -7,14 +7,16 @@ use anyhow::{Context, Result, ensure};
 use despeckle_system::interrupt;
 use gst::ClockTime;
 use gst::prelude::*;
-use gst_video::VideoInfo;
 
+use super::audio::AudioCarrier;
 use super::container::Container;
+use super::encoding::Encoding;
+use super::pipeline;
 use super::pipeline::Pipeline;
-use super::workarounds::{muxing, rotation};
-use super::{audio, pipeline};
+use super::workarounds::{ffv1, muxing, rotation};
 use crate::frame::ClipFrame;
 use crate::options::WriteOptions;
+use crate::source::Span;
 
 const QUEUED_FRAMES: u64 = 2;
 /// An encoder that takes no frame for this long has hung.
@@ -23,23 +25,26 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) struct Encoder {
     pipeline: Pipeline,
     source: gst_app::AppSrc,
-    /// The file, and the quarter turns to record in it.
-    rotation: Option<(PathBuf, u32)>,
+    path: PathBuf,
+    container: Container,
+    /// The clockwise rotation to record.
+    quarter_turns: u32,
+    audio: Option<AudioCarrier>,
 }
 
 impl Encoder {
-    /// `path` is in a folder of its own, where the muxer may keep working files.
+    /// `path` is in a folder of its own, where the muxer may keep working files. `first` is not yet written.
     pub fn create(
         path: &Path,
-        container: Container,
-        info: &VideoInfo,
+        encoding: Encoding,
+        first: &ClipFrame,
         options: &WriteOptions,
     ) -> Result<Self> {
+        let (container, info) = (encoding.container, first.info());
         let source =
             gst_app::AppSrc::builder().caps(&info.to_caps()?).format(gst::Format::Time).max_bytes(0).build();
         let muxer = container.muxer()?;
-        if let Some(samples) = path.with_extension("samples").to_str().filter(|_| container == Container::Mp4)
-        {
+        if let Some(samples) = path.with_extension("samples").to_str().filter(|_| container.is_movie()) {
             // The muxer would deadlock if it could not make the file itself.
             std::fs::File::create(samples)?;
             muxer.set_property("faststart-file", samples);
@@ -48,15 +53,20 @@ impl Encoder {
         tags.add_tag::<gst::tags::Comment>(&options.comment.as_str(), gst::TagMergeMode::Replace);
         muxing::set_writing_app(&muxer, &options.comment);
 
+        let mut row = vec![source.clone().upcast(), encoding.encoder(info)?];
+        row.extend(ffv1::relabeller(encoding)?);
+        row.extend([muxer.clone(), pipeline::file_element("filesink", path)?]);
         let pipeline = Pipeline::new()?;
-        let sink = pipeline::file_element("filesink", path)?;
-        pipeline.add_row(&[source.upcast_ref(), &container.video_encoder(info)?, &muxer, &sink])?;
-        if let Some((input, streams)) = &options.audio {
-            audio::carry(&pipeline, input, *streams, container, &muxer)?;
-        }
+        pipeline.add_row(&Vec::from_iter(&row))?;
+        // AVI has no timestamps, so its sound must begin with its first frame.
+        let span = (container == Container::Avi).then_some(Span { start: first.time, duration: None });
+        let carry = |(input, streams): &(PathBuf, usize)| {
+            AudioCarrier::attach(&pipeline, input, *streams, span, container, &muxer)
+        };
+        let audio = options.audio.as_ref().map(carry).transpose()?;
         pipeline.play()?;
-        let rotation = options.orientation.as_rotation().filter(|&turns| turns > 0);
-        Ok(Self { pipeline, source, rotation: rotation.map(|turns| (path.to_owned(), turns)) })
+        let quarter_turns = options.orientation.as_rotation().unwrap_or(0);
+        Ok(Self { pipeline, source, path: path.to_owned(), container, quarter_turns, audio })
     }
 
     pub fn write(&mut self, frame: ClipFrame) -> Result<()> {
@@ -72,13 +82,20 @@ impl Encoder {
         Ok(pushed.map(drop)?)
     }
 
-    pub fn finish(self) -> Result<()> {
+    /// `fps` replaces the rate that an AVI states. Returns what the file could not keep.
+    pub fn finish(self, fps: Option<gst::Fraction>) -> Result<Option<String>> {
         self.source.end_of_stream()?;
         while !self.pipeline.wait(20 * ClockTime::MSECOND)? {
             interrupt::check()?;
         }
         drop(self.pipeline);
-        self.rotation.map_or(Ok(()), |(path, turns)| rotation::record(&path, turns))
+        if self.container == Container::Avi {
+            ffv1::mend_avi(&self.path, fps)?;
+        }
+        if self.quarter_turns > 0 {
+            rotation::record(&self.path, self.quarter_turns)?;
+        }
+        Ok(self.audio.and_then(|audio| audio.loss()))
     }
 }
 

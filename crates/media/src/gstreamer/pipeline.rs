@@ -146,6 +146,23 @@ pub fn on_stream(
     });
 }
 
+/// If `element` is a video decoder, calls `read` with its stream's id, its caps and its first packet.
+pub(crate) fn on_first_packet(
+    element: &gst::Element,
+    read: impl Fn(String, &gst::CapsRef, &[u8]) + Send + Sync + 'static,
+) {
+    let Some(input) = element.static_pad("sink").filter(|_| element.is::<gst_video::VideoDecoder>()) else {
+        return;
+    };
+    input.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
+        let packet = probe.buffer().and_then(|packet| packet.map_readable().ok());
+        if let (Some(stream), Some(caps), Some(packet)) = (pad.stream_id(), pad.current_caps(), packet) {
+            read(stream.into(), &caps, &packet);
+        }
+        gst::PadProbeReturn::Remove
+    });
+}
+
 pub fn post_error(element: &gst::Element, error: &anyhow::Error) {
     let code = if error.is::<NoPicture>() { NO_PICTURE } else { gst::LibraryError::Settings };
     gst::element_error!(element, code, ("{error:#}"));

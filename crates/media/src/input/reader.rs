@@ -55,7 +55,7 @@ impl Reader {
         let mut source = open(input, options, &mut warnings)?;
         let Some(mut first) = source.next()? else { bail!("it holds no frame that can be decoded") };
         first.picture()?;
-        let mut metadata = source.metadata();
+        let mut metadata = ClipMetadata { first: Some(first.info().clone()), ..source.metadata() };
         let is_salvaged = !warnings.is_empty();
         warnings.append(&mut metadata.warnings);
         if metadata.other_video_streams > 0 {

@@ -2,14 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use despeckle_engine::Error;
 use despeckle_system::OverwriteGuard;
 use despeckle_system::pattern::Pattern;
+use image::ImageFormat;
 
 use crate::formats::output_format::OutputFormat;
 use crate::formats::stack;
 use crate::frame::geometry::Orientation;
 use crate::gstreamer::container::Container;
+use crate::gstreamer::encoding::Encoding;
+use crate::source::ClipMetadata;
 
 /// An output path that is safe to write.
 #[derive(Clone)]
@@ -18,6 +22,8 @@ pub struct Destination {
     pub(super) kind: OutputFormat,
     pub(super) pattern: Option<Pattern>,
     pub(super) guard: OverwriteGuard,
+    /// Whether a container's usual codec gives way to one that keeps all of the input.
+    suits_input: bool,
 }
 
 impl Destination {
@@ -27,14 +33,42 @@ impl Destination {
             return Self::mirroring(path, false, guard);
         };
         pattern.existing().unwrap_or_default().iter().try_for_each(|file| guard.check(&file.1))?;
-        Ok(Self { path: path.to_owned(), kind, pattern: Some(pattern), guard: guard.clone() })
+        Ok(Self { pattern: Some(pattern), ..Self::unchecked(path, kind, guard) })
     }
 
     /// One file, whatever its name holds. Scanners often give DICOM no extension, so nor must we.
     pub fn mirroring(path: &Path, as_dicom: bool, guard: &OverwriteGuard) -> Result<Self> {
         let kind = if as_dicom { OutputFormat::Dicom } else { OutputFormat::of(path)? };
         Self::files(path).iter().try_for_each(|file| guard.check(file))?;
-        Ok(Self { path: path.to_owned(), kind, pattern: None, guard: guard.clone() })
+        Ok(Self::unchecked(path, kind, guard))
+    }
+
+    fn unchecked(path: &Path, kind: OutputFormat, guard: &OverwriteGuard) -> Self {
+        Self { path: path.to_owned(), kind, pattern: None, guard: guard.clone(), suits_input: true }
+    }
+
+    /// For `--crf`: the same, but lossy whatever the input. A format that is always lossless is refused.
+    pub fn made_lossy(self) -> Result<Self> {
+        let lossy = Self { suits_input: false, ..self };
+        let advice = "--crf is for .mp4, .mov, .webm and .jpg";
+        ensure!(lossy.loses(None), Error::Setting(format!("{} is lossless; {advice}", lossy.path.display())));
+        Ok(lossy)
+    }
+
+    /// Whether the clip that has this `metadata` is written with a lossy codec.
+    pub fn is_lossy(&self, metadata: &ClipMetadata) -> bool {
+        self.loses(Some(metadata))
+    }
+
+    pub(super) fn loses(&self, input: Option<&ClipMetadata>) -> bool {
+        self.kind == OutputFormat::Still(ImageFormat::Jpeg)
+            || self.encoding(input).is_some_and(Encoding::is_lossy)
+    }
+
+    /// `None` unless GStreamer writes it.
+    pub(super) fn encoding(&self, input: Option<&ClipMetadata>) -> Option<Encoding> {
+        let OutputFormat::Encoded(container) = self.kind else { return None };
+        Some(if self.suits_input { Encoding::suiting(container, input) } else { Encoding::usual(container) })
     }
 
     /// The files that make up an output.
@@ -61,22 +95,27 @@ impl Destination {
 
     /// Frames whose sides are multiples of this need no padding.
     pub fn size_step(&self) -> usize {
-        if matches!(self.kind, OutputFormat::Encoded(Container::Mp4 | Container::Webm)) { 2 } else { 1 }
+        if matches!(self.kind, OutputFormat::Encoded(Container::Mp4 | Container::Mov | Container::Webm)) {
+            2
+        } else {
+            1
+        }
     }
 
     /// About how much memory its encoder works in.
     pub fn bytes_per_pixel(&self) -> usize {
         match self.kind {
-            OutputFormat::Encoded(Container::Mp4) => 12,
+            OutputFormat::Encoded(Container::Mp4 | Container::Mov) => 12,
             OutputFormat::Encoded(Container::Webm) => 70,
             // FFmpeg makes room for the worst case of FFV1.
-            OutputFormat::Encoded(Container::Mkv) => 160,
+            OutputFormat::Encoded(Container::Mkv | Container::Avi) => 160,
             _ => 0,
         }
     }
 
     /// Whether the format can say how to turn the frames, so that they need not be turned.
     pub fn can_record(&self, orientation: Orientation) -> bool {
-        self.kind == OutputFormat::Encoded(Container::Mp4) && orientation.as_rotation().is_some()
+        matches!(self.kind, OutputFormat::Encoded(container) if container.is_movie())
+            && orientation.as_rotation().is_some()
     }
 }

@@ -1,17 +1,15 @@
 //! What an output's format cannot keep of the frames, in words for the user.
 
-use gst::ClockTime;
 use gst_video::prelude::*;
 
 use crate::formats::stack;
-use crate::frame::rate::is_off_rate;
+use crate::frame::rate::Pace;
 use crate::frame::{ClipFrame, MappedFrame, PlaneShape};
 
 #[derive(Default)]
 pub(super) struct Losses {
     pub warnings: Vec<String>,
-    /// The time of the first frame, and how many frames have come.
-    pace: Option<(ClockTime, u32)>,
+    pace: Pace,
 }
 
 impl Losses {
@@ -57,10 +55,8 @@ impl Losses {
 
     /// For stills.
     pub fn check_time(&mut self, frame: &ClipFrame) {
-        let (start, frames) = self.pace.get_or_insert((frame.time, 0));
-        let is_uneven = is_off_rate(frame.time.saturating_sub(*start), *frames, frame.info().fps());
-        *frames += 1;
-        if is_uneven {
+        self.pace.add(frame);
+        if self.pace.is_uneven {
             self.add("stills have no times, so the uneven timestamps are lost; --results lists them");
         }
     }

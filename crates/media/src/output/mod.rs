@@ -3,6 +3,7 @@
 mod destination;
 mod losses;
 mod preallocation;
+mod video;
 mod volume_file;
 mod writer;
 

@@ -4,40 +4,25 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use despeckle_system::{Staging, interrupt};
-use gst_video::{VideoFormat, VideoInfo};
 use image::ImageFormat;
 
 use super::destination::Destination;
 use super::losses::Losses;
 use super::preallocation::Preallocation;
+use super::video::{VideoTarget, VideoWriter};
 use crate::formats::content::Content;
 use crate::formats::origin::Origin;
 use crate::formats::output_format::OutputFormat;
-use crate::formats::{dicom, stack, still, y4m};
-use crate::frame::{ClipFrame, convert, geometry};
-use crate::gstreamer::container::Container;
-use crate::gstreamer::encode::Encoder;
+use crate::formats::{dicom, stack, still};
+use crate::frame::ClipFrame;
 use crate::options::WriteOptions;
-
-enum Sink {
-    Encoder(Encoder),
-    Y4m(y4m::Writer),
-}
-
-/// A video file, which the first frame opens.
-struct Video {
-    sink: Sink,
-    first: VideoInfo,
-    /// What the frames are stored as.
-    format: VideoFormat,
-}
 
 /// Nothing is left behind unless [`Writer::finish`] succeeds. Its errors name the file.
 pub struct Writer {
     // Declared first, so that the file is closed before its folder is removed.
-    video: Option<Video>,
+    video: Option<VideoWriter>,
     dicom: Option<dicom::Writer>,
     stack: Option<stack::Writer>,
     stills: still::Writer,
@@ -46,6 +31,7 @@ pub struct Writer {
     destination: Destination,
     origin: Origin,
     options: WriteOptions,
+    is_lossy: bool,
     frames: u64,
     /// The numbers of the stills that were written.
     numbers: BTreeSet<u64>,
@@ -79,6 +65,7 @@ impl Writer {
             stills: still::Writer::default(),
             preallocation: None,
             staging,
+            is_lossy: destination.loses(options.input.as_ref()),
             destination,
             origin,
             options,
@@ -96,20 +83,15 @@ impl Writer {
     pub fn write(&mut self, frame: ClipFrame) -> Result<()> {
         interrupt::check()?;
         let kind = self.destination.kind;
-        let is_lossy = matches!(
-            kind,
-            OutputFormat::Still(ImageFormat::Jpeg) | OutputFormat::Encoded(Container::Mp4 | Container::Webm)
-        );
-        if is_lossy {
+        if self.is_lossy {
             self.losses.check_depth(&frame.pixels);
         }
-        if is_lossy || kind == OutputFormat::Y4m {
+        if self.is_lossy || kind == OutputFormat::Y4m {
             self.losses.check_alpha(&frame.pixels);
         }
         let written = match kind {
             OutputFormat::Still(format) => self.write_still(frame, format),
-            OutputFormat::Encoded(container) => self.write_video(frame, Some(container)),
-            OutputFormat::Y4m => self.write_video(frame, None),
+            OutputFormat::Encoded(_) | OutputFormat::Y4m => self.write_video(frame),
             OutputFormat::Dicom => self.write_dicom(frame),
             OutputFormat::Stack(kind) => self.write_stack(frame, kind),
         };
@@ -125,14 +107,8 @@ impl Writer {
 
     /// As [`Writer::finish`], but leaves the last step to the caller.
     pub fn close(mut self) -> Result<(Staging, Vec<String>)> {
-        let finished = match self.video.take().map(|video| video.sink) {
-            Some(Sink::Encoder(encoder)) => encoder.finish(),
-            Some(Sink::Y4m(writer)) => writer.finish().map(|uneven| {
-                if uneven {
-                    self.losses
-                        .add("Y4M has one frame rate, so the uneven timestamps are lost; .mkv keeps them");
-                }
-            }),
+        let finished = match self.video.take() {
+            Some(video) => video.finish(&mut self.losses),
             None => {
                 let losses = self
                     .dicom
@@ -223,69 +199,19 @@ impl Writer {
         self.stack.insert(writer).write(frame)
     }
 
-    /// Without a container, it is Y4M.
-    fn write_video(&mut self, mut frame: ClipFrame, container: Option<Container>) -> Result<()> {
-        let source = frame.info().clone();
-        let format = match &self.video {
-            Some(Video { first, format, .. }) => {
-                let describe =
-                    |info: &VideoInfo| format!("{}x{} {}", info.width(), info.height(), info.format());
-                let (was, is) = (describe(first), describe(&source));
-                ensure!(
-                    was == is,
-                    "frame {} changes from {was} to {is}, which only numbered stills can follow",
-                    self.frames
-                );
-                *format
-            }
-            None => self.choose_format(&source, container)?,
-        };
-        let (time, duration, number) = (frame.time, frame.duration, frame.number);
-        let pixels =
-            if format == VideoFormat::I420 { convert::at_most_8_bit_grey(frame)? } else { frame.pixels };
-        let (width, height) = container.map_or((source.width(), source.height()), |c| c.frame_size(&source));
-        let pixels = geometry::pad(convert::to(pixels, format)?, width, height)?;
-        frame = ClipFrame { pixels, time, duration, number, range: None };
-
-        let mut video = match self.video.take() {
-            Some(video) => video,
-            None => Video { sink: self.open(&frame, container)?, first: source, format },
-        };
-        match &mut video.sink {
-            Sink::Encoder(encoder) => encoder.write(frame)?,
-            Sink::Y4m(writer) => writer.write(&frame)?,
+    fn write_video(&mut self, frame: ClipFrame) -> Result<()> {
+        if let Some(video) = &mut self.video {
+            return video.write(frame);
         }
-        self.video = Some(video);
-        Ok(())
-    }
-
-    fn choose_format(&mut self, source: &VideoInfo, container: Option<Container>) -> Result<VideoFormat> {
-        let offered = container.map_or_else(|| Ok(y4m::formats()), Container::pixel_formats)?;
-        let (format, lossless) = convert::nearest(source.format(), &offered)?;
-        if !lossless && matches!(container, None | Some(Container::Mkv)) {
-            self.losses.add(&format!(
-                "this format cannot hold {} exactly, so it is stored as {format}",
-                source.format()
-            ));
-        }
-        if let Some((width, height)) =
-            container.map(|c| c.frame_size(source)).filter(|&size| size != (source.width(), source.height()))
-        {
-            self.losses.add(&format!(
-                "this format cannot hold the size, so the frames are padded to {width}x{height}; .mkv can"
-            ));
-        }
-        Ok(format)
-    }
-
-    fn open(&mut self, first: &ClipFrame, container: Option<Container>) -> Result<Sink> {
-        let (path, info) = (self.stage_file(), first.info());
+        let path = self.stage_file();
         if let Some(preallocation) = self.preallocation.take() {
             preallocation.move_to(&path);
         }
-        Ok(match container {
-            Some(container) => Sink::Encoder(Encoder::create(&path, container, info, &self.options)?),
-            None => Sink::Y4m(y4m::Writer::create(&path, first, &self.options.comment)?),
-        })
+        let target = match self.destination.encoding(self.options.input.as_ref()) {
+            Some(encoding) => VideoTarget::Encoded(path, encoding.with_crf(self.options.crf)),
+            None => VideoTarget::Y4m(path),
+        };
+        self.video = Some(VideoWriter::create(&target, frame, &self.options, &mut self.losses)?);
+        Ok(())
     }
 }

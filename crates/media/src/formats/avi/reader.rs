@@ -90,6 +90,7 @@ impl Reader {
                 f64::from(word(&stream.header, 32)) / as_f64(info.fps()),
             )
             .ok(),
+            is_lossless: true,
             audio_streams: count(b"auds"),
             other_video_streams: count(b"vids") - 1,
             subtitle_streams: count(b"txts"),

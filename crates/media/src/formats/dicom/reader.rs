@@ -3,6 +3,7 @@
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, ensure};
 use despeckle_system::Spool;
@@ -151,6 +152,7 @@ impl Source for Reader {
         let audio = (video.audio_streams > 0).then(|| "the audio within a DICOM file is not read".to_owned());
         ClipMetadata {
             duration: self.timing.as_ref().map(|timing| timing.start(self.frames)).or(video.duration),
+            is_lossless: !self.origin.lossy.load(Ordering::Relaxed),
             scan_areas: calibration::scan_areas(&self.origin.data, &self.origin.layout),
             is_no_ultrasound: calibration::is_no_ultrasound(&self.origin.data),
             warnings: self.warnings.iter().cloned().chain(audio).collect(),

@@ -86,6 +86,7 @@ impl Source for Reader {
         let seconds = header.slices() as f64 / as_f64(self.info.fps());
         ClipMetadata {
             duration: ClockTime::try_from_seconds_f64(seconds).ok(),
+            is_lossless: true,
             volume_slices: header.size.get(2).copied().filter(|_| is_placed && !sweep::is_video(header)),
             warnings: self.origin.window.warning().into_iter().chain(self.slices.warning.clone()).collect(),
             ..ClipMetadata::default()

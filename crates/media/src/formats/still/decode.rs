@@ -31,7 +31,7 @@ fn format(head: &[u8]) -> Option<ImageFormat> {
     }
 }
 
-fn format_of(path: &Path) -> Result<ImageFormat> {
+pub(super) fn format_of(path: &Path) -> Result<ImageFormat> {
     let mut head = Vec::new();
     open_regular(path)?.take(32).read_to_end(&mut head)?;
     format(&head).context("it is not a PNG, JPEG, TIFF, BMP, GIF or WebP picture")

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use gst::ClockTime;
 use gst_video::VideoFormat;
-use image::ColorType;
+use image::{ColorType, ImageFormat};
 
 use super::decode;
 use super::picture::{Contents, Picture};
@@ -113,6 +113,7 @@ impl Source for Reader {
     fn metadata(&self) -> ClipMetadata {
         ClipMetadata {
             duration: ClockTime::try_from_seconds_f64(self.count() as f64 / as_f64(self.fps)).ok(),
+            is_lossless: decode::format_of(&self.files[0].1).is_ok_and(|format| format != ImageFormat::Jpeg),
             warnings: self.origin.iter().filter_map(|origin| origin.window.warning()).collect(),
             ..ClipMetadata::default()
         }

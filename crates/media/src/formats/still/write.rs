@@ -17,8 +17,6 @@ use crate::frame::{ClipFrame, MappedFrame, convert, write_packed};
 use crate::options::WriteOptions;
 use crate::samples::Scalar;
 
-const JPEG_QUALITY: u8 = 95;
-
 /// The stills of one output.
 #[derive(Default)]
 pub(crate) struct Writer {
@@ -46,7 +44,9 @@ impl Writer {
         };
         let mut file = BufWriter::new(File::create(path)?);
         match format {
-            ImageFormat::Jpeg => write_jpeg(convert::at_most_8_bit_grey(frame)?, JPEG_QUALITY, &mut file)?,
+            ImageFormat::Jpeg => {
+                write_jpeg(convert::at_most_8_bit_grey(frame)?, options.crf.jpeg_quality(), &mut file)?
+            }
             _ => write_png(frame.pixels, &mut file)?,
         }
         Ok(file.flush()?)

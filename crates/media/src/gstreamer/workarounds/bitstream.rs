@@ -1,47 +1,15 @@
 //! The range that VP9 and AV1 state, which GStreamer 1.22 drops unless they name a colour matrix too.
 
+use crate::gstreamer::bits::Bits;
+use crate::gstreamer::vp9::KeyFrame;
+
 /// Whether the first packet of a stream of this media type says that its range is full.
 pub(crate) fn has_full_range(kind: &str, packet: &[u8]) -> Option<bool> {
     match kind {
-        "video/x-vp9" => of_vp9(Bits(packet, 0)),
-        "video/x-av1" => of_av1(Bits(sequence_header(packet)?, 0)),
+        "video/x-vp9" => KeyFrame::parse(packet).map(|frame| frame.has_full_range),
+        "video/x-av1" => of_av1(Bits::new(sequence_header(packet)?)),
         _ => None,
     }
-}
-
-/// Bytes, and how many of their bits have been read.
-struct Bits<'a>(&'a [u8], usize);
-
-impl Bits<'_> {
-    fn flag(&mut self) -> Option<bool> {
-        self.1 += 1;
-        Some(self.0.get((self.1 - 1) / 8)? << ((self.1 - 1) % 8) >= 0x80)
-    }
-
-    fn number(&mut self, bits: usize) -> Option<usize> {
-        (0..bits).try_fold(0, |number, _| Some(number << 1 | usize::from(self.flag()?)))
-    }
-
-    fn skip(&mut self, bits: usize) {
-        self.1 += bits;
-    }
-
-    /// Skips a flag, and the `bits` that follow if it is set.
-    fn skip_optional(&mut self, bits: usize) -> Option<bool> {
-        self.flag().inspect(|&is_present| self.skip(if is_present { bits } else { 0 }))
-    }
-}
-
-/// The uncompressed header of a key frame.
-fn of_vp9(mut bits: Bits<'_>) -> Option<bool> {
-    const SYNC_CODE: usize = 0x49_83_42;
-    const RGB: usize = 7;
-    bits.skip(2);
-    let profile = bits.number(1)? + 2 * bits.number(1)?;
-    bits.skip(usize::from(profile == 3) + 4);
-    bits.number(24).filter(|&code| code == SYNC_CODE)?;
-    bits.skip(usize::from(profile >= 2));
-    Some(bits.number(3)? == RGB || bits.flag()?)
 }
 
 fn sequence_header(mut units: &[u8]) -> Option<&[u8]> {
@@ -89,8 +57,7 @@ fn skip_operating_points(bits: &mut Bits<'_>) -> Option<()> {
     let mut delay_bits = None;
     if bits.skip_optional(64)? {
         if bits.flag()? {
-            let zeros = std::iter::from_fn(|| bits.flag()).position(|is_one| is_one)?;
-            bits.skip(zeros);
+            bits.golomb()?;
         }
         if bits.flag()? {
             delay_bits = Some(bits.number(5)? + 1);

@@ -12,7 +12,7 @@ use gst_video::{VideoColorMatrix, VideoColorPrimaries, VideoColorimetry, VideoIn
 use parking_lot::Mutex;
 
 use super::bitstream;
-use crate::gstreamer::pipeline::{media_type, origin};
+use crate::gstreamer::pipeline::{media_type, on_first_packet, origin};
 use crate::structure::mp4::Contents;
 
 /// Removes the demuxer's range, which parsers and decoders would prefer to the bitstream's. `qtdemux`
@@ -46,20 +46,11 @@ impl DeclaredRange {
 
     /// Reads the first packet that `element` gets, if it is a decoder.
     pub fn watch(&self, element: &gst::Element) {
-        let Some(input) = element.static_pad("sink").filter(|_| element.is::<gst_video::VideoDecoder>())
-        else {
-            return;
-        };
         let found = self.in_bitstreams.clone();
-        input.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
-            let read = || {
-                bitstream::has_full_range(
-                    media_type(pad.current_caps()?.as_ref()),
-                    &probe.buffer()?.map_readable().ok()?,
-                )
-            };
-            found.lock().extend(pad.stream_id().map(String::from).zip(read()));
-            gst::PadProbeReturn::Remove
+        on_first_packet(element, move |stream, caps, packet| {
+            found
+                .lock()
+                .extend(bitstream::has_full_range(media_type(caps), packet).map(|full| (stream, full)));
         });
     }
 
