@@ -36,7 +36,7 @@ pub(super) struct Args {
     /// Clips, stills, DICOM files, sweeps, volumes, folders, or numbered stills such as in/%03d.png
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// The extension picks the format: mp4, mkv (lossless), webm, y4m, png, jpg, tif, dcm, mha,
+    /// The extension picks the format: mp4, mov, webm, mkv or avi (lossless), y4m, png, jpg, tif, dcm, mha,
     /// mhd, nrrd, nii or nii.gz. Stills can be numbered, as in out/%03d.png. Several inputs go into a folder
     #[arg(short, long)]
     output: PathBuf,
@@ -122,6 +122,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     } else {
         Destination::new(&args.output, &guard)?
     };
+    let destination = args.media.only_destination(destination)?;
     let place = |path: &Path| std::path::absolute(path).ok();
     ensure!(
         args.mask_out.as_deref().is_none_or(|mask| place(mask) != place(destination.path())),
