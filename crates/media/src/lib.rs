@@ -41,4 +41,4 @@ pub use gstreamer::{container, encoding, pipeline};
 pub use input::{Input, Reader};
 pub use options::{Crf, ReadOptions, WriteOptions};
 pub use output::{Destination, Preallocation, VolumeFile, Writer};
-pub use source::ClipMetadata;
+pub use source::{ClipMetadata, Span};

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use despeckle_engine::frame::Rect;
 
 use crate::frame::geometry::Orientation;
-use crate::source::ClipMetadata;
+use crate::source::{ClipMetadata, Part, Span};
 
 #[derive(Clone, Copy, Default)]
 pub struct ReadOptions {
@@ -17,6 +17,8 @@ pub struct ReadOptions {
     pub salvage: bool,
     /// Read DICOM slices as a volume.
     pub as_volume: bool,
+    /// Read only the frames that begin in this span, which counts from the first frame.
+    pub span: Option<Span>,
 }
 
 #[derive(Default)]
@@ -35,6 +37,17 @@ pub struct WriteOptions {
     pub input: Option<ClipMetadata>,
     /// The quality of a lossy format.
     pub crf: Crf,
+}
+
+impl WriteOptions {
+    pub(crate) fn part(&self) -> Option<Part> {
+        self.input.as_ref()?.part
+    }
+
+    /// How many of the origin's frames come before the first that is written.
+    pub(crate) fn skipped(&self) -> usize {
+        self.part().map_or(0, |part| part.skipped)
+    }
 }
 
 /// A constant rate factor, on H.264's scale: the lower, the better the picture and the larger the file.

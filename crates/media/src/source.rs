@@ -12,6 +12,10 @@ pub(crate) trait Source {
     fn next(&mut self) -> Result<Option<ClipFrame>>;
     /// Valid once the first frame has been read.
     fn metadata(&self) -> ClipMetadata;
+    /// Ends the reading early, and refuses it if frames before `_end` have been lost.
+    fn stop(&mut self, _end: ClockTime) -> Result<()> {
+        Ok(())
+    }
     /// What calls for a warning. It is asked for once, after the last frame.
     fn warnings(&mut self) -> Vec<String> {
         Vec::new()
@@ -43,6 +47,15 @@ impl Span {
     }
 }
 
+/// What is read of a clip.
+#[derive(Clone, Copy)]
+pub(crate) struct Part {
+    /// How many frames come before it.
+    pub skipped: usize,
+    /// From its first frame on, by the file's own clock.
+    pub span: Span,
+}
+
 /// What is known of a clip besides its frames.
 #[derive(Clone, Default)]
 pub struct ClipMetadata {
@@ -53,6 +66,8 @@ pub struct ClipMetadata {
     pub(crate) codec: Option<Codec>,
     /// The format of its first frame.
     pub(crate) first: Option<VideoInfo>,
+    /// `None` if all of it is read.
+    pub(crate) part: Option<Part>,
     /// How to turn the frames for display.
     pub orientation: Orientation,
     pub audio_streams: usize,

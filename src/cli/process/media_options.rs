@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use despeckle_media::rate::parse_fps;
-use despeckle_media::{Crf, Destination, Input, ReadOptions, Reader, WriteOptions};
+use despeckle_media::{Crf, Destination, Input, ReadOptions, Reader, Span, WriteOptions};
+use gst::ClockTime;
 
 #[derive(clap::Args)]
 pub(super) struct MediaOptions {
@@ -18,6 +19,12 @@ pub(super) struct MediaOptions {
     /// The frame rate of numbered stills [default: 25]
     #[arg(long, value_parser = parse_fps)]
     pub fps: Option<gst::Fraction>,
+    /// Begin this long after a clip's first frame
+    #[arg(long, value_name = "SECONDS", value_parser = parse_start, allow_negative_numbers = true, conflicts_with = "volume")]
+    start: Option<ClockTime>,
+    /// Stop after this much of a clip
+    #[arg(long, value_name = "SECONDS", value_parser = parse_duration, allow_negative_numbers = true, conflicts_with = "volume")]
+    duration: Option<ClockTime>,
     /// The quality of a lossy output, from 0 (best) to 51 (smallest) [default: 16]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     crf: Option<Crf>,
@@ -25,7 +32,9 @@ pub(super) struct MediaOptions {
 
 impl MediaOptions {
     pub fn read_options(&self) -> ReadOptions {
-        ReadOptions { fps: self.fps, salvage: self.salvage, as_volume: self.volume }
+        let span = Span { start: self.start.unwrap_or_default(), duration: self.duration };
+        let span = (!span.start.is_zero() || span.duration.is_some()).then_some(span);
+        ReadOptions { fps: self.fps, salvage: self.salvage, as_volume: self.volume, span }
     }
 
     pub fn write_options(&self, input: &Input, reader: &Reader) -> WriteOptions {
@@ -45,7 +54,28 @@ impl MediaOptions {
 
     /// Those of its values that decide what an output holds, as an archive's records spell them.
     pub fn recorded_values(&self) -> impl Iterator<Item = String> {
-        let crf = self.crf.filter(|&crf| crf != Crf::default());
-        [self.fps.map(|fps| format!("fps={fps}")), crf.map(|crf| format!("crf={crf}"))].into_iter().flatten()
+        let seconds = |name, time: ClockTime| format!("{name}={}", time.seconds_f64());
+        let values = [
+            self.fps.map(|fps| format!("fps={fps}")),
+            self.start.filter(|start| !start.is_zero()).map(|start| seconds("start", start)),
+            self.duration.map(|duration| seconds("duration", duration)),
+            self.crf.filter(|&crf| crf != Crf::default()).map(|crf| format!("crf={crf}")),
+        ];
+        values.into_iter().flatten()
     }
+}
+
+fn parse_seconds(text: &str) -> Option<ClockTime> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..1e9).contains(seconds))?;
+    Some(ClockTime::from_seconds_f64(seconds))
+}
+
+fn parse_start(text: &str) -> Result<ClockTime, &'static str> {
+    parse_seconds(text).ok_or("expected a number of seconds from 0 on, as in 2.5")
+}
+
+fn parse_duration(text: &str) -> Result<ClockTime, &'static str> {
+    parse_seconds(text)
+        .filter(|time| !time.is_zero())
+        .ok_or("expected a number of seconds above 0, as in 2.5")
 }

@@ -150,6 +150,11 @@ impl Decoder {
         })
     }
 
+    /// When the last frame that it gave begins.
+    pub fn last_time(&self) -> ClockTime {
+        self.last.unwrap_or_default().0
+    }
+
     /// Refuses a fault, or when salvaging notes it.
     fn tolerate(&mut self, fault: String) -> Result<()> {
         ensure!(self.salvage, Damaged(fault));
@@ -161,6 +166,10 @@ impl Decoder {
     fn lost(&self) -> Option<String> {
         let period = time_of(1, self.fps.unwrap_or(DEFAULT_FPS.into()));
         gaps::describe(&self.frame_loss.lost(&self.streams.lock().chosen).1, period)
+    }
+
+    fn check_losses(&self) -> Result<()> {
+        self.lost().filter(|_| !self.salvage && self.frames > 0).map_or(Ok(()), |lost| bail!(Damaged(lost)))
     }
 
     fn check_bus(&mut self) -> Result<()> {
@@ -287,8 +296,7 @@ impl Source for Decoder {
             let ended = self.sink.is_eos();
             self.check_bus()?;
             if ended {
-                let lost = self.lost().filter(|_| !self.salvage && self.frames > 0);
-                return lost.map_or(Ok(None), |lost| bail!(Damaged(lost)));
+                return self.check_losses().map(|()| None);
             }
             if start.elapsed() > TIMEOUT {
                 bail!("the decoder gave no frame for {} seconds", TIMEOUT.as_secs());
@@ -317,6 +325,12 @@ impl Source for Decoder {
             subtitle_streams: streams.subtitles,
             ..ClipMetadata::default()
         }
+    }
+
+    fn stop(&mut self, end: ClockTime) -> Result<()> {
+        self.frame_loss.stop(&self.streams.lock().chosen, end);
+        self.check_bus()?;
+        self.check_losses()
     }
 
     fn warnings(&mut self) -> Vec<String> {

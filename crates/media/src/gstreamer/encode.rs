@@ -59,7 +59,8 @@ impl Encoder {
         let pipeline = Pipeline::new()?;
         pipeline.add_row(&Vec::from_iter(&row))?;
         // AVI has no timestamps, so its sound must begin with its first frame.
-        let span = (container == Container::Avi).then_some(Span { start: first.time, duration: None });
+        let from_first = (container == Container::Avi).then_some(Span { start: first.time, duration: None });
+        let span = options.part().map(|part| part.span).or(from_first);
         let carry = |(input, streams): &(PathBuf, usize)| {
             AudioCarrier::attach(&pipeline, input, *streams, span, container, &muxer)
         };

@@ -25,6 +25,8 @@ struct Stream {
     /// What comes before this time needs frames that a cut has left behind. It is that of the first key
     /// frame or, where the container marks none, of the first frame that is decoded.
     start: Option<ClockTime>,
+    /// When the reading stopped, if it did early.
+    end: Option<ClockTime>,
     /// The times of the packets whose frames have not come, and whether they must.
     waiting: BTreeMap<ClockTime, bool>,
     /// Frames that came at no packet's time.
@@ -104,6 +106,13 @@ impl FrameLossDetector {
         stream.unmatched += usize::from(matched == 0);
     }
 
+    /// Expects no frame of the stream `id` from `end` on.
+    pub fn stop(&self, id: &str, end: ClockTime) {
+        if let Some(stream) = self.0.lock().get_mut(id) {
+            stream.end = Some(end);
+        }
+    }
+
     /// At the end of the stream `id`, the frames that never came: how many before its start, and the times
     /// of the others. Where the container's times are not the frames', there are none unless the count
     /// falls short.
@@ -111,6 +120,7 @@ impl FrameLossDetector {
         let streams = self.0.lock();
         let Some(stream) = streams.get(id) else { return Default::default() };
         let lost = stream.waiting.iter().filter(|packet| *packet.1).map(|packet| *packet.0);
+        let lost = lost.filter(|&time| stream.end.is_none_or(|end| time < end));
         let (early, later): (Vec<_>, Vec<_>) = lost.partition(|&time| Some(time) < stream.start);
         let early = (early.len() + stream.clipped).saturating_sub(stream.unmatched);
         (early, if later.len() > stream.unmatched { later } else { Vec::new() })

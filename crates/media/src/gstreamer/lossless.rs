@@ -66,7 +66,9 @@ impl Coding {
                 let record = record.as_ref().and_then(|record| record.map_readable().ok());
                 (Some(Codec::H264), h264_parameters(record.as_deref(), packet).and_then(bypasses_transform))
             }
-            "video/x-vp9" => (Some(Codec::Vp9), KeyFrame::parse(packet).and_then(|frame| frame.is_lossless())),
+            "video/x-vp9" => {
+                (Some(Codec::Vp9), KeyFrame::parse(packet).and_then(|frame| frame.is_lossless()))
+            }
             kind => ((kind == "video/x-ffv").then_some(Codec::Ffv1), Some(ALWAYS_LOSSLESS.contains(&kind))),
         };
         Self { codec, is_lossless: is_lossless == Some(true) }

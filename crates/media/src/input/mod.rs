@@ -3,6 +3,7 @@
 mod files;
 mod open;
 mod reader;
+mod trim;
 
 pub use files::Input;
 pub use reader::Reader;

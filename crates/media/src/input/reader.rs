@@ -9,6 +9,7 @@ use despeckle_system::{interrupt, journal};
 
 use super::files::Input;
 use super::open::{FormatReader, open};
+use super::trim::Trimmed;
 use crate::error::Damaged;
 use crate::formats::origin::Origin;
 use crate::frame::ClipFrame;
@@ -53,6 +54,9 @@ impl Reader {
     fn start(input: &Input, options: ReadOptions) -> Result<Self> {
         let mut warnings = Vec::new();
         let mut source = open(input, options, &mut warnings)?;
+        if let Some(span) = options.span {
+            source = Box::new(Trimmed::new(source, span)?);
+        }
         let Some(mut first) = source.next()? else { bail!("it holds no frame that can be decoded") };
         first.picture()?;
         let mut metadata = ClipMetadata { first: Some(first.info().clone()), ..source.metadata() };

@@ -10,8 +10,8 @@ use dicom_object::{FileDicomObject, FileMetaTableBuilder};
 use gst::glib;
 use itertools::Itertools;
 
-use super::calibration::Timing;
 use super::data_set::{DataSet, Values, element, sequence, short};
+use super::frame_lists::list_frames;
 use super::layout::{Layout, Photometric};
 use super::origin::Origin;
 use super::palette;
@@ -217,54 +217,5 @@ fn describe_pixels(data: &mut DataSet, layout: &Layout) {
             region.retain(|element| !of_indices.contains(&element.header().tag));
         }
         data.put(sequence(tags::SEQUENCE_OF_ULTRASOUND_REGIONS, regions));
-    }
-}
-
-/// A salvaged cine has fewer frames than its source's lists have entries.
-fn list_frames(data: &mut DataSet, numbers: &[usize]) {
-    const LISTS: [(Tag, VR); 8] = [
-        (tags::FRAME_TIME_VECTOR, VR::DS),
-        (tags::PAGE_NUMBER_VECTOR, VR::IS),
-        (tags::FRAME_LABEL_VECTOR, VR::SH),
-        (tags::FRAME_PRIMARY_ANGLE_VECTOR, VR::DS),
-        (tags::FRAME_SECONDARY_ANGLE_VECTOR, VR::DS),
-        (tags::SLICE_LOCATION_VECTOR, VR::DS),
-        (tags::DISPLAY_WINDOW_LABEL_VECTOR, VR::SH),
-        (tags::GRID_FRAME_OFFSET_VECTOR, VR::DS),
-    ];
-    let (frames, reach) = (numbers.len(), numbers.last().map_or(0, |last| last + 1));
-    let timing = Timing::read(data, reach).filter(|_| reach > frames);
-    if frames > 1 || data.get(tags::NUMBER_OF_FRAMES).is_some() {
-        data.put(element(tags::NUMBER_OF_FRAMES, VR::IS, frames.to_string()));
-    }
-    for (tag, vr) in LISTS {
-        if let Some(entries) = data.text(tag).map(|text| text.split('\\').collect_vec()) {
-            let kept = numbers.iter().filter_map(|&number| entries.get(number)).join("\\");
-            data.put(element(tag, vr, kept));
-        }
-    }
-    // With a frame gone, only a list of steps gives the others their own times.
-    if let Some(timing) = timing {
-        let starts = numbers[..1].iter().chain(numbers).map(|&number| timing.start(number).useconds());
-        let steps = starts.tuple_windows().map(|(a, b)| (b - a) as f64 / 1e3).join("\\");
-        let Tag(group, member) = tags::FRAME_TIME_VECTOR;
-        data.remove_element(tags::FRAME_TIME);
-        data.put(element(tags::FRAME_TIME_VECTOR, VR::DS, steps));
-        data.put(element(
-            tags::FRAME_INCREMENT_POINTER,
-            VR::AT,
-            [group, member].map(u16::to_le_bytes).concat(),
-        ));
-    }
-    let groups = data.children(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE);
-    if groups.len() > frames {
-        let kept = numbers.iter().filter_map(|&number| groups.get(number).cloned()).collect();
-        data.put(sequence(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE, kept));
-    }
-    // These count frames from 1.
-    for tag in [tags::START_TRIM, tags::STOP_TRIM, tags::REPRESENTATIVE_FRAME_NUMBER] {
-        if data.count(tag).is_some_and(|frame| frame > 0 && numbers.get(frame - 1) != Some(&(frame - 1))) {
-            data.remove_element(tag);
-        }
     }
 }

@@ -9,6 +9,7 @@ mod display;
 mod file;
 mod fragments;
 mod frame_decoder;
+mod frame_lists;
 mod frames;
 #[cfg(fuzzing)]
 pub mod fuzz;

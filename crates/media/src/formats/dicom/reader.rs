@@ -160,6 +160,13 @@ impl Source for Reader {
         }
     }
 
+    fn stop(&mut self, end: gst::ClockTime) -> Result<()> {
+        let Content::Video { decoder, done, .. } = &mut self.content else { return Ok(()) };
+        self.frames = *done;
+        // The decoder's clock need not be that of the tags.
+        decoder.stop(if self.timing.is_some() { decoder.last_time() } else { end })
+    }
+
     fn warnings(&mut self) -> Vec<String> {
         match &mut self.content {
             Content::Pictures(pictures) => pictures.warnings(),

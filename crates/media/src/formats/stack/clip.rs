@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use despeckle_system::Staging;
 use gst::ClockTime;
 use gst_video::prelude::*;
@@ -135,6 +135,9 @@ impl Writer {
                 if adds_times {
                     sweep::forget_sequence(&mut header);
                 }
+                if options.skipped() > 0 {
+                    sweep::skip(&mut header, options.skipped());
+                }
             }
             None => {}
         }
@@ -196,8 +199,10 @@ impl Writer {
     /// Returns what the file could not keep.
     pub fn finish(mut self) -> Result<Vec<String>> {
         if self.frames != self.slices.header.slices() {
-            ensure!(self.slices.header.size.len() == 3, "part of a series of volumes cannot be written");
-            self.slices.header.size[2] = self.frames;
+            let ([_, _, frames] | [_, _, 1, frames]) = &mut self.slices.header.size[..] else {
+                bail!("part of a series of volumes cannot be written");
+            };
+            *frames = self.frames;
             sweep::truncate(&mut self.slices.header, self.frames);
         }
         self.losses.extend(self.lost_in_nifti().filter(|_| self.kind.is_nifti()).map(str::to_owned));

@@ -76,9 +76,10 @@ impl Origin {
     }
 
     pub(crate) fn originals(&self, options: &WriteOptions) -> Result<SliceRestorer> {
+        let slices = self.window.needs_originals().then(|| self.files.slices()).transpose()?;
         Ok(SliceRestorer {
             restorer: self.window.for_output(options.is_blanked),
-            slices: self.window.needs_originals().then(|| self.files.slices()).transpose()?,
+            slices: slices.map(|slices| Box::new(slices.skip(options.skipped())) as Slices),
             width: self.header.size[0],
             crop: options.crop,
         })

@@ -126,6 +126,18 @@ pub(super) fn add_frame(header: &mut Header, frame: usize, time: ClockTime) {
     header.fields.push(field(&format!("Seq_Frame{frame:04}_ImageStatus"), "OK"));
 }
 
+/// Forgets the first `frames`, and numbers the others from 0. Their timestamps stay on the tracker's clock.
+pub(super) fn skip(header: &mut Header, frames: usize) {
+    header.fields.retain_mut(|(key, values)| {
+        if is_index(key, "values") {
+            *values = values.split_whitespace().skip(frames).join(" ");
+        }
+        let Some((frame, name)) = split(key) else { return true };
+        let renamed = frame.checked_sub(frames).map(|frame| format!("Seq_Frame{frame:04}_{name}"));
+        renamed.map(|renamed| *key = renamed).is_some()
+    });
+}
+
 /// Forgets all but the first `frames`.
 pub(super) fn truncate(header: &mut Header, frames: usize) {
     header.fields.retain(|field| split(&field.0).is_none_or(|(frame, _)| frame < frames));
