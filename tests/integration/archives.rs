@@ -24,7 +24,9 @@ pub fn count(lines: &BTreeMap<String, Value>, status: &str) -> usize {
 
 /// All that is under `folder` but the ledger's records and its lock.
 pub fn files(scratch: &Scratch, folder: &str) -> Vec<String> {
-    let line = format!("{folder} -type f -not -path */.despeckle/*.json -not -name lock -printf %P\\n");
+    let line = format!(
+        "{folder} -type f -not -path */.despeckle/*.json -not -name lock -not -path */.despeckle/review -printf %P\\n"
+    );
     let mut files: Vec<_> =
         text(&succeed(&mut scratch.command("find", &line)).stdout).lines().map(String::from).collect();
     files.sort();
@@ -65,7 +67,7 @@ fn a_tree_is_mirrored_and_one_bad_file_stops_nothing() {
             "{lines:#?}"
         );
         assert!(lines["in/cut.avi"]["error"].as_str().unwrap().contains("truncated"));
-        let expected = "0/0.y4m 0/1.2.840.mp4 50%d.png a.avi.mp4 a.mov.mp4 b.mp4 sweep.mhd sweep.zraw";
+        let expected = "0/0.y4m 0/1.2.840.mp4 50%d.png a.avi a.mov b.avi sweep.mhd sweep.zraw";
         assert_eq!(files(&scratch, "in/clean").join(" "), expected);
     }
     assert_eq!(scratch.times("in/clean/a.mov.mp4", "v").len(), 3);
@@ -243,4 +245,20 @@ fn a_sparse_slurm_array_needs_the_number_of_shards() {
     succeed(slurm_task(&scratch, 3, &[1, 3]).env("DESPECKLE_SHARDS", "4"));
     run(&scratch, "in -o expected --chain none --shard 3/4");
     assert!(files(&scratch, "out") == files(&scratch, "expected") && !files(&scratch, "out").is_empty());
+}
+
+#[test]
+fn a_clip_that_was_finished_as_mp4_stays_up_to_date_under_that_name() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("in")).unwrap();
+    for name in ["a.avi", "b.avi", "b.mov", "c.cine"] {
+        scratch.clip("32x24", 2, &format!("-c:v ffv1 -f matroska in/{name}"));
+    }
+    // These are the names, and so the records, that the first release gave them.
+    scratch.run("process in -o out --format mp4");
+    scratch.clip("32x24", 2, "-c:v ffv1 in/d.avi");
+    let (exit, lines) = run(&scratch, "in -o out");
+    assert_eq!((exit, count(&lines, "up-to-date"), count(&lines, "done")), (0, 4, 1), "{lines:#?}");
+    assert_eq!(lines["in/b.mov"]["output"], "out/b.mov.mp4");
+    assert_eq!(files(&scratch, "out").join(" "), "a.mp4 b.avi.mp4 b.mov.mp4 c.mp4 d.avi");
 }

@@ -22,6 +22,7 @@ judged!("dicom.writing":
     lossy_compression_is_recorded_whatever_the_source_s_tag_says,
     padding_is_left_alone_and_has_no_effect,
     float_samples_are_filtered_as_in_nifti,
+    compressed_outputs_hold_the_same_pixels,
     a_crop_moves_the_ultrasound_regions,
     another_modality_is_taken_whole,
     filtered_grey_keeps_its_scale_and_sign,

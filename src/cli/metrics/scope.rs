@@ -20,7 +20,7 @@ pub(super) struct Scope {
 /// Compares frames within a scope.
 pub(super) struct Comparison {
     /// It has no stage, and only finds the region.
-    engine: Engine<ClipFrame>,
+    engine: Engine,
     chroma: bool,
     similarity: Similarity,
 }
@@ -34,7 +34,10 @@ impl Comparison {
         } else {
             region.guided_by(&metadata.scan_areas)
         };
-        let engine = Engine::new(&Lanes::open(&DeviceChoice::Cpu)?, Settings::new(Chain::empty(), region));
+        let engine = Engine::new(
+            &Lanes::open(&"cpu".parse::<DeviceChoice>()?)?,
+            Settings::new(Chain::empty(), region),
+        );
         Ok(Self { engine, chroma: scope.chroma, similarity: Similarity::default() })
     }
 

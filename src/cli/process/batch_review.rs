@@ -61,7 +61,7 @@ impl<'a> BatchReview<'a> {
     pub fn write_index(&self, guard: OverwriteGuard, items: &[Item], outcomes: &[Outcome]) -> Result<()> {
         let is_remade = |(item, outcome)| matches!(outcome, &Outcome::Done(_)) && self.page(item).is_some();
         let is_outdated = || self.index.path.exists() && items.iter().zip(outcomes).any(is_remade);
-        if !self.is_asked_for() && !(is_outdated() && self.index.is_ours()) {
+        if !(self.is_asked_for() || is_outdated() && self.index.is_ours()) {
             return Ok(());
         }
         let permit = self.index.permit(guard)?;

@@ -88,7 +88,7 @@ impl ReportTotals {
 impl Summary {
     pub fn announce(&self, as_json: bool) -> Result<()> {
         let Self { frames, size: (width, height), seconds, device, diagnostics, totals, .. } = self;
-        let Diagnostics { warnings, salvaged } = diagnostics;
+        let Diagnostics { warnings, salvaged, .. } = diagnostics;
         warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
         let (fps, sigma) = (*frames as f64 / seconds, totals.sigmas.map(|sum| sum / *frames as f64));
         let mut region = totals.region();

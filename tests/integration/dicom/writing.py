@@ -210,3 +210,24 @@ def float_samples_are_filtered_as_in_nifti():
         data.NumberOfFrames, data[keyword].value = 1, values[0].tobytes()
         process(save(data, "in.dcm"), "--volume", "-o", "out.nii", "--chain=none")
         assert np.array_equal(nib.load("out.nii").get_fdata().T, values[:1])
+
+
+def compressed_outputs_hold_the_same_pixels():
+    kinds = [((2, 31, 45), 8, False), ((2, 31, 45, 3), 8, False), ((1, 20, 33), 12, False)]
+    kinds += [((2, 20, 33), 16, False), ((1, 20, 33), 12, True), ((1, 20, 33), 16, True)]
+    sources = {f"{n}.dcm": (noise(*kind), kind[1]) for n, kind in enumerate(kinds)}
+    for name, (frames, bits) in sources.items():
+        save(image(frames, bits=bits), name)
+    for option, syntax, expand in [
+        ("--compress", uid.JPEGLSLossless, "dcmdjpls"),
+        ("--compress=rle", uid.RLELossless, "dcmdrle"),
+    ]:
+        process(option, *sources, "-o", expand, "--chain=none")
+        outputs = [f"{expand}/{name}" for name in sources]
+        for output, again, (source, (frames, _)) in zip(outputs, copied(outputs), sources.items(), strict=True):
+            data = pydicom.dcmread(output)
+            assert data.file_meta.TransferSyntaxUID == syntax and "LossyImageCompression" not in data
+            assert Path(output).stat().st_size < Path(again.filename).stat().st_size
+            for decoded in data, again, pydicom.dcmread(converted(output, expand)):
+                assert np.array_equal(decoded.pixel_array.reshape(frames.shape), frames), output
+            assert errors(output) <= errors(source), errors(output) - errors(source)

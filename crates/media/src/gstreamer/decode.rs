@@ -15,6 +15,7 @@ use gst::prelude::*;
 use parking_lot::Mutex;
 
 use super::frame_loss::FrameLossDetector;
+use super::lossless::{Coding, Codings};
 use super::pipeline;
 use super::pipeline::{Pipeline, element, media_type};
 use super::workarounds::{duration, jpeg, range, raw_video};
@@ -37,6 +38,7 @@ struct Streams {
     subtitles: usize,
     /// The id of the one that is read.
     chosen: String,
+    coding: Coding,
     /// Whether all are known. A transport stream that is joined from parts may then give them anew.
     is_complete: bool,
 }
@@ -85,13 +87,16 @@ impl Decoder {
 
         let (frame_loss, declared_range) =
             (FrameLossDetector::default(), range::DeclaredRange::new(&File::open(path)?));
+        let codings = Codings::default();
         guard(&decodebin);
         jpeg::keep_chroma(&decodebin);
         decodebin.downcast_ref::<gst::Bin>().context("decodebin is no bin")?.connect_element_added({
             let (frame_loss, declared_range) = (frame_loss.clone(), declared_range.clone());
+            let codings = codings.clone();
             move |_, element| {
                 frame_loss.watch(element, is_corrupt);
                 declared_range.watch(element);
+                codings.watch(element);
                 range::ignore_demuxer_range(element);
                 if element.has_property_with_type("max-threads", i32::static_type()) {
                     element.set_property("max-threads", Cpu::cores().min(MAX_THREADS) as i32);
@@ -111,6 +116,7 @@ impl Decoder {
                 }
                 if kind == "video/x-raw" && !video_pad.is_linked() {
                     streams.chosen = pad.stream_id().unwrap_or_default().into();
+                    streams.coding = codings.of(pad);
                     raw_video::check_palette(pad)?;
                     range::set_range(pad, &declared_range);
                     return Ok(pad.link(&video_pad).map(drop)?);
@@ -144,6 +150,11 @@ impl Decoder {
         })
     }
 
+    /// When the last frame that it gave begins.
+    pub fn last_time(&self) -> ClockTime {
+        self.last.unwrap_or_default().0
+    }
+
     /// Refuses a fault, or when salvaging notes it.
     fn tolerate(&mut self, fault: String) -> Result<()> {
         ensure!(self.salvage, Damaged(fault));
@@ -155,6 +166,10 @@ impl Decoder {
     fn lost(&self) -> Option<String> {
         let period = time_of(1, self.fps.unwrap_or(DEFAULT_FPS.into()));
         gaps::describe(&self.frame_loss.lost(&self.streams.lock().chosen).1, period)
+    }
+
+    fn check_losses(&self) -> Result<()> {
+        self.lost().filter(|_| !self.salvage && self.frames > 0).map_or(Ok(()), |lost| bail!(Damaged(lost)))
     }
 
     fn check_bus(&mut self) -> Result<()> {
@@ -281,8 +296,7 @@ impl Source for Decoder {
             let ended = self.sink.is_eos();
             self.check_bus()?;
             if ended {
-                let lost = self.lost().filter(|_| !self.salvage && self.frames > 0);
-                return lost.map_or(Ok(None), |lost| bail!(Damaged(lost)));
+                return self.check_losses().map(|()| None);
             }
             if start.elapsed() > TIMEOUT {
                 bail!("the decoder gave no frame for {} seconds", TIMEOUT.as_secs());
@@ -304,11 +318,19 @@ impl Source for Decoder {
         ClipMetadata {
             duration: self.pipeline.bin.query_duration(),
             orientation,
+            is_lossless: streams.coding.is_lossless,
+            codec: streams.coding.codec,
             audio_streams: streams.audio,
             other_video_streams: streams.video.saturating_sub(1),
             subtitle_streams: streams.subtitles,
             ..ClipMetadata::default()
         }
+    }
+
+    fn stop(&mut self, end: ClockTime) -> Result<()> {
+        self.frame_loss.stop(&self.streams.lock().chosen, end);
+        self.check_bus()?;
+        self.check_losses()
     }
 
     fn warnings(&mut self) -> Vec<String> {

@@ -84,10 +84,15 @@ fn read(bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
     let transform = DisplayTransform::read(&origin)?;
     calibration::scan_areas(&origin.data, &origin.layout);
     calibration::Timing::read(&origin.data, survey.frames).map(|timing| timing.start(survey.frames));
-    derived::describe(&origin, &Vec::from_iter(0..survey.frames), "")
-        .unwrap()
-        .write_all(std::io::sink())
-        .unwrap();
+    derived::describe(
+        &origin,
+        &Vec::from_iter(0..survey.frames),
+        "",
+        dicom_dictionary_std::uids::RLE_LOSSLESS,
+    )
+    .unwrap()
+    .write_all(std::io::sink())
+    .unwrap();
     let frame = |_| {
         Ok(transform.display(codec::decode(frames.syntax, &frames.next(&origin.layout)?, &origin.layout)?))
     };

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use despeckle_system::Staging;
 use gst::ClockTime;
 use gst_video::prelude::*;
@@ -86,6 +86,7 @@ impl Source for Reader {
         let seconds = header.slices() as f64 / as_f64(self.info.fps());
         ClipMetadata {
             duration: ClockTime::try_from_seconds_f64(seconds).ok(),
+            is_lossless: true,
             volume_slices: header.size.get(2).copied().filter(|_| is_placed && !sweep::is_video(header)),
             warnings: self.origin.window.warning().into_iter().chain(self.slices.warning.clone()).collect(),
             ..ClipMetadata::default()
@@ -133,6 +134,9 @@ impl Writer {
                     && !sweep::is_one(&header);
                 if adds_times {
                     sweep::forget_sequence(&mut header);
+                }
+                if options.skipped() > 0 {
+                    sweep::skip(&mut header, options.skipped());
                 }
             }
             None => {}
@@ -195,8 +199,10 @@ impl Writer {
     /// Returns what the file could not keep.
     pub fn finish(mut self) -> Result<Vec<String>> {
         if self.frames != self.slices.header.slices() {
-            ensure!(self.slices.header.size.len() == 3, "part of a series of volumes cannot be written");
-            self.slices.header.size[2] = self.frames;
+            let ([_, _, frames] | [_, _, 1, frames]) = &mut self.slices.header.size[..] else {
+                bail!("part of a series of volumes cannot be written");
+            };
+            *frames = self.frames;
             sweep::truncate(&mut self.slices.header, self.frames);
         }
         self.losses.extend(self.lost_in_nifti().filter(|_| self.kind.is_nifti()).map(str::to_owned));

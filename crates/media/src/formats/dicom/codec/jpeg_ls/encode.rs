@@ -89,7 +89,7 @@ impl Encoder {
     #[inline]
     fn golomb(&mut self, code: i64, low_bits: u32, longest: u32) {
         let (zeros, most) = (code >> low_bits, longest - self.coding.error_bits - 1);
-        let (zeros, rest, length) = match zeros < most.into() {
+        let (zeros, rest, length) = match zeros < i64::from(most) {
             true => (zeros as u32, code & ((1 << low_bits) - 1), low_bits),
             false => (most, code - 1, self.coding.error_bits),
         };
