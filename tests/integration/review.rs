@@ -89,6 +89,55 @@ fn the_index_links_every_page_and_lists_the_rest() {
 }
 
 #[test]
+fn the_index_puts_doubtful_clips_first_and_leads_through_them() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("in")).unwrap();
+    scratch.run("simulate --screen --seed 2 --frames 3 -o scan.y4m");
+    scratch.ffmpeg(
+        "-i scan.y4m -frames:v 1 in/a.png -frames:v 1 in/Mu\u{308}ller.png -frames:v 1 in/Zo\u{eb}.png",
+    );
+    let menu = "drawbox=x=120:y=40:w=400:h=380:c=black:t=fill";
+    scratch.ffmpeg(&format!("-i scan.y4m -vf {menu} -frames:v 1 in/idle.png"));
+    scratch.clip("32x24", 1, "in/picture.png");
+    let scan = scratch.read("scan.y4m");
+    scratch.write("in/short.y4m", &scan[..scan.len() / 2]);
+    scratch.run("process in -o out --chain gaussian --salvage --review index.html");
+    browse(&scratch, "the_index_puts_doubtful_clips_first_and_leads_through_them");
+}
+
+#[test]
+fn values_are_the_files_own_and_drawings_are_not_removed() {
+    let scratch = Scratch::new();
+    scratch.clip("160x120", 2, "-pix_fmt yuv420p in.y4m");
+    for (name, rest) in [
+        ("plain", "-o plain.y4m --chain tv"),
+        ("drawn", "-o drawn.y4m --chain tv,canny,lines --draw-region"),
+        ("lossy", "-o lossy.mp4 --chain tv"),
+    ] {
+        scratch.run(&format!("process in.y4m {rest} --region 40,20,100,80 --review {name}.html"));
+    }
+    let Some(python) = python() else { return };
+    succeed(scratch.command(&python, "-B").arg(format!("{ROOT}/tests/integration/review_inputs.py")));
+    for name in ["ct.dcm", "inverted.dcm", "scaled.nii", "float.nii"] {
+        scratch.run(&format!("process {name} -o out-{name} --chain gaussian --review {name}.html"));
+    }
+    browse(&scratch, "values_are_the_files_own_and_drawings_are_not_removed");
+}
+
+#[test]
+fn a_review_leaves_a_rotated_output_as_it_is() {
+    let scratch = Scratch::new();
+    scratch.clip("64x48", 2, "-pix_fmt yuv420p stored.mp4");
+    scratch.ffmpeg("-i stored.mp4 -c copy -metadata:s:v rotate=90 in.mp4");
+    scratch.run("process in.mp4 -o plain.mp4");
+    scratch.run("process in.mp4 -o reviewed.mp4 --review page.html");
+    // The container has the time at which it was written.
+    let stream = |name| scratch.ffmpeg(&format!("-i {name} -c copy -f h264 -"));
+    assert_eq!(stream("reviewed.mp4"), stream("plain.mp4"));
+    assert_eq!(scratch.pixels("reviewed.mp4", "gray"), scratch.pixels("plain.mp4", "gray"));
+}
+
+#[test]
 fn a_page_replaces_nothing_unasked() {
     let scratch = Scratch::new();
     scratch.clip("32x24", 1, "in.png");

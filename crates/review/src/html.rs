@@ -15,6 +15,8 @@ pub(super) const CLIP: Template = Template {
     style: include_str!("web/clip.css"),
     script: concat!(
         include_str!("web/reel.js"),
+        include_str!("web/outline.js"),
+        include_str!("web/probe.js"),
         include_str!("web/viewer.js"),
         include_str!("web/plots.js"),
         include_str!("web/clip.js")
@@ -24,7 +26,7 @@ pub(super) const CLIP: Template = Template {
 pub(super) const INDEX: Template = Template {
     body: include_str!("web/index.html"),
     style: include_str!("web/index.css"),
-    script: include_str!("web/index.js"),
+    script: concat!(include_str!("web/selection.js"), include_str!("web/index.js")),
 };
 
 /// All of a page that comes before its data.
@@ -38,7 +40,7 @@ impl Display for Template {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { body, style, script } = self;
         let shared_style = concat!(include_str!("web/theme.css"), include_str!("web/shared.css"));
-        let shared_script = include_str!("web/shared.js");
+        let shared_script = concat!(include_str!("web/shared.js"), include_str!("web/flags.js"));
         // A module runs once the whole file is parsed, so it finds the data that follows it.
         writeln!(out, "{}<style>\n{shared_style}{style}</style>", include_str!("web/head.html"))?;
         writeln!(out, "{body}<script type=\"module\">\n{shared_script}{script}</script>")

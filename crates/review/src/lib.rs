@@ -7,21 +7,26 @@
 //! | --- | --- |
 //! | `page` | The review of one clip. |
 //! | `index` | The list of a batch's files, with links to their pages. |
-//! | `pictures`, `measures` | What a page shows of each frame. |
+//! | `pictures`, `samples`, `region`, `measures` | What a page shows of each frame. |
+//! | `audit` | What a page and its index say of how the clip went. |
 //! | `store` | Keeps the frames' pictures within a budget. |
 //! | `links` | The relative links between an index and its pages. |
 //! | `html` | Writes the markup and the data. |
 
+mod audit;
 mod html;
 mod index;
 mod links;
 mod measures;
 mod page;
 mod pictures;
+mod region;
+mod samples;
 mod store;
 
+pub use audit::{Audit, FrameCounts};
 pub use index::{Entry, index};
-pub use page::{ClipDescription, Page};
+pub use page::{ClipDescription, Comparison, Page};
 
 /// The colours and fonts, which the daemon's console shares.
 pub const THEME: &str = include_str!("web/theme.css");

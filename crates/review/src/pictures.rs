@@ -6,7 +6,9 @@ use despeckle_engine::frame::{Frame, PlaneRef};
 use despeckle_media::{ClipFrame, as_f64, still};
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
-use image::{DynamicImage, GrayImage, RgbImage};
+use image::{DynamicImage, GrayImage, RgbImage, imageops};
+
+use super::region;
 
 pub(super) const JPEG_QUALITY: u8 = 90;
 const THUMBNAIL_QUALITY: u8 = 75;
@@ -60,12 +62,14 @@ pub(super) fn aspect(frame: &ClipFrame) -> f64 {
     Some(as_f64(frame.info().par())).filter(|aspect| aspect.is_normal()).unwrap_or(1.0)
 }
 
-/// A small JPEG with square pixels, as a `data:` URL.
-pub(super) fn thumbnail(picture: &DynamicImage, aspect: f64) -> Result<String> {
+/// A small JPEG with square pixels and the outline of the region's `mask`, as a `data:` URL.
+pub(super) fn thumbnail(picture: &DynamicImage, mask: &GrayImage, aspect: f64) -> Result<String> {
     let sides = [f64::from(picture.width()) * aspect, f64::from(picture.height())];
     let scale = (THUMBNAIL_SIDE / sides[0].max(sides[1])).min(1.0);
     let [width, height] = sides.map(|side| ((side * scale).round() as u32).max(1));
-    jpeg(&picture.thumbnail_exact(width, height), THUMBNAIL_QUALITY)
+    let mut small = picture.thumbnail_exact(width, height).into_rgb8();
+    region::draw_outline(&mut small, &imageops::thumbnail(mask, width, height));
+    jpeg(&small.into(), THUMBNAIL_QUALITY)
 }
 
 /// As a `data:` URL.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use despeckle_engine::frame::Rect;
 use despeckle_engine::{RegionReport, Report, View};
+use despeckle_review::FrameCounts;
 use serde_json::json;
 
 use super::records::Diagnostics;
@@ -32,6 +33,8 @@ pub(super) struct ReportTotals {
     /// The frames of each view: scan, picture and idle.
     views: [u64; 3],
     black: u64,
+    whole: u64,
+    unsure: u64,
     bounds: Option<Rect>,
     shares: f64,
     sigmas: Option<f64>,
@@ -43,6 +46,8 @@ impl ReportTotals {
     pub fn add(&mut self, report: &Report) {
         self.views[report.region.view as usize] += 1;
         self.black += u64::from(report.is_black);
+        self.whole += u64::from(report.region.view == View::Picture && report.region.share >= 1.0);
+        self.unsure += u64::from(report.region.is_doubtful && report.region.bounds.is_some());
         self.bounds = self.bounds.into_iter().chain(report.region.bounds).reduce(Rect::union);
         self.shares += report.region.share;
         self.sigmas = report.sigma.map(|sigma| self.sigmas.unwrap_or(0.0) + f64::from(sigma));
@@ -61,6 +66,11 @@ impl ReportTotals {
 
     fn frames(&self) -> u64 {
         self.views.iter().sum()
+    }
+
+    pub fn counts(&self) -> FrameCounts {
+        let idle = self.views[View::Idle as usize];
+        FrameCounts { idle, blanked: self.black, whole: self.whole, unsure: self.unsure }
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
@@ -86,13 +96,19 @@ impl ReportTotals {
 }
 
 impl Summary {
+    /// A crop's box stands for the region's.
+    pub fn reported_region(&self) -> RegionReport {
+        let mut region = self.totals.region();
+        region.bounds = self.crop.or(region.bounds);
+        region
+    }
+
     pub fn announce(&self, as_json: bool) -> Result<()> {
         let Self { frames, size: (width, height), seconds, device, diagnostics, totals, .. } = self;
         let Diagnostics { warnings, salvaged } = diagnostics;
         warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
         let (fps, sigma) = (*frames as f64 / seconds, totals.sigmas.map(|sum| sum / *frames as f64));
-        let mut region = totals.region();
-        region.bounds = self.crop.or(region.bounds);
+        let region = self.reported_region();
         if as_json {
             return print(json!({
                 "version": 1, "status": "done",

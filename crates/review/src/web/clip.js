@@ -6,7 +6,7 @@ const summary = readBlock("summary");
 const frames = readLines("frames");
 const viewer = new Viewer();
 const reel = new Reel(frames, summary, show);
-const plots = new Plots(frames, (time) => seek(reel.placeAt(time)));
+const plots = new Plots(frames, (time) => seek(reel.placeNear(time)));
 
 function list(selector, pairs) {
   $(selector).replaceChildren(...pairs.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, ...breakable(text))]));
@@ -29,7 +29,7 @@ function show(pictures) {
   const shape = Math.abs(pictures.aspect - 1) < 0.005 ? "" : `, pixels ${pictures.aspect.toFixed(2)}:1`;
   const measures = Object.entries(MEASURES).filter(([key]) => key in frame);
   list("#measures", [
-    ["Picture", `${pictures.after.width}×${pictures.after.height}${shape}, ${pictures.isLossless ? "lossless" : "JPEG"}`],
+    ["Shown as", `${pictures.after.width}×${pictures.after.height}${shape}, ${pictures.isLossless ? "PNG" : "JPEG"}`],
     ...measures.map(([key, title]) => [title, formatMeasure(frame[key])]),
     ...(frame.idle ? [["Not filtered", "no scan was found on it"]] : []),
   ]);
@@ -44,9 +44,32 @@ function describeContents() {
   const lossy = `From frame ${lossless * step} on, before and after are JPEG of quality ${about.quality}. `;
   $("#holds").append(
     step > 1 ? notice(thinned) : "Every frame, at full size. ",
-    lossless < held ? notice(lossy) : "Before and after are lossless. ",
-    "What was removed is the true difference in luma, up to 127 levels. All is shown in 8 bits, without alpha or sound.",
+    lossless < held ? notice(lossy) : "Before and after are PNG. ",
+    about.lossy ? notice("The output's format is lossy. Its encoder changes the frames further, outside the region too, and this page does not show that. ") : "",
+    "What was removed is the filter's change in luma, up to 127 levels, without anything that is drawn. All is shown in 8 bits, without alpha or sound.",
   );
+}
+
+/** Alone, a page cannot tell what is rare, so it stresses all that was not asked for. */
+function describeAudit() {
+  const { region } = summary;
+  const box = region.box[2] ? ` · box ${region.box.join(", ")}` : "";
+  $("#audit").append(
+    make("p", { className: "quiet" }, describeRegion(region) + box),
+    ...flagsOf(summary).map(({ text, doubt }) => make("p", { className: doubt === "never" ? "quiet" : "notice" }, text)),
+  );
+}
+
+/** Only the index knows a page's neighbours. It gets back the search, filter and order that it gave. */
+function linkToIndex() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const name = given.get("index")?.replace(/[^\w.%-]/gu, encodeURIComponent);
+  const index = name ? about.index.replace(/[^/]*$/, () => name) : about.index;
+  given.delete("index");
+  given.set("from", about.link);
+  $("#index").href = `${index}#${given}`;
+  for (const go of ["previous", "next"]) $(`#${go}-clip`).href = `${index}#go=${go}&${given}`;
+  $("nav").hidden = false;
 }
 
 function setPlaying(isPlaying) {
@@ -63,6 +86,7 @@ function seek(place) {
 const step = (count) => seek(reel.wanted + count);
 const togglePlaying = () => setPlaying(!reel.anchor);
 const toggleFindings = () => viewer.set({ drawsFindings: !viewer.drawsFindings });
+const toggleRegion = () => viewer.set({ drawsRegion: !viewer.drawsRegion });
 const moveDivider = (direction) => viewer.set({ split: viewer.split + direction / 20 });
 const arrow = (direction) => (event) =>
   event.target === $("#divider") ? moveDivider(direction) : step(direction * (event.shiftKey ? 10 : 1));
@@ -84,6 +108,10 @@ const KEYS = {
   "-": () => viewer.magnify(-1),
   0: () => viewer.fit(),
   f: toggleFindings,
+  o: toggleRegion,
+  i: () => $("#index").click(),
+  p: () => $("#previous-clip").click(),
+  n: () => $("#next-clip").click(),
 };
 
 function bindControls() {
@@ -99,6 +127,7 @@ function bindControls() {
   for (const button of $$("[data-view]")) button.onclick = () => viewer.set({ view: button.dataset.view });
   $("#gain").onchange = ({ target }) => viewer.set({ gain: Number(target.value) });
   $("#draw").onclick = toggleFindings;
+  $("#region").onclick = toggleRegion;
   $("#in").onclick = KEYS["+"];
   $("#out").onclick = KEYS["-"];
   $("#fit").onclick = KEYS[0];
@@ -124,6 +153,10 @@ $("#seek").max = reel.blocks.length - 1;
 $("#found").hidden = !frames.some((frame) => frame.findings);
 $("#draw").hidden = !frames.some(({ findings }) => findings?.lines || findings?.circles);
 list("#settings", [["input", about.input], ["output", about.output], ...about.settings]);
+if (about.lossy) $("#right").textContent = "After, not yet compressed";
+document.body.classList.toggle("alone", !about.index);
+if (about.index) linkToIndex();
+describeAudit();
 describeContents();
 await reel.go(0);
 bindControls();

@@ -1,5 +1,5 @@
 
-const MEASURES = { sigma: "Noise σ", removed: "Removed, RMS", roughness: "Roughness", brightness: "Brightness" };
+const MEASURES = { sigma: "Noise σ", removed: "Removed, RMS", roughness: "Roughness", brightness: "Brightness", filtered: "Filtered, %" };
 
 function formatNumber(value) {
   if (typeof value !== "number") return "–";
@@ -68,7 +68,8 @@ class Plots {
     chart.onpointerdown = chart.onpointermove = (event) => {
       if (event.buttons !== 1) return;
       chart.setPointerCapture(event.pointerId);
-      const box = chart.getBoundingClientRect();
+      // The chart is wider than its lines, so that either end is easy to hit.
+      const box = svg.getBoundingClientRect();
       seek(((event.clientX - box.left) / box.width) * this.seconds);
     };
     this.outputs.set(title, make("output", { ariaLive: "off" }));

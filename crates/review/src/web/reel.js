@@ -18,15 +18,21 @@ class Reel {
     this.show = show;
   }
 
+  static bitmap(url) {
+    const text = atob(url.slice(url.indexOf(",") + 1));
+    const bytes = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+    return createImageBitmap(new Blob([bytes]), { colorSpaceConversion: "none" });
+  }
+
+  /** `exact` holds the samples before and after, if the page has them beside the pictures. */
   static async decode(block) {
-    const { frame, aspect, ...urls } = JSON.parse(block.textContent);
-    const [before, after, removed] = await Promise.all([urls.before, urls.after, urls.removed].map((url) => {
-      const text = atob(url.slice(url.indexOf(",") + 1));
-      const bytes = new Uint8Array(text.length);
-      for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-      return createImageBitmap(new Blob([bytes]), { colorSpaceConversion: "none" });
-    }));
-    return { frame, aspect, before, after, removed, isLossless: urls.after.startsWith("data:image/png") };
+    const { frame, aspect, samples, ...urls } = JSON.parse(block.textContent);
+    const all = [urls.before, urls.after, urls.removed, urls.region, samples.before, samples.after];
+    const bitmaps = await Promise.all(all.filter(Boolean).map(Reel.bitmap));
+    const [before, after, removed, region, ...exact] = bitmaps;
+    const isLossless = urls.after.startsWith("data:image/png");
+    return { frame, aspect, samples, bitmaps, before, after, removed, region, exact, regionUrl: urls.region, isLossless };
   }
 
   load(place) {
@@ -55,13 +61,19 @@ class Reel {
     for (const [place, pictures] of this.decoded) {
       if (Math.abs(place - near) <= Reel.NEAR) continue;
       this.decoded.delete(place);
-      pictures.then(({ before, after, removed }) => [before, after, removed].forEach((bitmap) => bitmap.close()));
+      pictures.then(({ bitmaps }) => bitmaps.forEach((bitmap) => bitmap.close()));
     }
   }
 
   /** The place that is on show at `time`. */
   placeAt(time) {
     return Math.max(0, this.times.findLastIndex((start) => start <= time));
+  }
+
+  /** The place that starts nearest to `time`. */
+  placeNear(time) {
+    const place = this.placeAt(time);
+    return this.times[place + 1] - time < time - this.times[place] ? place + 1 : place;
   }
 
   /** Goes by the clock, so a slow machine leaves frames out and does not fall behind. */

@@ -1,5 +1,5 @@
 
-/** Draws one frame: the divider, what was removed, zoom, and findings. */
+/** Draws one frame: the divider, what was removed, zoom, the region and findings. */
 class Viewer {
   static MOST_ZOOM = 64;
   stage = $("#stage");
@@ -13,6 +13,8 @@ class Viewer {
   /** What is in the middle of the stage, as shares of the frame, so that it outlasts a change of size. */
   centre = [0.5, 0.5];
   drawsFindings = false;
+  drawsRegion = true;
+  outline = new Outline();
   pointer = null;
 
   constructor() {
@@ -42,7 +44,7 @@ class Viewer {
   }
 
   show(pictures, findings) {
-    this.set({ pictures, findings, changes: null, tinted: null });
+    this.set({ pictures, findings, tinted: null });
   }
 
   /** In the canvas's pixels. */
@@ -101,21 +103,12 @@ class Viewer {
     return { room, fitting, scale, extent, centre, corner };
   }
 
-  /** What was removed, as signed levels in every fourth byte. */
-  readChanges() {
-    if (!this.changes) {
-      const { removed } = this.pictures;
-      const context = new OffscreenCanvas(removed.width, removed.height).getContext("2d", { willReadFrequently: true });
-      context.drawImage(removed, 0, 0);
-      this.changes = new Int8Array(context.getImageData(0, 0, removed.width, removed.height).data.buffer);
-    }
-    return this.changes;
-  }
-
   /** What was removed, about a flat mid-grey. */
   tint() {
     if (this.tinted?.gain !== this.gain) {
-      const [{ width, height }, changes, { gain }] = [this.pictures.removed, this.readChanges(), this];
+      const [{ removed }, { gain }] = [this.pictures, this];
+      const { width, height } = removed;
+      const changes = new Int8Array(readPixels(removed, 0, 0, width, height).buffer);
       const image = new ImageData(width, height);
       const { data } = image;
       for (let i = 0; i < data.length; i += 4) {
@@ -149,12 +142,14 @@ class Viewer {
       context.restore();
     }
     if (this.drawsFindings) this.drawFindings(context, layout);
+    if (this.drawsRegion) this.outline.draw(this.pictures, layout);
     this.label(layout);
   }
 
   drawFindings(context, { scale, extent, corner }) {
     const shapes = new Path2D();
-    const reach = this.pictures.after.width + this.pictures.after.height;
+    const [left, top] = about.crop ?? [0, 0];
+    const reach = left + this.pictures.after.width + top + this.pictures.after.height;
     for (const { rho, theta } of this.findings.lines ?? []) {
       const [cos, sin] = [Math.cos, Math.sin].map((part) => part((theta * Math.PI) / 180));
       shapes.moveTo(rho * cos - reach * sin, rho * sin + reach * cos);
@@ -164,9 +159,9 @@ class Viewer {
       shapes.moveTo(x + r, y);
       shapes.arc(x, y, r, 0, 2 * Math.PI);
     }
-    // Findings count from the middle of the first pixel. The pen is not scaled with them.
+    // Findings count from the middle of the first pixel, before any crop. The pen is not scaled with them.
     const placed = new Path2D();
-    placed.addPath(shapes, new DOMMatrix().translate(...corner).scale(...scale).translate(0.5, 0.5));
+    placed.addPath(shapes, new DOMMatrix().translate(...corner).scale(...scale).translate(0.5 - left, 0.5 - top));
     context.beginPath();
     context.rect(...corner, ...extent);
     context.clip();
@@ -179,6 +174,8 @@ class Viewer {
     const { view, split, zoom } = this;
     for (const button of $$("[data-view]")) button.ariaPressed = button.dataset.view === view;
     $("#draw").ariaPressed = this.drawsFindings;
+    $("#region").ariaPressed = this.drawsRegion;
+    $("#outline").toggleAttribute("hidden", !this.drawsRegion);
     $("#fit").ariaPressed = !zoom;
     $("#zoom").value = `${Math.round(scale[1] * 100)}%`;
     $("#gain").hidden = view !== "removed";
@@ -186,13 +183,12 @@ class Viewer {
     $("#divider").style.left = `${split * 100}%`;
     $("#divider").ariaValueNow = Math.round(split * 100);
     $("#right").hidden = view === "before" || view === "removed";
-    $("#left").textContent = { after: "", removed: "Before − after; flat grey is untouched" }[view] ?? "Before";
+    $("#left").textContent = { after: "", removed: "What the filter removed; flat grey is zero" }[view] ?? "Before";
     this.stage.classList.toggle("zoomed", Boolean(zoom));
 
     const { width, height } = this.pictures.removed;
     const [x, y] = this.pointer?.map((point, axis) => Math.floor((point - corner[axis]) / scale[axis])) ?? [];
     const isInside = x >= 0 && x < width && y >= 0 && y < height;
-    const removed = isInside && view === "removed" ? ` · removed ${this.readChanges()[4 * (y * width + x)]}` : "";
-    $("#probe").textContent = isInside ? `${x}, ${y}${removed}` : "";
+    $("#probe").textContent = isInside ? describePixel(this.pictures, x, y) : "";
   }
 }
