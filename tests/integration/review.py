@@ -151,6 +151,7 @@ def every_kind_of_picture_is_shown_as_it_is(page):
     expect(page.locator("h1")).to_have_text(HOSTILE.split("/")[-1])
     expect(page.locator("img")).to_have_count(0)
     expect(page.locator("#play")).to_be_hidden()
+    expect(page.locator("#plots")).to_be_hidden()
     assert np.array_equal(drawn(page, "b"), still)
     assert np.array_equal(drawn(page, "a"), Image.open("out.png"))
 
@@ -249,6 +250,19 @@ def the_index_puts_doubtful_clips_first_and_leads_through_them(page):
         expect(page.locator("h1")).to_have_text(name)
     expect(page.locator("#end")).to_contain_text("the first clip")
     assert "/mixed.html#" in page.url
+
+    # A scan that fills its frame stands out among screens, and not among other cropped scans.
+    scan = json.loads(entries.strip().splitlines()[0])
+    for shares, doubtful in [([0.4, 0.5, 1], 1), ([0.8, 0.9, 1], 0)]:
+        lines = []
+        for share in shares:
+            scan["summary"]["region"]["share"] = share
+            lines.append(json.dumps(scan))
+        variant = Path(f"doubtful-{doubtful}.html").absolute()
+        variant.write_text(Path("index.html").read_text().replace(entries, "\n".join(lines)))
+        page.goto(variant.as_uri())
+        expect(page.locator("a").filter(has_text="cropped scan")).to_have_count(1)
+        expect(page.locator(".doubtful")).to_have_count(doubtful)
 
 
 def values_are_the_files_own_and_drawings_are_not_removed(page):

@@ -131,6 +131,7 @@ fn a_review_leaves_a_rotated_output_as_it_is() {
     scratch.ffmpeg("-i stored.mp4 -c copy -metadata:s:v rotate=90 in.mp4");
     scratch.run("process in.mp4 -o plain.mp4");
     scratch.run("process in.mp4 -o reviewed.mp4 --review page.html");
+    assert_eq!(scratch.probe("reviewed.mp4", "v", "stream=width"), ["64"]);
     // The container has the time at which it was written.
     let stream = |name| scratch.ffmpeg(&format!("-i {name} -c copy -f h264 -"));
     assert_eq!(stream("reviewed.mp4"), stream("plain.mp4"));

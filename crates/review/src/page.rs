@@ -100,7 +100,7 @@ impl Page {
         let Comparison { before, after, .. } = &mut frames;
         let mut line = measure(before.picture()?.input(), after.picture()?.input());
         line["time"] = after.time.seconds_f64().into();
-        line["filtered"] = brief(100.0 * report.region.share).into();
+        line["filtered"] = ((1e3 * report.region.share).round() / 10.0).into();
         if let Some(sigma) = report.sigma.map(f64::from) {
             line["sigma"] = brief(sigma).into();
             self.sigmas = (self.sigmas.0 + sigma, self.sigmas.1 + 1);

@@ -153,7 +153,7 @@ $("#seek").max = reel.blocks.length - 1;
 $("#found").hidden = !frames.some((frame) => frame.findings);
 $("#draw").hidden = !frames.some(({ findings }) => findings?.lines || findings?.circles);
 list("#settings", [["input", about.input], ["output", about.output], ...about.settings]);
-if (about.lossy) $("#right").textContent = "After, not yet compressed";
+if (about.lossy) $("#right").textContent = "After, not yet encoded";
 document.body.classList.toggle("alone", !about.index);
 if (about.index) linkToIndex();
 describeAudit();

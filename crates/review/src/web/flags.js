@@ -9,17 +9,20 @@ const FLAG_TITLES = {
   idle: "Not filtered",
   unsure: "Scan area doubtful",
   whole: "Filtered whole",
+  filled: "Filtered whole, as a cropped scan",
   warned: "Has warnings",
 };
 
 /** A clip may open or end on a blank screen for this share of its frames. */
 const BRIEF = 0.1;
+/** A scan area with this share of the frame leaves nothing around it. */
+const FILLED = 0.99;
 
 /**
  * A flag's `doubt` says when it makes the clip doubtful: "always", "never", or if it is "rare" in the batch.
  * `why` is the latest run's error, if the page is older. The summaries of version 0.1.0 lack all but `frames`.
  */
-function flagsOf({ frames, auto, salvaged, idle, blanked, whole, unsure, warnings = [] }, why) {
+function flagsOf({ frames, region, auto, salvaged, idle, blanked, whole, unsure, warnings = [] }, why) {
   const flags = [];
   const add = (kind, doubt, detail = "") => flags.push({ kind, doubt, isDoubt: doubt === "always", text: FLAG_TITLES[kind] + detail });
   const within = (count) => (count < frames ? ` in ${count.toLocaleString("en")} of ${counted(frames, "frame")}` : "");
@@ -32,6 +35,7 @@ function flagsOf({ frames, auto, salvaged, idle, blanked, whole, unsure, warning
   if (whole && !auto) add("whole", "never", ", as asked");
   else if (whole === frames) add("whole", "rare", unsure ? ", but it may be a scan" : ", as an ordinary picture");
   else if (whole) add("whole", byLength(whole), within(whole));
+  else if (auto && region.share >= FILLED) add("filled", "rare");
   const sentence = (text) => text[0].toUpperCase() + text.slice(1);
   return [...flags, ...warnings.map((warning) => ({ kind: "warned", doubt: "rare", isDoubt: false, text: sentence(warning) }))];
 }

@@ -18,7 +18,8 @@ const addressOf = (link) => `${link}#${new URLSearchParams([["index", location.p
 
 function item({ name, why, link, summary, flags }) {
   const cut = name.lastIndexOf("/") + 1;
-  const title = make("b", {}, make("span", { className: "folder" }, ...breakable(name.slice(0, cut))), ...breakable(name.slice(cut)));
+  const folder = cut ? make("span", { className: "folder" }, ...breakable(name.slice(0, cut))) : "";
+  const title = make("b", {}, folder, ...breakable(name.slice(cut)));
   const quiet = (text) => make("span", { className: "quiet" }, text);
   if (!link) return make("li", {}, title, quiet(why));
   return make("li", { className: isDoubtful({ flags }) ? "doubtful" : "" }, make("a", { href: addressOf(link) },

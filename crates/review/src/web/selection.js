@@ -4,6 +4,9 @@
 /** Without case or accents, however they are encoded. */
 const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 
+/** Of a set of cropped scans only some fill the frame, but nearly all have this share of it. */
+const CROPPED = 0.75;
+
 /**
  * Marks the rare flags as doubts. One that most clips share is a trait of the batch, such as a set of
  * cropped pictures, and would only bury the rest. Returns those: a flag of each, and how many clips have it.
@@ -19,7 +22,8 @@ function weighFlags(clips) {
       if (!alike.has(key)) alike.set(key, []);
       alike.get(key).push(flag);
     }
-    const isUsual = (flags) => flags.length > peers.length / 2;
+    const cropped = peers.filter(({ summary }) => summary.region.share >= CROPPED);
+    const isUsual = (flags) => (flags[0].kind === "filled" ? cropped : flags).length > peers.length / 2;
     for (const flags of alike.values()) flags.forEach((flag) => (flag.isDoubt = !isUsual(flags)));
     return [...alike.values()].filter(isUsual).map((flags) => ({ flag: flags[0], count: flags.length }));
   });
