@@ -160,10 +160,10 @@ fn a_later_run_repeats_the_warnings_and_knows_what_was_salvaged() {
     let scratch = archive(2, "32x24");
     let whole = scratch.read("in/1/1.y4m");
     scratch.write("in/1/1.y4m", &whole[..whole.len() - 10]);
-    scratch.clip("33x25", 2, "-c:v mjpeg in/odd.avi");
+    scratch.clip("33x25", 2, "-c:v mjpeg -f avi in/odd.clip");
     let (_, first) = run(&scratch, "in -o out --salvage");
     let (exit, again) = run(&scratch, "in -o out --salvage");
-    assert!(first["in/odd.avi"]["warnings"].to_string().contains("padded"), "{first:#?}");
+    assert!(first["in/odd.clip"]["warnings"].to_string().contains("padded"), "{first:#?}");
     assert!(first.iter().all(|(name, line)| line["warnings"] == again[name]["warnings"]), "{again:#?}");
     assert_eq!(
         (exit, count(&again, "up-to-date"), &again["in/1/1.y4m"]["status"]),

@@ -135,7 +135,10 @@ fn a_batch_has_results_masks_and_crops() {
         assert_eq!(scratch.pixels("set/masks/c.png", "gray"), [255; 200]);
         let inputs =
             Vec::from_iter(lines(&scratch, "set/found.jsonl").into_iter().map(|line| line["input"].clone()));
-        assert_eq!(inputs, [&["set/Videos/a.avi"; 3][..], &["set/Videos/b.cine"; 2], &["set/c.png"]].concat());
+        assert_eq!(
+            inputs,
+            [&["set/Videos/a.avi"; 3][..], &["set/Videos/b.cine"; 2], &["set/c.png"]].concat()
+        );
     }
     scratch.run(&format!("process set/c.png -o alone.png {options} --results alone.jsonl"));
     scratch.run(&format!("process set/c.png set/Videos/a.avi -o two {options} --results each"));

@@ -41,6 +41,9 @@ struct Record {
     /// Pages, masks and results that belonged to an earlier output. They are ours to replace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     outdated: Vec<FileStamp>,
+    /// Earlier outputs, which are still in place for a moment after the record is written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    replaced: Vec<FileStamp>,
     #[serde(flatten)]
     diagnostics: Diagnostics,
 }
@@ -117,6 +120,7 @@ impl<'a> RecordFile<'a> {
             inputs: stamps(inputs),
             outputs: Vec::new(),
             outdated: Vec::new(),
+            replaced: Vec::new(),
             diagnostics: Diagnostics::default(),
         };
         Self { path: Record::path(folder, name), key: digest(name), current, record, lock: None }
@@ -130,8 +134,12 @@ impl<'a> RecordFile<'a> {
         present.extend(stills.filter_map(|still| FileStamp::of(&still.1)));
         let old = Record::read(&self.path);
         let made: HashSet<_> = old.iter().flat_map(|old| &old.outputs).copied().collect();
-        let outdated: HashSet<_> =
-            old.iter().flat_map(|old| &old.outdated).copied().chain(stamps(&expected.replaceable)).collect();
+        let outdated: HashSet<_> = old
+            .iter()
+            .flat_map(|old| old.outdated.iter().chain(&old.replaced))
+            .copied()
+            .chain(stamps(&expected.replaceable))
+            .collect();
         present.retain(|stamp| made.contains(stamp) || !outdated.contains(stamp));
         if present.is_empty() {
             return State::Missing;
@@ -216,7 +224,7 @@ impl<'a> RecordFile<'a> {
         let replaced: HashSet<_> = stamps(&targets).into_iter().collect();
         let earlier =
             Record::read(&self.path).into_iter().flat_map(|old| [old.outputs, old.outdated]).flatten();
-        self.record.outdated = earlier.filter(|stamp| !replaced.contains(stamp)).collect();
+        (self.record.replaced, self.record.outdated) = earlier.partition(|stamp| replaced.contains(stamp));
         self.record.outputs = stamps(&staged);
         self.record.diagnostics = diagnostics;
         let mut file = OutputFile::create(&self.path, &guard.overwriting())?;
