@@ -70,7 +70,7 @@ fn a_tree_is_mirrored_and_one_bad_file_stops_nothing() {
         let expected = "0/0.y4m 0/1.2.840.mp4 50%d.png a.avi a.mov b.avi sweep.mhd sweep.zraw";
         assert_eq!(files(&scratch, "in/clean").join(" "), expected);
     }
-    assert_eq!(scratch.times("in/clean/a.mov.mp4", "v").len(), 3);
+    assert_eq!(scratch.times("in/clean/a.mov", "v").len(), 3);
     scratch.refuses("process in -o in/", 2, &["another folder"]);
 }
 
