@@ -83,7 +83,13 @@ impl Backend {
     ) -> Result<Option<Bitmap>> {
         match &self.lane.device {
             Device::Cpu(cpu) => {
-                self.cpu.run(cpu, task, estimator.scene(picture.input()), picture).map(|()| None)
+                let input = picture.input();
+                // A full estimate takes longer than most chains, so the lane's threads share it.
+                let scene = match estimator.starts_afresh() {
+                    true => cpu.run_in(task.group, |_| estimator.scene(input)),
+                    false => estimator.scene(input),
+                };
+                self.cpu.run(cpu, task, scene, picture).map(|()| None)
             }
             Device::Cuda(gpu) => {
                 let backend = match &mut self.cuda {

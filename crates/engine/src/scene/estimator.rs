@@ -25,6 +25,11 @@ impl<'a> SceneEstimator<'a> {
         Self { spectrum: area, ..self }
     }
 
+    /// Whether the noise is to be measured with no earlier frame to go by.
+    pub fn starts_afresh(&self) -> bool {
+        self.noise.as_ref().is_some_and(|(tracker, _)| tracker.is_new())
+    }
+
     /// The first call measures `input`, so it must come before a pixel changes.
     pub fn scene(&mut self, input: PlaneRef<'_>) -> Scene {
         if let Some((tracker, area)) = self.noise.take() {

@@ -59,6 +59,10 @@ impl Measure {
 }
 
 impl NoiseTracker {
+    pub fn is_new(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// The noise for the next frame. `plane` is the part of it that `area` bounds.
     pub fn observe(&mut self, plane: PlaneRef<'_>, area: &Area) -> Noise {
         let state = match &mut self.0 {

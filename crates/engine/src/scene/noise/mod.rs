@@ -9,6 +9,8 @@ mod tally;
 
 use std::convert::Infallible;
 
+use rayon::prelude::*;
+
 pub(super) use self::tally::{Sampling, Tally};
 use super::Area;
 use crate::frame::PlaneRef;
@@ -76,11 +78,14 @@ fn grain(spreads: [f64; LAGS.len()]) -> f64 {
     }
 }
 
-/// Finds the grain, and then the noise's strength.
+/// Finds the grain, and then the noise's strength. Inside a pool, it uses the pool's threads.
 pub(super) fn estimate(plane: PlaneRef<'_>, area: &Area, sampling: Sampling) -> Noise {
     let spread = |&lags: &Lags| Tally::of_differences(plane, area, lags, sampling).reading();
     let Ok(grains) = grains(1, [plane.width(), plane.height()], |boxes| {
-        Ok::<_, Infallible>(boxes.iter().map(spread).collect())
+        Ok::<_, Infallible>(match rayon::current_thread_index() {
+            Some(_) => boxes.par_iter().map(spread).collect(),
+            None => boxes.iter().map(spread).collect(),
+        })
     });
     let mut tally = Tally::default();
     tally.add(plane, area, Lags::beyond(grains[0]), sampling);
