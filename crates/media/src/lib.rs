@@ -12,7 +12,7 @@
 //! | `structure` | The byte structure of containers, and the damage that shows in it. |
 //! | `source`, `options` | What every format's reader provides, and what readers and writers are told. |
 //! | `frame`, `samples` | Frames and their conversions, and samples that no frame holds as they are. |
-//! | `error`, `file`, `gaps` | Errors, file access, and the description of lost frames. |
+//! | `error`, `file`, [`pipe`], `gaps` | Errors, access to files and pipes, and the description of lost frames. |
 
 mod error;
 mod file;
@@ -24,6 +24,7 @@ pub mod igtl;
 mod input;
 mod options;
 mod output;
+pub mod pipe;
 mod samples;
 mod source;
 mod structure;

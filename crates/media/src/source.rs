@@ -12,6 +12,10 @@ pub(crate) trait Source {
     fn next(&mut self) -> Result<Option<ClipFrame>>;
     /// Valid once the first frame has been read.
     fn metadata(&self) -> ClipMetadata;
+    /// Whether the next frame has yet to be sent, as to a pipe.
+    fn is_paused(&self) -> bool {
+        false
+    }
     /// Ends the reading early, and refuses it if frames before `_end` have been lost.
     fn stop(&mut self, _end: ClockTime) -> Result<()> {
         Ok(())

@@ -51,6 +51,9 @@ pub(super) fn open(
 ) -> Result<Box<dyn FormatReader>> {
     let stills =
         || Box::new(still::Reader::new(input.files.clone(), options.fps.unwrap_or(DEFAULT_FPS.into())));
+    if input.is_pipe() {
+        return Ok(Box::new(y4m::Reader::open_pipe(&input.path)?));
+    }
     if input.files[0].1 != input.path {
         return Ok(stills());
     }

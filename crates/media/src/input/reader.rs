@@ -26,7 +26,7 @@ pub struct Reader {
     ended: bool,
     /// How many frames have been read, and when the last ends.
     progress: (u64, gst::ClockTime),
-    /// For 16-bit data, the values that the whole clip uses.
+    /// For 16-bit data, the values that the whole clip uses. A pipe's are not known.
     pub range: Option<Range>,
     pub metadata: ClipMetadata,
     pub origin: Origin,
@@ -38,9 +38,12 @@ pub struct Reader {
 impl Reader {
     pub fn open(input: &Input, options: ReadOptions) -> Result<Self> {
         journal::add(&Entry::Reading(input.path.clone().into()));
-        let mut reader = Self::start(input, options).with_context(|| input.path.display().to_string())?;
+        let reader = Self::start(input, options);
+        // A read that Ctrl-C cuts short fails as a damaged input does.
+        interrupt::check()?;
+        let mut reader = reader.with_context(|| input.path.display().to_string())?;
         let first = reader.first.as_mut().map(Frame::picture).transpose()?;
-        if first.is_some_and(|picture| picture.plane.format().range() == Range::Used) {
+        if !input.is_pipe() && first.is_some_and(|picture| picture.plane.format().range() == Range::Used) {
             // One range serves the whole clip, so it is read twice.
             let (mut survey, mut range) = (Self::start(input, options)?, Range::Used);
             while let Some(mut frame) = survey.next_frame()? {
@@ -97,12 +100,17 @@ impl Reader {
             .max(1)
     }
 
+    /// Whether the next frame has yet to be sent, so that those before it should not wait for it.
+    pub fn is_paused(&self) -> bool {
+        self.source.is_paused()
+    }
+
     pub fn next_frame(&mut self) -> Result<Option<ClipFrame>> {
-        interrupt::check()?;
         let frame = match self.first.take() {
             None if !self.ended => self.source.next(),
             frame => Ok(frame),
         };
+        interrupt::check()?;
         let frame = match frame.as_ref().err().and_then(|error| error.downcast_ref::<Damaged>()) {
             Some(damage) if self.salvage => {
                 self.warnings.push(damage.0.clone());

@@ -82,6 +82,10 @@ impl Source for Trimmed {
         ClipMetadata { duration, part: Some(self.part), ..whole }
     }
 
+    fn is_paused(&self) -> bool {
+        self.source.is_paused()
+    }
+
     fn warnings(&mut self) -> Vec<String> {
         self.source.warnings()
     }

@@ -8,11 +8,13 @@ use despeckle_system::OverwriteGuard;
 use despeckle_system::pattern::Pattern;
 use image::ImageFormat;
 
+use crate::formats::content::is_y4m_fifo;
 use crate::formats::output_format::OutputFormat;
 use crate::formats::stack;
 use crate::frame::geometry::Orientation;
 use crate::gstreamer::container::Container;
 use crate::gstreamer::encoding::Encoding;
+use crate::pipe;
 use crate::source::ClipMetadata;
 
 /// An output path that is safe to write.
@@ -24,6 +26,7 @@ pub struct Destination {
     pub(super) guard: OverwriteGuard,
     /// Whether a container's usual codec gives way to one that keeps all of the input.
     suits_input: bool,
+    is_pipe: bool,
 }
 
 impl Destination {
@@ -36,6 +39,27 @@ impl Destination {
         Ok(Self { pattern: Some(pattern), ..Self::unchecked(path, kind, guard) })
     }
 
+    /// As [`Destination::new`], but it also takes standard output or a FIFO, which get Y4M.
+    pub fn new_or_pipe(path: &Path, guard: &OverwriteGuard) -> Result<Self> {
+        if !Self::names_pipe(path) {
+            return Self::new(path, guard);
+        }
+        let stdout = Path::new(pipe::STDOUT);
+        if pipe::is_stdout(path) && stdout.is_file() {
+            // The shell may have been told to append to an input.
+            guard.overwriting().check(stdout)?;
+        }
+        Ok(Self { is_pipe: true, ..Self::unchecked(path, OutputFormat::Y4m, guard) })
+    }
+
+    pub fn names_pipe(path: &Path) -> bool {
+        pipe::is_stdout(path) || is_y4m_fifo(path)
+    }
+
+    pub fn is_pipe(&self) -> bool {
+        self.is_pipe
+    }
+
     /// One file, whatever its name holds. Scanners often give DICOM no extension, so nor must we.
     pub fn mirroring(path: &Path, as_dicom: bool, guard: &OverwriteGuard) -> Result<Self> {
         let kind = if as_dicom { OutputFormat::Dicom } else { OutputFormat::of(path)? };
@@ -44,7 +68,14 @@ impl Destination {
     }
 
     fn unchecked(path: &Path, kind: OutputFormat, guard: &OverwriteGuard) -> Self {
-        Self { path: path.to_owned(), kind, pattern: None, guard: guard.clone(), suits_input: true }
+        Self {
+            path: path.to_owned(),
+            kind,
+            pattern: None,
+            guard: guard.clone(),
+            suits_input: true,
+            is_pipe: false,
+        }
     }
 
     /// For `--crf`: the same, but lossy whatever the input. A format that is always lossless is refused.

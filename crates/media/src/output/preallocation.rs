@@ -29,7 +29,7 @@ impl Preallocation {
     /// For about `bytes` of frames. `None` if there is nothing to gain, or if it fails: the writer then
     /// meets the same fault, and reports it.
     pub fn start(destination: &Destination, bytes: u64) -> Option<Self> {
-        if destination.kind != OutputFormat::Y4m || bytes < STEP {
+        if destination.kind != OutputFormat::Y4m || destination.is_pipe() || bytes < STEP {
             return None;
         }
         let mut folder = Staging::new(&destination.path, &destination.guard).ok()?;

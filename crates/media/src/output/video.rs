@@ -18,6 +18,7 @@ use crate::options::WriteOptions;
 pub(super) enum VideoTarget {
     Encoded(PathBuf, Encoding),
     Y4m(PathBuf),
+    Y4mPipe(PathBuf),
 }
 
 enum Sink {
@@ -60,6 +61,9 @@ impl VideoWriter {
             ),
             VideoTarget::Y4m(path) => {
                 (Sink::Y4m(y4m::Writer::create(path, frame.info(), &options.comment)?), Some("Y4M"))
+            }
+            VideoTarget::Y4mPipe(path) => {
+                (Sink::Y4m(y4m::Writer::open_pipe(path, frame.info(), &options.comment)?), Some("Y4M"))
             }
         };
         sink.write(frame)?;

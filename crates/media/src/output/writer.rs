@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use despeckle_engine::frame::{Frame, Range};
 use despeckle_system::{Staging, interrupt};
 use image::ImageFormat;
 
@@ -27,11 +28,14 @@ pub struct Writer {
     stack: Option<stack::Writer>,
     stills: still::Writer,
     preallocation: Option<Preallocation>,
-    staging: Staging,
+    /// `None` for a pipe.
+    staging: Option<Staging>,
     destination: Destination,
     origin: Origin,
     options: WriteOptions,
     is_lossy: bool,
+    /// The values that 16-bit frames from a pipe have used so far.
+    range: Range,
     frames: u64,
     /// The numbers of the stills that were written.
     numbers: BTreeSet<u64>,
@@ -45,7 +49,9 @@ impl Writer {
 
     /// For frames that were read from `origin`, whose tags, geometry and sample type the output keeps if it can.
     pub fn derived_from(origin: Origin, destination: Destination, options: WriteOptions) -> Result<Self> {
-        let staging = Staging::new(&destination.path, &destination.guard)?;
+        let staging = (!destination.is_pipe())
+            .then(|| Staging::new(&destination.path, &destination.guard))
+            .transpose()?;
         let mut losses = Losses::default();
         if options.audio.is_some() && !matches!(destination.kind, OutputFormat::Encoded(_)) {
             losses.add("this format holds no audio; .mkv, .mp4 and .webm do");
@@ -69,6 +75,7 @@ impl Writer {
             destination,
             origin,
             options,
+            range: Range::Used,
             frames: 0,
             numbers,
             losses,
@@ -80,11 +87,12 @@ impl Writer {
         Self { preallocation, ..self }
     }
 
-    pub fn write(&mut self, frame: ClipFrame) -> Result<()> {
+    pub fn write(&mut self, mut frame: ClipFrame) -> Result<()> {
         interrupt::check()?;
         let kind = self.destination.kind;
         if self.is_lossy {
             self.losses.check_depth(&frame.pixels);
+            self.follow_range(&mut frame)?;
         }
         if self.is_lossy || kind == OutputFormat::Y4m {
             self.losses.check_alpha(&frame.pixels);
@@ -96,17 +104,19 @@ impl Writer {
             OutputFormat::Stack(kind) => self.write_stack(frame, kind),
         };
         self.frames += 1;
+        // A write that Ctrl-C cuts short fails as any other does.
+        interrupt::check()?;
         written.with_context(|| self.destination.path.display().to_string())
     }
 
     /// Puts the output in its place. Returns what the format could not keep.
     pub fn finish(self) -> Result<Vec<String>> {
         let (staging, losses) = self.close()?;
-        staging.commit().map(|()| losses)
+        staging.map_or(Ok(()), Staging::commit).map(|()| losses)
     }
 
-    /// As [`Writer::finish`], but leaves the last step to the caller.
-    pub fn close(mut self) -> Result<(Staging, Vec<String>)> {
+    /// As [`Writer::finish`], but leaves the last step to the caller. A pipe has none.
+    pub fn close(mut self) -> Result<(Option<Staging>, Vec<String>)> {
         let finished = match self.video.take() {
             Some(video) => video.finish(&mut self.losses),
             None => {
@@ -151,18 +161,28 @@ impl Writer {
                 first.display()
             ));
         }
-        self.staging.supersede(tail);
+        staged(&mut self.staging)?.supersede(tail);
         Ok(())
     }
 
-    fn stage_file(&mut self) -> PathBuf {
-        self.staging.add(self.destination.path.file_name().unwrap_or_default())
+    /// Gives a 16-bit frame whose clip has no known range a running one, by which to bring it to 8 bits.
+    fn follow_range(&mut self, frame: &mut ClipFrame) -> Result<()> {
+        let plane = frame.picture()?.plane;
+        if plane.format().range() == Range::Used && self.options.input.is_some() {
+            self.range = self.range.union(plane.used_range());
+            frame.range = Some(self.range);
+        }
+        Ok(())
+    }
+
+    fn stage_file(&mut self) -> Result<PathBuf> {
+        Ok(staged(&mut self.staging)?.add(self.destination.path.file_name().unwrap_or_default()))
     }
 
     fn write_still(&mut self, frame: ClipFrame, format: ImageFormat) -> Result<()> {
         let path = match &self.destination.pattern {
-            Some(pattern) => Some(self.staging.add(pattern.name(frame.number))),
-            None => (self.frames == 0).then(|| self.stage_file()),
+            Some(pattern) => Some(staged(&mut self.staging)?.add(pattern.name(frame.number))),
+            None => (self.frames == 0).then(|| self.stage_file()).transpose()?,
         };
         self.numbers.insert(frame.number);
         self.losses.check_time(&frame);
@@ -177,7 +197,7 @@ impl Writer {
             Some(writer) => writer,
             None => {
                 let cropped = self.options.crop.map(|rect| origin.cropped(rect)).transpose()?;
-                dicom::Writer::create(&self.stage_file(), cropped.map_or(origin, Into::into), &self.options)?
+                dicom::Writer::create(&self.stage_file()?, cropped.map_or(origin, Into::into), &self.options)?
             }
         };
         self.dicom.insert(writer).write(frame)
@@ -188,8 +208,14 @@ impl Writer {
             Some(writer) => writer,
             None => {
                 let (path, origin) = (&self.destination.path, self.origin.stack());
-                let mut writer =
-                    stack::Writer::create(kind, path, &mut self.staging, &frame, origin, &self.options)?;
+                let mut writer = stack::Writer::create(
+                    kind,
+                    path,
+                    staged(&mut self.staging)?,
+                    &frame,
+                    origin,
+                    &self.options,
+                )?;
                 if matches!(self.origin, Origin::Dicom(_)) {
                     writer.losses.push("it holds the DICOM picture as displayed, without its geometry or value scale; --volume keeps those of slices".into());
                 }
@@ -203,15 +229,26 @@ impl Writer {
         if let Some(video) = &mut self.video {
             return video.write(frame);
         }
-        let path = self.stage_file();
-        if let Some(preallocation) = self.preallocation.take() {
-            preallocation.move_to(&path);
-        }
-        let target = match self.destination.encoding(self.options.input.as_ref()) {
-            Some(encoding) => VideoTarget::Encoded(path, encoding.with_crf(self.options.crf)),
-            None => VideoTarget::Y4m(path),
-        };
+        let target = self.video_target()?;
         self.video = Some(VideoWriter::create(&target, frame, &self.options, &mut self.losses)?);
         Ok(())
     }
+
+    fn video_target(&mut self) -> Result<VideoTarget> {
+        if self.destination.is_pipe() {
+            return Ok(VideoTarget::Y4mPipe(self.destination.path.clone()));
+        }
+        let path = self.stage_file()?;
+        if let Some(preallocation) = self.preallocation.take() {
+            preallocation.move_to(&path);
+        }
+        Ok(match self.destination.encoding(self.options.input.as_ref()) {
+            Some(encoding) => VideoTarget::Encoded(path, encoding.with_crf(self.options.crf)),
+            None => VideoTarget::Y4m(path),
+        })
+    }
+}
+
+fn staged(staging: &mut Option<Staging>) -> Result<&mut Staging> {
+    staging.as_mut().context("a pipe takes only Y4M")
 }
