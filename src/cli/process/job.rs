@@ -59,6 +59,10 @@ impl<'a> Worker<'a> {
                 (opened, lanes)
             }
         };
+        if input.is_pipe() || outputs.destination.is_pipe() {
+            // What has gone through a pipe cannot be done again on the CPU.
+            return self.process_on(&usual, input, opened.1, opened.0, outputs);
+        }
         let mut opened = Some(opened);
         with_fallback(&usual, |lanes| {
             let (space, reader) =
@@ -158,7 +162,7 @@ impl<'a> Worker<'a> {
             let Some(frame) = reader.next_frame()? else { return Ok(None) };
             let frame = ClipFrame { pixels: stored.apply(frame.pixels)?, ..frame };
             let original = keeps_original.then(|| frame.duplicate()).transpose()?;
-            Ok(Some(FramePair { frame, original }))
+            Ok(Some(FramePair { frame, original, precedes_pause: !args.whole_volume && reader.is_paused() }))
         };
         pipeline.run(&input.path, read, &mut engine, |pair, report| job.write(pair, &report))?;
         self.engine = Some(engine).filter(|_| memory.is_small());
@@ -257,7 +261,7 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn write(&mut self, FramePair { frame, original }: FramePair, report: &Report) -> Result<()> {
+    fn write(&mut self, FramePair { frame, original, .. }: FramePair, report: &Report) -> Result<()> {
         let summary = &mut self.summary;
         if let Some(results) = &mut self.results {
             let (index, time, region) = (summary.frames, frame.time.seconds_f64(), report.region.to_json());
@@ -304,6 +308,6 @@ impl Job<'_> {
         }
         let review = self.review.map(|review| review.close(&summary));
         let others = self.results.map(OutputFile::close).into_iter().chain(review);
-        Ok(([output].into_iter().chain(mask).map(Ok).chain(others).collect::<Result<_>>()?, summary))
+        Ok((output.into_iter().chain(mask.flatten()).map(Ok).chain(others).collect::<Result<_>>()?, summary))
     }
 }

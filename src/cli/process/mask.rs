@@ -54,7 +54,7 @@ impl MaskOutput {
     }
 
     /// Also returns what the format could not keep.
-    pub fn close(mut self) -> Result<(Staging, Vec<String>)> {
+    pub fn close(mut self) -> Result<(Option<Staging>, Vec<String>)> {
         if let Some((mask, _)) = self.held {
             self.writer.write(mask.cropped(self.crop)?)?;
         }

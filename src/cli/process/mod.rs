@@ -8,6 +8,7 @@ mod mask;
 mod media_options;
 mod outcome;
 mod pipeline;
+mod pipes;
 mod recorded_settings;
 mod records;
 mod review;
@@ -33,11 +34,13 @@ use super::options::{ChainOptions, DeviceOption, SplitOption};
 // `bench` shares the option, and has another default.
 #[command(mut_arg("preset", |preset| preset.help("A named chain; see `despeckle stages` [default: standard]")))]
 pub(super) struct Args {
-    /// Clips, stills, DICOM files, sweeps, volumes, folders, or numbered stills such as in/%03d.png
+    /// Clips, stills, DICOM files, sweeps, volumes, folders, or numbered stills such as in/%03d.png.
+    /// - is Y4M on standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The extension picks the format: mp4, mov, webm, mkv or avi (lossless), y4m, png, jpg, tif, dcm, mha,
-    /// mhd, nrrd, nii or nii.gz. Stills can be numbered, as in out/%03d.png. Several inputs go into a folder
+    /// mhd, nrrd, nii or nii.gz. Stills can be numbered, as in out/%03d.png. Several inputs go into a folder.
+    /// - is Y4M on standard output
     #[arg(short, long)]
     output: PathBuf,
     #[command(flatten)]
@@ -109,18 +112,19 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let is_batch = args.inputs.len() > 1 || args.is_archive();
     let into_folder =
         is_batch || args.output.is_dir() || args.output.as_os_str().as_encoded_bytes().ends_with(b"/");
+    pipes::check(args, is_batch, into_folder)?;
     args.check(is_batch, into_folder)?;
     super::start_gstreamer()?;
     if is_batch {
         return batch::run(args, &settings);
     }
 
-    let input = Input::find(&args.inputs[0])?;
+    let input = Input::find_or_pipe(&args.inputs[0])?;
     let guard = args.guard(input.sources().into_iter().chain([input.path.clone()]));
     let destination = if into_folder {
         listing::list(args)?[0].destination(args, &guard)?
     } else {
-        Destination::new(&args.output, &guard)?
+        Destination::new_or_pipe(&args.output, &guard)?
     };
     let destination = args.media.only_destination(destination)?;
     let place = |path: &Path| std::path::absolute(path).ok();

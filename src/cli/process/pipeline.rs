@@ -15,6 +15,8 @@ use despeckle_system::interrupt;
 pub(super) struct FramePair {
     pub frame: ClipFrame,
     pub original: Option<ClipFrame>,
+    /// Whether the next frame will be a while, so that those in the engine should not wait for it.
+    pub precedes_pause: bool,
 }
 
 pub(super) struct Pipeline {
@@ -88,17 +90,19 @@ fn filter(
     let name = || input.display().to_string();
     let (mut originals, mut has_ended) = (VecDeque::new(), false);
     while !has_ended {
+        let mut drains = true;
         if let Some(pair) = frames.next() {
-            let FramePair { frame, original } = pair?;
+            let FramePair { frame, original, precedes_pause } = pair?;
+            drains = precedes_pause;
             interrupt::check()?;
             originals.extend(original);
             engine.push(frame).map_err(Error::from).with_context(name)?;
         } else {
             has_ended = true;
         }
-        while let Some(finished) = if has_ended { engine.pop() } else { engine.pop_due() } {
+        while let Some(finished) = if drains { engine.pop() } else { engine.pop_due() } {
             let (frame, report) = finished.with_context(name)?;
-            write(FramePair { frame, original: originals.pop_front() }, report)?;
+            write(FramePair { frame, original: originals.pop_front(), precedes_pause: false }, report)?;
         }
     }
     Ok(())
