@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{dicom, stack};
+use super::{dicom, stack, still};
 
 /// What an output of the input's own kind keeps of it.
 #[derive(Clone, Default)]
@@ -11,6 +11,7 @@ pub enum Origin {
     Plain,
     Dicom(Arc<dicom::Origin>),
     Stack(Arc<stack::Origin>),
+    Stills(still::Files),
 }
 
 impl Origin {

@@ -39,7 +39,7 @@ impl FormatReader for stack::Reader {
 
 impl FormatReader for still::Reader {
     fn origin(&self) -> Origin {
-        self.origin.clone().map_or(Origin::Plain, Origin::Stack)
+        self.origin.clone().map_or_else(|| Origin::Stills(self.files.clone()), Origin::Stack)
     }
 }
 
@@ -50,7 +50,7 @@ pub(super) fn open(
     damage: &mut Vec<String>,
 ) -> Result<Box<dyn FormatReader>> {
     let stills =
-        || Box::new(still::Reader::new(input.files.clone(), options.fps.unwrap_or(DEFAULT_FPS.into())));
+        || Box::new(still::Reader::new(input.files[..].into(), options.fps.unwrap_or(DEFAULT_FPS.into())));
     if input.is_pipe() {
         return Ok(Box::new(y4m::Reader::open_pipe(&input.path)?));
     }

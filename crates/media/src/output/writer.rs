@@ -63,12 +63,17 @@ impl Writer {
         {
             losses.check_origin(origin, destination.kind == OutputFormat::Still(ImageFormat::Tiff));
         }
+        // Indices that look alike could still spell out what blanking is to hide.
+        let stills = match &origin {
+            Origin::Stills(files) if !options.is_blanked => still::Writer::keeping(files.clone()),
+            _ => still::Writer::default(),
+        };
         let numbers = BTreeSet::new();
         Ok(Self {
             video: None,
             dicom: None,
             stack: None,
-            stills: still::Writer::default(),
+            stills,
             preallocation: None,
             staging,
             is_lossy: destination.loses(options.input.as_ref()),
@@ -119,6 +124,7 @@ impl Writer {
     pub fn close(mut self) -> Result<(Option<Staging>, Vec<String>)> {
         let finished = match self.video.take() {
             Some(video) => video.finish(&mut self.losses),
+            None if matches!(self.destination.kind, OutputFormat::Still(_)) => self.stills.close_file(),
             None => {
                 let losses = self
                     .dicom

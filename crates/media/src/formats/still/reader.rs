@@ -1,6 +1,5 @@
 //! Gives the frames of one still, or of numbered ones.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -11,6 +10,7 @@ use image::{ColorType, ImageFormat};
 use super::decode;
 use super::picture::{Contents, Picture};
 use super::tiff::stored_samples;
+use super::unchanged::Files;
 use crate::error::Damaged;
 use crate::formats::stack;
 use crate::formats::stack::{Geometry, Header};
@@ -19,7 +19,7 @@ use crate::frame::{ClipFrame, MappedFrame, begin_info, from_packed};
 use crate::source::{ClipMetadata, Source};
 
 pub(crate) struct Reader {
-    files: Vec<(u64, PathBuf)>,
+    pub files: Files,
     /// The pictures of a lone file, once it is open.
     contents: Option<Contents>,
     /// For samples that no frame holds as they are.
@@ -32,7 +32,7 @@ pub(crate) struct Reader {
 
 impl Reader {
     /// `fps` serves where the files state no times.
-    pub fn new(files: Vec<(u64, PathBuf)>, fps: gst::Fraction) -> Self {
+    pub fn new(files: Files, fps: gst::Fraction) -> Self {
         Self { files, contents: None, origin: None, index: 0, time: ClockTime::ZERO, fps }
     }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use gst_video::VideoFormat;
@@ -12,6 +12,8 @@ use image::{ColorType, DynamicImage, ImageBuffer, ImageFormat};
 use tiff::encoder::{Rational, TiffEncoder, colortype};
 use tiff::tags::ResolutionUnit;
 
+use super::png_file;
+use super::unchanged::{Files, Original, Originals};
 use crate::formats::stack::{Origin, SliceRestorer};
 use crate::frame::{ClipFrame, MappedFrame, convert, write_packed};
 use crate::options::WriteOptions;
@@ -24,9 +26,18 @@ pub(crate) struct Writer {
     tiff: Option<TiffEncoder<File>>,
     /// For a TIFF input whose samples no frame holds as they are.
     originals: Option<(Scalar, SliceRestorer)>,
+    /// The stills that the frames come from, if their indexed pictures are to be kept.
+    indexed: Option<Originals>,
+    /// The open TIFF file and the source of its last page, while all its pages are its source's own.
+    copy: Option<(PathBuf, Original)>,
 }
 
 impl Writer {
+    /// An indexed picture of `files` that comes out unchanged is copied, or else becomes an indexed PNG.
+    pub fn keeping(files: Files) -> Self {
+        Self { indexed: Some(Originals::new(files)), ..Self::default() }
+    }
+
     /// Without a `path`, the frame is one more page of the last file.
     pub fn write(
         &mut self,
@@ -42,14 +53,28 @@ impl Writer {
         let Some(path) = path else {
             bail!("a still holds one frame, and there are more; number them, as in out/%04d.png")
         };
-        let mut file = BufWriter::new(File::create(path)?);
-        match format {
-            ImageFormat::Jpeg => {
-                write_jpeg(convert::at_most_8_bit_grey(frame)?, options.crf.jpeg_quality(), &mut file)?
-            }
-            _ => write_png(frame.pixels, &mut file)?,
+        if format == ImageFormat::Png {
+            return self.write_png(frame, path);
         }
+        let mut file = BufWriter::new(File::create(path)?);
+        write_jpeg(convert::at_most_8_bit_grey(frame)?, options.crf.jpeg_quality(), &mut file)?;
         Ok(file.flush()?)
+    }
+
+    /// Ends the last file, which must be done after the last frame.
+    pub fn close_file(&mut self) -> Result<()> {
+        self.tiff = None;
+        let copy = self.copy.take().filter(|(_, original)| original.is_last);
+        copy.map_or(Ok(()), |(path, original)| original.copy_file(&path))
+    }
+
+    fn write_png(&mut self, frame: ClipFrame, path: &Path) -> Result<()> {
+        let (sides, picture) = (pixel_sides(&frame.pixels), to_image(frame.pixels)?);
+        match self.indexed.as_mut().and_then(|originals| originals.unchanged(frame.number, &picture)) {
+            Some(original) if original.format == ImageFormat::Png => original.copy_file(path),
+            Some(original) => png_file::write_indexed(&original.picture, sides, path),
+            None => png_file::write(picture, sides, path),
+        }
     }
 
     fn write_page(
@@ -66,12 +91,20 @@ impl Writer {
             self.originals = Some((origin.window.scalar, origin.originals(options)?));
         }
         if let Some(path) = path {
+            self.close_file()?;
             self.tiff = Some(TiffEncoder::new(File::create(path)?)?);
         }
         let file = self.tiff.as_mut().context("no file is open")?;
         // The wider a pixel, the fewer there are across.
         let [down, across] = pixel_sides(&frame.pixels).map(|n| Rational { n: n.into(), d: 1 });
         let picture = to_image(frame.pixels)?;
+        // A copy begins with its source's first page, and goes on only with later ones.
+        let target = path.map(Path::to_owned).or(self.copy.take().map(|copy| copy.0));
+        self.copy = target.and_then(|target| {
+            let original = self.indexed.as_mut()?.unchanged(frame.number, &picture)?;
+            let follows = original.format == ImageFormat::Tiff && (original.page == 0) == path.is_some();
+            follows.then_some((target, original))
+        });
         let (width, height, colour, mut bytes) =
             (picture.width(), picture.height(), picture.color(), picture.into_bytes());
         if let Some((_, originals)) = &mut self.originals {
@@ -116,30 +149,6 @@ fn pixel_sides(pixels: &MappedFrame) -> [u16; 2] {
     let parts = [aspect.numer(), aspect.denom()].map(f64::from);
     let shrink = (parts[0].max(parts[1]) / f64::from(u16::MAX)).max(1.0);
     parts.map(|part| ((part / shrink).round() as u16).max(1))
-}
-
-fn write_png(pixels: MappedFrame, to: impl Write) -> Result<()> {
-    let [xppu, yppu] = pixel_sides(&pixels).map(u32::from);
-    let picture = to_image(pixels)?;
-    let (colour, mut encoder) = (picture.color(), png::Encoder::new(to, picture.width(), picture.height()));
-    let is_deep = colour.bytes_per_pixel() > colour.channel_count();
-    encoder.set_color(match colour.channel_count() {
-        1 => png::ColorType::Grayscale,
-        3 => png::ColorType::Rgb,
-        _ => png::ColorType::Rgba,
-    });
-    encoder.set_depth(if is_deep { png::BitDepth::Sixteen } else { png::BitDepth::Eight });
-    encoder.set_compression(png::Compression::Fast);
-    encoder.set_filter(png::Filter::Adaptive);
-    encoder.set_pixel_dims((xppu != yppu).then_some(png::PixelDimensions {
-        xppu,
-        yppu,
-        unit: png::Unit::Unspecified,
-    }));
-    let (mut bytes, mut writer) = (picture.into_bytes(), encoder.write_header()?);
-    Scalar::U16.swap_if(is_deep, &mut bytes);
-    writer.write_image_data(&bytes)?;
-    Ok(writer.finish()?)
 }
 
 /// Grey must have 8 bits already.

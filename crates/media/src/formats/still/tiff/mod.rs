@@ -14,6 +14,7 @@ use tiff::decoder::{Decoder, Limits};
 use tiff::tags::Tag;
 
 use self::patched_file::PatchedFile;
+use super::indexed::Indexed;
 use super::picture::Picture;
 use crate::error::catch_panic;
 use crate::file::open_regular;
@@ -89,12 +90,24 @@ impl Pages {
         Ok(Self { decoder, directories, stride, count, fault, fps, done: 0 })
     }
 
-    fn read(&mut self, page: usize) -> Result<Picture> {
+    /// A page's directory, and how much further on its picture lies than that says.
+    fn place(&mut self, page: usize) -> Result<(usize, u64)> {
         match (self.stride, self.directories.get(page)) {
-            (Some(stride), _) => page::read(&mut self.decoder, 0, stride.saturating_mul(page as u64)),
-            (None, Some(&directory)) => page::read(&mut self.decoder, directory, 0),
+            (Some(stride), _) => Ok((0, stride.saturating_mul(page as u64))),
+            (None, Some(&directory)) => Ok((directory, 0)),
             (None, None) => Err(self.fault.take().unwrap_or_else(|| anyhow!("a directory is missing"))),
         }
+    }
+
+    fn read(&mut self, page: usize) -> Result<Picture> {
+        let (directory, shift) = self.place(page)?;
+        page::read(&mut self.decoder, directory, shift)
+    }
+
+    /// `None` if the page is stored in another way.
+    pub fn indexed(&mut self, page: usize) -> Result<Option<Indexed>> {
+        let (directory, shift) = self.place(page)?;
+        page::read_indexed(&mut self.decoder, directory, shift)
     }
 }
 

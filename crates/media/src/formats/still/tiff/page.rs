@@ -11,9 +11,13 @@ use tiff::tags::{PhotometricInterpretation as Photometric, Tag};
 use super::patched_file::PatchedFile;
 use super::tags::numbers;
 use super::ycbcr::YCbCr;
-use crate::formats::still::aspect;
+use crate::formats::still::indexed::Indexed;
 use crate::formats::still::picture::{Picture, check_room, first_channel, is_grey_scale};
+use crate::formats::still::{aspect, indexed};
 use crate::samples::Scalar;
+
+/// Has the decoder give a palette's indices.
+const AS_GREY: (Tag, u32) = (Tag::PhotometricInterpretation, 1);
 
 /// The picture lies `shift` bytes further on than its directory says.
 pub(super) fn read(decoder: &mut Decoder<PatchedFile>, directory: usize, shift: u64) -> Result<Picture> {
@@ -26,23 +30,11 @@ pub(super) fn read(decoder: &mut Decoder<PatchedFile>, directory: usize, shift: 
     let orientation =
         numbers(decoder, Tag::Orientation).first().and_then(|&code| Orientation::from_exif(code as u8));
     let photometric = decoder.get_tag_unsigned(Tag::PhotometricInterpretation).map(Photometric::from_u16)?;
-    let unpack = |decoder: &mut Decoder<PatchedFile>, tags: &[(Tag, u32)]| {
-        let start = decoder.ifd_pointer().context("a directory is missing")?.0;
-        decoder.inner().retag(start, tags)?;
-        decoder.seek_to_image(directory)?;
-        decoder.inner().shift = shift;
-        let samples = Samples::unpack(decoder);
-        decoder.inner().shift = 0;
-        samples
-    };
+    let unpack = |decoder: &mut _, tags: &[_]| Samples::read(decoder, directory, shift, tags);
     let (image, scalar) = match photometric {
         Some(Photometric::RGBPalette) => {
             let palette = palette(decoder)?;
-            let indices = unpack(
-                decoder,
-                &[(Tag::PhotometricInterpretation, Photometric::BlackIsZero.to_u16().into())],
-            )?;
-            (indices.looked_up(size, &palette)?, None)
+            (unpack(decoder, &[AS_GREY])?.looked_up(size, &palette)?, None)
         }
         Some(Photometric::YCbCr) => {
             let coding = YCbCr::read(decoder)?;
@@ -56,6 +48,29 @@ pub(super) fn read(decoder: &mut Decoder<PatchedFile>, directory: usize, shift: 
         scalar,
         ..Picture::upright(image, aspect, orientation.unwrap_or(Orientation::NoTransforms))
     })
+}
+
+/// As [`read`], but as it is stored. `None` unless it has a palette of up to 8 bits, or is grey of fewer.
+pub(super) fn read_indexed(
+    decoder: &mut Decoder<PatchedFile>,
+    directory: usize,
+    shift: u64,
+) -> Result<Option<Indexed>> {
+    decoder.inner().retag(0, &[])?;
+    decoder.seek_to_image(directory)?;
+    let bits: Vec<u8> = decoder.find_tag_unsigned_vec(Tag::BitsPerSample)?.unwrap_or(vec![1]);
+    let photometric = decoder.get_tag_unsigned(Tag::PhotometricInterpretation).map(Photometric::from_u16)?;
+    let (bits, palette, tags) = match (photometric, &bits[..]) {
+        (Some(Photometric::RGBPalette), &[bits @ (1 | 2 | 4 | 8)]) => (
+            bits,
+            palette(decoder)?.into_iter().take(1 << bits).map(indexed::opaque).collect(),
+            &[AS_GREY][..],
+        ),
+        (_, &[bits @ (1 | 2 | 4)]) => (bits, indexed::grey_ramp(bits), &[][..]),
+        _ => return Ok(None),
+    };
+    let indices = Samples::read(decoder, directory, shift, tags)?.bytes;
+    Ok(Some(Indexed { size: decoder.dimensions()?, bits, indices, palette }))
 }
 
 fn palette(decoder: &mut Decoder<PatchedFile>) -> Result<Vec<[u8; 3]>> {
@@ -77,6 +92,22 @@ struct Samples {
 }
 
 impl Samples {
+    /// `tags` replace those of the directory.
+    fn read(
+        decoder: &mut Decoder<PatchedFile>,
+        directory: usize,
+        shift: u64,
+        tags: &[(Tag, u32)],
+    ) -> Result<Self> {
+        let start = decoder.ifd_pointer().context("a directory is missing")?.0;
+        decoder.inner().retag(start, tags)?;
+        decoder.seek_to_image(directory)?;
+        decoder.inner().shift = shift;
+        let samples = Self::unpack(decoder);
+        decoder.inner().shift = 0;
+        samples
+    }
+
     fn unpack(decoder: &mut Decoder<PatchedFile>) -> Result<Self> {
         let (colour, (width, height)) = (decoder.colortype()?, decoder.dimensions()?);
         let (bits, channels) = (usize::from(colour.bit_depth()), usize::from(colour.num_samples()));
@@ -92,10 +123,7 @@ impl Samples {
         let mut bytes = vec![0; layout.complete_len];
         decoder.read_image_bytes(&mut bytes)?;
         if bits < 8 {
-            let sample =
-                |row: &[u8], x: usize| row[x * bits / 8] >> (8 - bits - x * bits % 8) & ((1 << bits) - 1);
-            let rows = bytes.chunks((width as usize * bits).div_ceil(8));
-            bytes = rows.flat_map(|row| (0..width as usize).map(move |x| sample(row, x))).collect();
+            bytes = indexed::unpack(&bytes, width as usize, bits);
         } else if layout.planes > 1 {
             let (len, plane) = (bits / 8, bytes.len() / layout.planes);
             let places = itertools::iproduct!((0..plane).step_by(len), 0..layout.planes);
