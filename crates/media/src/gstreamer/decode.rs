@@ -18,7 +18,7 @@ use super::frame_loss::FrameLossDetector;
 use super::lossless::{Coding, Codings};
 use super::pipeline;
 use super::pipeline::{Pipeline, element, media_type};
-use super::workarounds::{duration, jpeg, range, raw_video};
+use super::workarounds::{duration, ffv1, jpeg, range, raw_video};
 use crate::error::{Damaged, NoPicture};
 use crate::frame::ClipFrame;
 use crate::frame::geometry::Orientation;
@@ -85,9 +85,9 @@ impl Decoder {
         pipeline.add_row(&[&duration::file_source(path)?, &decodebin])?;
         pipeline.add_row(&[&convert, sink.upcast_ref()])?;
 
-        let (frame_loss, declared_range) =
-            (FrameLossDetector::default(), range::DeclaredRange::new(&File::open(path)?));
-        let codings = Codings::default();
+        let (file, frame_loss, codings) =
+            (File::open(path)?, FrameLossDetector::default(), Codings::default());
+        let (declared_range, ffv1) = (range::DeclaredRange::new(&file), ffv1::Description::of(&file));
         guard(&decodebin);
         jpeg::keep_chroma(&decodebin);
         decodebin.downcast_ref::<gst::Bin>().context("decodebin is no bin")?.connect_element_added({
@@ -97,6 +97,7 @@ impl Decoder {
                 frame_loss.watch(element, is_corrupt);
                 declared_range.watch(element);
                 codings.watch(element);
+                ffv1.restore(element);
                 range::ignore_demuxer_range(element);
                 if element.has_property_with_type("max-threads", i32::static_type()) {
                     element.set_property("max-threads", Cpu::cores().min(MAX_THREADS) as i32);

@@ -163,6 +163,25 @@ pub(crate) fn on_first_packet(
     });
 }
 
+/// Replaces the caps that pass `pad`, where `edit` gives others.
+pub(crate) fn edit_caps(
+    pad: &gst::Pad,
+    edit: impl Fn(&gst::CapsRef) -> Option<gst::Caps> + Send + Sync + 'static,
+) {
+    pad.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, probe| {
+        if let Some(gst::EventView::Caps(event)) = probe.event().map(|event| event.view())
+            && let Some(caps) = edit(event.caps())
+        {
+            probe.data = Some(gst::PadProbeData::Event(gst::event::Caps::new(&caps)));
+        }
+        gst::PadProbeReturn::Ok
+    });
+}
+
+pub(crate) fn is_a(element: &gst::Element, name: &str) -> bool {
+    element.factory().is_some_and(|factory| factory.name() == name)
+}
+
 pub fn post_error(element: &gst::Element, error: &anyhow::Error) {
     let code = if error.is::<NoPicture>() { NO_PICTURE } else { gst::LibraryError::Settings };
     gst::element_error!(element, code, ("{error:#}"));

@@ -52,6 +52,12 @@ impl<'a> Contents<'a> {
         (N as u64 <= self.len() && self.file.read_exact_at(&mut bytes, self.start).is_ok()).then_some(bytes)
     }
 
+    /// All of it, unless that is more than `most` bytes.
+    pub fn bytes(self, most: u64) -> Option<Vec<u8>> {
+        let mut bytes = (self.len() <= most).then(|| vec![0; self.len() as usize])?;
+        self.file.read_exact_at(&mut bytes, self.start).ok().map(|()| bytes)
+    }
+
     /// The name and the contents of each box within, up to the first that does not fit.
     pub fn boxes(mut self) -> impl Iterator<Item = ([u8; 4], Self)> {
         std::iter::from_fn(move || {
@@ -73,4 +79,19 @@ impl<'a> Contents<'a> {
     fn len(self) -> u64 {
         self.end - self.start
     }
+}
+
+/// The boxes that describe the frames of a file's first video track.
+pub(crate) fn video_description(file: &File) -> Option<Contents<'_>> {
+    /// The fields before the boxes, in the table of sample entries and in an entry for video.
+    const FIELDS: [u64; 2] = [8, 78];
+    let media = Contents::of(file)
+        .ok()?
+        .find(&[b"moov"])?
+        .boxes()
+        .filter(|found| found.0 == *b"trak")
+        .filter_map(|(_, track)| track.find(&[b"mdia", b"minf"]))
+        .find(|media| media.find(&[b"vmhd"]).is_some())?;
+    let (_, entry) = media.find(&[b"stbl", b"stsd"])?.skip(FIELDS[0]).boxes().next()?;
+    Some(entry.skip(FIELDS[1]))
 }

@@ -1,16 +1,19 @@
-//! Puts FFV1 in AVI and QuickTime. Both hold it, but GStreamer 1.22's muxers do not know it.
+//! FFV1 in AVI and QuickTime. Both hold it, but GStreamer 1.22's muxers do not know it, and `qtdemux` reads
+//! only part of its description.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use gst::prelude::*;
 
 use crate::gstreamer::container::Container;
 use crate::gstreamer::encoding::Encoding;
-use crate::gstreamer::pipeline::element;
+use crate::gstreamer::pipeline::{edit_caps, element, is_a, media_type};
 use crate::source::Codec;
 use crate::structure::avi::Chunk;
+use crate::structure::mp4::video_description;
 
 const FOURCC: [u8; 4] = *b"FFV1";
 
@@ -42,4 +45,44 @@ pub(crate) fn mend_avi(path: &Path, fps: Option<gst::Fraction>) -> Result<()> {
         patch(b"strh", 20, [fps.denom(), fps.numer()].map(i32::to_le_bytes).as_flattened())?;
     }
     Ok(())
+}
+
+/// What a QuickTime file says of its first video track, and `qtdemux` leaves out for FFV1.
+#[derive(Clone)]
+pub(crate) struct Description {
+    /// From version 3 on, no frame can be decoded without it.
+    header: Option<gst::Buffer>,
+    pixel_aspect: Option<gst::Fraction>,
+}
+
+impl Description {
+    pub fn of(file: &File) -> Self {
+        const LONGEST_HEADER: u64 = 1 << 20;
+        let find = |name| video_description(file)?.find(&[name]);
+        let pixel_aspect = || {
+            let sides = find(b"pasp")?;
+            let [width, height] = [sides.read()?, sides.skip(4).read()?].map(i32::from_be_bytes);
+            (width > 0 && height > 0).then(|| gst::Fraction::new(width, height))
+        };
+        let header = find(b"glbl").and_then(|header| header.bytes(LONGEST_HEADER));
+        Self { header: header.map(gst::Buffer::from_slice), pixel_aspect: pixel_aspect() }
+    }
+
+    /// Adds it to the track's caps, if `element` is the demuxer.
+    pub fn restore(&self, element: &gst::Element) {
+        if !is_a(element, "qtdemux") {
+            return;
+        }
+        let description = self.clone();
+        element.connect_pad_added(move |_, pad| {
+            let (description, is_first) = (description.clone(), pad.name() == "video_0");
+            edit_caps(pad, move |caps| {
+                let mut caps = (is_first && media_type(caps) == "video/x-ffv").then(|| caps.to_owned())?;
+                let fields = caps.make_mut().structure_mut(0)?;
+                fields.set_if_some("codec_data", description.header.clone());
+                fields.set_if_some("pixel-aspect-ratio", description.pixel_aspect);
+                Some(caps)
+            });
+        });
+    }
 }

@@ -11,7 +11,7 @@
 //! | [`jpeg`] | `jpegdec` | Reduces all chroma to 4:2:0. | 1.22.0 |
 //! | [`raw_video`] | demuxers | Lose a palette, and misstate pixel aspect and row padding. | 1.22.0 |
 //! | [`muxing`] | `mp4mux`, `matroskamux` | Garble audio headers and tags. | 1.22.0 |
-//! | [`ffv1`] | `avimux`, `qtmux` | Refuse FFV1. | 1.22.0 |
+//! | [`ffv1`] | `avimux`, `qtmux`, `qtdemux` | Refuse FFV1, or lose its header and pixel aspect. | 1.22.0 |
 //! | [`rotation`] | `mp4mux` | Cannot record a rotation. | 1.22.0 |
 //!
 //! Where an element of 1.22.0 cannot be worked round, this crate does its job: see `formats::y4m`,

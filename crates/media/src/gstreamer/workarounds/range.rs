@@ -12,8 +12,8 @@ use gst_video::{VideoColorMatrix, VideoColorPrimaries, VideoColorimetry, VideoIn
 use parking_lot::Mutex;
 
 use super::bitstream;
-use crate::gstreamer::pipeline::{media_type, on_first_packet, origin};
-use crate::structure::mp4::Contents;
+use crate::gstreamer::pipeline::{edit_caps, is_a, media_type, on_first_packet, origin};
+use crate::structure::mp4::video_description;
 
 /// Removes the demuxer's range, which parsers and decoders would prefer to the bitstream's. `qtdemux`
 /// says "limited" of every file with a `colr` box, whatever is in it, and remuxing spreads the error.
@@ -80,10 +80,6 @@ pub(crate) fn set_range(pad: &gst::Pad, declared: &DeclaredRange) {
     });
 }
 
-fn is_a(element: &gst::Element, name: &str) -> bool {
-    element.factory().is_some_and(|factory| factory.name() == name)
-}
-
 fn stated(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
     caps.structure(0)?.get::<&str>("colorimetry").ok()?.parse().ok()
 }
@@ -107,31 +103,9 @@ fn with_range(caps: &gst::CapsRef, colours: &VideoColorimetry, range: VideoColor
     caps
 }
 
-/// Replaces the caps that pass `pad`, where `edit` gives others.
-fn edit_caps(pad: &gst::Pad, edit: impl Fn(&gst::CapsRef) -> Option<gst::Caps> + Send + Sync + 'static) {
-    pad.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, probe| {
-        if let Some(gst::EventView::Caps(event)) = probe.event().map(|event| event.view())
-            && let Some(caps) = edit(event.caps())
-        {
-            probe.data = Some(gst::PadProbeData::Event(gst::event::Caps::new(&caps)));
-        }
-        gst::PadProbeReturn::Ok
-    });
-}
-
 /// The range that an MP4 or QuickTime file states for its first video track.
 fn of_movie(file: &File) -> Option<VideoColorRange> {
-    /// The fields before the boxes, in the table of sample entries and in an entry for video.
-    const FIELDS: [u64; 2] = [8, 78];
-    let media = Contents::of(file)
-        .ok()?
-        .find(&[b"moov"])?
-        .boxes()
-        .filter(|found| found.0 == *b"trak")
-        .filter_map(|(_, track)| track.find(&[b"mdia", b"minf"]))
-        .find(|media| media.find(&[b"vmhd"]).is_some())?;
-    let (_, entry) = media.find(&[b"stbl", b"stsd"])?.skip(FIELDS[0]).boxes().next()?;
-    entry.skip(FIELDS[1]).boxes().find_map(|(name, contents)| {
+    video_description(file)?.boxes().find_map(|(name, contents)| {
         let is_full = match (&name, contents.read()?) {
             // QuickTime's kind, `nclc`, has no flag.
             (b"colr", [b'n', b'c', b'l', b'x', _, _, _, _, _, _, flags]) => flags & 0x80 != 0,
