@@ -57,8 +57,14 @@ pub struct Crf(u8);
 impl Crf {
     const MAX: u8 = 51;
 
-    pub(crate) fn get(self) -> u8 {
-        self.0
+    /// GStreamer's element stops one short of x264's own scale.
+    pub(crate) fn x264_factor(self) -> u8 {
+        self.0.min(50)
+    }
+
+    /// From 1 at 0, through 10 at the default, to 62.
+    pub(crate) fn vp9_quantizer(self) -> u8 {
+        (1 + 9 * self.0.min(16) / 16) + 3 * self.0.saturating_sub(16) / 2
     }
 
     /// From 100 at 0, through 95 at the default, to 25.

@@ -5,7 +5,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use gst::prelude::*;
@@ -17,95 +16,77 @@ use super::workarounds::{duration, muxing};
 use super::{audio_cut, pipeline};
 use crate::source::Span;
 
-pub(super) struct AudioCarrier {
-    /// Whether a stream has more channels than the container.
-    is_mixed_down: Arc<AtomicBool>,
-}
+/// Copies up to `streams` audio streams of `input` to `muxer`, and encodes anew only those that
+/// the container cannot hold. With a `span`, all are decoded and cut to it.
+pub(crate) fn carry(
+    pipeline: &Pipeline,
+    input: &Path,
+    streams: usize,
+    span: Option<Span>,
+    container: Container,
+    muxer: &gst::Element,
+) -> Result<()> {
+    let decodebin = element("decodebin", &[])?;
+    pipeline.add_row(&[&duration::file_source(input)?, &decodebin])?;
 
-impl AudioCarrier {
-    /// Copies up to `streams` audio streams of `input` to `muxer`, and encodes anew only those that
-    /// the container cannot hold. With a `span`, all are decoded and cut to it.
-    pub fn attach(
-        pipeline: &Pipeline,
-        input: &Path,
-        streams: usize,
-        span: Option<Span>,
-        container: Container,
-        muxer: &gst::Element,
-    ) -> Result<Self> {
-        let decodebin = element("decodebin", &[])?;
-        pipeline.add_row(&[&duration::file_source(input)?, &decodebin])?;
+    let template = muxer.pad_template("audio_%u").context("the muxer takes no audio")?;
+    let accepted = template.caps().clone();
+    let takes_aac = accepted.can_intersect(&aac("raw"));
+    pipeline::decode_while(&decodebin, move |caps| {
+        let fits = caps.is_subset(&accepted) || takes_aac && caps.is_subset(&aac("adts"));
+        media_type(caps).starts_with("audio/")
+            && (!fits || span.is_some() || muxing::garbles_audio(container, caps))
+    });
+    decodebin.connect("unknown-type", false, |arguments| {
+        let caps: gst::Caps = arguments[2].get().ok()?;
+        let error = pipeline::missing_decoder(&caps);
+        pipeline::post_error(
+            &arguments[0].get().ok()?,
+            &error.context("cannot carry the audio (--no-audio leaves it out)"),
+        );
+        None
+    });
 
-        let template = muxer.pad_template("audio_%u").context("the muxer takes no audio")?;
-        let accepted = template.caps().clone();
-        let takes_aac = accepted.can_intersect(&aac("raw"));
-        pipeline::decode_while(&decodebin, move |caps| {
-            let fits = caps.is_subset(&accepted) || takes_aac && caps.is_subset(&aac("adts"));
-            media_type(caps).starts_with("audio/")
-                && (!fits || span.is_some() || muxing::garbles_audio(container, caps))
-        });
-        decodebin.connect("unknown-type", false, |arguments| {
-            let caps: gst::Caps = arguments[2].get().ok()?;
-            let error = pipeline::missing_decoder(&caps);
-            pipeline::post_error(
-                &arguments[0].get().ok()?,
-                &error.context("cannot carry the audio (--no-audio leaves it out)"),
-            );
-            None
-        });
-
-        // A muxer takes no new pads once it has begun.
-        let pads = (0..streams)
-            .map(|_| muxer.request_pad(&template, None, None).context("the muxer takes no more audio"));
-        let waiting = Arc::new(Mutex::new(pads.collect::<Result<Vec<_>>>()?.into_iter()));
-        let inputs = Arc::<Mutex<Vec<gst::Pad>>>::default();
-        let is_mixed_down = Arc::<AtomicBool>::default();
-        pipeline::on_stream(&decodebin, {
-            let (waiting, inputs, is_mixed_down) = (waiting.clone(), inputs.clone(), is_mixed_down.clone());
-            move |bin, pad, kind| {
-                // A transport stream that is joined from parts may give its streams anew.
-                if let Some(input) =
-                    inputs.lock().iter().find(|input| kind.starts_with("audio/") && !input.is_linked())
-                {
-                    return Ok(pad.link(input).map(drop)?);
-                }
-                let Some(target) = kind.starts_with("audio/").then(|| waiting.lock().next()).flatten() else {
-                    ignore(pad);
-                    return Ok(());
-                };
-                let mut elements = Vec::new();
-                if kind == "audio/x-raw" {
-                    elements.extend([element("audioconvert", &[])?, element("audioresample", &[])?]);
-                    elements.extend(span.map(audio_cut::elements).transpose()?.into_iter().flatten());
-                    elements.extend(container.audio_encoder()?);
-                    let channels =
-                        pad.current_caps().and_then(|caps| caps.structure(0)?.get("channels").ok());
-                    is_mixed_down
-                        .fetch_or(container == Container::Avi && channels > Some(2_i32), Ordering::Relaxed);
-                }
-                if pad.current_caps().is_some_and(|caps| caps.is_subset(&aac("adts"))) {
-                    // It takes off the headers that a transport stream needs.
-                    elements.push(element("aacparse", &[])?);
-                }
-                elements.push(element("queue", &[])?);
-                inputs.lock().extend(elements[0].static_pad("sink"));
-                pipeline::attach(bin, pad, &elements, Some(&target))
+    // A muxer takes no new pads once it has begun.
+    let pads = (0..streams)
+        .map(|_| muxer.request_pad(&template, None, None).context("the muxer takes no more audio"));
+    let waiting = Arc::new(Mutex::new(pads.collect::<Result<Vec<_>>>()?.into_iter()));
+    let inputs = Arc::<Mutex<Vec<gst::Pad>>>::default();
+    pipeline::on_stream(&decodebin, {
+        let (waiting, inputs) = (waiting.clone(), inputs.clone());
+        move |bin, pad, kind| {
+            // A transport stream that is joined from parts may give its streams anew.
+            if let Some(input) =
+                inputs.lock().iter().find(|input| kind.starts_with("audio/") && !input.is_linked())
+            {
+                return Ok(pad.link(input).map(drop)?);
             }
-        });
-        decodebin.connect_no_more_pads(move |_| {
-            let ended = Vec::from_iter(inputs.lock().iter().filter(|input| !input.is_linked()).cloned());
-            for unused in waiting.lock().by_ref().chain(ended) {
-                unused.send_event(gst::event::Eos::new());
+            let Some(target) = kind.starts_with("audio/").then(|| waiting.lock().next()).flatten() else {
+                ignore(pad);
+                return Ok(());
+            };
+            let mut elements = Vec::new();
+            if kind == "audio/x-raw" {
+                elements.extend([element("audioconvert", &[])?, element("audioresample", &[])?]);
+                elements.extend(span.map(audio_cut::elements).transpose()?.into_iter().flatten());
+                elements.extend(container.audio_encoder()?);
             }
-        });
-        Ok(Self { is_mixed_down })
-    }
-
-    /// What was not kept, in words for the user.
-    pub fn loss(&self) -> Option<String> {
-        let loss = "AVI holds two channels of audio, so the input's are mixed down; .mkv keeps them";
-        self.is_mixed_down.load(Ordering::Relaxed).then(|| loss.to_owned())
-    }
+            if pad.current_caps().is_some_and(|caps| caps.is_subset(&aac("adts"))) {
+                // It takes off the headers that a transport stream needs.
+                elements.push(element("aacparse", &[])?);
+            }
+            elements.push(element("queue", &[])?);
+            inputs.lock().extend(elements[0].static_pad("sink"));
+            pipeline::attach(bin, pad, &elements, Some(&target))
+        }
+    });
+    decodebin.connect_no_more_pads(move |_| {
+        let ended = Vec::from_iter(inputs.lock().iter().filter(|input| !input.is_linked()).cloned());
+        for unused in waiting.lock().by_ref().chain(ended) {
+            unused.send_event(gst::event::Eos::new());
+        }
+    });
+    Ok(())
 }
 
 /// Drops a stream that is not wanted. A sink for it would keep the pipeline going to the input's end.

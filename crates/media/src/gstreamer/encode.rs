@@ -8,12 +8,11 @@ use despeckle_system::interrupt;
 use gst::ClockTime;
 use gst::prelude::*;
 
-use super::audio::AudioCarrier;
 use super::container::Container;
 use super::encoding::Encoding;
-use super::pipeline;
 use super::pipeline::Pipeline;
 use super::workarounds::{ffv1, muxing, rotation};
+use super::{audio, pipeline};
 use crate::frame::ClipFrame;
 use crate::options::WriteOptions;
 use crate::source::Span;
@@ -29,7 +28,6 @@ pub(crate) struct Encoder {
     container: Container,
     /// The clockwise rotation to record.
     quarter_turns: u32,
-    audio: Option<AudioCarrier>,
 }
 
 impl Encoder {
@@ -61,13 +59,12 @@ impl Encoder {
         // AVI has no timestamps, so its sound must begin with its first frame.
         let from_first = (container == Container::Avi).then_some(Span { start: first.time, duration: None });
         let span = options.part().map(|part| part.span).or(from_first);
-        let carry = |(input, streams): &(PathBuf, usize)| {
-            AudioCarrier::attach(&pipeline, input, *streams, span, container, &muxer)
-        };
-        let audio = options.audio.as_ref().map(carry).transpose()?;
+        if let Some((input, streams)) = &options.audio {
+            audio::carry(&pipeline, input, *streams, span, container, &muxer)?;
+        }
         pipeline.play()?;
         let quarter_turns = options.orientation.as_rotation().unwrap_or(0);
-        Ok(Self { pipeline, source, path: path.to_owned(), container, quarter_turns, audio })
+        Ok(Self { pipeline, source, path: path.to_owned(), container, quarter_turns })
     }
 
     pub fn write(&mut self, frame: ClipFrame) -> Result<()> {
@@ -83,8 +80,8 @@ impl Encoder {
         Ok(pushed.map(drop)?)
     }
 
-    /// `fps` replaces the rate that an AVI states. Returns what the file could not keep.
-    pub fn finish(self, fps: Option<gst::Fraction>) -> Result<Option<String>> {
+    /// `fps` replaces the rate that an AVI states.
+    pub fn finish(self, fps: Option<gst::Fraction>) -> Result<()> {
         self.source.end_of_stream()?;
         while !self.pipeline.wait(20 * ClockTime::MSECOND)? {
             interrupt::check()?;
@@ -96,7 +93,7 @@ impl Encoder {
         if self.quarter_turns > 0 {
             rotation::record(&self.path, self.quarter_turns)?;
         }
-        Ok(self.audio.and_then(|audio| audio.loss()))
+        Ok(())
     }
 }
 

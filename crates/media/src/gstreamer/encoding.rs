@@ -82,33 +82,29 @@ impl Encoding {
         // Each thread holds frames of its own, so their number bounds the memory.
         let threads = Cpu::cores().min(8).to_string();
         let threads = ("threads", threads.as_str());
-        let crf = self.crf.map_or(0, Crf::get);
+        // Both codecs are lossless at 0.
+        let quantizer = |scale: fn(Crf) -> u8| self.crf.map_or(0, scale).to_string();
         match self.codec {
             Codec::H264 => element(
                 self.encoder_name(),
                 &[
                     threads,
-                    ("pass", "qual"),
+                    ("pass", self.crf.map_or("quant", |_| "qual")),
+                    ("quantizer", &quantizer(Crf::x264_factor)),
                     ("speed-preset", "veryfast"),
                     ("vbv-buf-capacity", "0"),
-                    (
-                        "option-string",
-                        &format!(
-                            "bframes=0:rc-lookahead=0:mbtree=0:{}={crf}",
-                            self.crf.map_or("qp", |_| "crf")
-                        ),
-                    ),
+                    ("option-string", "bframes=0:rc-lookahead=0:mbtree=0"),
                 ],
             ),
             Codec::Vp9 => element(
                 self.encoder_name(),
                 &[
                     threads,
-                    ("end-usage", "cq"),
                     ("target-bitrate", "500000000"),
                     ("timebase", "1/90000"),
-                    ("cq-level", &crf.to_string()),
-                    ("max-quantizer", self.crf.map_or("0", |_| "63")),
+                    // In real time, the encoder all but ignores its own setting of quality.
+                    ("min-quantizer", &quantizer(Crf::vp9_quantizer)),
+                    ("max-quantizer", &quantizer(Crf::vp9_quantizer)),
                     ("deadline", "1"),
                     ("cpu-used", "6"),
                     ("lag-in-frames", "0"),

@@ -8,7 +8,7 @@ use gst_video::{VideoColorRange, VideoFormat, VideoInfo};
 use super::losses::Losses;
 use crate::formats::y4m;
 use crate::frame::rate::Pace;
-use crate::frame::{ClipFrame, MappedFrame, convert, geometry};
+use crate::frame::{ClipFrame, convert, geometry};
 use crate::gstreamer::container::Container;
 use crate::gstreamer::encode::Encoder;
 use crate::gstreamer::encoding::Encoding;
@@ -91,10 +91,9 @@ impl VideoWriter {
         }
         let mean_rate = uneven.map(|_| self.pace.mean_rate());
         match self.sink {
-            Sink::Encoder(encoder) => losses.warnings.extend(encoder.finish(mean_rate)?),
-            Sink::Y4m(writer) => writer.finish(mean_rate)?,
+            Sink::Encoder(encoder) => encoder.finish(mean_rate),
+            Sink::Y4m(writer) => writer.finish(mean_rate),
         }
-        Ok(())
     }
 }
 
@@ -139,7 +138,7 @@ impl Storage {
 
     fn apply(&self, frame: ClipFrame) -> Result<ClipFrame> {
         let (time, duration, number) = (frame.time, frame.duration, frame.number);
-        let pixels: MappedFrame = match self.format {
+        let pixels = match self.format {
             VideoFormat::I420 => convert::at_most_8_bit_grey(frame)?,
             VideoFormat::Bgrx if frame.info().is_yuv() => {
                 convert::to_full_range(frame.pixels, VideoFormat::Rgb)?
