@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{dicom, stack};
+use super::{dicom, stack, still};
 use crate::samples::Units;
 
 /// What an output of the input's own kind keeps of it.
@@ -12,12 +12,13 @@ pub enum Origin {
     Plain,
     Dicom(Arc<dicom::Origin>),
     Stack(Arc<stack::Origin>),
+    Stills(still::Files),
 }
 
 impl Origin {
     pub fn units(&self) -> Units {
         match self {
-            Self::Plain => Units::default(),
+            Self::Plain | Self::Stills(_) => Units::default(),
             Self::Dicom(origin) => origin.units(),
             Self::Stack(origin) => origin.units(),
         }
