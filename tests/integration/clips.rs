@@ -98,6 +98,17 @@ fn audio_is_copied_where_it_can_be_and_stays_in_step() {
 }
 
 #[test]
+fn the_inputs_tags_do_not_come_along_with_its_audio() {
+    let scratch = Scratch::new();
+    scratch.clip("32x24", 2, &format!("{TONE} -metadata title=Smith -metadata:s:a language=deu in.mp4"));
+    for output in ["out.mp4", "out.mkv"] {
+        scratch.run(&format!("process in.mp4 -o {output} --chain none"));
+        assert!(!scratch.read(output).windows(5).any(|bytes| bytes == b"Smith"), "{output}");
+        assert!(matches!(&*scratch.probe(output, "a", "stream_tags=language")[0], "deu" | "ger"), "{output}");
+    }
+}
+
+#[test]
 fn a_trimmed_clip_and_a_short_track_are_read_whole() {
     let scratch = Scratch::new();
     scratch.clip("64x48", 75, "-f lavfi -i sine=duration=3 -pix_fmt yuv420p whole.mp4");

@@ -65,6 +65,7 @@ pub(crate) fn carry(
                 ignore(pad);
                 return Ok(());
             };
+            keep_only_language(&target);
             let mut elements = Vec::new();
             if kind == "audio/x-raw" {
                 elements.extend([element("audioconvert", &[])?, element("audioresample", &[])?]);
@@ -87,6 +88,20 @@ pub(crate) fn carry(
         }
     });
     Ok(())
+}
+
+/// The muxer would take the input's tags from the stream, and a title may well name the patient.
+fn keep_only_language(pad: &gst::Pad) {
+    pad.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, |_, probe| {
+        if let Some(gst::EventView::Tag(event)) = probe.event().map(|event| event.view()) {
+            let mut tags = gst::TagList::new();
+            if let Some(language) = event.tag().get::<gst::tags::LanguageCode>() {
+                tags.make_mut().add::<gst::tags::LanguageCode>(&language.get(), gst::TagMergeMode::Replace);
+            }
+            probe.data = Some(gst::PadProbeData::Event(gst::event::Tag::new(tags)));
+        }
+        gst::PadProbeReturn::Ok
+    });
 }
 
 /// Drops a stream that is not wanted. A sink for it would keep the pipeline going to the input's end.
