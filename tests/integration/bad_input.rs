@@ -277,5 +277,5 @@ fn one_bad_input_does_not_stop_the_others() {
     let output = scratch.command(BINARY, "process bad.avi good.avi -o out").output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert!(text(&output.stderr).ends_with("1 of 2 inputs failed"));
-    assert_eq!(scratch.times("out/good.mp4", "v").len(), 2);
+    assert_eq!(scratch.times("out/good.avi", "v").len(), 2);
 }

@@ -29,7 +29,9 @@ GREY = COLOUR[..., 1].copy()
 def frames_of(name, *options):
     """Our frames, through numbered PNG files."""
     process(name, "-o", f"{name}.out/%03d.png", "--chain=none", *options)
-    return np.stack([np.asarray(Image.open(path)) for path in sorted(Path(f"{name}.out").iterdir())])
+    pictures = map(Image.open, sorted(Path(f"{name}.out").iterdir()))
+    shown = {"P": "RGB", "1": "L"}
+    return np.stack([np.asarray(picture.convert(shown.get(picture.mode))) for picture in pictures])
 
 
 def in_pillow(name, mode):
@@ -56,7 +58,7 @@ def lone_pictures_read_as_in_pillow():
         "grey.bmp": (grey, "L", {}),
         "palette.bmp": (colour.quantize(16), "RGB", {}),
         "colour.gif": (colour, "RGB", {}),
-        "grey.gif": (grey, "L", {}),
+        "grey.gif": (grey, "L", {"optimize": False}),
         "clear.webp": (clear, "RGBA", {"lossless": True}),
         "lossy.webp": (colour, "RGB", {}),
         "palette.tif": (colour.quantize(), "RGB", {}),
@@ -85,6 +87,44 @@ def lone_pictures_read_as_in_pillow():
     Path("in/notes.txt").write_text("BMI of each patient, in the order of the scans\n")
     colour.save("in/scan", "BMP")
     assert "1 done, 0 up to date, 1 skipped, 0 failed" in process("in", "-o", "out", "--format=png")
+
+
+def unchanged_labels_keep_their_indices():
+    indices = GREY % 4
+    labels = [Image.fromarray(page).convert("P") for page in indices]
+    for label in labels:
+        # Two indices look alike, so the colours cannot give them back.
+        label.putpalette([0, 0, 0, 200, 0, 0, 0, 0, 0, 0, 90, 255])
+    Path("in").mkdir()
+    labels[0].save("in/a.png", transparency=1)
+    labels[0].save("in/b.tif", compression="tiff_lzw")
+    labels[0].save("in/c.tif", save_all=True, append_images=labels[1:])
+    Image.fromarray(indices[0] > 1).save("in/d.png")
+    Image.fromarray(indices[0] > 1).save("in/e.tif", compression="group4")
+    labels[0].save("in/f.bmp")
+    labels[0].save("in/g.gif", optimize=False, transparency=3)
+    process("in", "-o", "out", "--chain=none")
+    for name in ["a.png", "b.tif", "c.tif", "d.png", "e.tif"]:
+        assert Path("out", name).read_bytes() == Path("in", name).read_bytes(), name
+
+    process("in/c.tif", "-o", "pages/%d.png", "--chain=none")
+    process("in/e.tif", "-o", "e.png", "--chain=none")
+    for source, output in [("f.bmp", "out/f.png"), ("g.gif", "out/g.png"), ("e.tif", "e.png")]:
+        before, after = Image.open(f"in/{source}"), Image.open(output)
+        assert before.mode == after.mode and np.array_equal(before, after), source
+        assert np.array_equal(before.convert("RGBA"), after.convert("RGBA")), source
+    assert np.array_equal([Image.open(f"pages/{page}.png") for page in range(3)], indices)
+
+    for source, option, pages in [
+        ("in/c.tif", "--chain=gaussian", 3),
+        ("in/c.tif", "--duration=0.08", 2),
+        ("in/b.tif", "--compare", 1),
+        ("in/b.tif", "--blank-outside", 1),
+    ]:
+        chain = [] if "chain" in option else ["--chain=none"]
+        process(source, "-o", "changed.tif", "--region=full", option, *chain)
+        with Image.open("changed.tif") as changed:
+            assert (changed.mode, changed.n_frames) == ("RGB", pages), option
 
 
 def ycbcr_tiff_reads_as_in_ffmpeg():

@@ -4,6 +4,7 @@ use crate::support::judged;
 
 judged!("stills":
     lone_pictures_read_as_in_pillow,
+    unchanged_labels_keep_their_indices,
     ycbcr_tiff_reads_as_in_ffmpeg,
     animations_keep_their_frames_and_times,
     tiff_stacks_are_read_whole,
