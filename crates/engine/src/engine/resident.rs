@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::processor::Processor;
-use super::volume::{how_to_launch, slices_to_merge, tall};
+use super::volume::{how_to_launch, slices_to_a_launch, slices_to_merge, tall};
 use super::{Engine, Report};
 use crate::device::Lanes;
 use crate::device::cuda::{Carrier, DeviceFrame, Mirror, Remote};
@@ -63,8 +63,12 @@ impl<F: Frame> Engine<F> {
         let (format, chain) = (first.format, self.planner.settings().chain.clone());
         let is_plain = format.range != Range::Used && !format.interlaced;
         let merges = self.batch.is_some() && is_plain && how_to_launch(&self.lanes, &chain) == Slices::Merged;
-        let (mut reports, at_once) =
-            (vec![Report::of_whole(format); count], if merges { slices_to_merge(format) } else { 1 });
+        // Each launch is waited for, so fewer are quicker, as far as the stages' memory allows.
+        const MEMORY: usize = 640 << 20;
+        let fitting = MEMORY / (chain.bytes_per_pixel() * format.width * format.height).max(1);
+        let most = slices_to_a_launch(format).min(4 * slices_to_merge(format));
+        let at_once = if merges { fitting.clamp(1, most) } else { 1 };
+        let mut reports = vec![Report::of_whole(format); count];
         for (start, reports) in (0..).step_by(at_once).zip(reports.chunks_mut(at_once)) {
             let all = if merges { tall(format, reports.len())? } else { format };
             let frame = first.further_down(start * format.height, all)?;

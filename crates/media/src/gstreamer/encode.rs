@@ -26,6 +26,7 @@ pub(crate) struct Encoder {
     source: gst_app::AppSrc,
     path: PathBuf,
     container: Container,
+    info: gst_video::VideoInfo,
     /// The clockwise rotation to record.
     quarter_turns: u32,
 }
@@ -52,7 +53,7 @@ impl Encoder {
         muxing::set_writing_app(&muxer, &options.comment);
 
         let mut row = vec![source.clone().upcast(), encoding.encoder(info)?];
-        row.extend(ffv1::relabeller(encoding)?);
+        row.extend(ffv1::relabeller(encoding, info)?);
         row.extend([muxer.clone(), pipeline::file_element("filesink", path)?]);
         let pipeline = Pipeline::new()?;
         pipeline.add_row(&Vec::from_iter(&row))?;
@@ -64,7 +65,7 @@ impl Encoder {
         }
         pipeline.play()?;
         let quarter_turns = options.orientation.as_rotation().unwrap_or(0);
-        Ok(Self { pipeline, source, path: path.to_owned(), container, quarter_turns })
+        Ok(Self { pipeline, source, path: path.to_owned(), container, info: info.clone(), quarter_turns })
     }
 
     pub fn write(&mut self, frame: ClipFrame) -> Result<()> {
@@ -88,7 +89,7 @@ impl Encoder {
         }
         drop(self.pipeline);
         if self.container == Container::Avi {
-            ffv1::mend_avi(&self.path, fps)?;
+            ffv1::mend_avi(&self.path, &self.info, fps)?;
         }
         if self.quarter_turns > 0 {
             rotation::record(&self.path, self.quarter_turns)?;

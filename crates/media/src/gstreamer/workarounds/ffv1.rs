@@ -7,7 +7,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use gst::prelude::*;
+use gst_video::VideoInfo;
 
+use crate::frame::rate::as_f64;
 use crate::gstreamer::container::Container;
 use crate::gstreamer::encoding::Encoding;
 use crate::gstreamer::pipeline::{edit_caps, element, is_a, media_type};
@@ -17,10 +19,14 @@ use crate::structure::mp4::video_description;
 
 const FOURCC: [u8; 4] = *b"FFV1";
 
-/// Gives FFV1 a label that the muxer takes, if it needs one. An AVI then needs [`mend_avi`].
-pub(crate) fn relabeller(encoding: Encoding) -> Result<Option<gst::Element>> {
+/// Gives FFV1 a label that the muxer takes, if it needs one. `avimux` takes only some sizes, too. An AVI
+/// then needs [`mend_avi`].
+pub(crate) fn relabeller(encoding: Encoding, info: &VideoInfo) -> Result<Option<gst::Element>> {
     let caps = match (encoding.codec, encoding.container) {
-        (Codec::Ffv1, Container::Avi) => "video/x-huffyuv".to_owned(),
+        (Codec::Ffv1, Container::Avi) => {
+            let [width, height] = [info.width(), info.height()].map(|side| side.clamp(16, 4096));
+            format!("video/x-huffyuv,width={width},height={height}")
+        }
         (Codec::Ffv1, Container::Mov) => {
             format!("video/x-qt-part,format=(uint){}", u32::from_le_bytes(FOURCC))
         }
@@ -29,8 +35,8 @@ pub(crate) fn relabeller(encoding: Encoding) -> Result<Option<gst::Element>> {
     element("capssetter", &[("join", "false"), ("caps", &caps)]).map(Some)
 }
 
-/// Names the codec of a finished file's first stream, which is the video. `fps` replaces its rate.
-pub(crate) fn mend_avi(path: &Path, fps: Option<gst::Fraction>) -> Result<()> {
+/// Gives the codec and the shape of a finished file's first stream, which is the video. `fps` replaces its rate.
+pub(crate) fn mend_avi(path: &Path, info: &VideoInfo, fps: Option<gst::Fraction>) -> Result<()> {
     let file = File::options().read(true).write(true).open(path)?;
     let patch = |id: &[u8; 4], offset: u64, bytes: &[u8]| {
         let read = |at| Chunk::read(&file, at).ok().flatten();
@@ -39,6 +45,18 @@ pub(crate) fn mend_avi(path: &Path, fps: Option<gst::Fraction>) -> Result<()> {
     };
     patch(b"strh", 4, &FOURCC)?;
     patch(b"strf", 16, &FOURCC)?;
+    let (width, height) = (info.width(), info.height());
+    let aspect = gst::Fraction::approximate_f64(as_f64(info.par()) * f64::from(width) / f64::from(height));
+    let aspect = aspect.context("its pixel aspect is absurd")?;
+    // It is the frame's, in two halves of one word.
+    let excess = (aspect.numer().max(aspect.denom()) as u32).div_ceil(u16::MAX.into());
+    let aspect = ((aspect.numer() as u32 / excess) << 16) | (aspect.denom() as u32 / excess);
+    let fields = [width, height, aspect, width, height, 1, height, width, height, width];
+    for (id, offset, words) in
+        [(b"avih", 32, &fields[..2]), (b"strf", 4, &fields[..2]), (b"vprp", 12, &fields[..])]
+    {
+        patch(id, offset, &Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes())))?;
+    }
     if let Some(fps) = fps {
         let microseconds = 1e6 * f64::from(fps.denom()) / f64::from(fps.numer());
         patch(b"avih", 0, &(microseconds as u32).to_le_bytes())?;

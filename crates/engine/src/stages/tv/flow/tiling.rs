@@ -10,6 +10,10 @@ pub(super) const ROW_BYTES: usize = 32 * QUAD_BYTES;
 /// A streamed tile's neighbours read two rows at either end of it, and a quad on either side.
 const STREAMED_RING: usize = 2;
 const INNER_ROW_BYTES: usize = (TILE_QUADS - 2) * QUAD_BYTES;
+/// Pictures with this many rows of tiles' width, such as 256x256, mostly come in batches. The tallest tiles waste
+/// the least on their rings, which takes a third off a batch's time and adds 20 µs to a lone picture's. The tiling
+/// decides how λ's sum is rounded, so it cannot differ between the two.
+const BATCHED_SIZES: std::ops::RangeInclusive<usize> = 256..=1024;
 
 /// What a card has room for.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +44,15 @@ impl Card {
             let blocks = tiles.div_ceil(warps).min(self.multiprocessors);
             Tiling { resident, tile_rows, tiles, blocks, warps, shared_rows: 0, shared_bytes: 0 }
         };
+        if BATCHED_SIZES.contains(&(columns * height)) {
+            let (index, warps) = (RESIDENT_ROWS.len() - 1, 4);
+            let tiling = deal(Some(index), RESIDENT_ROWS[index]);
+            let (blocks, shared_bytes) =
+                (tiling.tiles.div_ceil(warps), warps * (tiling.tile_rows + 2) * ROW_BYTES);
+            if blocks <= self.multiprocessors && shared_bytes <= self.shared {
+                return Tiling { blocks, warps, shared_bytes, ..tiling };
+            }
+        }
         // The shortest tiles that fit, which spread a frame over the most warps.
         let within = |share: usize| {
             let mut tilings = RESIDENT_ROWS.into_iter().enumerate().map(|(index, rows)| {
