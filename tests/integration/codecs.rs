@@ -11,7 +11,7 @@ fn avi_and_quicktime_keep_a_lossless_clip_bit_for_bit() {
     for (size, format, coding) in [
         ("201x199", "yuv420p", "ffv1 in.avi"),
         ("201x199", "gray", "rawvideo in.avi"),
-        ("4100x9", "gray", "ffv1 in.avi"),
+        ("4100x17", "gray", "ffv1 in.avi"),
         ("96x64", "bgr0", "ffv1 -level 3 in.mov"),
     ] {
         scratch.clip(size, 12, &format!("-vf fps=30000/1001,setsar=2 -pix_fmt {format} -c:v {coding}"));

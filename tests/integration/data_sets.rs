@@ -146,7 +146,7 @@ fn a_batch_has_results_masks_and_crops() {
     assert_eq!(files(&scratch, "joined").join(" "), "a.avi c.png");
     let mut alone = lines(&scratch, "alone.jsonl");
     alone[0]["input"] = "set/c.png".into();
-    assert!(alone[0]["kmeans"].is_object(), "{alone:?}");
+    assert!(alone[0]["kmeans"].is_array(), "{alone:?}");
     assert_eq!(lines(&scratch, "each/c.png.jsonl"), alone);
     assert_eq!(lines(&scratch, "joined.jsonl"), [alone, lines(&scratch, "each/a.avi.jsonl")].concat());
     scratch.refuses("process set -o other --mask-out other", 2, &["folder of its own"]);

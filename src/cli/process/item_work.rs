@@ -55,7 +55,7 @@ impl Places {
 
 /// What an archive's record says is to be done.
 enum Claim<'a> {
-    Write(WritePermit<'a>),
+    Write(Box<WritePermit<'a>>),
     Settled(Outcome),
     /// Another run is at work on the file.
     Busy,
@@ -90,7 +90,7 @@ impl ItemWork<'_> {
         // Numbered stills are too many inputs for one record.
         let permit = if self.args.is_archive() && item.input.exists() {
             match self.claim(item, &places, &sources, &guard, wait)? {
-                Claim::Write(permit) => permit,
+                Claim::Write(permit) => *permit,
                 Claim::Settled(outcome) => return Ok(Some(outcome)),
                 Claim::Busy => return Ok(None),
             }
@@ -171,7 +171,7 @@ impl ItemWork<'_> {
             State::Stale(why) if !args.overwrite => {
                 Outcome::Refused(format!("{output}: {why}; --overwrite replaces it"))
             }
-            _ => return WritePermit::recorded(guard, record_file).map(Claim::Write),
+            _ => return WritePermit::recorded(guard, record_file).map(|permit| Claim::Write(permit.into())),
         }))
     }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use gst::prelude::*;
 use gst_video::VideoInfo;
 
@@ -28,6 +28,10 @@ pub(crate) fn relabeller(encoding: Encoding, info: &VideoInfo) -> Result<Option<
             format!("video/x-huffyuv,width={width},height={height}")
         }
         (Codec::Ffv1, Container::Mov) => {
+            ensure!(
+                info.width().min(info.height()) >= 16,
+                "a lossless .mov needs 16 pixels a side; .mkv and .avi do not"
+            );
             format!("video/x-qt-part,format=(uint){}", u32::from_le_bytes(FOURCC))
         }
         _ => return Ok(None),
@@ -52,10 +56,12 @@ pub(crate) fn mend_avi(path: &Path, info: &VideoInfo, fps: Option<gst::Fraction>
     let excess = (aspect.numer().max(aspect.denom()) as u32).div_ceil(u16::MAX.into());
     let aspect = ((aspect.numer() as u32 / excess) << 16) | (aspect.denom() as u32 / excess);
     let fields = [width, height, aspect, width, height, 1, height, width, height, width];
-    for (id, offset, words) in
-        [(b"avih", 32, &fields[..2]), (b"strf", 4, &fields[..2]), (b"vprp", 12, &fields[..])]
-    {
-        patch(id, offset, &Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes())))?;
+    let bytes = Vec::from_iter(fields.into_iter().flat_map(u32::to_le_bytes));
+    patch(b"avih", 32, &bytes[..8])?;
+    patch(b"strf", 4, &bytes[..8])?;
+    // Square pixels get no such chunk.
+    if info.par() != 1.into() {
+        patch(b"vprp", 12, &bytes)?;
     }
     if let Some(fps) = fps {
         let microseconds = 1e6 * f64::from(fps.denom()) / f64::from(fps.numer());
