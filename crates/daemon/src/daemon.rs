@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use crate::config::Config;
 use crate::devices::Devices;
@@ -12,6 +12,8 @@ pub(super) struct Daemon {
     pub config: RwLock<Config>,
     pub streams: RwLock<Vec<Arc<Stream>>>,
     pub devices: Arc<Devices>,
+    /// Held for a reload or a save, which must not meet.
+    pub file: Mutex<()>,
 }
 
 impl Daemon {

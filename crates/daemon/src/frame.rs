@@ -7,10 +7,11 @@ use anyhow::{Result, anyhow};
 use despeckle_engine::{Frame, Range, Report};
 use despeckle_media as media;
 use despeckle_media::igtl::Envelope;
-use despeckle_media::{ClipFrame, MappedFrame};
-use gst_video::{VideoFrameRef, VideoInfo};
+use despeckle_media::{ClipFrame, MappedFrame, convert};
+use gst_video::{VideoFormat, VideoFrameRef, VideoInfo};
 
 use crate::bit_depth;
+use crate::config::Tuning;
 
 #[derive(Clone)]
 pub(super) struct LiveFrame {
@@ -57,6 +58,12 @@ impl LiveFrame {
         VideoFrameRef::from_buffer_ref_readable(&self.buffer, &self.info).map_err(|_| {
             anyhow!("a frame has {} bytes, where its format needs {}", self.buffer.size(), self.info.size())
         })
+    }
+
+    /// A pixel's width over its height.
+    pub fn pixel_aspect(&self) -> f64 {
+        let aspect = self.envelope.as_ref().map_or(media::as_f64(self.info.par()), |envelope| envelope.pixel_aspect());
+        if (0.01..=100.0).contains(&aspect) { aspect } else { 1.0 }
     }
 
     /// A copy that can be converted.
@@ -120,10 +127,30 @@ impl FramePair {
     }
 }
 
+/// What a frame that is sent shows.
+#[derive(Clone)]
+pub(super) enum Content {
+    /// A frame of the source, and the settings that it was filtered with.
+    New(Arc<Tuning>),
+    /// The last frame again, because no new one has come.
+    Repeat(Arc<Tuning>),
+    NoSignal,
+}
+
+impl Content {
+    pub fn tuning(&self) -> Option<&Arc<Tuning>> {
+        match self {
+            Self::New(tuning) | Self::Repeat(tuning) => Some(tuning),
+            Self::NoSignal => None,
+        }
+    }
+}
+
 /// What a stream sends to its sinks: a pair, with the timing that the dispatcher gave it.
 #[derive(Clone)]
 pub(super) struct OutputFrame {
     pub pair: FramePair,
+    pub content: Content,
     /// With the stream's rate.
     pub caps: gst::Caps,
     /// On the system clock, since the stream's epoch.
@@ -133,6 +160,21 @@ pub(super) struct OutputFrame {
 }
 
 impl OutputFrame {
+    /// Its pixels and its envelope, as OpenIGTLink holds them. If it came another way, `device` is its name.
+    pub fn to_igtl(&self, unfiltered: bool, device: &str, version: u8) -> Result<(MappedFrame, Arc<Envelope>)> {
+        use gst_video::prelude::*;
+        let frame = self.pair.pick(unfiltered);
+        if let Some(envelope) = &frame.envelope {
+            return Ok((frame.to_clip_frame()?.pixels, envelope.clone()));
+        }
+        let pixels = match frame.info.format() {
+            format if Envelope::holds(format) => convert::to_full_range(frame.to_clip_frame()?.pixels, format)?,
+            _ => convert::to_full_range(frame.stretched()?, VideoFormat::Rgb)?,
+        };
+        let envelope = Envelope::plain(pixels.info(), frame.pixel_aspect(), device, version, self.wall_time)?;
+        Ok((pixels, envelope.into()))
+    }
+
     /// It shares the pixels, and has the stream's timestamp.
     pub fn sample(&self, unfiltered: bool) -> gst::Sample {
         let mut buffer = gst::Buffer::new();

@@ -15,6 +15,7 @@ mod sink;
 mod source;
 mod stream;
 mod threads;
+mod uplink;
 mod user_pipeline;
 
 pub use config::{Config, Flags};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use despeckle_engine::Lanes;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tracing::{error, info, warn};
@@ -16,7 +16,7 @@ use crate::daemon::Daemon;
 use crate::devices::Devices;
 use crate::http;
 use crate::sink::RtspServers;
-use crate::stream::{self, RunningStream};
+use crate::stream::{self, Controls, RunningStream};
 use crate::threads::POLL_INTERVAL;
 
 /// How long streams get to finish their recordings. Whatever is stuck after that is left behind.
@@ -37,23 +37,28 @@ struct StreamManager {
 }
 
 impl StreamManager {
-    /// Stops the streams that `config` changes or removes, and starts those that it changes or adds.
+    /// Restarts only the streams whose wiring `config` changes. All keep the tuning that it does not change.
     fn apply(&mut self, config: Config) {
         let Self { daemon, rtsp, running } = self;
-        let outdated = running.extract_if(.., |running| !config.streams.contains(&running.stream.config));
-        stream::stop_all(outdated.collect(), Instant::now() + GRACE);
+        let place = |running: &RunningStream| config.streams.iter().position(|wanted| wanted.wiring == running.stream.config);
+        let outdated = Vec::from_iter(running.extract_if(.., |running| place(running).is_none()));
+        stream::stop_all(outdated, Instant::now() + GRACE);
         for wanted in &config.streams {
-            if !running.iter().any(|running| running.stream.config == *wanted) {
-                running.push(RunningStream::start(wanted.clone(), &daemon.devices, rtsp));
+            let earlier = daemon.stream(&wanted.wiring.name);
+            earlier.iter().for_each(|stream| stream.controls.lock().reload(&wanted.tuning));
+            if earlier.as_ref().is_none_or(|stream| stream.config != wanted.wiring) {
+                let controls = earlier.map_or_else(|| Controls::new(&wanted.tuning), |stream| stream.controls.lock().clone());
+                running.push(RunningStream::start(wanted.wiring.clone(), controls, &daemon.devices, rtsp));
             }
         }
-        running
-            .sort_by_key(|running| config.streams.iter().position(|wanted| *wanted == running.stream.config));
+        running.sort_by_key(place);
         *daemon.streams.write() = running.iter().map(|running| running.stream.clone()).collect();
         *daemon.config.write() = config;
     }
 
     fn reload(&mut self, load: &dyn Fn() -> Result<Config>) -> Result<()> {
+        let daemon = self.daemon.clone();
+        let _file = daemon.file.lock();
         let (new, old) = (load()?, self.daemon.config.read().clone());
         anyhow::ensure!(
             (new.listen, &new.device) == (old.listen, &old.device),
@@ -104,6 +109,7 @@ pub fn run(
         config: RwLock::new(config.clone()),
         streams: RwLock::default(),
         devices: Arc::new(Devices::new(lanes)),
+        file: Mutex::default(),
     });
     let (devices, address) = (daemon.devices.clone(), listener.local_addr()?);
     std::thread::Builder::new().name("devices".into()).spawn(move || devices.watch())?;
@@ -135,6 +141,12 @@ pub fn run(
         }
     };
     notify(NotifyState::Stopping);
+    for stream in streams.running.iter().map(|running| &running.stream) {
+        let Controls { live, saved, .. } = stream.controls.lock().clone();
+        if !live.differences(&saved).is_empty() {
+            warn!("{}: these settings were not saved: {}", stream.config.name, live.describe());
+        }
+    }
     stream::stop_all(streams.running, (asked_to_stop + GRACE).max(Instant::now() + GRACE / 5));
     info!("stopped");
     // SAFETY: `_exit` has no preconditions. Unlike a return, it runs no library's exit handlers,

@@ -55,6 +55,9 @@ pub(super) struct Sink {
     pub unfiltered: bool,
     #[serde(default)]
     pub allow_insecure: bool,
+    #[serde(default)]
+    pub allow_commands: bool,
+    pub start: Option<String>,
     pub segment_seconds: Option<f64>,
     pub max_age_hours: Option<f64>,
     pub max_megabytes: Option<f64>,

@@ -4,8 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use toml::Spanned;
+use toml_edit::{Array, DocumentMut, InlineTable, Table, Value};
 
-use super::file;
+use super::{SinkConfig, VERSION, file};
+use crate::secrets::{redact, register_secrets};
 
 /// The environment is a better place for a secret than a command line, which others can read.
 pub(crate) const SECRET_VARIABLE: &str = "DESPECKLE_SECRET";
@@ -69,6 +71,12 @@ struct StreamFlags {
     /// Let sinks without a secret send pictures beyond this machine
     #[arg(long)]
     allow_insecure: bool,
+    /// Pass on to an OpenIGTLink source what clients on other machines send
+    #[arg(long)]
+    allow_commands: bool,
+    /// When recordings start: auto (with the signal), or manual (from the console) [default: auto]
+    #[arg(long, value_name = "WHEN")]
+    start: Option<String>,
 }
 
 fn placed<T>(value: T) -> Spanned<T> {
@@ -86,6 +94,53 @@ impl Flags {
         file.threads = self.threads.or(file.threads);
         file.stream.extend(with_stream.then(|| self.stream.to_table()));
     }
+
+    /// The file that stands for them, without its passwords.
+    pub(super) fn to_toml(&self) -> String {
+        let table = |entries: Vec<(&str, Option<Value>)>| {
+            Table::from_iter(entries.into_iter().filter_map(|(key, value)| Some((key, value?))))
+        };
+        let text = |text: &Option<String>| {
+            text.as_deref().inspect(|text| register_secrets(text)).map(|text| Value::from(redact(text)))
+        };
+        let flag = |is_set: bool| is_set.then(|| Value::from(true));
+        let (flags, raw) = (&self.stream, self.stream.to_table());
+        let sink = |sink: &Spanned<file::SinkEntry>| {
+            let sink = &sink.get_ref().0;
+            let keys: InlineTable = table(vec![
+                ("uri", text(&Some(sink.uri.clone()))),
+                ("allow_insecure", flag(sink.allow_insecure)),
+                ("allow_commands", flag(sink.allow_commands)),
+                ("start", text(&sink.start)),
+            ])
+            .into_inline_table();
+            keys.get("uri").filter(|_| keys.len() == 1).cloned().unwrap_or_else(|| keys.into())
+        };
+        let stream = table(vec![
+            ("name", Some(raw.name.get_ref().into())),
+            ("source", text(&Some(raw.source.get_ref().clone()))),
+            ("fps", text(&flags.fps)),
+            ("chain", text(&flags.chain)),
+            ("preset", text(&flags.preset)),
+            ("region", text(&flags.region)),
+            ("marks", text(&flags.marks)),
+            ("draw_region", flag(flags.draw_region)),
+            ("blank_outside", flag(flags.blank_outside)),
+            ("min_iterations", flags.min_iterations.map(|least| i64::from(least).into())),
+            ("sinks", Some(Array::from_iter(raw.sinks.iter().map(sink)).into())),
+        ]);
+        let mut document = DocumentMut::from(table(vec![
+            ("version", Some(i64::from(VERSION).into())),
+            ("listen", text(&self.listen)),
+            ("device", text(&self.device)),
+            ("threads", self.threads.map(|threads| (threads.get() as i64).into())),
+        ]));
+        document["stream"] = toml_edit::ArrayOfTables::from_iter([stream]).into();
+        format!(
+            "# Run it with: despeckle serve --config despeckle.toml\n\
+             # Relative paths start from this file's folder. Put back any password that shows as ***.\n{document}"
+        )
+    }
 }
 
 impl StreamFlags {
@@ -93,6 +148,8 @@ impl StreamFlags {
         let sink = |uri: &String| file::Sink {
             uri: uri.clone(),
             allow_insecure: self.allow_insecure,
+            allow_commands: self.allow_commands && uri.starts_with("igtl://"),
+            start: self.start.clone().filter(|_| SinkConfig::recording_path(uri).is_some()),
             ..Default::default()
         };
         file::Stream {

@@ -4,12 +4,14 @@ mod address;
 mod error;
 mod file;
 mod flags;
+mod save;
 mod sink;
 mod source;
 mod text;
+mod tuning;
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -18,9 +20,11 @@ use despeckle_media::rate::parse_fps;
 use despeckle_system::pattern::folder_of;
 pub use flags::Flags;
 pub(super) use flags::SECRET_VARIABLE;
-pub(super) use sink::{Recording, RecordingFormat, Rtsp, SinkConfig, SinkKind};
+pub(super) use save::save;
+pub(super) use sink::{Recording, RecordingFormat, VideoFile, Rtsp, SinkConfig, SinkKind};
 pub(super) use source::SourceKind;
 use toml::Spanned;
+pub(super) use tuning::Tuning;
 
 use self::error::{ConfigError, at, optional, within};
 use self::sink::MIN_SECRET_LEN;
@@ -32,6 +36,7 @@ const DEFAULT_MAX_CHAIN_COST: u32 = 128;
 
 #[derive(Clone)]
 pub struct Config {
+    pub(super) origin: Origin,
     pub(super) listen: SocketAddr,
     pub(super) device: DeviceChoice,
     pub(super) secret: Option<String>,
@@ -41,14 +46,25 @@ pub struct Config {
     pub(super) streams: Vec<StreamConfig>,
 }
 
-#[derive(Clone, PartialEq)]
+/// Where the settings came from.
+#[derive(Clone)]
+pub(super) enum Origin {
+    File(PathBuf),
+    /// As the text of a file that would stand for them.
+    Flags(String),
+}
+
+#[derive(Clone)]
 pub(super) struct StreamConfig {
+    pub wiring: Wiring,
+    pub tuning: Tuning,
+}
+
+/// The settings of a stream that only a restart of it can change.
+#[derive(Clone, PartialEq)]
+pub(super) struct Wiring {
     pub name: String,
     pub source: SourceKind,
-    pub settings: Settings,
-    /// The preset that the chain came from, if it did.
-    pub preset: Option<String>,
-    pub bypass: bool,
     pub fps: Option<gst::Fraction>,
     pub min_iterations: Option<u32>,
     /// After this long without a frame, the signal is lost.
@@ -63,7 +79,8 @@ impl Config {
         let outcome = file::parse(&text).and_then(|mut raw| {
             flags.apply(&mut raw, path.is_none());
             let folder = path.map_or(Path::new(""), folder_of);
-            Self::interpret(&raw, folder, flags.recording_dir.as_deref().unwrap_or(folder))
+            let origin = path.map_or_else(|| Origin::Flags(flags.to_toml()), |path| Origin::File(path.to_owned()));
+            Self::interpret(&raw, origin, folder, flags.recording_dir.as_deref().unwrap_or(folder))
         });
         outcome.map_err(|ConfigError { span, message }| {
             let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
@@ -82,9 +99,18 @@ impl Config {
         self.streams.len()
     }
 
+    /// A file that would start the daemon as it runs now, if flags started it. Passwords are hidden in it.
+    pub(super) fn as_new_file(&self, live: &Tuning) -> Option<Result<String>> {
+        let Origin::Flags(text) = &self.origin else { return None };
+        Some(text.parse().map_err(Into::into).and_then(|mut document| {
+            save::edit(&mut document, 0, &self.streams[0].tuning, live)?;
+            Ok(document.to_string())
+        }))
+    }
+
     /// Refuses a recording that this user could not write. It leaves nothing behind.
     pub fn check_recordings(&self) -> Result<()> {
-        for sink in self.streams.iter().flat_map(|stream| &stream.sinks) {
+        for sink in self.streams.iter().flat_map(|stream| &stream.wiring.sinks) {
             let SinkKind::Recording(Recording { path, .. }) = &sink.kind else { continue };
             let nearest = path.ancestors().skip(1).find(|folder| folder.symlink_metadata().is_ok());
             let nearest = nearest.unwrap_or(Path::new("."));
@@ -97,7 +123,7 @@ impl Config {
     }
 
     /// Relative paths start from `folder`, and those of recordings from `recordings`.
-    fn interpret(raw: &file::File, folder: &Path, recordings: &Path) -> Result<Self, ConfigError> {
+    fn interpret(raw: &file::File, origin: Origin, folder: &Path, recordings: &Path) -> Result<Self, ConfigError> {
         optional(&raw.version, |&version| {
             ensure!(
                 version == VERSION,
@@ -126,7 +152,7 @@ impl Config {
         for raw in &raw.stream {
             at(&raw.name, |name| {
                 ensure!(
-                    !streams.iter().any(|stream| stream.name == *name),
+                    !streams.iter().any(|stream| stream.wiring.name == *name),
                     "two streams are called '{name}'"
                 );
                 let printable = (1..=64).contains(&name.chars().count()) && !name.contains(char::is_control);
@@ -151,6 +177,7 @@ impl Config {
                 .with_pinned_threads(),
             allowed_hosts: raw.allowed_hosts.clone(),
             max_chain_cost: raw.max_chain_cost.unwrap_or(DEFAULT_MAX_CHAIN_COST),
+            origin,
             listen,
             secret,
             streams,
@@ -170,12 +197,7 @@ impl StreamConfig {
             Ok(mask.to_str().filter(|_| mask.is_file()).unwrap_or(region).parse()?)
         })?;
         let timeout = optional(&raw.timeout, |&seconds| within("timeout", seconds, 0.05..=3600.0))?;
-        Ok(Self {
-            name: raw.name.get_ref().clone(),
-            source: at(&raw.source, |uri| {
-                register_secrets(uri);
-                SourceKind::interpret(uri, folder)
-            })?,
+        let tuning = Tuning {
             preset: chain
                 .is_none()
                 .then(|| raw.preset.as_ref().map_or("standard", |preset| preset.get_ref()).to_owned()),
@@ -185,12 +207,20 @@ impl StreamConfig {
                 .with_draw_region(raw.draw_region)
                 .with_blank_outside(raw.blank_outside),
             bypass: raw.bypass,
+        };
+        let wiring = Wiring {
+            name: raw.name.get_ref().clone(),
+            source: at(&raw.source, |uri| {
+                register_secrets(uri);
+                SourceKind::interpret(uri, folder)
+            })?,
             fps: optional(&raw.fps, |file::Rate(fps)| parse_fps(fps).map_err(|why| anyhow!("fps: {why}")))?,
             min_iterations: optional(&raw.min_iterations, |&least| {
                 Ok(within("min_iterations", least.into(), 1.0..=1000.0)? as u32)
             })?,
             timeout: Duration::from_secs_f64(timeout.unwrap_or(1.0)),
             sinks,
-        })
+        };
+        Ok(Self { wiring, tuning })
     }
 }

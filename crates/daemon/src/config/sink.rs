@@ -4,13 +4,14 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use despeckle_engine::Error;
+use despeckle_media::stack::SequenceFormat;
 
 use super::address::{Uri, check_pipeline};
 use super::error::within;
 use super::file;
-use super::source::IGTL_PORT;
+use super::source::{IGTL_PORT, igtl_version};
 
 pub(super) const MIN_SECRET_LEN: usize = 8;
 /// The user name that goes with the daemon's secret on RTSP.
@@ -38,6 +39,8 @@ pub(crate) enum SinkKind {
     Igtl {
         address: SocketAddr,
         version: u8,
+        /// Whether clients on other machines may send messages to the source.
+        allow_commands: bool,
     },
     Display,
     Recording(Recording),
@@ -54,6 +57,13 @@ pub(crate) struct Rtsp {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RecordingFormat {
+    Video(VideoFile),
+    /// Plus's, with poses.
+    Sequence(SequenceFormat),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum VideoFile {
     Mkv,
     Mp4,
     Ts,
@@ -63,6 +73,8 @@ pub(crate) enum RecordingFormat {
 pub(crate) struct Recording {
     pub path: PathBuf,
     pub format: RecordingFormat,
+    /// Whether it records only when HTTP says so.
+    pub is_manual: bool,
     pub segment: Duration,
     pub max_age: Option<Duration>,
     pub max_bytes: Option<u64>,
@@ -79,26 +91,33 @@ pub(super) enum Resource {
 
 impl SinkConfig {
     pub(super) fn interpret(raw: &file::Sink, folder: &Path, secret: Option<&str>) -> Result<Self> {
-        let kind = match (raw.uri.as_str(), raw.uri.strip_prefix("gst:"), raw.uri.split_once("://")) {
-            ("display", ..) => SinkKind::Display,
-            ("null", ..) => SinkKind::Pipeline("fakesink sync=false".into()),
+        let uri = raw.uri.as_str();
+        let kind = match (Self::recording_path(uri), uri.strip_prefix("gst:"), uri.split_once("://")) {
+            (Some(path), _, Some(_)) => SinkKind::Recording(Recording::interpret(raw, folder.join(path))?),
+            (Some(path), ..) => SinkKind::Recording(Recording::interpret(raw, super::address::path(path, folder)?)?),
             (_, Some(description), _) => {
                 SinkKind::Pipeline(check_pipeline(description, gst::PadDirection::Sink)?)
             }
-            (_, _, Some(("file", path))) => {
-                SinkKind::Recording(Recording::interpret(raw, folder.join(path))?)
-            }
-            (_, _, Some((scheme, _))) => network(scheme, &Uri::parse(&raw.uri)?, raw.allow_insecure, secret)?,
-            (path, ..) => {
-                SinkKind::Recording(Recording::interpret(raw, super::address::path(path, folder)?)?)
-            }
+            (_, _, Some((scheme, _))) => network(scheme, &Uri::parse(uri)?, raw, secret)?,
+            _ if uri == "display" => SinkKind::Display,
+            _ => SinkKind::Pipeline("fakesink sync=false".into()),
         };
         let limits = raw.segment_seconds.or(raw.max_age_hours).or(raw.max_megabytes);
         ensure!(
-            limits.is_none() || matches!(kind, SinkKind::Recording(_)),
-            "only a recording has segments and limits"
+            limits.is_none() && raw.start.is_none() || matches!(kind, SinkKind::Recording(_)),
+            "only a recording has a start, segments and limits"
+        );
+        ensure!(
+            !raw.allow_commands || matches!(kind, SinkKind::Igtl { .. }),
+            "only an igtl:// sink has allow_commands"
         );
         Ok(Self { kind, unfiltered: raw.unfiltered })
+    }
+
+    /// The path, if the URI is that of a recording.
+    pub(super) fn recording_path(uri: &str) -> Option<&str> {
+        let is_other = ["display", "null"].contains(&uri) || uri.starts_with("gst:") || uri.contains("://");
+        uri.strip_prefix("file://").or((!is_other).then_some(uri))
     }
 
     /// Adds what this sink needs for itself to `reserved`, unless it is taken.
@@ -120,10 +139,10 @@ impl SinkConfig {
     }
 }
 
-fn network(scheme: &str, uri: &Uri, allow_insecure: bool, secret: Option<&str>) -> Result<SinkKind> {
+fn network(scheme: &str, uri: &Uri, raw: &file::Sink, secret: Option<&str>) -> Result<SinkKind> {
     let unprotected = |remedy: &str| {
         let exposure = format!("{scheme}:// would let the pictures leave this machine unprotected");
-        ensure!(uri.is_loopback() || allow_insecure, "{exposure}; {remedy}set allow_insecure");
+        ensure!(uri.is_loopback() || raw.allow_insecure, "{exposure}; {remedy}set allow_insecure");
         Ok(())
     };
     Ok(match scheme {
@@ -156,10 +175,8 @@ fn network(scheme: &str, uri: &Uri, allow_insecure: bool, secret: Option<&str>) 
         "igtl" => {
             uri.only(&["version"])?;
             unprotected("to accept that, ")?;
-            let version = uri.parameter("version").map_or(Ok(1), |version| version.parse());
-            let version =
-                version.ok().filter(|version| matches!(version, 1 | 2)).context("the version is 1 or 2")?;
-            SinkKind::Igtl { address: uri.listener(IGTL_PORT)?, version }
+            let (address, version) = (uri.listener(IGTL_PORT)?, igtl_version(uri)?.unwrap_or(1));
+            SinkKind::Igtl { address, version, allow_commands: raw.allow_commands }
         }
         _ => bail!(Error::unknown("kind of sink", scheme, ["rtsp", "srt", "udp", "igtl", "file"])),
     })
@@ -167,8 +184,13 @@ fn network(scheme: &str, uri: &Uri, allow_insecure: bool, secret: Option<&str>) 
 
 impl Recording {
     fn interpret(raw: &file::Sink, path: PathBuf) -> Result<Self> {
-        const FORMATS: [(&str, RecordingFormat); 3] =
-            [("mkv", RecordingFormat::Mkv), ("mp4", RecordingFormat::Mp4), ("ts", RecordingFormat::Ts)];
+        const FORMATS: [(&str, RecordingFormat); 5] = [
+            ("mkv", RecordingFormat::Video(VideoFile::Mkv)),
+            ("mp4", RecordingFormat::Video(VideoFile::Mp4)),
+            ("ts", RecordingFormat::Video(VideoFile::Ts)),
+            ("mha", RecordingFormat::Sequence(SequenceFormat::Mha)),
+            ("nrrd", RecordingFormat::Sequence(SequenceFormat::Nrrd)),
+        ];
         let Some(extension) = path.extension().map(|extension| extension.to_string_lossy().to_lowercase())
         else {
             return Err(anyhow!(
@@ -188,6 +210,11 @@ impl Recording {
             format: format.ok_or_else(|| {
                 Error::unknown("recording format", &extension, FORMATS.map(|format| format.0))
             })?,
+            is_manual: match raw.start.as_deref() {
+                None | Some("auto") => false,
+                Some("manual") => true,
+                Some(other) => bail!(Error::unknown("start", other, ["auto", "manual"])),
+            },
             segment: Duration::from_secs_f64(within(
                 "segment_seconds",
                 raw.segment_seconds.unwrap_or(60.0),

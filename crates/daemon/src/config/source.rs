@@ -24,6 +24,8 @@ pub(crate) enum SourceKind {
         host: String,
         port: u16,
         device: Option<String>,
+        /// The header version to ask for.
+        version: u8,
     },
     File(PathBuf),
     Sim {
@@ -70,12 +72,13 @@ impl SourceKind {
                 Self::Network(uri.0.into())
             }
             "igtl" => {
-                uri.only(&["device"])?;
+                uri.only(&["device", "version"])?;
                 ensure!(!uri.host().is_empty(), "igtl:// needs a host");
                 Self::Igtl {
                     host: uri.host().to_owned(),
                     port: uri.port(Some(IGTL_PORT))?,
                     device: uri.parameter("device"),
+                    version: igtl_version(&uri)?.unwrap_or(2),
                 }
             }
             "sim" => {
@@ -103,5 +106,14 @@ impl SourceKind {
                 ["v4l2", "rtsp", "srt", "udp", "igtl", "sim", "file"]
             )),
         })
+    }
+}
+
+pub(super) fn igtl_version(uri: &Uri) -> Result<Option<u8>> {
+    match uri.parameter("version").as_deref() {
+        None => Ok(None),
+        Some("1") => Ok(Some(1)),
+        Some("2") => Ok(Some(2)),
+        Some(_) => bail!("the version is 1 or 2"),
     }
 }

@@ -1,6 +1,8 @@
 //! The HTTP server: the console, the API and the metrics.
 
 mod access;
+mod console;
+mod control;
 mod metrics;
 mod preview;
 mod response;

@@ -1,38 +1,33 @@
-//! The routes. The only thing that one can change is how a stream is filtered.
+//! The routes, and those of them that only report.
 
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::Response;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Router, middleware};
-use despeckle_engine::Chain;
-use tracing::info;
 
-use super::response::{HttpError, json, with_content_type};
-use super::{access, metrics, preview};
+use super::response::{HttpError, json, with_content_type, with_json_error};
+use super::{access, console, control, metrics, preview};
+use crate::config::Origin;
 use crate::daemon::Daemon;
 use crate::stream::Status;
-
-static STYLE: LazyLock<String> =
-    LazyLock::new(|| [despeckle_review::THEME, include_str!("console/console.css")].concat());
-const BODY_BYTES: usize = 4096;
-const BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
 type Shared = State<Arc<Daemon>>;
 
 pub(super) fn router(daemon: Arc<Daemon>) -> Router {
-    let file = |kind, text: &'static str| get(async move || with_content_type(kind, text));
-    Router::new()
-        .route("/", file("text/html; charset=utf-8", include_str!("console/index.html")))
-        .route("/console.css", file("text/css", &STYLE))
-        .route("/console.js", file("text/javascript", include_str!("console/console.js")))
+    console::routes()
         .route("/api/stages", get(async || json(&despeckle_engine::chain::catalogue::as_json())))
+        .route("/api/daemon", get(about))
+        .route("/api/config.toml", get(control::new_file))
         .route("/api/streams", get(async |State(daemon): Shared| json(&statuses(&daemon))))
-        .route("/api/streams/{name}", get(status).patch(change))
+        .route("/api/streams/{name}", get(status).patch(control::change))
+        .route("/api/streams/{name}/save", post(control::save))
+        .route("/api/streams/{name}/revert", post(control::revert))
+        .route("/api/streams/{name}/limits", get(control::limits))
+        .route("/api/streams/{name}/thumbnail.jpg", get(preview::thumbnail))
+        .route("/api/streams/{name}/region.png", get(preview::region))
         .route("/api/streams/{name}/preview.jpg", get(preview::preview))
         .route("/api/streams/{name}/snapshot.png", get(preview::snapshot))
         .route(
@@ -42,6 +37,7 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
             }),
         )
         .route("/healthz", get(health))
+        .layer(middleware::map_response(async |response| with_json_error(response)))
         .layer(middleware::from_fn_with_state(daemon.clone(), access::check))
         .with_state(daemon)
 }
@@ -69,43 +65,10 @@ async fn health(State(daemon): Shared) -> (StatusCode, String) {
     }
 }
 
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Change {
-    chain: Option<String>,
-    preset: Option<String>,
-    bypass: Option<bool>,
-}
-
-async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> Result<Response, HttpError> {
-    let bad = |why: &dyn std::fmt::Display| HttpError(StatusCode::BAD_REQUEST, why.to_string());
-    let stream = daemon.stream(&name).ok_or_else(HttpError::no_such_stream)?;
-    let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, BODY_BYTES)).await;
-    let body = body.map_err(|_| HttpError(StatusCode::REQUEST_TIMEOUT, "the body did not arrive".into()))?;
-    let body = body.map_err(|_| {
-        HttpError(StatusCode::PAYLOAD_TOO_LARGE, format!("a body holds at most {BODY_BYTES} bytes"))
-    })?;
-    let Change { chain, preset, bypass } = serde_json::from_slice(&body).map_err(|error| bad(&error))?;
-    let chain = match (&chain, &preset) {
-        (Some(_), Some(_)) => return Err(bad(&"give a chain or a preset, not both")),
-        (Some(chain), None) => Some(chain.parse::<Chain>()),
-        (None, preset) => preset.as_deref().map(Chain::preset),
-    };
-    let chain = chain.transpose().map_err(|error| bad(&error))?;
-    // What the stream was configured with can always be set again.
-    let limit = daemon.config.read().max_chain_cost.max(stream.config.settings.chain.cost());
-    if let Some(cost) = chain.as_ref().map(Chain::cost).filter(|&cost| cost > limit) {
-        return Err(bad(&format_args!("the chain costs {cost} passes, and max_chain_cost is {limit}")));
-    }
-
-    let mut controls = stream.controls.lock();
-    if let Some(chain) = chain {
-        (controls.chain, controls.preset) = (chain.into(), preset);
-    }
-    controls.bypass = bypass.unwrap_or(controls.bypass);
-    let message =
-        format!("{name}: set to {}{}", controls.chain, if controls.bypass { ", bypassed" } else { "" });
-    drop(controls);
-    info!("{message}");
-    Ok(json(&stream.status()))
+async fn about(State(daemon): Shared) -> Response {
+    let device = daemon.devices.status();
+    json(&serde_json::json!({
+        "version": 1, "despeckle": env!("CARGO_PKG_VERSION"), "device": device.description, "device_lost": device.lost,
+        "has_file": matches!(daemon.config.read().origin, Origin::File(_)),
+    }))
 }

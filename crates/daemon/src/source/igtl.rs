@@ -5,21 +5,31 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use despeckle_media::igtl::Message;
+use anyhow::{Context, Result};
+use despeckle_media::igtl::{Message, wire_name};
 
 use super::mailbox::Mailbox;
 use crate::frame::LiveFrame;
 use crate::threads::{POLL_INTERVAL, StopToken};
+use crate::uplink::Uplink;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
-/// A TRANSFORM has 48 bytes and its metadata. With their limits on the count, this bounds the queues.
-const TRANSFORM_BYTES: usize = 64 << 10;
+/// A server that has sent anything within this time is alive, though its images may have paused.
+const ALIVE_FOR: Duration = Duration::from_secs(3);
 
-/// A connection whose reads give up when the daemon stops or no frames come, even in mid-message.
+pub(super) struct Server<'a> {
+    pub address: (&'a str, u16),
+    /// The images to filter. The default is those of the first name that comes.
+    pub device: Option<&'a str>,
+    /// The header version to ask for.
+    pub version: u8,
+}
+
+/// A connection whose reads give up when the daemon stops or nothing comes, even in mid-message.
 struct InterruptibleStream<'a> {
     stream: TcpStream,
     opened: Instant,
+    last_heard: Instant,
     mailbox: &'a Mailbox,
     stop: &'a StopToken,
 }
@@ -27,10 +37,12 @@ struct InterruptibleStream<'a> {
 impl Read for InterruptibleStream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while !self.stop.requested() {
-            self.mailbox.check_silence(self.opened).map_err(io::Error::other)?;
             match self.stream.read(buffer) {
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
-                outcome => return outcome,
+                outcome => return outcome.inspect(|_| self.last_heard = Instant::now()),
+            }
+            if self.last_heard.elapsed() > ALIVE_FOR {
+                self.mailbox.check_silence(self.opened).map_err(io::Error::other)?;
             }
         }
         Ok(0)
@@ -45,40 +57,31 @@ fn connect(address: (&str, u16)) -> io::Result<TcpStream> {
     outcome
 }
 
-pub(super) fn run(
-    address: (&str, u16),
-    device: Option<&str>,
-    mailbox: &Mailbox,
-    stop: &StopToken,
-) -> Result<()> {
-    let stream =
-        connect(address).with_context(|| format!("cannot connect to {}:{}", address.0, address.1))?;
+pub(super) fn run(server: &Server<'_>, mailbox: &Mailbox, uplink: &Uplink, stop: &StopToken) -> Result<()> {
+    let (host, port) = server.address;
+    let stream = connect(server.address).with_context(|| format!("cannot connect to {host}:{port}"))?;
     stream.set_read_timeout(Some(POLL_INTERVAL))?;
-    let mut connection = InterruptibleStream { stream, opened: Instant::now(), mailbox, stop };
-    let mut device = device.map(|name| name.as_bytes().to_vec());
+    let _link = uplink.open(&stream, (server.version == 2).then(Message::greeting))?;
+    let opened = Instant::now();
+    let mut connection = InterruptibleStream { stream, opened, last_heard: opened, mailbox, stop };
+    let mut device = server.device.map(|name| wire_name(name).to_vec());
     loop {
-        let message = Message::read(&mut connection)?;
-        // The next message is still in step, so one that cannot be used is only passed over.
-        let used = message.verify().and_then(|()| match message.kind() {
-            b"TRANSFORM" => {
-                let bytes = message.to_bytes();
-                let len = bytes.len();
-                ensure!(
-                    len <= TRANSFORM_BYTES,
-                    "a TRANSFORM has {len} bytes, and the limit is {TRANSFORM_BYTES}"
-                );
-                mailbox.forward(bytes);
-                Ok(())
-            }
-            b"IMAGE" if device.as_deref().is_none_or(|name| name == message.device()) => {
-                let (pixels, envelope) = message.to_image()?;
-                device.get_or_insert_with(|| message.device().to_vec());
-                mailbox.put(LiveFrame { envelope: Some(Arc::new(envelope)), ..pixels.into() })
-            }
-            _ => Ok(()),
-        });
-        if let Err(error) = used {
+        let message = Arc::new(Message::read(&mut connection)?);
+        // The next message is still in step, so a damaged one is only passed over.
+        if let Err(error) = message.verify() {
             mailbox.errors.report(&error);
+            continue;
         }
+        if message.kind() == b"IMAGE" && device.as_deref().is_none_or(|name| name == message.device()) {
+            let taken = message.to_image().and_then(|(pixels, envelope)| {
+                mailbox.put(LiveFrame { envelope: Some(Arc::new(envelope)), ..pixels.into() })
+            });
+            let Err(error) = taken else {
+                device.get_or_insert_with(|| message.device().to_vec());
+                continue;
+            };
+            mailbox.errors.report(&error.context("it is passed on unfiltered"));
+        }
+        while !mailbox.forward(&message) && stop.sleep(Duration::from_millis(1)) {}
     }
 }

@@ -1,6 +1,7 @@
-//! The hand-over from a source to its filter. It holds one frame, which a newer one replaces, and
-//! tracks the source's rate and whether there is a signal.
+//! The hand-over from a source to its filter. It holds one frame, which a newer one replaces, and OpenIGTLink's
+//! other messages in their order. It tracks the source's rate and whether there is a signal.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use anyhow::{Result, ensure};
 use despeckle_engine::Format;
 use despeckle_engine::frame::Rect;
 use despeckle_media::as_f64;
+use despeckle_media::igtl::Message;
 use gst_video::VideoInfo;
 use parking_lot::{Condvar, Mutex};
 use tracing::debug;
@@ -19,8 +21,11 @@ use crate::frame::LiveFrame;
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(3);
 /// The rate is measured over windows of at least this.
 const RATE_WINDOW: Duration = Duration::from_secs(1);
-/// Messages that may wait beside the frame.
-const MAX_MESSAGES: usize = 256;
+/// Plus sends several frames at once when it has fallen behind, and a sweep needs them all. So many may wait,
+/// for so long.
+pub(crate) const BURST: (usize, Duration) = (8, Duration::from_millis(250));
+/// The count and the bytes of the messages that may wait, here and for each client.
+pub(crate) const MESSAGE_LIMITS: (usize, usize) = (4096, 256 << 20);
 pub(crate) const NO_FRAMES: &str = "no frames are coming";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,23 +47,30 @@ impl SourceRate {
     }
 }
 
+pub(crate) enum Arrival {
+    /// With the time that it arrived.
+    Frame(LiveFrame, Instant),
+    /// An OpenIGTLink message to pass on.
+    Message(Arc<Message>),
+}
+
 pub(crate) struct Mailbox {
     inner: Mutex<Inner>,
     changed: Condvar,
     name: String,
     timeout: Duration,
+    /// Whether the stream has no rate of its own, and so can pass on a burst.
+    follows_source: bool,
     pub errors: ErrorState,
     /// Where a file says that tissue is shown. They are set before its first frame.
     pub scan_areas: Mutex<Vec<Rect>>,
 }
 
 struct Inner {
-    /// With the time that it arrived.
-    newest: Option<(LiveFrame, Instant)>,
+    waiting: VecDeque<Arrival>,
+    last_arrival: Instant,
     /// The format of the last frame since the source was opened.
     format: Option<Arc<VideoInfo>>,
-    /// OpenIGTLink messages to pass on.
-    messages: Vec<Vec<u8>>,
     /// When the signal will be lost unless a frame comes.
     expiry: Instant,
     frames: u64,
@@ -69,13 +81,13 @@ struct Inner {
 }
 
 impl Mailbox {
-    pub fn new(name: &str, timeout: Duration) -> Self {
+    pub fn new(name: &str, timeout: Duration, follows_source: bool) -> Self {
         let now = Instant::now();
         let (expiry, rate) = (now + STARTUP_TIMEOUT.max(timeout), SourceRate::default());
         let inner = Inner {
-            newest: None,
+            waiting: VecDeque::new(),
+            last_arrival: now,
             format: None,
-            messages: Vec::new(),
             expiry,
             frames: 0,
             dropped: 0,
@@ -87,6 +99,7 @@ impl Mailbox {
             changed: Condvar::new(),
             name: name.to_owned(),
             timeout,
+            follows_source,
             scan_areas: Mutex::default(),
             errors: ErrorState::new(format!("{name}: source")),
         }
@@ -115,8 +128,18 @@ impl Mailbox {
         inner.expiry = time + self.timeout.max(periods.unwrap_or_default());
         let info = frame.info.clone();
         let is_new_format = inner.format.replace(info.clone()).is_none_or(|last| last != info);
-        let replaced = inner.newest.replace((frame, time));
-        inner.dropped += u64::from(replaced.is_some());
+        let room = if self.follows_source && frame.envelope.is_some() { BURST.0 - 1 } else { 0 };
+        let frames = inner.waiting.iter().filter(|waiting| matches!(waiting, Arrival::Frame(..))).count();
+        let (mut excess, before) = (frames.saturating_sub(room), inner.waiting.len());
+        inner.waiting.retain(|waiting| {
+            let Arrival::Frame(_, arrived) = waiting else { return true };
+            let stays = excess == 0 && time - *arrived < BURST.1;
+            excess = excess.saturating_sub(1);
+            stays
+        });
+        inner.dropped += (before - inner.waiting.len()) as u64;
+        inner.waiting.push_back(Arrival::Frame(frame, time));
+        inner.last_arrival = time;
         drop(inner);
         self.changed.notify_one();
         if is_new_format && let Ok(caps) = info.to_caps() {
@@ -133,14 +156,16 @@ impl Mailbox {
         }
     }
 
-    /// Queues an OpenIGTLink message for the sinks.
-    pub fn forward(&self, message: Vec<u8>) {
-        let mut inner = self.inner.lock();
-        if inner.messages.len() == MAX_MESSAGES {
-            inner.messages.remove(0);
+    /// Queues an OpenIGTLink message for the sinks, unless too many wait. It is then to be offered again.
+    pub fn forward(&self, message: &Arc<Message>) -> bool {
+        let waiting = &mut self.inner.lock().waiting;
+        let size = |waiting: &Arrival| if let Arrival::Message(other) = waiting { other.bytes().len() } else { 0 };
+        let has_room = waiting.len() < MESSAGE_LIMITS.0 && waiting.iter().map(size).sum::<usize>() < MESSAGE_LIMITS.1;
+        if has_room {
+            waiting.push_back(Arrival::Message(message.clone()));
+            self.changed.notify_one();
         }
-        inner.messages.push(message);
-        self.changed.notify_one();
+        has_room
     }
 
     /// The source has failed, so the signal is lost at once.
@@ -164,18 +189,25 @@ impl Mailbox {
         Ok(())
     }
 
-    /// Waits until there is a message, or a frame and the time is `earliest`, or the time is `latest`.
-    pub fn take(&self, earliest: Instant, latest: Instant) -> (Vec<Vec<u8>>, Option<(LiveFrame, Instant)>) {
+    /// The oldest arrival, once there is one, or `None` at the time `latest`. No frame is given before `earliest`.
+    pub fn take(&self, earliest: Instant, latest: Instant) -> Option<Arrival> {
         let mut inner = self.inner.lock();
         loop {
             let now = Instant::now();
-            let arrival = inner.newest.take_if(|_| now >= earliest);
-            if arrival.is_some() || !inner.messages.is_empty() || now >= latest {
-                return (std::mem::take(&mut inner.messages), arrival);
+            let until = match inner.waiting.front() {
+                Some(Arrival::Frame(..)) if now < earliest => earliest.min(latest),
+                Some(_) => return inner.waiting.pop_front(),
+                None => latest,
+            };
+            if now >= latest {
+                return None;
             }
-            let until = if inner.newest.is_some() { earliest.min(latest) } else { latest };
             self.changed.wait_until(&mut inner, until);
         }
+    }
+
+    pub fn last_arrival(&self) -> Instant {
+        self.inner.lock().last_arrival
     }
 
     pub fn signal(&self) -> Signal {

@@ -16,18 +16,19 @@ use anyhow::Result;
 pub use decoder::{LOG_VARIABLE, decode_for_parent};
 use despeckle_engine::Lanes;
 pub use grabber::{Grabber, grabbers};
-pub(super) use mailbox::{Mailbox, NO_FRAMES, Signal, SourceRate};
+pub(super) use mailbox::{Arrival, BURST, MESSAGE_LIMITS, Mailbox, NO_FRAMES, Signal, SourceRate};
 
 use self::decoder::{Decoder, Event, Job};
-use crate::config::{SourceKind, StreamConfig};
+use crate::config::{SourceKind, Wiring};
 use crate::devices::Devices;
 use crate::frame::LiveFrame;
 use crate::threads::StopToken;
+use crate::uplink::Uplink;
 use crate::user_pipeline;
 
 const MAX_BACKOFF: Duration = Duration::from_secs(2);
 
-pub(super) fn run(config: &StreamConfig, mailbox: &Arc<Mailbox>, devices: &Devices, stop: &StopToken) {
+pub(super) fn run(config: &Wiring, mailbox: &Arc<Mailbox>, uplink: &Uplink, devices: &Devices, stop: &StopToken) {
     let attempt = || match &config.source {
         SourceKind::Grabber { device, size } => {
             let (source, mut signal) = grabber::open(device, config.fps, *size)?;
@@ -41,7 +42,10 @@ pub(super) fn run(config: &StreamConfig, mailbox: &Arc<Mailbox>, devices: &Devic
             stop,
             || Ok(()),
         ),
-        SourceKind::Igtl { host, port, device } => igtl::run((host, *port), device.as_deref(), mailbox, stop),
+        SourceKind::Igtl { host, port, device, version } => {
+            let server = igtl::Server { address: (host, *port), device: device.as_deref(), version: *version };
+            igtl::run(&server, mailbox, uplink, stop)
+        }
         SourceKind::File(path) => replay::file(path, mailbox, devices.lanes()?, stop),
         SourceKind::Sim { size, fps, seed } => {
             replay::simulation(*size, *fps, *seed, &devices.lanes()?, mailbox, stop)

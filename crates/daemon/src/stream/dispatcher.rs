@@ -10,7 +10,8 @@ use tracing::{info, warn};
 
 use super::no_signal;
 use super::pacer::Pacer;
-use crate::frame::{Epoch, FramePair, OutputFrame};
+use crate::config::Tuning;
+use crate::frame::{Content, Epoch, FramePair, OutputFrame};
 use crate::sink::Sink;
 use crate::source::Signal;
 
@@ -51,8 +52,8 @@ impl Dispatcher {
         }
     }
 
-    pub fn send_new(&mut self, pair: FramePair, arrived: Instant, sinks: &[Sink]) -> Result<()> {
-        self.send(pair, true, sinks)?;
+    pub fn send_new(&mut self, pair: FramePair, tuning: Arc<Tuning>, arrived: Instant, sinks: &[Sink]) -> Result<()> {
+        self.send(pair, Content::New(tuning), sinks)?;
         if std::mem::take(&mut self.showing_no_signal) {
             info!("{}: there is a signal", self.name);
         }
@@ -62,8 +63,8 @@ impl Dispatcher {
         Ok(())
     }
 
-    fn send(&mut self, pair: FramePair, is_new: bool, sinks: &[Sink]) -> Result<()> {
-        let now = Instant::now();
+    fn send(&mut self, pair: FramePair, content: Content, sinks: &[Sink]) -> Result<()> {
+        let (now, is_new) = (Instant::now(), matches!(content, Content::New(_)));
         let moment = gst::ClockTime::try_from(self.pacer.send(now, is_new) - self.epoch.instant)?;
         let (info, fps) = (&pair.filtered.info, self.pacer.rate().unwrap_or_else(|| 0.into()));
         let same = |last: &&Arc<OutputFrame>| {
@@ -83,6 +84,7 @@ impl Dispatcher {
             duration: self.pacer.period().try_into()?,
             wall_time: SystemTime::now(),
             pair,
+            content,
             caps,
         });
         sinks.iter().for_each(|sink| sink.send(&output));
@@ -104,15 +106,16 @@ impl Dispatcher {
 
     /// Sends the last frame again if one is overdue, or the "no signal" image if the signal is lost.
     pub fn fill(&mut self, signal: Signal, sinks: &[Sink]) -> Result<()> {
-        let last = self.latest.as_ref().map(|last| last.pair.clone());
+        let last = self.latest.clone();
         if signal == Signal::Lost && !self.showing_no_signal {
             warn!("{}: the signal is lost", self.name);
             self.showing_no_signal = true;
-            let image = no_signal::draw(last.as_ref().map(|last| &last.filtered))?;
-            return self.send(FramePair::unchanged(image), false, sinks);
+            let image = no_signal::draw(last.as_ref().map(|last| &last.pair.filtered))?;
+            return self.send(FramePair::unchanged(image), Content::NoSignal, sinks);
         }
         let Some(last) = last.filter(|_| Instant::now() >= self.pacer.repeat_at()) else { return Ok(()) };
         self.repeated += u64::from(!self.showing_no_signal);
-        self.send(last, false, sinks)
+        let content = last.content.tuning().cloned().map_or(Content::NoSignal, Content::Repeat);
+        self.send(last.pair.clone(), content, sinks)
     }
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use despeckle_engine::frame::{Plane, Rect, describe};
-use despeckle_engine::{Chain, Engine, Frame, Lanes, Range, Report, Settings};
+use despeckle_engine::{Engine, Frame, Lanes, Range, Report, Settings};
 use gst_video::VideoInfo;
 use tracing::{info, warn};
 
@@ -19,9 +19,10 @@ use super::overload::OverloadControl;
 use super::pool::BufferPool;
 use super::state::Stream;
 use crate::bit_depth;
+use crate::config::Tuning;
 use crate::devices::{Claim, Devices};
 use crate::frame::{FramePair, LiveFrame};
-use crate::source::Signal;
+use crate::source::{Arrival, Signal};
 use crate::threads::{POLL_INTERVAL, StopToken};
 
 /// Frames overlap when each takes more than this share of the time that there is for it.
@@ -42,8 +43,8 @@ struct Taken {
     frame: LiveFrame,
     arrived: Instant,
     started: Instant,
-    /// The iterations that its chain asks for.
-    wanted: u32,
+    /// The settings that were in force when it was taken.
+    tuning: Arc<Tuning>,
 }
 
 /// It lasts until a lane fails or comes back.
@@ -58,11 +59,11 @@ struct Filter<'a> {
     /// There while `delay` is too long for one frame at a time.
     claim: Option<Claim>,
     lanes: Lanes,
-    /// The chain that the engine has, the cap on its iterations, and the source's scan areas.
-    chain: Option<(Arc<Chain>, u32, Vec<Rect>)>,
+    /// The settings that the engine has, the cap on their iterations, and the source's scan areas.
+    in_force: Option<(Arc<Tuning>, u32, Vec<Rect>)>,
     /// The values that 16-bit frames of this format have used since the signal came.
     range: Option<(Arc<VideoInfo>, Range)>,
-    /// The last frame that this chain filtered.
+    /// The last frame that these settings filtered.
     last: Option<FramePair>,
     overload: OverloadControl,
     motion: MotionDetector,
@@ -79,7 +80,7 @@ impl<'a> Filter<'a> {
             last_finish: Instant::now(),
             claim: None,
             lanes,
-            chain: None,
+            in_force: None,
             range: None,
             last: None,
             overload: OverloadControl::new(stream.config.min_iterations),
@@ -95,14 +96,16 @@ impl<'a> Filter<'a> {
             stream.stats.lock().heartbeat = now;
             let earliest = stream.dispatcher.lock().pacer.start_at(self.overload.cost);
             let wait = if self.in_flight.is_empty() { POLL_INTERVAL } else { IN_FLIGHT_POLL };
-            let (messages, arrival) = stream.mailbox.take(earliest.unwrap_or(now), now + wait);
-            // A pose must not overtake the image before it.
-            self.collect(if messages.is_empty() { usize::MAX } else { 0 })?;
-            for message in messages.into_iter().map(Arc::new) {
-                stream.sinks.iter().for_each(|sink| sink.forward(&message));
-            }
+            let arrival = stream.mailbox.take(earliest.unwrap_or(now), now + wait);
+            self.collect(usize::MAX)?;
             match arrival {
-                Some((frame, arrived)) => {
+                Some(Arrival::Message(message)) => {
+                    // A pose must not overtake the image before it.
+                    self.collect(0)?;
+                    let blanks = stream.controls.lock().live.settings.blank_outside;
+                    stream.sinks.iter().for_each(|sink| sink.forward(&message, blanks));
+                }
+                Some(Arrival::Frame(frame, arrived)) => {
                     let limit = stream.dispatcher.lock().pacer.budget().mul_f64(OVERLAP_ABOVE);
                     self.claim =
                         (self.delay > limit).then(|| self.claim.take().unwrap_or_else(|| devices.claim()));
@@ -136,7 +139,7 @@ impl<'a> Filter<'a> {
             else {
                 return Ok(());
             };
-            let pair = finished.map(|(job, report)| self.accept(&taken.frame, job, report));
+            let pair = finished.map(|(job, report)| self.accept(&taken, job, report));
             self.finish(taken, pair.map(Some).map_err(Into::into))?;
         }
     }
@@ -149,18 +152,15 @@ impl<'a> Filter<'a> {
                 before.map_or(Range::Used, |before| before.1).union(bit_depth::used_range(&frame.map()?)?);
             (frame.range, self.range) = (Some(range), Some((frame.info.clone(), range)));
         }
-        let (chain, bypass) = {
-            let controls = stream.controls.lock();
-            (controls.chain.clone(), controls.bypass)
-        };
-        let taken = Taken { frame, arrived, started, wanted: chain.most_iterations() };
-        let Settings { draw_region, blank_outside, .. } = stream.config.settings;
-        if bypass || chain.steps().is_empty() && !draw_region && !blank_outside {
+        let tuning = stream.controls.lock().live.clone();
+        let taken = Taken { frame, arrived, started, tuning: tuning.clone() };
+        let Settings { chain, draw_region, blank_outside, .. } = &tuning.settings;
+        if tuning.bypass || chain.steps().is_empty() && !draw_region && !blank_outside {
             self.collect(0)?;
             self.engine.forget();
             return self.finish(taken, Ok(None));
         }
-        self.set_chain(chain, self.overload.iterations.unwrap_or(taken.wanted).min(taken.wanted))?;
+        self.apply(&tuning, self.overload.iterations.unwrap_or(u32::MAX).min(chain.most_iterations()))?;
         if let Some(pair) = self.reuse(&taken.frame)? {
             return self.finish(taken, Ok(Some(pair)));
         }
@@ -181,7 +181,7 @@ impl<'a> Filter<'a> {
             self.collect(0)?;
             job.and_then(|mut job| {
                 let report = self.engine.process(job.picture()?)?;
-                Ok(Some(self.accept(&taken.frame, job, report)))
+                Ok(Some(self.accept(&taken, job, report)))
             })
         };
         self.finish(taken, outcome)
@@ -190,10 +190,11 @@ impl<'a> Filter<'a> {
     /// Sends a frame to the sinks. `outcome` has no pair if it is not to be filtered.
     fn finish(
         &mut self,
-        Taken { frame, arrived, started, wanted }: Taken,
+        Taken { frame, arrived, started, tuning }: Taken,
         outcome: Result<Option<FramePair>>,
     ) -> Result<()> {
-        let (stream, blank_outside) = (self.stream, self.stream.config.settings.blank_outside);
+        let (stream, blank_outside) = (self.stream, tuning.settings.blank_outside);
+        let wanted = tuning.settings.chain.most_iterations();
         let filtered = match outcome {
             Ok(filtered) => {
                 stream.errors.clear();
@@ -206,7 +207,7 @@ impl<'a> Filter<'a> {
                 None
             }
         };
-        let pair = filtered.map_or_else(|| self.unfiltered(&frame), Ok)?;
+        let pair = filtered.map_or_else(|| self.unfiltered(&frame, blank_outside), Ok)?;
         let is_black = pair.blanking.as_ref().is_some_and(|report| report.areas().is_empty());
         stream.stats.lock().blanked += u64::from(is_black);
 
@@ -214,7 +215,7 @@ impl<'a> Filter<'a> {
         dispatcher.pacer.observe(stream.mailbox.rate());
         let budget = dispatcher.pacer.budget();
         if stream.mailbox.signal() == Signal::Present {
-            dispatcher.send_new(pair, arrived, &stream.sinks)?;
+            dispatcher.send_new(pair, tuning, arrived, &stream.sinks)?;
         }
         drop(dispatcher);
 
@@ -240,16 +241,16 @@ impl<'a> Filter<'a> {
         let moved = self.motion.has_moved(Plane::new(mapped.plane_data(0)?, stride, format)?, now);
         let mut stats = stream.stats.lock();
         (stats.overloaded, stats.iterations) = (self.overload.overloaded, self.overload.iterations);
-        stats.last_motion = if moved { now } else { stats.last_motion };
+        (stats.last_frame, stats.last_motion) = (now, if moved { now } else { stats.last_motion });
         Ok(())
     }
 
     /// A live picture with its speckle is better than an old one. But no region is known in it, so
     /// blanking leaves nothing.
-    fn unfiltered(&mut self, frame: &LiveFrame) -> Result<FramePair> {
+    fn unfiltered(&mut self, frame: &LiveFrame, blank_outside: bool) -> Result<FramePair> {
         self.last = None;
         self.stream.stats.lock().set_region(None, &self.stream.config.name);
-        if !self.stream.config.settings.blank_outside {
+        if !blank_outside {
             return Ok(FramePair::unchanged(frame.clone()));
         }
         let nothing = Arc::new(Report::default());
@@ -260,16 +261,16 @@ impl<'a> Filter<'a> {
         })
     }
 
-    fn set_chain(&mut self, chain: Arc<Chain>, iterations: u32) -> Result<()> {
-        let areas = self.stream.mailbox.scan_areas.lock().clone();
-        if self.chain.as_ref().is_none_or(|held| held.0 != chain || held.1 != iterations || held.2 != areas) {
+    fn apply(&mut self, tuning: &Arc<Tuning>, iterations: u32) -> Result<()> {
+        let (areas, settings) = (self.stream.mailbox.scan_areas.lock().clone(), &tuning.settings);
+        let is_same = |held: &Arc<Tuning>| Arc::ptr_eq(held, tuning) || held.settings == *settings;
+        if self.in_force.as_ref().is_none_or(|held| !is_same(&held.0) || held.1 != iterations || held.2 != areas) {
             self.collect(0)?;
-            let settings = &self.stream.config.settings;
-            let region = settings.region.guided_by(&areas);
-            let capped = Chain::clone(&chain).with_iterations_up_to(iterations);
-            self.engine.set(settings.clone().with_chain(capped).with_region(region));
-            (self.chain, self.last) = (Some((chain, iterations, areas)), None);
+            let capped = settings.chain.clone().with_iterations_up_to(iterations);
+            self.engine.set(settings.clone().with_chain(capped).with_region(settings.region.guided_by(&areas)));
+            self.last = None;
         }
+        self.in_force = Some((tuning.clone(), iterations, areas));
         Ok(())
     }
 
@@ -289,12 +290,13 @@ impl<'a> Filter<'a> {
         Ok(Some(self.pair(frame, last.filtered.buffer, last.blanking)))
     }
 
-    fn accept(&mut self, frame: &LiveFrame, job: Job, mut report: Report) -> FramePair {
+    fn accept(&mut self, taken: &Taken, job: Job, mut report: Report) -> FramePair {
         let (stream, mut stats) = (self.stream, self.stream.stats.lock());
         (stats.sigma, stats.findings) = (report.sigma, std::mem::take(&mut report.findings));
+        stats.estimates = report.automatic_values();
         stats.set_region(Some(&report), &stream.config.name);
-        let blanking = stream.config.settings.blank_outside.then(|| report.into());
-        self.pair(frame, gst::Buffer::from_mut_slice(job.target), blanking)
+        let blanking = taken.tuning.settings.blank_outside.then(|| report.into());
+        self.pair(&taken.frame, gst::Buffer::from_mut_slice(job.target), blanking)
     }
 
     fn pair(

@@ -19,16 +19,17 @@ mod status;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub(super) use state::Stream;
+pub(super) use state::{Controls, Stream};
 pub(super) use status::Status;
 use tracing::{info, warn};
 
-use crate::config::StreamConfig;
+use crate::config::Wiring;
 use crate::devices::Devices;
 use crate::frame::Epoch;
 use crate::sink::{RtspServers, Sink};
 use crate::source;
 use crate::threads::ThreadGroup;
+use crate::uplink::Uplink;
 
 pub(super) struct RunningStream {
     pub stream: Arc<Stream>,
@@ -36,20 +37,22 @@ pub(super) struct RunningStream {
 }
 
 impl RunningStream {
-    pub fn start(config: StreamConfig, devices: &Arc<Devices>, rtsp: &Arc<RtspServers>) -> Self {
+    pub fn start(config: Wiring, controls: Controls, devices: &Arc<Devices>, rtsp: &Arc<RtspServers>) -> Self {
         // A lane that fails here is taken out, as it would be at a frame.
-        if let Err(error) = devices.lanes().and_then(|lanes| Ok(lanes.warm_up(&config.settings.chain)?)) {
+        if let Err(error) = devices.lanes().and_then(|lanes| Ok(lanes.warm_up(&controls.live.settings.chain)?)) {
             warn!("{}: a trial frame failed: {error:#}", config.name);
         }
         let (mut threads, epoch, name) = (ThreadGroup::new(), Epoch::now(), &config.name);
         info!("{name}: starting");
-        let sinks =
-            config.sinks.iter().map(|sink| Sink::start(sink, name, epoch, rtsp, &mut threads)).collect();
-        let stream = Arc::new(Stream::new(config, sinks, epoch));
+        let uplink = Arc::new(Uplink::default());
+        let sinks = config.sinks.iter().map(|sink| Sink::start(sink, name, epoch, &uplink, rtsp, &mut threads));
+        let sinks: Vec<_> = sinks.collect();
+        sinks.iter().for_each(|sink| sink.set_recording(controls.is_recording));
+        let stream = Arc::new(Stream::new(config, controls, sinks, epoch));
         let shared = || (stream.clone(), devices.clone());
         threads.spawn("source", {
             let (stream, devices) = shared();
-            move |stop| source::run(&stream.config, &stream.mailbox, &devices, stop)
+            move |stop| source::run(&stream.config, &stream.mailbox, &uplink, &devices, stop)
         });
         threads.spawn("filter", {
             let (stream, devices) = shared();

@@ -1,7 +1,5 @@
 //! The "no signal" image.
 
-use std::time::SystemTime;
-
 use anyhow::Result;
 use despeckle_media as media;
 use despeckle_media::convert;
@@ -43,10 +41,6 @@ pub(super) fn draw(like: Option<&LiveFrame>) -> Result<LiveFrame> {
         &VideoInfo::builder(VideoFormat::Gray8, info.width(), info.height()).build()?,
         &grey[..],
     )?;
-    // Under the last image's name, so that it takes that image's place in an OpenIGTLink client.
-    let envelope = like
-        .and_then(|like| like.envelope.as_deref())
-        .map(|envelope| envelope.clone().dated(SystemTime::now()));
     let buffer = convert::to(drawn, info.format())?.into_buffer();
-    Ok(LiveFrame { buffer, info: info.into(), range: None, envelope: envelope.transpose()?.map(Into::into) })
+    Ok(LiveFrame { buffer, info: info.into(), range: None, envelope: None })
 }

@@ -3,25 +3,38 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use despeckle_engine::{Chain, RegionReport, Report};
+use despeckle_engine::scene::Area;
+use despeckle_engine::{RegionReport, Report};
 use parking_lot::Mutex;
 use tracing::warn;
 
 use super::dispatcher::Dispatcher;
-use crate::config::StreamConfig;
+use crate::config::{Tuning, Wiring};
 use crate::error_state::ErrorState;
 use crate::frame::{Epoch, OutputFrame};
 use crate::sink::Sink;
 use crate::source::Mailbox;
 
 /// What the console may change.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(crate) struct Controls {
     /// Shared, because the filter takes it for every frame.
-    pub chain: Arc<Chain>,
-    /// The preset that the chain came from, if it did.
-    pub preset: Option<String>,
-    pub bypass: bool,
+    pub live: Arc<Tuning>,
+    /// As the file or the flags have it.
+    pub saved: Arc<Tuning>,
+    /// Whether the manual recordings are on.
+    pub is_recording: bool,
+}
+
+impl Controls {
+    pub fn new(saved: &Tuning) -> Self {
+        let saved = Arc::new(saved.clone());
+        Self { live: saved.clone(), saved, is_recording: false }
+    }
+
+    pub fn reload(&mut self, new: &Tuning) {
+        (self.live, self.saved) = (self.live.rebased(&self.saved, new).into(), new.clone().into());
+    }
 }
 
 /// What the filter thread reports, for the API and the watchdog.
@@ -30,6 +43,8 @@ pub(super) struct FilterStats {
     /// The cap on iterations that overload has brought, if any.
     pub iterations: Option<u32>,
     pub sigma: Option<f32>,
+    /// What `auto` stands for in each parameter that has it.
+    pub estimates: Option<[(&'static str, f32); 3]>,
     /// In the last frame that was filtered.
     pub findings: serde_json::Map<String, serde_json::Value>,
     /// Frames that were the same as the one before, and were not computed.
@@ -40,7 +55,10 @@ pub(super) struct FilterStats {
     pub failed: u64,
     /// In the last frame, unless it passed the engine by.
     pub region: Option<RegionReport>,
+    /// The pixels of that region, and how often they have changed.
+    pub areas: (Arc<[Area]>, u64),
     pub warning: Option<&'static str>,
+    pub last_frame: Instant,
     pub last_motion: Instant,
     pub heartbeat: Instant,
 }
@@ -51,12 +69,15 @@ impl FilterStats {
             overloaded: false,
             iterations: None,
             sigma: None,
+            estimates: None,
             findings: Default::default(),
             reused: 0,
             blanked: 0,
             failed: 0,
             region: None,
+            areas: Default::default(),
             warning: None,
+            last_frame: now,
             last_motion: now,
             heartbeat: now,
         }
@@ -69,11 +90,15 @@ impl FilterStats {
             warn!("{stream}: warning: {warning}");
         }
         (self.region, self.warning) = (report.map(|report| report.region), warning);
+        let areas = report.map(|report| report.areas().clone()).unwrap_or_default();
+        if !Arc::ptr_eq(&areas, &self.areas.0) && areas.len() + self.areas.0.len() > 0 {
+            self.areas = (areas, self.areas.1 + 1);
+        }
     }
 }
 
 pub(crate) struct Stream {
-    pub config: StreamConfig,
+    pub config: Wiring,
     pub controls: Mutex<Controls>,
     pub(super) mailbox: Arc<Mailbox>,
     pub(super) dispatcher: Mutex<Dispatcher>,
@@ -83,15 +108,11 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(config: StreamConfig, sinks: Vec<Sink>, epoch: Epoch) -> Self {
+    pub(super) fn new(config: Wiring, controls: Controls, sinks: Vec<Sink>, epoch: Epoch) -> Self {
         let name = &config.name;
         Self {
-            controls: Mutex::new(Controls {
-                chain: Arc::new(config.settings.chain.clone()),
-                preset: config.preset.clone(),
-                bypass: config.bypass,
-            }),
-            mailbox: Arc::new(Mailbox::new(name, config.timeout)),
+            controls: Mutex::new(controls),
+            mailbox: Arc::new(Mailbox::new(name, config.timeout, config.fps.is_none())),
             dispatcher: Mutex::new(Dispatcher::new(name, config.fps, epoch)),
             sinks,
             stats: Mutex::new(FilterStats::new(epoch.instant)),
@@ -103,6 +124,21 @@ impl Stream {
     /// What the sinks were last sent.
     pub fn latest(&self) -> Option<Arc<OutputFrame>> {
         self.dispatcher.lock().latest.clone()
+    }
+
+    /// The pixels that are filtered now, marks included.
+    pub fn areas(&self) -> Arc<[Area]> {
+        self.stats.lock().areas.0.clone()
+    }
+
+    pub fn has_manual_recording(&self) -> bool {
+        self.sinks.iter().any(Sink::is_manual)
+    }
+
+    pub fn set_recording(&self, is_on: bool) {
+        let mut controls = self.controls.lock();
+        controls.is_recording = is_on;
+        self.sinks.iter().for_each(|sink| sink.set_recording(is_on));
     }
 
     /// The filter's loop passes through every lock that the stream's other threads use.

@@ -5,11 +5,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::state::Stream;
+use crate::frame::LiveFrame;
 use crate::sink::{Sink, SinkStatus};
 use crate::source::{NO_FRAMES, Signal};
 
-/// A picture that has not moved for this long is frozen.
-const FROZEN_AFTER: Duration = Duration::from_secs(1);
+/// A picture that has not moved for this long is frozen, and a source that has sent none is waited for.
+const STILL_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Serialize)]
 pub(crate) struct Status {
@@ -30,12 +31,24 @@ pub(crate) struct Status {
     /// The most that any stage does now.
     pub iterations: u32,
     size: Option<[u32; 2]>,
+    /// A pixel's width over its height.
+    pixel_aspect: Option<f64>,
     sigma: Option<f32>,
+    estimates: serde_json::Map<String, serde_json::Value>,
     findings: serde_json::Map<String, serde_json::Value>,
     region: Option<serde_json::Value>,
+    /// It changes when the region's pixels do.
+    region_serial: u64,
+    region_setting: String,
+    marks: String,
+    draw_region: bool,
+    blank_outside: bool,
     chain: String,
     preset: Option<String>,
     pub bypass: bool,
+    unsaved: Vec<&'static str>,
+    /// `None` if no recording is manual.
+    recording: Option<bool>,
     error: Option<String>,
     #[serde(skip)]
     pub filter_error: Option<String>,
@@ -50,11 +63,11 @@ pub(crate) struct Percentiles {
 }
 
 impl Status {
-    pub const STATES: [&str; 4] = ["starting", "live", "frozen", "lost"];
+    pub const STATES: [&str; 5] = ["starting", "live", "frozen", "waiting", "lost"];
 
     /// All that makes the stream unhealthy.
     pub fn faults(&self) -> Vec<String> {
-        let signal = (!matches!(self.state, "live" | "frozen")).then(|| "there is no signal".to_owned());
+        let signal = matches!(self.state, "starting" | "lost").then(|| "there is no signal".to_owned());
         let sinks = self
             .sinks
             .iter()
@@ -73,14 +86,18 @@ impl Stream {
         let mut dispatcher = self.dispatcher.lock();
         let [p50, p99] = dispatcher.latencies.p50_p99().map(|time| 1e3 * time.as_secs_f64());
         let period = dispatcher.pacer.budget();
-        let stats = self.stats.lock();
+        let (stats, live) = (self.stats.lock(), &controls.live);
+        let (still, is_present) = (STILL_AFTER + 2 * period, signal == Signal::Present);
+        let shown = dispatcher.latest.as_ref().map(|last| &last.pair.filtered);
+        let estimates = stats.estimates.filter(|_| is_present).into_iter().flatten();
         Status {
             name: self.config.name.clone(),
             state: match signal {
                 Signal::Starting => "starting",
                 Signal::Lost => "lost",
                 Signal::Present if dispatcher.latest.is_none() => "starting",
-                Signal::Present if stats.last_motion.elapsed() > FROZEN_AFTER + 2 * period => "frozen",
+                Signal::Present if self.mailbox.last_arrival().elapsed() > still => "waiting",
+                Signal::Present if stats.last_frame - stats.last_motion > still => "frozen",
                 Signal::Present => "live",
             },
             frames_in,
@@ -93,22 +110,27 @@ impl Stream {
             fps: dispatcher.fps(),
             latency_ms: Percentiles { p50, p99 },
             total_latency: dispatcher.total_latency,
-            overloaded: stats.overloaded,
-            iterations: stats.iterations.unwrap_or(u32::MAX).min(controls.chain.most_iterations()),
-            size: dispatcher
-                .latest
-                .as_ref()
-                .map(|last| &last.pair.filtered.info)
-                .map(|info| [info.width(), info.height()]),
-            sigma: stats.sigma,
-            findings: stats.findings.clone(),
-            region: stats.region.map(|region| region.to_json()),
-            chain: controls.chain.to_string(),
-            preset: controls.preset,
-            bypass: controls.bypass,
+            overloaded: stats.overloaded && is_present,
+            iterations: stats.iterations.unwrap_or(u32::MAX).min(live.settings.chain.most_iterations()),
+            size: shown.map(|frame| [frame.info.width(), frame.info.height()]),
+            pixel_aspect: shown.map(LiveFrame::pixel_aspect),
+            sigma: stats.sigma.filter(|_| is_present),
+            estimates: estimates.map(|(name, value)| (name.to_owned(), value.into())).collect(),
+            findings: if is_present { stats.findings.clone() } else { Default::default() },
+            region: stats.region.filter(|_| is_present).map(|region| region.to_json()),
+            region_serial: stats.areas.1,
+            region_setting: live.region_text(),
+            marks: live.settings.marks_in_force().to_string(),
+            draw_region: live.settings.draw_region,
+            blank_outside: live.settings.blank_outside,
+            chain: live.settings.chain.to_string(),
+            preset: live.preset.clone(),
+            bypass: live.bypass,
+            unsaved: live.differences(&controls.saved),
+            recording: self.has_manual_recording().then_some(controls.is_recording),
             error: self.mailbox.errors.current().or(silence).or_else(|| filter_error.clone()),
             filter_error,
-            warning: stats.warning,
+            warning: stats.warning.filter(|_| is_present),
             sinks,
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Preset;
+use super::{Chain, Preset};
 use crate::stage::{Draw, Kind, Param, Value};
 use crate::stages::STAGES;
 
@@ -44,4 +44,36 @@ pub fn as_markdown() -> String {
         rows.extend(stage.params.iter().map(row));
     }
     rows.join("\n")
+}
+
+/// For each step, the parameters that cannot reach the top of their range within a `cost`, with the highest
+/// value that each can have while the others stay as they are.
+pub fn affordable(chain: &Chain, cost: u32) -> Vec<Vec<(&'static str, f64)>> {
+    let highest = |step: usize, index: usize, param: &Param| {
+        let stride = match param.kind {
+            Kind::Number => 0.01,
+            Kind::Whole => 1.0,
+            Kind::Odd => 2.0,
+            Kind::Draw | Kind::Span => return None,
+        };
+        let value = |n: u32| ((param.range.start() + f64::from(n) * stride) * 100.0).round() / 100.0;
+        let fits = |n: u32| {
+            let mut trial = chain.clone();
+            trial.0[step].values[index] = Value::Number(value(n));
+            trial.cost() <= cost
+        };
+        let (mut low, mut high) = (0, ((param.range.end() - param.range.start()) / stride).round() as u32);
+        if fits(high) {
+            return None;
+        }
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            (low, high) = if fits(middle) { (middle, high) } else { (low, middle) };
+        }
+        Some((param.name, value(low)))
+    };
+    let of_step = |(at, step): (usize, &super::Step)| {
+        step.stage.params.iter().enumerate().filter_map(|(index, param)| highest(at, index, param)).collect()
+    };
+    chain.steps().iter().enumerate().map(of_step).collect()
 }

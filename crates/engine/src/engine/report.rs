@@ -150,6 +150,12 @@ impl Report {
         }
     }
 
+    /// What `auto` stands for in each parameter that has it, if the noise was estimated.
+    #[doc(hidden)]
+    pub fn automatic_values(&self) -> Option<[(&'static str, f32); 3]> {
+        self.sigma.map(|_| crate::stages::automatic_values(self.scene))
+    }
+
     /// The region with its marks, for each field.
     #[doc(hidden)]
     pub fn areas(&self) -> &Arc<[Area]> {

@@ -4,6 +4,7 @@ mod area;
 mod estimator;
 pub mod marks;
 mod noise;
+mod polygon;
 mod region;
 mod screen;
 mod spectrum;

@@ -6,11 +6,12 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::Area;
+use super::polygon::Polygon;
 use crate::error::{Error, Result};
-use crate::frame::{Format, Rect, check_size};
+use crate::frame::{Format, MAX_SIDE, Rect, check_size};
 
-/// The part of the picture to filter. It can also be parsed from `auto`, `full`, `X,Y,W,H`, or the path of a
-/// mask image that is bright inside the region and dark outside.
+/// The part of the picture to filter. It can also be parsed from `auto`, `full`, `X,Y,W,H`, corners as in
+/// `X,Y X,Y X,Y`, or the path of a mask image that is bright inside the region and dark outside.
 ///
 /// `auto`, the default, is the scan area of a scanner's screen, and all of any other picture.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,6 +25,7 @@ enum Shape {
     Guided(Vec<Rect>),
     Full,
     Rect(Rect),
+    Polygon(Polygon),
     Mask(Arc<Mask>),
     /// The pixels that were filtered in one frame.
     Found(Vec<Area>),
@@ -55,6 +57,11 @@ impl Region {
         Ok(Self(Shape::Rect(rect)))
     }
 
+    /// The pixels whose centres lie within from 3 to 256 `corners`, each as x and y. It is cut to the frame.
+    pub fn from_corners(corners: impl Into<Vec<[usize; 2]>>) -> Result<Self> {
+        Ok(Self(Shape::Polygon(Polygon::new(corners.into())?)))
+    }
+
     /// The pixels whose flags are set, row after row. The frames must be of the same size.
     pub fn from_mask(width: usize, height: usize, inside: impl Into<Vec<bool>>) -> Result<Self> {
         Self::named_mask("in memory", [width, height], inside.into())
@@ -72,11 +79,14 @@ impl Region {
         Self::named_mask(&name, size, picture.iter().map(|&value| value > half).collect())
     }
 
-    /// Fails if a rectangle is outside frames of `format`, or a mask is of another size.
+    /// Fails if a rectangle or a polygon is outside frames of `format`, or a mask is of another size.
     pub fn check_fits(&self, format: Format) -> Result<()> {
         let Format { width, height, .. } = format;
         let why = match &self.0 {
             Shape::Rect(rect) if rect.x >= width || rect.y >= height => {
+                format!("the region {self} is outside the picture")
+            }
+            Shape::Polygon(polygon) if polygon.bounds([width, height]).is_none() => {
                 format!("the region {self} is outside the picture")
             }
             Shape::Mask(mask) if (mask.width, mask.inside.len()) != (width, width * height) => {
@@ -107,6 +117,47 @@ impl Region {
     /// The rectangle, if it is one.
     pub fn rect(&self) -> Option<Rect> {
         if let Shape::Rect(rect) = self.0 { Some(rect) } else { None }
+    }
+
+    /// As `parse`, but it takes no path. `None` if the text is of no other form.
+    pub fn parse_shape(text: &str) -> Option<Result<Self>> {
+        let numbers: Result<Vec<u32>, _> = text.split(',').map(|part| part.trim().parse()).collect();
+        match numbers.as_deref() {
+            _ if text == "auto" => Some(Ok(Self::auto())),
+            _ if text == "full" => Some(Ok(Self::full())),
+            Ok(&[x, y, width @ 1..=u32::MAX, height @ 1..=u32::MAX]) => {
+                let [x, y, width, height] = [x, y, width, height].map(|n| n as usize);
+                Some(Self::from_rect(Rect { x, y, width, height }))
+            }
+            _ => Some(Polygon::parse(text)?.map(|polygon| Self(Shape::Polygon(polygon)))),
+        }
+    }
+
+    pub fn is_mask(&self) -> bool {
+        matches!(self.0, Shape::Mask(_))
+    }
+
+    /// Whether `other` can select no pixel that this does not, in any frame.
+    pub fn contains(&self, other: &Self) -> bool {
+        let spans = |region: &Self, y: usize| match &region.0 {
+            Shape::Rect(rect) => {
+                let span = rect.x..rect.x.saturating_add(rect.width).min(MAX_SIDE);
+                Vec::from_iter((y >= rect.y && y - rect.y < rect.height).then_some(span))
+            }
+            Shape::Polygon(polygon) => polygon.spans(y).collect(),
+            _ => Vec::new(),
+        };
+        let covers = |y: usize, span: std::ops::Range<usize>| match &self.0 {
+            Shape::Mask(mask) => {
+                let row = mask.inside.chunks(mask.width).nth(y);
+                row.and_then(|row| row.get(span)).is_some_and(|flags| !flags.contains(&false))
+            }
+            _ => spans(self, y).iter().any(|own| own.start <= span.start && span.end <= own.end),
+        };
+        let is_drawn = matches!(other.0, Shape::Rect(_) | Shape::Polygon(_));
+        self == other
+            || self.0 == Shape::Full
+            || is_drawn && (0..MAX_SIDE).all(|y| spans(other, y).into_iter().all(|span| covers(y, span)))
     }
 
     pub fn is_auto(&self) -> bool {
@@ -153,6 +204,7 @@ impl Region {
                 height: rect.height.min(height - rect.y),
                 ..*rect
             },
+            Shape::Polygon(polygon) => polygon.bounds([width, height]).unwrap_or(format.bounds()),
             Shape::Mask(mask) => mask.bounds(),
         };
         let cut = |area: Area| match &self.0 {
@@ -160,6 +212,11 @@ impl Region {
                 flags.copy_from_slice(bytemuck::cast_slice(
                     &mask.inside[y * width + bounds.x..][..bounds.width],
                 ));
+            }),
+            Shape::Polygon(polygon) => area.masked(|y, flags| {
+                for span in polygon.spans(y).filter(|span| span.start < width) {
+                    flags[span.start - bounds.x..span.end.min(width) - bounds.x].fill(1);
+                }
             }),
             _ => area,
         };
@@ -187,19 +244,13 @@ impl FromStr for Region {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let numbers: Result<Vec<u32>, _> = text.split(',').map(|part| part.trim().parse()).collect();
-        match numbers.as_deref() {
-            _ if text == "auto" => Ok(Self(Shape::Auto)),
-            _ if text == "full" => Ok(Self(Shape::Full)),
-            Ok(&[x, y, width @ 1..=u32::MAX, height @ 1..=u32::MAX]) => {
-                let [x, y, width, height] = [x, y, width, height].map(|n| n as usize);
-                Ok(Self(Shape::Rect(Rect { x, y, width, height })))
-            }
-            _ if Path::new(text).is_file() => Self::from_mask_file(text),
-            _ => Err(Error::Setting(format!(
-                "the region '{text}' is not 'auto', 'full', X,Y,W,H with a size of at least 1, or an existing mask image"
+        Self::parse_shape(text).unwrap_or_else(|| match Path::new(text).is_file() {
+            true => Self::from_mask_file(text),
+            false => Err(Error::Setting(format!(
+                "the region '{text}' is not 'auto', 'full', X,Y,W,H with a size of at least 1, \
+                 three or more corners X,Y with spaces between, or an existing mask image"
             ))),
-        }
+        })
     }
 }
 
@@ -209,6 +260,7 @@ impl fmt::Display for Region {
             Shape::Auto | Shape::Guided(_) | Shape::Found(_) => f.write_str("auto"),
             Shape::Full => f.write_str("full"),
             Shape::Rect(Rect { x, y, width, height }) => write!(f, "{x},{y},{width},{height}"),
+            Shape::Polygon(polygon) => polygon.fmt(f),
             Shape::Mask(mask) => f.write_str(&mask.name),
         }
     }
@@ -245,8 +297,40 @@ mod tests {
     }
 
     #[test]
+    fn corners_are_cut_to_the_frame_and_are_spelt_as_they_were_given() {
+        let region: Region = "1,0 9,0 1,4".parse().unwrap();
+        let area = &region.areas(format(6, 3)).unwrap()[0];
+        assert_eq!((area.rect, region.to_string()), (Rect { x: 1, y: 0, width: 5, height: 3 }, "1,0 9,0 1,4".into()));
+        assert_eq!(area.mask_row(2), Some(&[1, 1, 1, 0, 0][..]));
+        assert!(region.areas(format(1, 9)).is_err());
+    }
+
+    #[test]
+    fn a_region_contains_only_what_can_show_no_more() {
+        let mask = Region::from_mask(3, 2, [false, true, true, false, true, true]).unwrap();
+        let parse = |text: &str| if text == "mask" { mask.clone() } else { text.parse().unwrap() };
+        for (outer, inner, expected) in [
+            ("full", "auto", true),
+            ("auto", "auto", true),
+            ("auto", "1,1,1,1", false),
+            ("0,0,9999,9999", "auto", false),
+            ("0,0,9999,9999", "full", false),
+            ("2,2,8,8", "2,2 10,2 10,10 2,10", true),
+            ("2,2,8,8", "2,2 10,2 10,11 2,11", false),
+            ("0,0 20,0 10,5 20,20 0,20", "1,1,5,18", true),
+            ("0,0 20,0 10,5 20,20 0,20", "1,1,12,18", false),
+            ("mask", "1,0,2,2", true),
+            ("mask", "1,0,3,2", false),
+            ("mask", "0,0,2,2", false),
+            ("mask", "1,0,2,3", false),
+        ] {
+            assert_eq!(parse(outer).contains(&parse(inner)), expected, "{inner} in {outer}");
+        }
+    }
+
+    #[test]
     fn malformed_regions_are_refused() {
-        for text in ["", "1,2,3", "1,2,0,4", "-1,0,5,5", "1,2,3,4,5", "no-such-mask.png"] {
+        for text in ["", "1,2,3", "1,2,0,4", "-1,0,5,5", "1,2,3,4,5", "0,0 5,5", "0,0 5,5 9,9", "0,0 9,0 0,99999", "no-such-mask.png"] {
             assert!(text.parse::<Region>().is_err(), "{text}");
         }
     }

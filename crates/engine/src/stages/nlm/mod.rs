@@ -57,9 +57,8 @@ struct Settings {
 impl Settings {
     /// `None` when the stage would change nothing.
     fn of(args: &StageArgs<'_>) -> Option<Self> {
-        const PER_SPREAD: f32 = 1.15;
         let Nlm { h, patch, search } = args.params();
-        let h = h.unwrap_or(PER_SPREAD * args.scene.noise.spread);
+        let h = h.unwrap_or(automatic_h(args.scene));
         // That is near exp(-mean / h²), and takes three operations in place of twelve.
         let falloff = (4.0 * (patch as f32 * h).powi(2)).recip();
         (h >= 1e-3).then_some(Self { patch: patch as usize / 2, search: search as usize / 2, falloff })
@@ -92,4 +91,9 @@ fn reference(args: &StageArgs<'_>, grey: &mut [f32]) {
         let [total, weight] = sums[(y * width + x) as usize];
         (total / weight) as f32
     });
+}
+
+pub(super) fn automatic_h(scene: crate::scene::Scene) -> f32 {
+    const PER_SPREAD: f32 = 1.15;
+    PER_SPREAD * scene.noise.spread
 }

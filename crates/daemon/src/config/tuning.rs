@@ -1,0 +1,82 @@
+//! The settings of a stream that can change while it runs.
+
+use despeckle_engine::{Region, Settings};
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Tuning {
+    pub settings: Settings,
+    /// The preset that the chain came from, if it did.
+    pub preset: Option<String>,
+    pub bypass: bool,
+}
+
+impl Tuning {
+    /// The keys in which it differs from `other`, of those that HTTP can set. A preset counts as its chain.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        let (ours, theirs) = (&self.settings, &other.settings);
+        let keys = [
+            ("chain", ours.chain != theirs.chain),
+            ("region", ours.region != theirs.region),
+            ("marks", ours.marks != theirs.marks),
+            ("bypass", self.bypass != other.bypass),
+        ];
+        keys.into_iter().filter(|key| key.1).map(|key| key.0).collect()
+    }
+
+    /// What it becomes when the file goes from `old` to `new`. It follows the file where that has changed.
+    pub fn rebased(&self, old: &Self, new: &Self) -> Self {
+        let (ours, edited) = (self.differences(old), new.differences(old));
+        let mut merged = new.clone();
+        for key in ours.into_iter().filter(|key| !edited.contains(key)) {
+            match key {
+                "chain" => (merged.settings.chain, merged.preset) = (self.settings.chain.clone(), self.preset.clone()),
+                "region" if new.allows(&self.settings.region) => merged.settings.region = self.settings.region.clone(),
+                "marks" => merged.settings.marks = self.settings.marks,
+                "bypass" => merged.bypass = self.bypass,
+                _ => {}
+            }
+        }
+        merged
+    }
+
+    /// A stream that blanks may show no more than its file lets it.
+    pub fn allows(&self, region: &Region) -> bool {
+        !self.settings.blank_outside || self.settings.region.contains(region)
+    }
+
+    /// The region as text, but with no path in it.
+    pub fn region_text(&self) -> String {
+        if self.settings.region.is_mask() { "mask".to_owned() } else { self.settings.region.to_string() }
+    }
+
+    /// For the log and for recordings.
+    pub fn describe(&self) -> String {
+        let Settings { chain, draw_region, blank_outside, .. } = &self.settings;
+        let flags = [(self.bypass, " bypass"), (*draw_region, " draw-region"), (*blank_outside, " blank-outside")];
+        let flags = String::from_iter(flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1));
+        format!("chain={chain} region={} marks={}{flags}", self.region_text(), self.settings.marks_in_force())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tuning(chain: &str, region: &str, blanks: bool) -> Tuning {
+        let settings = Settings::new(chain.parse().unwrap(), region.parse().unwrap()).with_blank_outside(blanks);
+        Tuning { settings, preset: None, bypass: false }
+    }
+
+    #[test]
+    fn a_reload_keeps_what_it_does_not_touch_but_never_a_region_that_shows_more() {
+        let (old, live) = (tuning("tv", "0,0,9,9", false), tuning("nlm", "full", false));
+        for (new, expected) in [
+            (old.clone(), live.clone()),
+            (tuning("wiener", "0,0,9,9", false), tuning("wiener", "full", false)),
+            (tuning("tv", "auto", false), tuning("nlm", "auto", false)),
+            (tuning("tv", "0,0,9,9", true), tuning("nlm", "0,0,9,9", true)),
+        ] {
+            assert!(live.rebased(&old, &new) == expected, "{}", new.describe());
+        }
+    }
+}
