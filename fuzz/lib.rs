@@ -38,9 +38,10 @@ pub fn stack(bytes: &[u8]) {
 pub fn igtl(mut bytes: &[u8]) {
     gst::init().unwrap();
     while let Ok(message) = Message::read(&mut bytes) {
-        drop((message.verify(), message.kind(), message.device()));
+        drop((message.verify(), message.kind(), message.device(), message.readings()));
         if let Ok((pixels, envelope)) = message.to_image() {
-            assert_eq!(envelope.seal(&pixels).unwrap()[58..], message.to_bytes()[58..]);
+            assert_eq!(envelope.seal(&pixels).unwrap().bytes()[58..], message.bytes()[58..]);
+            drop((envelope.pose(), envelope.samples(&pixels)));
         }
     }
 }

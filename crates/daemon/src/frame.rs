@@ -62,7 +62,8 @@ impl LiveFrame {
 
     /// A pixel's width over its height.
     pub fn pixel_aspect(&self) -> f64 {
-        let aspect = self.envelope.as_ref().map_or(media::as_f64(self.info.par()), |envelope| envelope.pixel_aspect());
+        let aspect =
+            self.envelope.as_ref().map_or(media::as_f64(self.info.par()), |envelope| envelope.pixel_aspect());
         if (0.01..=100.0).contains(&aspect) { aspect } else { 1.0 }
     }
 
@@ -161,14 +162,21 @@ pub(super) struct OutputFrame {
 
 impl OutputFrame {
     /// Its pixels and its envelope, as OpenIGTLink holds them. If it came another way, `device` is its name.
-    pub fn to_igtl(&self, unfiltered: bool, device: &str, version: u8) -> Result<(MappedFrame, Arc<Envelope>)> {
+    pub fn to_igtl(
+        &self,
+        unfiltered: bool,
+        device: &str,
+        version: u8,
+    ) -> Result<(MappedFrame, Arc<Envelope>)> {
         use gst_video::prelude::*;
         let frame = self.pair.pick(unfiltered);
         if let Some(envelope) = &frame.envelope {
             return Ok((frame.to_clip_frame()?.pixels, envelope.clone()));
         }
         let pixels = match frame.info.format() {
-            format if Envelope::holds(format) => convert::to_full_range(frame.to_clip_frame()?.pixels, format)?,
+            format if Envelope::holds(format) => {
+                convert::to_full_range(frame.to_clip_frame()?.pixels, format)?
+            }
             _ => convert::to_full_range(frame.stretched()?, VideoFormat::Rgb)?,
         };
         let envelope = Envelope::plain(pixels.info(), frame.pixel_aspect(), device, version, self.wall_time)?;

@@ -40,14 +40,17 @@ impl StreamManager {
     /// Restarts only the streams whose wiring `config` changes. All keep the tuning that it does not change.
     fn apply(&mut self, config: Config) {
         let Self { daemon, rtsp, running } = self;
-        let place = |running: &RunningStream| config.streams.iter().position(|wanted| wanted.wiring == running.stream.config);
+        let place = |running: &RunningStream| {
+            config.streams.iter().position(|wanted| wanted.wiring == running.stream.config)
+        };
         let outdated = Vec::from_iter(running.extract_if(.., |running| place(running).is_none()));
         stream::stop_all(outdated, Instant::now() + GRACE);
         for wanted in &config.streams {
             let earlier = daemon.stream(&wanted.wiring.name);
             earlier.iter().for_each(|stream| stream.controls.lock().reload(&wanted.tuning));
             if earlier.as_ref().is_none_or(|stream| stream.config != wanted.wiring) {
-                let controls = earlier.map_or_else(|| Controls::new(&wanted.tuning), |stream| stream.controls.lock().clone());
+                let controls = earlier
+                    .map_or_else(|| Controls::new(&wanted.tuning), |stream| stream.controls.lock().clone());
                 running.push(RunningStream::start(wanted.wiring.clone(), controls, &daemon.devices, rtsp));
             }
         }

@@ -26,6 +26,16 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
+/// A name's stem, and its extension with the dot. That of a Plus sequence has two parts, as in `.igs.mha`.
+pub fn split_extension(name: &str) -> [&str; 2] {
+    let stem = &name[..name.rfind('.').filter(|&dot| dot > 0).unwrap_or(name.len())];
+    let stem = stem
+        .strip_suffix(".igs")
+        .filter(|_| has_extension(Path::new(name), &["mha", "nrrd"]))
+        .unwrap_or(stem);
+    [stem, &name[stem.len()..]]
+}
+
 impl Pattern {
     /// `None` unless the file's name has a `%d` or `%0Nd`.
     pub fn parse(path: &Path) -> Option<Self> {
@@ -45,12 +55,12 @@ impl Pattern {
 
     /// `path` with a dash and a number of `digits` digits before its extension.
     pub fn numbering(path: &Path, digits: usize) -> Option<Self> {
-        let (stem, extension) = (path.file_stem()?.to_str()?, path.extension()?.to_str()?);
+        let [stem, extension] = split_extension(path.file_name()?.to_str()?);
         Some(Self {
             folder: folder_of(path).to_owned(),
             prefix: format!("{stem}-"),
             digits,
-            suffix: format!(".{extension}"),
+            suffix: extension.to_owned(),
         })
     }
 

@@ -21,7 +21,7 @@ use despeckle_system::pattern::folder_of;
 pub use flags::Flags;
 pub(super) use flags::SECRET_VARIABLE;
 pub(super) use save::save;
-pub(super) use sink::{Recording, RecordingFormat, VideoFile, Rtsp, SinkConfig, SinkKind};
+pub(super) use sink::{Recording, RecordingFormat, Rtsp, SinkConfig, SinkKind, VideoContainer};
 pub(super) use source::SourceKind;
 use toml::Spanned;
 pub(super) use tuning::Tuning;
@@ -79,7 +79,8 @@ impl Config {
         let outcome = file::parse(&text).and_then(|mut raw| {
             flags.apply(&mut raw, path.is_none());
             let folder = path.map_or(Path::new(""), folder_of);
-            let origin = path.map_or_else(|| Origin::Flags(flags.to_toml()), |path| Origin::File(path.to_owned()));
+            let origin =
+                path.map_or_else(|| Origin::Flags(flags.to_toml()), |path| Origin::File(path.to_owned()));
             Self::interpret(&raw, origin, folder, flags.recording_dir.as_deref().unwrap_or(folder))
         });
         outcome.map_err(|ConfigError { span, message }| {
@@ -123,7 +124,12 @@ impl Config {
     }
 
     /// Relative paths start from `folder`, and those of recordings from `recordings`.
-    fn interpret(raw: &file::File, origin: Origin, folder: &Path, recordings: &Path) -> Result<Self, ConfigError> {
+    fn interpret(
+        raw: &file::File,
+        origin: Origin,
+        folder: &Path,
+        recordings: &Path,
+    ) -> Result<Self, ConfigError> {
         optional(&raw.version, |&version| {
             ensure!(
                 version == VERSION,

@@ -15,7 +15,8 @@ use super::{Tuning, file};
 pub(crate) fn save(path: &Path, stream: &str, saved: &Tuning, live: &Tuning) -> Result<()> {
     let (path, bytes) = (path.canonicalize()?, text::read_bytes(path)?);
     let streams = text::decode(&bytes).ok().and_then(|text| file::parse(&text).ok());
-    let streams = streams.context("it has been edited, and has an error now; `serve --check` shows it")?.stream;
+    let streams =
+        streams.context("it has been edited, and has an error now; `serve --check` shows it")?.stream;
     let index = streams.iter().position(|known| known.name.get_ref() == stream);
     let (spelling, text) = Spelling::of(&bytes);
     // The parser's message would quote a line, which may hold a password.

@@ -57,13 +57,13 @@ pub(crate) struct Rtsp {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RecordingFormat {
-    Video(VideoFile),
+    Video(VideoContainer),
     /// Plus's, with poses.
     Sequence(SequenceFormat),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum VideoFile {
+pub(crate) enum VideoContainer {
     Mkv,
     Mp4,
     Ts,
@@ -94,7 +94,9 @@ impl SinkConfig {
         let uri = raw.uri.as_str();
         let kind = match (Self::recording_path(uri), uri.strip_prefix("gst:"), uri.split_once("://")) {
             (Some(path), _, Some(_)) => SinkKind::Recording(Recording::interpret(raw, folder.join(path))?),
-            (Some(path), ..) => SinkKind::Recording(Recording::interpret(raw, super::address::path(path, folder)?)?),
+            (Some(path), ..) => {
+                SinkKind::Recording(Recording::interpret(raw, super::address::path(path, folder)?)?)
+            }
             (_, Some(description), _) => {
                 SinkKind::Pipeline(check_pipeline(description, gst::PadDirection::Sink)?)
             }
@@ -112,6 +114,10 @@ impl SinkConfig {
             "only an igtl:// sink has allow_commands"
         );
         Ok(Self { kind, unfiltered: raw.unfiltered })
+    }
+
+    pub fn is_manual(&self) -> bool {
+        matches!(self.kind, SinkKind::Recording(Recording { is_manual: true, .. }))
     }
 
     /// The path, if the URI is that of a recording.
@@ -185,9 +191,9 @@ fn network(scheme: &str, uri: &Uri, raw: &file::Sink, secret: Option<&str>) -> R
 impl Recording {
     fn interpret(raw: &file::Sink, path: PathBuf) -> Result<Self> {
         const FORMATS: [(&str, RecordingFormat); 5] = [
-            ("mkv", RecordingFormat::Video(VideoFile::Mkv)),
-            ("mp4", RecordingFormat::Video(VideoFile::Mp4)),
-            ("ts", RecordingFormat::Video(VideoFile::Ts)),
+            ("mkv", RecordingFormat::Video(VideoContainer::Mkv)),
+            ("mp4", RecordingFormat::Video(VideoContainer::Mp4)),
+            ("ts", RecordingFormat::Video(VideoContainer::Ts)),
             ("mha", RecordingFormat::Sequence(SequenceFormat::Mha)),
             ("nrrd", RecordingFormat::Sequence(SequenceFormat::Nrrd)),
         ];

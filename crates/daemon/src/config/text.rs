@@ -67,7 +67,8 @@ impl Spelling {
     pub fn of(bytes: &[u8]) -> (Self, String) {
         let units = Units::of(bytes);
         let text = units.decode(bytes, |bytes| bytes.iter().copied().map(char::from).collect());
-        let mark = ["\u{FEFF}", "\u{EF}\u{BB}\u{BF}"].into_iter().find(|mark| text.starts_with(mark)).unwrap_or("");
+        let mark =
+            ["\u{FEFF}", "\u{EF}\u{BB}\u{BF}"].into_iter().find(|mark| text.starts_with(mark)).unwrap_or("");
         let line_end = ["\r\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n");
         (Self { units, mark, line_end }, with_plain_line_ends(&text[mark.len()..]))
     }
@@ -115,7 +116,9 @@ mod tests {
             for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), saved.clone().into_bytes()] {
                 assert_eq!(decode(&bytes).as_deref(), Ok(text));
                 let (spelling, to_edit) = Spelling::of(&bytes);
-                assert!(spelling.encode(&to_edit) == bytes && to_edit.parse::<toml_edit::DocumentMut>().is_ok());
+                assert!(
+                    spelling.encode(&to_edit) == bytes && to_edit.parse::<toml_edit::DocumentMut>().is_ok()
+                );
             }
         }
         assert!(decode(b"# Ger\xE4t\nname = 'a'").is_ok());

@@ -29,8 +29,13 @@ impl Tuning {
         let mut merged = new.clone();
         for key in ours.into_iter().filter(|key| !edited.contains(key)) {
             match key {
-                "chain" => (merged.settings.chain, merged.preset) = (self.settings.chain.clone(), self.preset.clone()),
-                "region" if new.allows(&self.settings.region) => merged.settings.region = self.settings.region.clone(),
+                "chain" => {
+                    (merged.settings.chain, merged.preset) =
+                        (self.settings.chain.clone(), self.preset.clone())
+                }
+                "region" if new.allows(&self.settings.region) => {
+                    merged.settings.region = self.settings.region.clone()
+                }
                 "marks" => merged.settings.marks = self.settings.marks,
                 "bypass" => merged.bypass = self.bypass,
                 _ => {}
@@ -52,7 +57,8 @@ impl Tuning {
     /// For the log and for recordings.
     pub fn describe(&self) -> String {
         let Settings { chain, draw_region, blank_outside, .. } = &self.settings;
-        let flags = [(self.bypass, " bypass"), (*draw_region, " draw-region"), (*blank_outside, " blank-outside")];
+        let flags =
+            [(self.bypass, " bypass"), (*draw_region, " draw-region"), (*blank_outside, " blank-outside")];
         let flags = String::from_iter(flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1));
         format!("chain={chain} region={} marks={}{flags}", self.region_text(), self.settings.marks_in_force())
     }
@@ -63,7 +69,8 @@ mod tests {
     use super::*;
 
     fn tuning(chain: &str, region: &str, blanks: bool) -> Tuning {
-        let settings = Settings::new(chain.parse().unwrap(), region.parse().unwrap()).with_blank_outside(blanks);
+        let settings =
+            Settings::new(chain.parse().unwrap(), region.parse().unwrap()).with_blank_outside(blanks);
         Tuning { settings, preset: None, bypass: false }
     }
 

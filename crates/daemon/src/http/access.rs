@@ -58,10 +58,13 @@ fn admit(config: &Config, headers: &HeaderMap) -> Result<(), HttpError> {
     if !text(header::ORIGIN).is_none_or(same_site) {
         return Err(HttpError(StatusCode::FORBIDDEN, "requests from other sites are refused".into()));
     }
-    let given = headers.get(header::AUTHORIZATION).and_then(|value| password(value.as_bytes())).unwrap_or_default();
+    let given =
+        headers.get(header::AUTHORIZATION).and_then(|value| password(value.as_bytes())).unwrap_or_default();
     // Clients put an accent in a header as UTF-8 or as Latin-1.
     let widened = String::from_iter(given.iter().copied().map(char::from));
-    let is_given = |secret: &String| bool::from(secret.as_bytes().ct_eq(&given) | secret.as_bytes().ct_eq(widened.as_bytes()));
+    let is_given = |secret: &String| {
+        bool::from(secret.as_bytes().ct_eq(&given) | secret.as_bytes().ct_eq(widened.as_bytes()))
+    };
     if !config.secret.as_ref().is_none_or(is_given) {
         return Err(HttpError(
             StatusCode::UNAUTHORIZED,
@@ -84,7 +87,8 @@ fn is_our_name(config: &Config, host: &str) -> bool {
 
 /// A bearer token, or the password of Basic authentication with any user name.
 fn password(authorization: &[u8]) -> Option<Vec<u8>> {
-    let (scheme, credentials) = authorization.split_at(authorization.iter().position(|&byte| byte == b' ')? + 1);
+    let (scheme, credentials) =
+        authorization.split_at(authorization.iter().position(|&byte| byte == b' ')? + 1);
     if scheme.eq_ignore_ascii_case(b"basic ") {
         let pair = gst::glib::base64_decode(str::from_utf8(credentials).ok()?);
         return Some(pair[pair.iter().position(|&byte| byte == b':')? + 1..].to_vec());

@@ -20,7 +20,8 @@ use crate::stream::{Controls, Stream};
 
 const BODY_BYTES: usize = 4096;
 const BODY_TIMEOUT: Duration = Duration::from_secs(5);
-const REGION_FORMS: &str = "a region is \"auto\", \"full\", \"X,Y,W,H\", or a list of [x, y] corners in the picture";
+const REGION_FORMS: &str =
+    "a region is \"auto\", \"full\", \"X,Y,W,H\", or a list of [x, y] corners in the picture";
 
 type Shared = State<Arc<Daemon>>;
 
@@ -40,7 +41,11 @@ fn bad(why: impl std::fmt::Display) -> HttpError {
 }
 
 /// A change applies whole or not at all.
-pub(super) async fn change(State(daemon): Shared, Path(name): Path<String>, body: Body) -> Result<Response, HttpError> {
+pub(super) async fn change(
+    State(daemon): Shared,
+    Path(name): Path<String>,
+    body: Body,
+) -> Result<Response, HttpError> {
     let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, BODY_BYTES)).await;
     let body = body.map_err(|_| HttpError(StatusCode::REQUEST_TIMEOUT, "the body did not arrive".into()))?;
     let body = body.map_err(|_| {
@@ -81,7 +86,10 @@ pub(super) async fn revert(State(daemon): Shared, Path(name): Path<String>) -> R
     Ok(json(&stream.status()))
 }
 
-fn update(stream: &Stream, changed: impl FnOnce(&Controls) -> Result<Tuning, HttpError>) -> Result<(), HttpError> {
+fn update(
+    stream: &Stream,
+    changed: impl FnOnce(&Controls) -> Result<Tuning, HttpError>,
+) -> Result<(), HttpError> {
     let mut controls = stream.controls.lock();
     let tuning = Arc::new(changed(&controls)?);
     let before = std::mem::replace(&mut controls.live, tuning.clone());
@@ -105,7 +113,9 @@ fn parse_chain(change: &Change, limit: u32) -> Result<Option<Chain>, HttpError> 
         (None, None) => return Ok(None),
     };
     match chain.cost() {
-        cost if cost > limit => Err(bad(format_args!("the chain costs {cost} passes, and max_chain_cost is {limit}"))),
+        cost if cost > limit => {
+            Err(bad(format_args!("the chain costs {cost} passes, and max_chain_cost is {limit}")))
+        }
         _ => Ok(Some(chain)),
     }
 }
@@ -114,9 +124,17 @@ fn parse_region(value: &Value, stream: &Stream) -> Result<Region, HttpError> {
     let corners = || {
         let corners: Vec<[f64; 2]> = serde_json::from_value(value.clone()).ok()?;
         let whole = corners.iter().map(|corner| corner.map(|place| place.round() as usize));
-        corners.iter().flatten().all(|&place| place >= 0.0).then(|| Region::from_corners(Vec::from_iter(whole)))
+        corners
+            .iter()
+            .flatten()
+            .all(|&place| place >= 0.0)
+            .then(|| Region::from_corners(Vec::from_iter(whole)))
     };
-    let region = value.as_str().map_or_else(corners, Region::parse_shape).ok_or_else(|| bad(REGION_FORMS))?.map_err(bad)?;
+    let region = value
+        .as_str()
+        .map_or_else(corners, Region::parse_shape)
+        .ok_or_else(|| bad(REGION_FORMS))?
+        .map_err(bad)?;
     let shown = stream.latest().filter(|latest| !matches!(latest.content, Content::NoSignal));
     let format = shown.and_then(|latest| Format::try_from(&*latest.pair.unfiltered.info).ok());
     format.map_or(Ok(()), |format| region.check_fits(format)).map_err(bad)?;
@@ -125,7 +143,8 @@ fn parse_region(value: &Value, stream: &Stream) -> Result<Region, HttpError> {
 
 /// For each step of the chain, the highest value of each parameter that `max_chain_cost` holds back.
 pub(super) async fn limits(State(daemon): Shared, Path(name): Path<String>) -> Result<Response, HttpError> {
-    let Controls { live, saved, .. } = daemon.stream(&name).ok_or_else(HttpError::no_such_stream)?.controls.lock().clone();
+    let Controls { live, saved, .. } =
+        daemon.stream(&name).ok_or_else(HttpError::no_such_stream)?.controls.lock().clone();
     let limit = cost_limit(daemon.config.read().max_chain_cost, &saved);
     let steps = catalogue::affordable(&live.settings.chain, limit).into_iter().map(|limits| {
         Map::from_iter(limits.into_iter().map(|(name, highest)| (name.to_owned(), highest.into())))
@@ -158,7 +177,9 @@ pub(super) async fn save(State(daemon): Shared, Path(name): Path<String>) -> Res
 pub(super) async fn new_file(State(daemon): Shared) -> Result<Response, HttpError> {
     let live = daemon.streams.read().first().map(|stream| stream.controls.lock().live.clone());
     let text = live.and_then(|live| daemon.config.read().as_new_file(&live));
-    let text = text.ok_or_else(|| HttpError(StatusCode::NOT_FOUND, "the daemon has a configuration file already".into()))?;
+    let text = text.ok_or_else(|| {
+        HttpError(StatusCode::NOT_FOUND, "the daemon has a configuration file already".into())
+    })?;
     let text = text.map_err(|error| HttpError(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(named(with_content_type("application/toml", text), "attachment", "despeckle.toml"))
 }

@@ -77,7 +77,8 @@ pub(super) async fn thumbnail(
     let jpeg = encode(&daemon, &name, |OutputFrame { pair, .. }| {
         let picture = still::to_image(shallow(&pair.filtered)?)?;
         let sides = [f64::from(picture.width()) * pair.filtered.pixel_aspect(), picture.height().into()];
-        let [width, height] = sides.map(|side| ((side * THUMBNAIL_SIDE / sides[0].max(sides[1])).round() as u32).max(1));
+        let [width, height] =
+            sides.map(|side| ((side * THUMBNAIL_SIDE / sides[0].max(sides[1])).round() as u32).max(1));
         let (small, mut jpeg) = (picture.thumbnail_exact(width, height).into_rgb8(), Vec::new());
         small.write_with_encoder(JpegEncoder::new_with_quality(&mut jpeg, QUALITY))?;
         Ok(jpeg)
@@ -86,7 +87,10 @@ pub(super) async fn thumbnail(
 }
 
 /// White where the stream filters now, marks included.
-pub(super) async fn region(State(daemon): State<Arc<Daemon>>, Path(name): Path<String>) -> Result<Response, HttpError> {
+pub(super) async fn region(
+    State(daemon): State<Arc<Daemon>>,
+    Path(name): Path<String>,
+) -> Result<Response, HttpError> {
     let areas = daemon.stream(&name).ok_or_else(HttpError::no_such_stream)?.areas();
     let mask = encode(&daemon, &name, move |OutputFrame { pair, .. }| {
         let (width, height) = (pair.filtered.info.width(), pair.filtered.info.height());
@@ -128,7 +132,8 @@ pub(super) async fn snapshot(
             }
             _ => "unfiltered".to_owned(),
         };
-        let time = gst::glib::DateTime::from_unix_utc(wall_time.duration_since(UNIX_EPOCH)?.as_secs() as i64)?;
+        let time =
+            gst::glib::DateTime::from_unix_utc(wall_time.duration_since(UNIX_EPOCH)?.as_secs() as i64)?;
         Ok((png, format!("{holds}-{}", time.format("%Y%m%d%H%M%S")?)))
     });
     let (png, about) = made.await?;

@@ -42,7 +42,10 @@ pub(super) fn named(mut response: Response, disposition: &str, name: &str) -> Re
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
     let name = name.replace('/', "_");
     let plain = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && !".-".contains(letter), "_");
-    let value = format!("{disposition}; filename=\"{plain}\"; filename*=UTF-8''{}", utf8_percent_encode(&name, RESERVED));
+    let value = format!(
+        "{disposition}; filename=\"{plain}\"; filename*=UTF-8''{}",
+        utf8_percent_encode(&name, RESERVED)
+    );
     response.headers_mut().extend(value.parse().ok().map(|value| (header::CONTENT_DISPOSITION, value)));
     response
 }

@@ -1,77 +1,121 @@
-//! An OpenIGTLink server, for 3D Slicer and its kin. Each client has a thread and a queue.
+//! An OpenIGTLink server, for 3D Slicer and its kin. Each client has a queue, and a thread for each direction.
 
 use std::collections::VecDeque;
-use std::io::{ErrorKind, Read, Write};
+use std::io::Write;
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use despeckle_media::convert;
-use despeckle_media::igtl::Envelope;
-use gst_video::VideoFormat;
+use despeckle_media::igtl::{Message, Status};
 use parking_lot::{Condvar, Mutex};
-use tracing::debug;
+use tracing::{debug, warn};
 
 use super::state::{MAX_CLIENTS, SinkInput, SinkState};
-use crate::frame::OutputFrame;
+use crate::frame::{Content, OutputFrame};
+use crate::source::{BURST, MESSAGE_LIMITS};
 use crate::threads::{POLL_INTERVAL, StopToken};
 
-/// Images and other messages that may wait for a client before the oldest is dropped.
-const QUEUED_IMAGES: usize = 2;
-const QUEUED_MESSAGES: usize = 256;
 /// A client that takes nothing for this long is gone.
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often the same STATUS is sent again.
+const STATUS_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub(super) struct Options {
+    pub address: SocketAddr,
+    /// Of the messages that we make ourselves.
+    pub version: u8,
+    pub allow_commands: bool,
+}
 
 #[derive(Clone)]
 enum Outgoing {
     /// Encoded by the first client to need it.
-    Image(Arc<OutputFrame>, Arc<OnceLock<Result<Vec<u8>>>>),
-    Message(Arc<Vec<u8>>),
+    Scan(Arc<OutputFrame>, Arc<OnceLock<Result<Message>>>),
+    Message(Arc<Message>),
+}
+
+impl Outgoing {
+    /// The device of a picture, which a newer one can stand for. The stream's own has no name here.
+    fn picture_of(&self) -> Option<Option<&[u8]>> {
+        match self {
+            Self::Scan(..) => Some(None),
+            Self::Message(message) => (message.kind() == b"IMAGE").then(|| Some(message.device())),
+        }
+    }
+
+    fn len(&self) -> usize {
+        if let Self::Message(message) = self { message.bytes().len() } else { 0 }
+    }
 }
 
 struct Client {
     socket: TcpStream,
-    queue: Mutex<VecDeque<Outgoing>>,
+    /// With the time that each was queued.
+    queue: Mutex<VecDeque<(Outgoing, Instant)>>,
     filled: Condvar,
 }
 
 #[derive(Clone, Default)]
 struct Clients(Arc<Mutex<Vec<Arc<Client>>>>);
 
-impl Clients {
-    /// Returns how many items of the same kind were dropped to make room.
-    fn enqueue(&self, item: &Outgoing, capacity: usize) -> u64 {
-        let alike = |other: &Outgoing| std::mem::discriminant(other) == std::mem::discriminant(item);
-        let mut dropped = 0;
-        for client in self.0.lock().iter() {
-            let mut queue = client.queue.lock();
-            if queue.iter().filter(|other| alike(other)).count() >= capacity {
-                dropped +=
-                    queue.iter().position(alike).and_then(|oldest| queue.remove(oldest)).map_or(0, |_| 1);
-            }
-            queue.push_back(item.clone());
-            client.filled.notify_one();
+struct Input {
+    clients: Clients,
+    stream: String,
+    version: u8,
+    /// The last STATUS that stood for a frame, and when it was sent.
+    told: Option<(Status, Instant)>,
+}
+
+impl Input {
+    fn enqueue(&self, item: &Outgoing) -> u64 {
+        self.clients.0.lock().iter().map(|client| client.enqueue(item)).sum()
+    }
+
+    fn tell(&mut self, status: Status, text: &str) -> u64 {
+        if self.told.is_some_and(|(told, time)| told == status && time.elapsed() < STATUS_INTERVAL) {
+            return 0;
         }
-        dropped
+        self.told = Some((status, Instant::now()));
+        self.enqueue(&Outgoing::Message(Message::status(self.version, &self.stream, status, text).into()))
     }
 }
 
-impl SinkInput for Clients {
+impl SinkInput for Input {
+    /// A reconstructor would paste any picture into the anatomy, so only new frames go out as one.
     fn push(&mut self, output: &Arc<OutputFrame>, _: bool) -> u64 {
-        self.enqueue(&Outgoing::Image(output.clone(), Arc::default()), QUEUED_IMAGES)
+        match output.content {
+            Content::NoSignal => self.tell(Status::NotReady, "No signal"),
+            Content::Repeat(_) => self.tell(Status::TimeOut, "No new frame"),
+            Content::New(_) => {
+                // Late frames may alternate with new ones, and are no reason for a flood of messages.
+                let is_over = |&(status, time): &(Status, Instant)| {
+                    status == Status::NotReady
+                        || status == Status::TimeOut && time.elapsed() >= STATUS_INTERVAL
+                };
+                let dropped =
+                    if self.told.as_ref().is_some_and(is_over) { self.tell(Status::Ok, "OK") } else { 0 };
+                dropped + self.enqueue(&Outgoing::Scan(output.clone(), Arc::default()))
+            }
+        }
     }
 
-    fn forward(&mut self, message: &Arc<Vec<u8>>) {
-        self.enqueue(&Outgoing::Message(message.clone()), QUEUED_MESSAGES);
+    fn forward(&mut self, message: &Arc<Message>) -> u64 {
+        self.enqueue(&Outgoing::Message(message.clone()))
     }
 }
 
-pub(super) fn serve(address: SocketAddr, version: u8, state: &SinkState, stop: &StopToken) -> Result<()> {
-    let listener = TcpListener::bind(address).context("cannot listen")?;
+pub(super) fn serve(options: Options, state: &SinkState, stop: &StopToken) -> Result<()> {
+    let listener = TcpListener::bind(options.address).context("cannot listen")?;
     listener.set_nonblocking(true)?;
     let clients = Clients::default();
-    state.open(clients.clone());
+    state.open(Input {
+        clients: clients.clone(),
+        stream: state.stream.clone(),
+        version: options.version,
+        told: None,
+    });
     state.errors.clear();
     std::thread::scope(|scope| {
         while stop.sleep(POLL_INTERVAL) {
@@ -81,11 +125,14 @@ pub(super) fn serve(address: SocketAddr, version: u8, state: &SinkState, stop: &
             {
                 let client = Arc::new(Client { socket, queue: Mutex::default(), filled: Condvar::new() });
                 clients.0.lock().push(client.clone());
-                let clients = &clients;
+                let (clients, reader) = (&clients, client.clone());
+                let may_command = options.allow_commands || peer.ip().to_canonical().is_loopback();
+                scope.spawn(move || reader.listen(peer, may_command, state));
                 scope.spawn(move || {
                     debug!("{}: sink {}: {peer} joined", state.stream, state.config.kind);
                     // However it ends, the client has gone, and nobody else is affected.
-                    let _ = client.serve(version, state, stop);
+                    let _ =
+                        (client.serve(options.version, state, stop), client.socket.shutdown(Shutdown::Both));
                     clients.0.lock().retain(|other| !Arc::ptr_eq(other, &client));
                     debug!("{}: sink {}: {peer} left", state.stream, state.config.kind);
                 });
@@ -98,26 +145,46 @@ pub(super) fn serve(address: SocketAddr, version: u8, state: &SinkState, stop: &
 }
 
 impl Client {
+    /// Returns how many items were dropped to make room. A slow client loses pictures first, and so stays up to date.
+    fn enqueue(&self, item: &Outgoing) -> u64 {
+        let (mut queue, now) = (self.queue.lock(), Instant::now());
+        let before = queue.len();
+        if let Some(device) = item.picture_of() {
+            let alike = queue.iter().filter(|(other, _)| other.picture_of() == Some(device)).count();
+            let mut newer = alike;
+            queue.retain(|(other, queued)| {
+                other.picture_of() != Some(device) || {
+                    newer -= 1;
+                    newer == 0 || newer + 1 < BURST.0 && now - *queued < BURST.1
+                }
+            });
+        }
+        let mut bytes: usize = queue.iter().map(|(other, _)| other.len()).sum();
+        while queue.len() >= MESSAGE_LIMITS.0 || bytes >= MESSAGE_LIMITS.1 {
+            bytes -= queue.pop_front().map_or(0, |(oldest, _)| oldest.len());
+        }
+        let dropped = before - queue.len();
+        queue.push_back((item.clone(), now));
+        self.filled.notify_one();
+        dropped as u64
+    }
+
     fn serve(&self, version: u8, state: &SinkState, stop: &StopToken) -> Result<()> {
         let mut socket = &self.socket;
         socket.set_nodelay(true)?;
         socket.set_write_timeout(Some(STALL_TIMEOUT))?;
+        let encode = |output: &OutputFrame| {
+            let (pixels, envelope) = output.to_igtl(state.config.unfiltered, &state.stream, version)?;
+            envelope.seal(&pixels)
+        };
         while !stop.requested() {
             match self.next(Instant::now() + POLL_INTERVAL) {
-                Some(Outgoing::Message(message)) => socket.write_all(&message)?,
-                Some(Outgoing::Image(output, encoded)) => {
-                    match encoded.get_or_init(|| encode(&output, version, state)) {
-                        Ok(message) => socket.write_all(message)?,
-                        Err(error) => drop(state.errors.report(error)),
-                    }
-                }
+                Some(Outgoing::Message(message)) => socket.write_all(message.bytes())?,
+                Some(Outgoing::Scan(output, encoded)) => match encoded.get_or_init(|| encode(&output)) {
+                    Ok(message) => socket.write_all(message.bytes())?,
+                    Err(error) => drop(state.errors.report(error)),
+                },
                 None => {}
-            }
-            // Whatever the client sends is discarded, so that it never blocks on us.
-            socket.set_nonblocking(true)?;
-            match socket.read(&mut [0; 16_384]) {
-                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error.into()),
-                _ => socket.set_nonblocking(false)?,
             }
         }
         Ok(())
@@ -126,19 +193,23 @@ impl Client {
     fn next(&self, deadline: Instant) -> Option<Outgoing> {
         let mut queue = self.queue.lock();
         self.filled.wait_while_until(&mut queue, |queue| queue.is_empty(), deadline);
-        queue.pop_front()
+        queue.pop_front().map(|(item, _)| item)
     }
-}
 
-fn encode(output: &OutputFrame, version: u8, state: &SinkState) -> Result<Vec<u8>> {
-    use gst_video::prelude::*;
-    let frame = output.pair.pick(state.config.unfiltered);
-    if let Some(envelope) = &frame.envelope {
-        return envelope.seal(&frame.to_clip_frame()?.pixels);
+    /// Passes what the client sends on to the source, if it `may_command`. All else is discarded, so that the client
+    /// never blocks on us.
+    fn listen(&self, peer: SocketAddr, may_command: bool, state: &SinkState) {
+        let (mut socket, about) =
+            (&self.socket, format!("{}: sink {}: {peer}", state.stream, state.config.kind));
+        if may_command {
+            while let Ok(message) = Message::read(&mut socket) {
+                if message.verify().is_err() || !state.uplink.send(&message) {
+                    debug!("{about}: a message is damaged, or has no OpenIGTLink source to go to");
+                }
+            }
+        } else if socket.peek(&mut [0]).is_ok_and(|read| read > 0) {
+            warn!("{about}: its messages are not passed on, since the sink lacks allow_commands");
+        }
+        let _ = std::io::copy(&mut socket, &mut std::io::sink());
     }
-    let pixels = match frame.info.format() {
-        format if Envelope::holds(format) => convert::to_full_range(frame.to_clip_frame()?.pixels, format)?,
-        _ => convert::to_full_range(frame.stretched()?, VideoFormat::Rgb)?,
-    };
-    Envelope::plain(pixels.info(), &state.stream, version, output.wall_time)?.seal(&pixels)
 }

@@ -12,7 +12,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
 use despeckle_system::Access;
-use despeckle_system::pattern::{Pattern, folder_of};
+use despeckle_system::pattern::{Pattern, folder_of, split_extension};
 use regex_lite::Regex;
 
 /// As in 20261225143000.
@@ -41,9 +41,9 @@ impl<'a> Segments<'a> {
             Some(pattern) => Self { path, pattern, timed: None },
             None => {
                 let pattern = Pattern::numbering(path, TIME_DIGITS).context("the name is not UTF-8")?;
-                let [stem, extension] = [path.file_stem(), path.extension()]
-                    .map(|part| regex_lite::escape(&part.unwrap_or_default().to_string_lossy()));
-                let timed = Regex::new(&format!(r"^{stem}-(\d{{{TIME_DIGITS}}})(?:_(\d+))?\.{extension}$"))?;
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                let [stem, extension] = split_extension(&name).map(regex_lite::escape);
+                let timed = Regex::new(&format!(r"^{stem}-(\d{{{TIME_DIGITS}}})(?:_(\d+))?{extension}$"))?;
                 Self { path, pattern, timed: Some(timed) }
             }
         };
@@ -80,11 +80,9 @@ impl<'a> Segments<'a> {
     }
 
     fn name(&self, (number, count): SortKey) -> String {
-        let mut name = self.pattern.name(number);
-        if let Some(dot) = name.rfind('.').filter(|_| count > 0) {
-            name.insert_str(dot, &format!("_{count:03}"));
-        }
-        name
+        let name = self.pattern.name(number);
+        let [stem, extension] = split_extension(&name);
+        if count > 0 { format!("{stem}_{count:03}{extension}") } else { name }
     }
 
     /// Makes an empty, private file for a segment that begins at `start`. No file that exists is

@@ -159,8 +159,10 @@ impl Mailbox {
     /// Queues an OpenIGTLink message for the sinks, unless too many wait. It is then to be offered again.
     pub fn forward(&self, message: &Arc<Message>) -> bool {
         let waiting = &mut self.inner.lock().waiting;
-        let size = |waiting: &Arrival| if let Arrival::Message(other) = waiting { other.bytes().len() } else { 0 };
-        let has_room = waiting.len() < MESSAGE_LIMITS.0 && waiting.iter().map(size).sum::<usize>() < MESSAGE_LIMITS.1;
+        let size =
+            |waiting: &Arrival| if let Arrival::Message(other) = waiting { other.bytes().len() } else { 0 };
+        let has_room =
+            waiting.len() < MESSAGE_LIMITS.0 && waiting.iter().map(size).sum::<usize>() < MESSAGE_LIMITS.1;
         if has_room {
             waiting.push_back(Arrival::Message(message.clone()));
             self.changed.notify_one();

@@ -28,7 +28,13 @@ use crate::user_pipeline;
 
 const MAX_BACKOFF: Duration = Duration::from_secs(2);
 
-pub(super) fn run(config: &Wiring, mailbox: &Arc<Mailbox>, uplink: &Uplink, devices: &Devices, stop: &StopToken) {
+pub(super) fn run(
+    config: &Wiring,
+    mailbox: &Arc<Mailbox>,
+    uplink: &Uplink,
+    devices: &Devices,
+    stop: &StopToken,
+) {
     let attempt = || match &config.source {
         SourceKind::Grabber { device, size } => {
             let (source, mut signal) = grabber::open(device, config.fps, *size)?;
@@ -43,7 +49,8 @@ pub(super) fn run(config: &Wiring, mailbox: &Arc<Mailbox>, uplink: &Uplink, devi
             || Ok(()),
         ),
         SourceKind::Igtl { host, port, device, version } => {
-            let server = igtl::Server { address: (host, *port), device: device.as_deref(), version: *version };
+            let server =
+                igtl::Server { address: (host, *port), device: device.as_deref(), version: *version };
             igtl::run(&server, mailbox, uplink, stop)
         }
         SourceKind::File(path) => replay::file(path, mailbox, devices.lanes()?, stop),

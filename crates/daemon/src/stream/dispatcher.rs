@@ -52,7 +52,13 @@ impl Dispatcher {
         }
     }
 
-    pub fn send_new(&mut self, pair: FramePair, tuning: Arc<Tuning>, arrived: Instant, sinks: &[Sink]) -> Result<()> {
+    pub fn send_new(
+        &mut self,
+        pair: FramePair,
+        tuning: Arc<Tuning>,
+        arrived: Instant,
+        sinks: &[Sink],
+    ) -> Result<()> {
         self.send(pair, Content::New(tuning), sinks)?;
         if std::mem::take(&mut self.showing_no_signal) {
             info!("{}: there is a signal", self.name);

@@ -264,10 +264,15 @@ impl<'a> Filter<'a> {
     fn apply(&mut self, tuning: &Arc<Tuning>, iterations: u32) -> Result<()> {
         let (areas, settings) = (self.stream.mailbox.scan_areas.lock().clone(), &tuning.settings);
         let is_same = |held: &Arc<Tuning>| Arc::ptr_eq(held, tuning) || held.settings == *settings;
-        if self.in_force.as_ref().is_none_or(|held| !is_same(&held.0) || held.1 != iterations || held.2 != areas) {
+        if self
+            .in_force
+            .as_ref()
+            .is_none_or(|held| !is_same(&held.0) || held.1 != iterations || held.2 != areas)
+        {
             self.collect(0)?;
             let capped = settings.chain.clone().with_iterations_up_to(iterations);
-            self.engine.set(settings.clone().with_chain(capped).with_region(settings.region.guided_by(&areas)));
+            self.engine
+                .set(settings.clone().with_chain(capped).with_region(settings.region.guided_by(&areas)));
             self.last = None;
         }
         self.in_force = Some((tuning.clone(), iterations, areas));

@@ -37,15 +37,23 @@ pub(super) struct RunningStream {
 }
 
 impl RunningStream {
-    pub fn start(config: Wiring, controls: Controls, devices: &Arc<Devices>, rtsp: &Arc<RtspServers>) -> Self {
+    pub fn start(
+        config: Wiring,
+        controls: Controls,
+        devices: &Arc<Devices>,
+        rtsp: &Arc<RtspServers>,
+    ) -> Self {
         // A lane that fails here is taken out, as it would be at a frame.
-        if let Err(error) = devices.lanes().and_then(|lanes| Ok(lanes.warm_up(&controls.live.settings.chain)?)) {
+        if let Err(error) =
+            devices.lanes().and_then(|lanes| Ok(lanes.warm_up(&controls.live.settings.chain)?))
+        {
             warn!("{}: a trial frame failed: {error:#}", config.name);
         }
         let (mut threads, epoch, name) = (ThreadGroup::new(), Epoch::now(), &config.name);
         info!("{name}: starting");
         let uplink = Arc::new(Uplink::default());
-        let sinks = config.sinks.iter().map(|sink| Sink::start(sink, name, epoch, &uplink, rtsp, &mut threads));
+        let sinks =
+            config.sinks.iter().map(|sink| Sink::start(sink, name, epoch, &uplink, rtsp, &mut threads));
         let sinks: Vec<_> = sinks.collect();
         sinks.iter().for_each(|sink| sink.set_recording(controls.is_recording));
         let stream = Arc::new(Stream::new(config, controls, sinks, epoch));

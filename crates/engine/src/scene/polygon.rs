@@ -18,7 +18,9 @@ impl Polygon {
     pub fn new(corners: Vec<[usize; 2]>) -> Result<Self> {
         let polygon = Self(corners);
         let why = match () {
-            () if !(3..=MAX_CORNERS).contains(&polygon.0.len()) => format!("has from 3 to {MAX_CORNERS} corners"),
+            () if !(3..=MAX_CORNERS).contains(&polygon.0.len()) => {
+                format!("has from 3 to {MAX_CORNERS} corners")
+            }
             () if polygon.0.iter().flatten().any(|&place| place > MAX_SIDE) => {
                 format!("has no corner beyond {MAX_SIDE}")
             }
@@ -30,7 +32,8 @@ impl Polygon {
 
     /// From `X,Y X,Y X,Y`. `None` if the text is not of that form.
     pub fn parse(text: &str) -> Option<Result<Self>> {
-        let corner = |pair: &str| pair.split_once(',').and_then(|(x, y)| Some([x.parse().ok()?, y.parse().ok()?]));
+        let corner =
+            |pair: &str| pair.split_once(',').and_then(|(x, y)| Some([x.parse().ok()?, y.parse().ok()?]));
         let corners: Vec<_> = text.split_whitespace().map(corner).collect::<Option<_>>()?;
         (corners.len() > 2).then(|| Self::new(corners))
     }
@@ -52,7 +55,12 @@ impl Polygon {
         let (top, bottom) = self.0.iter().map(|corner| corner[1]).minmax().into_option()?;
         let cut = |y| {
             let spans = self.spans(y).filter(|span| span.start < width);
-            spans.map(move |span| Rect { x: span.start, y, width: span.end.min(width) - span.start, height: 1 })
+            spans.map(move |span| Rect {
+                x: span.start,
+                y,
+                width: span.end.min(width) - span.start,
+                height: 1,
+            })
         };
         (top..bottom.min(height)).flat_map(cut).reduce(Rect::union)
     }
@@ -74,7 +82,9 @@ mod tests {
     fn a_pixel_is_inside_if_a_ray_from_its_centre_crosses_an_odd_number_of_edges() {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
         for _ in 0..300 {
-            let corners = Vec::from_iter((0..random.random_range(3..8)).map(|_| [(); 2].map(|()| random.random_range(0..20))));
+            let corners = Vec::from_iter(
+                (0..random.random_range(3..8)).map(|_| [(); 2].map(|()| random.random_range(0..20))),
+            );
             let polygon = Polygon(corners);
             for (x, y) in itertools::iproduct!(0..20, 0..20) {
                 let is_left = |(a, b): &(&[usize; 2], &[usize; 2])| {
@@ -83,7 +93,11 @@ mod tests {
                     (0.0..1.0).contains(&along) && x0 + along * (x1 - x0) < x as f64 + 0.5001
                 };
                 let crossings = polygon.0.iter().circular_tuple_windows().filter(is_left).count();
-                assert_eq!(polygon.spans(y).any(|span| span.contains(&x)), crossings % 2 == 1, "{x},{y} in {polygon}");
+                assert_eq!(
+                    polygon.spans(y).any(|span| span.contains(&x)),
+                    crossings % 2 == 1,
+                    "{x},{y} in {polygon}"
+                );
             }
         }
     }

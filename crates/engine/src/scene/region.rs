@@ -300,7 +300,10 @@ mod tests {
     fn corners_are_cut_to_the_frame_and_are_spelt_as_they_were_given() {
         let region: Region = "1,0 9,0 1,4".parse().unwrap();
         let area = &region.areas(format(6, 3)).unwrap()[0];
-        assert_eq!((area.rect, region.to_string()), (Rect { x: 1, y: 0, width: 5, height: 3 }, "1,0 9,0 1,4".into()));
+        assert_eq!(
+            (area.rect, region.to_string()),
+            (Rect { x: 1, y: 0, width: 5, height: 3 }, "1,0 9,0 1,4".into())
+        );
         assert_eq!(area.mask_row(2), Some(&[1, 1, 1, 0, 0][..]));
         assert!(region.areas(format(1, 9)).is_err());
     }
@@ -330,7 +333,17 @@ mod tests {
 
     #[test]
     fn malformed_regions_are_refused() {
-        for text in ["", "1,2,3", "1,2,0,4", "-1,0,5,5", "1,2,3,4,5", "0,0 5,5", "0,0 5,5 9,9", "0,0 9,0 0,99999", "no-such-mask.png"] {
+        for text in [
+            "",
+            "1,2,3",
+            "1,2,0,4",
+            "-1,0,5,5",
+            "1,2,3,4,5",
+            "0,0 5,5",
+            "0,0 5,5 9,9",
+            "0,0 9,0 0,99999",
+            "no-such-mask.png",
+        ] {
             assert!(text.parse::<Region>().is_err(), "{text}");
         }
     }

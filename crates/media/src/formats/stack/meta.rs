@@ -43,7 +43,10 @@ pub(super) fn parse(file: &mut impl BufRead) -> Result<(Header, Storage)> {
     let (mut own, mut fields) = (Fields::new(), Fields::new());
     for line in lines(file) {
         let line = line?;
-        let Some((key, value)) = line.split_once('=') else { continue };
+        // A recording's header is padded with such comments.
+        let Some((key, value)) = line.split_once('=').filter(|_| line.trim_end() != "Comment = -") else {
+            continue;
+        };
         let key = key.trim_ascii();
         let is_placing =
             [&ORIGIN[..], &MATRIX, &SPACING, &["AnatomicalOrientation", "CenterOfRotation", "Kinds"]]
@@ -98,9 +101,12 @@ fn geometry(own: &Fields, axes: usize) -> Result<Geometry> {
     Ok(geometry)
 }
 
+pub(super) fn scalar_name(scalar: Scalar) -> &'static str {
+    SCALARS.iter().find(|known| known.1 == scalar).map_or("", |known| known.0)
+}
+
 /// For samples that were compressed to `packed_len` bytes, and are in the file called `data`.
 pub(super) fn print(header: &Header, packed_len: u64, data: &str) -> Vec<u8> {
-    let scalar = SCALARS.iter().find(|known| known.1 == header.scalar).map_or("", |known| known.0);
     let mut all = vec![
         field("ObjectType", "Image"),
         field("NDims", header.size.len()),
@@ -112,7 +118,7 @@ pub(super) fn print(header: &Header, packed_len: u64, data: &str) -> Vec<u8> {
     ];
     all.extend(if let NativeHeader::Meta(own) = &header.native { own.clone() } else { placing(header) });
     all.extend((header.channels > 1).then(|| field("ElementNumberOfChannels", header.channels)));
-    all.push(field("ElementType", scalar));
+    all.push(field("ElementType", scalar_name(header.scalar)));
     // Another format's free keys may be ones that mean something here.
     let free = header.fields.iter().filter(|(key, _)| !key.contains('=') && !is_rewritten(key));
     let data = field("ElementDataFile", data);

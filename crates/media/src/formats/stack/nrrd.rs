@@ -135,14 +135,21 @@ fn geometry(own: &Fields, skipped: usize) -> Result<Geometry> {
     Ok(geometry)
 }
 
+pub(super) fn scalar_name(scalar: Scalar) -> &'static str {
+    SCALARS
+        .iter()
+        .find(|known| known.1 == scalar)
+        .and_then(|known| known.0.split(',').next())
+        .unwrap_or_default()
+}
+
 /// For samples that follow it, compressed by gzip.
 pub(super) fn print(header: &Header) -> Vec<u8> {
-    let names = SCALARS.iter().find(|known| known.1 == header.scalar).map_or("", |known| known.0);
     let mut sizes =
         (header.channels > 1).then_some(&header.channels).into_iter().chain(&header.size).collect_vec();
     sizes.rotate_right(header.is_interleaved.into());
     let mut own = vec![
-        field("type", names.split(',').next().unwrap_or_default()),
+        field("type", scalar_name(header.scalar)),
         field("dimension", sizes.len()),
         field("sizes", sizes.iter().join(" ")),
         field("endian", "little"),

@@ -16,4 +16,4 @@ pub use decode::{holds_several, stored_picture};
 pub(crate) use reader::Reader;
 pub(crate) use unchanged::Files;
 pub(crate) use write::Writer;
-pub use write::{to_image, write_jpeg};
+pub use write::{to_image, write_jpeg, write_png};

@@ -72,8 +72,8 @@ impl Writer {
         let (sides, picture) = (pixel_sides(&frame.pixels), to_image(frame.pixels)?);
         match self.indexed.as_mut().and_then(|originals| originals.unchanged(frame.number, &picture)) {
             Some(original) if original.format == ImageFormat::Png => original.copy_file(path),
-            Some(original) => png_file::write_indexed(&original.picture, sides, path),
-            None => png_file::write(picture, sides, path),
+            Some(original) => png_file::write_indexed(&original.picture, sides, File::create(path)?),
+            None => png_file::write(picture, sides, File::create(path)?),
         }
     }
 
@@ -149,6 +149,11 @@ fn pixel_sides(pixels: &MappedFrame) -> [u16; 2] {
     let parts = [aspect.numer(), aspect.denom()].map(f64::from);
     let shrink = (parts[0].max(parts[1]) / f64::from(u16::MAX)).max(1.0);
     parts.map(|part| ((part / shrink).round() as u16).max(1))
+}
+
+/// `pixel_aspect` is a pixel's width over its height, from 0.01 to 100.
+pub fn write_png(pixels: MappedFrame, pixel_aspect: f64, to: impl Write) -> Result<()> {
+    png_file::write(to_image(pixels)?, [(600.0 * pixel_aspect).round() as u16, 600], to)
 }
 
 /// Grey must have 8 bits already.
