@@ -66,7 +66,12 @@ def test_a_fork_after_cuda_has_started_says_so(tmp_path):
         os.wait()"""
     environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
     said = subprocess.run(
-        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=120, check=False
+        [sys.executable, "-c", code],
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
     )
     assert said.stdout == "255\n" and "so the CPU is used" in said.stderr
     assert "RuntimeError: CUDA cannot follow a fork" in said.stderr and "spawn" in said.stderr

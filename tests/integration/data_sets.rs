@@ -174,3 +174,45 @@ fn metrics_keep_to_a_region_and_count_chroma() {
     assert!((psnr("a.png b.png --chroma") - judged).abs() < 1e-3, "{judged}");
     assert_eq!(scratch.command(BINARY, "metrics b.png --chroma").output().unwrap().status.code(), Some(2));
 }
+
+#[test]
+fn labels_are_not_taken_for_an_earlier_runs_masks() {
+    let scratch = data_set();
+    scratch.refuses("process set -o out --mask-out set/labels --overwrite", 2, &["set/labels holds files"]);
+    scratch.refuses("process set -o out --compress rle", 2, &["--compress=rle"]);
+    std::fs::rename(scratch.path("set/labels"), scratch.path("labels")).unwrap();
+    let (_, said) = run(&scratch, "set -o out --mask-out labels");
+    assert!(said["set/c.png"]["error"].as_str().unwrap().starts_with("labels/c.png: it already exists"));
+}
+
+#[test]
+fn a_new_part_of_a_clip_leaves_no_old_still() {
+    let scratch = data_set();
+    scratch.run("process set -o out --frames --include a.avi");
+    let said =
+        scratch.run("process set -o out --frames --include a.avi --start 0.04 --duration 0.04 --overwrite");
+    assert!(!said.contains("warning"), "{said}");
+    assert_eq!(files(&scratch, "out"), ["Videos/a/00001.png"]);
+}
+
+#[test]
+fn names_depths_and_shapes_stay_as_labels_need_them() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("set")).unwrap();
+    scratch.clip("32x24", 1, "-c:v png -f image2 set/A.PNG");
+    scratch.clip("32x24", 2, "-c:v libx264rgb -qp 0 set/rgb.mp4");
+    scratch.clip("32x24", 2, "-vf setsar=2 -c:v png set/wide.mov");
+    scratch.clip(
+        "32x24",
+        1,
+        "-vf format=gray,split[a][b];[a]palettegen=reserve_transparent=0[p];[b][p]paletteuse set/grey.png",
+    );
+    for status in ["done", "up-to-date"] {
+        assert_eq!(count(&run(&scratch, "set -o out --chain gaussian").1, status), 4);
+        assert_eq!(files(&scratch, "out").join(" "), "A.PNG grey.png rgb.mkv wide.mov");
+    }
+    assert_eq!(scratch.probe("out/wide.mov", "v", "stream=sample_aspect_ratio"), ["2:1"]);
+    let formats =
+        ["set", "out"].map(|folder| scratch.probe(&format!("{folder}/grey.png"), "v", "stream=pix_fmt"));
+    assert_eq!(formats, [["pal8"], ["gray"]]);
+}

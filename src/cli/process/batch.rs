@@ -22,7 +22,7 @@ use super::job::Worker;
 use super::outcome::Outcome;
 use super::recorded_settings::RecordedSettings;
 use super::records::FileStamp;
-use super::{Args, listing};
+use super::{Args, listing, side_folders};
 use crate::cli::{explain, note, progress};
 
 struct Batch<'a> {
@@ -37,6 +37,10 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
         (BatchReview::find(args), args.results.as_ref().map(|path| BatchResults::new(args, path)));
     let own =
         review.iter().flat_map(BatchReview::own_paths).chain(results.as_ref().map(BatchResults::own_path));
+    let results_folder =
+        args.results.iter().filter(|_| results.as_ref().is_some_and(|results| results.joined.is_none()));
+    let side_folders = Vec::from_iter(results_folder.chain(&args.mask_out));
+    side_folders.iter().try_for_each(|folder| side_folders::check(args, folder))?;
     let mut items = listing::list(args, &Vec::from_iter(own.chain(args.mask_out.clone())))?;
     ensure!(!items.is_empty(), "{}: the folder holds no file", args.inputs[0].display());
     // No input may be replaced, but each limits only who may use its own outputs.
@@ -55,6 +59,7 @@ pub(super) fn run(args: &Args, settings: &Settings) -> Result<()> {
     {
         mirror_folder(folder, &args.output)?;
     }
+    side_folders.iter().try_for_each(|folder| side_folders::claim(args, folder))?;
     if args.crop && args.selection.copy_rest {
         tracing::warn!(
             "warning: copies are not cropped, so labels will not fit; --json gives each output's box"

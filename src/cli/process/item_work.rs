@@ -1,5 +1,6 @@
 //! What is done with one file of a batch: it is filtered or copied, unless its outputs are up to date.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -55,7 +56,8 @@ impl Places {
 
 /// What an archive's record says is to be done.
 enum Claim<'a> {
-    Write(Box<WritePermit<'a>>),
+    /// With the files that earlier runs made.
+    Write(Box<WritePermit<'a>>, HashSet<PathBuf>),
     Settled(Outcome),
     /// Another run is at work on the file.
     Busy,
@@ -88,25 +90,25 @@ impl ItemWork<'_> {
         let sources = input.sources();
         let guard = self.guard.limited_to(item.access(self.args, &sources));
         // Numbered stills are too many inputs for one record.
-        let permit = if self.args.is_archive() && item.input.exists() {
+        let (permit, own) = if self.args.is_archive() && item.input.exists() {
             match self.claim(item, &places, &sources, &guard, wait)? {
-                Claim::Write(permit) => *permit,
+                Claim::Write(permit, own) => (*permit, own),
                 Claim::Settled(outcome) => return Ok(Some(outcome)),
                 Claim::Busy => return Ok(None),
             }
         } else if let Err(refusal) = guard.check(&places.output) {
             return Ok(Some(Outcome::Refused(refusal.to_string())));
         } else {
-            WritePermit::plain(guard)
+            (WritePermit::plain(guard), HashSet::new())
         };
         let guard = &permit.guard;
         let mask = |path: &Path| match places.name.is_folder() {
-            true => Destination::new(path, guard),
+            true => Destination::new(path, guard).map(|mask| mask.replacing(own.clone())),
             false => Destination::mirroring(path, false, guard),
         };
         let index = self.review.map(|review| review.index.path.as_path());
         let outputs = Outputs {
-            destination: item.destination(&places.name, self.args, guard)?,
+            destination: item.destination(&places.name, self.args, guard)?.replacing(own.clone()),
             mask: places.mask.as_deref().map(mask).transpose()?,
             results: places.results.as_deref(),
             review: places.page.as_deref().map(|page| PagePlace { page, index }),
@@ -169,9 +171,12 @@ impl ItemWork<'_> {
                 Outcome::Kept { output: output.to_string(), diagnostics, by_old_preset }
             }
             State::Stale(why) if !args.overwrite => {
-                Outcome::Refused(format!("{output}: {why}; --overwrite replaces it"))
+                Outcome::Refused(format!("{why}; --overwrite replaces it"))
             }
-            _ => return WritePermit::recorded(guard, record_file).map(|permit| Claim::Write(permit.into())),
+            _ => {
+                let own = record_file.own(&expected);
+                return Ok(Claim::Write(WritePermit::recorded(guard, record_file)?.into(), own));
+            }
         }))
     }
 

@@ -187,7 +187,8 @@ impl<'a> Worker<'a> {
             None => Batching::None,
         });
         // A slice is no scanner's screen, however much it may look like one. Blanking takes nothing on trust.
-        let is_no_screen = metadata.volume_slices.is_some() || metadata.is_no_ultrasound;
+        let is_no_screen =
+            metadata.volume_slices.is_some() && !self.args.independent || metadata.is_no_ultrasound;
         if !is_no_screen || region.is_auto() && settings.blank_outside {
             return settings.with_region(region.guided_by(&metadata.scan_areas));
         }

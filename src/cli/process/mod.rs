@@ -21,6 +21,7 @@ mod records;
 mod review;
 mod selection;
 mod shard;
+mod side_folders;
 mod startup;
 mod summary;
 
@@ -29,7 +30,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use despeckle_engine::{Error, Marks, Settings};
-use despeckle_media::{Destination, Input};
+use despeckle_media::{Compression, Destination, Input};
 use despeckle_system::OverwriteGuard;
 use despeckle_system::pattern::has_extension;
 
@@ -212,6 +213,11 @@ impl Args {
             "--include, --exclude and --copy-rest choose among the files of a folder, and no input is one"
                 .into(),
         )?;
+        let coding =
+            |input: &PathBuf| input.to_str().filter(|_| !input.exists())?.parse::<Compression>().ok();
+        if let Some(coding) = self.inputs.iter().find_map(coding) {
+            require(false, format!("a coding follows an equals sign, as in --compress={}", coding.name()))?;
+        }
         let is_still = |format: &String| has_extension(&Path::new("a").with_extension(format), &STILLS);
         require(
             !self.frames || self.format.as_ref().is_none_or(is_still),

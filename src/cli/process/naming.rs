@@ -97,7 +97,7 @@ impl Item {
         let names = itertools::iproduct!(self.possible_kinds(args), forms);
         let sources = std::cell::LazyCell::new(|| self.sources());
         names.map(|(kind, keeps_extension)| self.name_as(kind, keeps_extension, args)).find(|name| {
-            name.place != self.name
+            (name.place != self.name || self.is_lossy_by_name())
                 && args.output.join(&name.place).exists()
                 && records::is_made_from(&args.output, &name.key(args), &sources)
         })
@@ -116,6 +116,7 @@ impl Item {
             () if self.may_be_animated() => vec![Kind::Still, Kind::LosslessClip, Kind::LossyClip],
             // The first release made MP4 of these.
             () if has_extension(&self.name, &["avi", "mov"]) => vec![Kind::Same, Kind::LossyClip],
+            () if self.is_lossy_by_name() => vec![Kind::Same, Kind::LosslessClip],
             () if Destination::knows(&self.name) => vec![Kind::Same],
             () => vec![Kind::LosslessClip, Kind::LossyClip],
         };
@@ -126,6 +127,11 @@ impl Item {
         kinds
     }
 
+    /// These hold only some kinds of lossless video as we write them.
+    fn is_lossy_by_name(&self) -> bool {
+        has_extension(&self.name, &["mp4", "webm"])
+    }
+
     fn may_be_animated(&self) -> bool {
         has_extension(&self.name, &["png", "bmp", "gif", "webp"])
     }
@@ -133,7 +139,13 @@ impl Item {
     /// A file that cannot be read fails later, with its cause.
     fn probe(&self, args: &Args) -> Kind {
         let open = || Reader::open(&Input::find(&self.input)?, args.media.read_options());
-        let Ok(content) = Content::of(&self.input) else { return Kind::Same };
+        let is_known = args.format.is_some() || Destination::knows(&self.name);
+        let Ok(content) = Content::of(&self.input) else {
+            return if is_known { Kind::Same } else { Kind::LossyClip };
+        };
+        let would_lose = |reader: Reader| {
+            reader.metadata.is_lossless && Destination::would_lose(&self.name, &reader.metadata)
+        };
         let is_clip = || match content {
             Content::Still => still::holds_several(&self.input).unwrap_or(false),
             Content::Y4m | Content::Other => true,
@@ -146,8 +158,9 @@ impl Item {
             _ if args.format.is_some() => Kind::Same,
             Content::Dicom => Kind::Dicom,
             Content::Still if self.may_be_animated() && is_clip() => Kind::LosslessClip,
-            Content::Still if self.may_be_animated() => Kind::Still,
-            _ if Destination::knows(&self.name) => Kind::Same,
+            Content::Still if self.may_be_animated() && !is_known => Kind::Still,
+            _ if self.is_lossy_by_name() && open().is_ok_and(would_lose) => Kind::LosslessClip,
+            _ if is_known => Kind::Same,
             _ if open().is_ok_and(|reader| reader.metadata.is_lossless) => Kind::LosslessClip,
             _ => Kind::LossyClip,
         }

@@ -77,6 +77,14 @@ pub(super) struct ExpectedFiles {
     pub replaceable: Vec<PathBuf>,
 }
 
+impl ExpectedFiles {
+    fn present(&self) -> Vec<(PathBuf, FileStamp)> {
+        let stills = self.stills.iter().flat_map(|pattern| pattern.existing().unwrap_or_default());
+        let paths = stills.map(|still| still.1).chain(self.files.iter().cloned());
+        paths.filter_map(|path| FileStamp::of(&path).map(|stamp| (path, stamp))).collect()
+    }
+}
+
 /// What a user must still be told of an output, on every later run.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -97,7 +105,7 @@ pub(super) enum State {
         /// Whether they were made by a chain that the preset used to stand for.
         by_old_preset: bool,
     },
-    /// Some output exists that only `--overwrite` may replace, for this reason.
+    /// Some output exists that only `--overwrite` may replace, and this says which and why.
     Stale(String),
 }
 
@@ -129,9 +137,7 @@ impl<'a> RecordFile<'a> {
     /// Without the lock, only a finished state is sure to last. Outputs that an older meaning of the
     /// preset made are stale unless we are to `keep_old_preset`.
     pub fn state(&self, expected: &ExpectedFiles, keep_old_preset: bool) -> State {
-        let stills = expected.stills.iter().flat_map(|pattern| pattern.existing().unwrap_or_default());
-        let mut present = stamps(&expected.files);
-        present.extend(stills.filter_map(|still| FileStamp::of(&still.1)));
+        let mut present = expected.present();
         let old = Record::read(&self.path);
         let made: HashSet<_> = old.iter().flat_map(|old| &old.outputs).copied().collect();
         let outdated: HashSet<_> = old
@@ -140,25 +146,43 @@ impl<'a> RecordFile<'a> {
             .copied()
             .chain(stamps(&expected.replaceable))
             .collect();
-        present.retain(|stamp| made.contains(stamp) || !outdated.contains(stamp));
+        present.retain(|(_, stamp)| made.contains(stamp) || !outdated.contains(stamp));
         if present.is_empty() {
             return State::Missing;
         }
-        let Some(old) = old.filter(|_| present.iter().all(|stamp| made.contains(stamp))) else {
-            return State::Stale("it already exists".into());
-        };
+        let foreign = present.iter().find(|(_, stamp)| !made.contains(stamp));
+        let stale =
+            |why: &str| State::Stale(format!("{}: {why}", foreign.unwrap_or(&present[0]).0.display()));
+        let Some(old) = old.filter(|_| foreign.is_none()) else { return stale("it already exists") };
         let due = expected.files.len() + expected.stills.len() * old.diagnostics.frames as usize;
         match (self.current.compare(&old.settings), keep_old_preset) {
             (SettingsMatch::Different, _) | (SettingsMatch::OldPreset, false) => {
-                State::Stale(format!("it was made with other settings ({})", old.settings))
+                stale(&format!("it was made with other settings ({})", old.settings))
             }
-            _ if old.inputs != self.record.inputs => State::Stale("its input has changed".into()),
+            _ if old.inputs != self.record.inputs => {
+                stale("its input has changed, or was another file of that name")
+            }
             _ if present.len() < due => State::Missing,
             (found, _) => State::Finished {
                 diagnostics: old.diagnostics,
                 by_old_preset: found == SettingsMatch::OldPreset,
             },
         }
+    }
+
+    /// Those of the `expected` files that an earlier run made.
+    pub fn own(&self, expected: &ExpectedFiles) -> HashSet<PathBuf> {
+        let made: HashSet<_> = Record::read(&self.path)
+            .into_iter()
+            .flat_map(|old| [old.outputs, old.outdated])
+            .flatten()
+            .collect();
+        expected
+            .present()
+            .into_iter()
+            .filter(|(_, stamp)| made.contains(stamp))
+            .map(|(path, _)| path)
+            .collect()
     }
 
     /// Takes the lock, unless another run has it. Each output has one byte of one file for its lock.

@@ -115,7 +115,11 @@ fn a_reload_restarts_only_what_changed_and_a_bad_one_changes_nothing() {
     daemon.process.signal("HUP");
     daemon.wait_for_state("added", "live");
     assert!(daemon.stream("removed").is_null());
-    assert!(daemon.stream("same")["bypass"] == true && daemon.stream("changed")["bypass"] == false);
+    assert_eq!(
+        ["same", "changed"].map(|name| daemon.log().matches(&format!("{name}: starting")).count()),
+        [1, 2]
+    );
+    assert!(daemon.stream("same")["bypass"] == true && daemon.stream("changed")["bypass"] == true);
 
     scratch.write("config.toml", "[[straem]]");
     daemon.process.signal("HUP");

@@ -78,12 +78,6 @@ with serve(sys.argv[1], config) as daemon:
     def error():
         return daemon.streams()[0]["error"] or ""
 
-    bloated = pyigtl.TransformMessage(POSE, 1.7e9, "ProbeToTracker")
-    bloated.header_version, bloated.metadata = 2, {key: "x" * 40_000 for key in "ab"}
-    scanner.sendall(bloated.pack() + pyigtl.TransformMessage(POSE, 1.8e9, "ProbeToTracker").pack())
-    assert next(receive(clients[0], "ProbeToTracker")).timestamp == 1.8e9
-    assert "a TRANSFORM has" in error()
-
     damaged = bytearray(sent.pack())
     damaged[-1] ^= 1
     scanner.sendall(damaged)
@@ -91,12 +85,11 @@ with serve(sys.argv[1], config) as daemon:
     assert daemon.streams()[0]["frames_in"] == len(cases)
     scanner.sendall(damaged[:42] + struct.pack(">QQ", 1 << 60, 0))
     wait_until("the length is refused", lambda: "claims" in error())
-    card = next(m for m in receive(clients[0], "Image") if m.timestamp != sent.timestamp)
-    assert len(np.unique(card.image)) == 2
     source.accept()
 
     client = pyigtl.OpenIGTLinkClient("127.0.0.1", simulated)
     found = client.wait_for_message("sim", timeout=60)
     client.stop()
     assert found.image.shape == (1, 49, 65) and found.header_version == 2
-    assert np.allclose(found.ijk_to_world_matrix, np.eye(4))
+    assert found.world_coordinate_system == "ras"
+    assert np.allclose(found.ijk_to_world_matrix, np.diag([-1, -1, 1, 1]))

@@ -9,6 +9,7 @@ mod recordings;
 mod sinks;
 mod sources;
 mod streams;
+mod tuning;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -118,6 +119,12 @@ impl<'a> Daemon<'a> {
         self.request(&format!("GET {path}"), "", "")
     }
 
+    /// Returns the status, and the stream or the error.
+    fn send(&self, request: &str, body: &str) -> (u16, Value) {
+        let (status, body) = self.request(request, "", body);
+        (status, serde_json::from_slice(&body).unwrap())
+    }
+
     fn stream(&self, name: &str) -> Value {
         let streams: Vec<Value> = serde_json::from_slice(&self.get("/api/streams").1).unwrap();
         streams.into_iter().find(|stream| stream["name"] == name).unwrap_or_default()
@@ -170,6 +177,11 @@ fn script(path: &str, arguments: &[&str]) {
 #[test]
 fn openigtlink_agrees_with_pyigtl() {
     script("tests/integration/daemon/igtl.py", &[BINARY]);
+}
+
+#[test]
+fn nothing_but_speckle_is_lost_between_plus_and_slicer() {
+    script("tests/integration/daemon/plus.py", &[BINARY]);
 }
 
 #[test]

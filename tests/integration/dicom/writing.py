@@ -224,7 +224,9 @@ def compressed_outputs_hold_the_same_pixels():
     ]:
         process(option, *sources, "-o", expand, "--chain=none")
         outputs = [f"{expand}/{name}" for name in sources]
-        for output, again, (source, (frames, _)) in zip(outputs, copied(outputs), sources.items(), strict=True):
+        for output, again, (source, (frames, _)) in zip(
+            outputs, copied(outputs), sources.items(), strict=True
+        ):
             data = pydicom.dcmread(output)
             assert data.file_meta.TransferSyntaxUID == syntax and "LossyImageCompression" not in data
             assert Path(output).stat().st_size < Path(again.filename).stat().st_size

@@ -29,6 +29,12 @@ pub(super) struct Options {
     pub allow_commands: bool,
 }
 
+impl Options {
+    fn takes_commands_from(self, peer: SocketAddr) -> bool {
+        self.allow_commands || peer.ip().to_canonical().is_loopback()
+    }
+}
+
 #[derive(Clone)]
 enum Outgoing {
     /// Encoded by the first client to need it.
@@ -126,7 +132,7 @@ pub(super) fn serve(options: Options, state: &SinkState, stop: &StopToken) -> Re
                 let client = Arc::new(Client { socket, queue: Mutex::default(), filled: Condvar::new() });
                 clients.0.lock().push(client.clone());
                 let (clients, reader) = (&clients, client.clone());
-                let may_command = options.allow_commands || peer.ip().to_canonical().is_loopback();
+                let may_command = options.takes_commands_from(peer);
                 scope.spawn(move || reader.listen(peer, may_command, state));
                 scope.spawn(move || {
                     debug!("{}: sink {}: {peer} joined", state.stream, state.config.kind);
@@ -211,5 +217,22 @@ impl Client {
             warn!("{about}: its messages are not passed on, since the sink lacks allow_commands");
         }
         let _ = std::io::copy(&mut socket, &mut std::io::sink());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_machine_may_command_unless_that_is_allowed() {
+        for (peer, is_local) in
+            [("127.0.0.1:1", true), ("[::ffff:127.0.0.1]:1", true), ("192.0.2.7:1", false)]
+        {
+            let address = peer.parse().unwrap();
+            let takes =
+                |allow_commands| Options { address, version: 1, allow_commands }.takes_commands_from(address);
+            assert_eq!([takes(false), takes(true)], [is_local, true], "{peer}");
+        }
     }
 }

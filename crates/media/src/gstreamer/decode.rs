@@ -92,12 +92,12 @@ impl Decoder {
         jpeg::keep_chroma(&decodebin);
         decodebin.downcast_ref::<gst::Bin>().context("decodebin is no bin")?.connect_element_added({
             let (frame_loss, declared_range) = (frame_loss.clone(), declared_range.clone());
-            let codings = codings.clone();
+            let (codings, ffv1) = (codings.clone(), ffv1.clone());
             move |_, element| {
                 frame_loss.watch(element, is_corrupt);
                 declared_range.watch(element);
                 codings.watch(element);
-                ffv1.restore(element);
+                ffv1.restore_header(element);
                 range::ignore_demuxer_range(element);
                 if element.has_property_with_type("max-threads", i32::static_type()) {
                     element.set_property("max-threads", Cpu::cores().min(MAX_THREADS) as i32);
@@ -120,6 +120,7 @@ impl Decoder {
                     streams.coding = codings.of(pad);
                     raw_video::check_palette(pad)?;
                     range::set_range(pad, &declared_range);
+                    ffv1.restore_pixel_aspect(pad);
                     return Ok(pad.link(&video_pad).map(drop)?);
                 }
                 pipeline::discard(bin, pad)

@@ -1,5 +1,6 @@
 //! Checks that an output may be written, and says what its format can hold.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -27,6 +28,8 @@ pub struct Destination {
     /// Whether a container's usual codec gives way to one that keeps all of the input.
     suits_input: bool,
     is_pipe: bool,
+    /// Stills of an earlier run, which go when these are in place.
+    pub(super) obsolete: HashSet<PathBuf>,
 }
 
 impl Destination {
@@ -52,6 +55,17 @@ impl Destination {
         Ok(Self { is_pipe: true, ..Self::unchecked(path, OutputFormat::Y4m, guard) })
     }
 
+    /// `stills` fit the pattern, and are known to be an earlier run's. None of them is left beside the new ones.
+    pub fn replacing(self, stills: HashSet<PathBuf>) -> Self {
+        Self { obsolete: stills, ..self }
+    }
+
+    /// As [`Destination::is_lossy`], for a file that would be called `name`.
+    pub fn would_lose(name: &Path, input: &ClipMetadata) -> bool {
+        let guard = OverwriteGuard::new(false, [name; 0]);
+        OutputFormat::of(name).is_ok_and(|kind| Self::unchecked(name, kind, &guard).is_lossy(input))
+    }
+
     pub fn names_pipe(path: &Path) -> bool {
         pipe::is_stdout(path) || is_y4m_fifo(path)
     }
@@ -75,6 +89,7 @@ impl Destination {
             guard: guard.clone(),
             suits_input: true,
             is_pipe: false,
+            obsolete: HashSet::new(),
         }
     }
 

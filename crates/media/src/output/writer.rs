@@ -145,7 +145,12 @@ impl Writer {
     fn supersede_older_stills(&mut self) -> Result<()> {
         let Some(pattern) = &self.destination.pattern else { return Ok(()) };
         let (mut tail, mut last, mut is_replaced) = (Vec::new(), None, false);
-        for (number, path) in pattern.existing().unwrap_or_default() {
+        let is_obsolete = |(number, path): &(u64, PathBuf)| {
+            !self.numbers.contains(number) && self.destination.obsolete.contains(path)
+        };
+        let (obsolete, others): (Vec<_>, Vec<_>) =
+            pattern.existing().unwrap_or_default().into_iter().partition(is_obsolete);
+        for (number, path) in others {
             if last.replace(number).is_none_or(|last| last + 1 != number) {
                 is_replaced = self.numbers.contains(&number);
             }
@@ -167,6 +172,7 @@ impl Writer {
                 first.display()
             ));
         }
+        tail.extend(obsolete.into_iter().map(|still| still.1));
         staged(&mut self.staging)?.supersede(tail);
         Ok(())
     }

@@ -44,6 +44,8 @@ pub(crate) struct Reader {
     info: VideoInfo,
     times: Option<Vec<ClockTime>>,
     index: usize,
+    /// Whether even a lone slice is to be taken as one, and not as a picture.
+    is_volume: bool,
 }
 
 impl Reader {
@@ -62,7 +64,7 @@ impl Reader {
             .fps(mean_rate.or(options.fps).unwrap_or(DEFAULT_FPS.into()))
             .par(gst::Fraction::new((aspect * 1000.0).round() as i32, 1000))
             .build()?;
-        Ok(Self { slices, origin, info, times, index: 0 })
+        Ok(Self { slices, origin, info, times, index: 0, is_volume: options.as_volume })
     }
 }
 
@@ -87,7 +89,11 @@ impl Source for Reader {
         ClipMetadata {
             duration: ClockTime::try_from_seconds_f64(seconds).ok(),
             is_lossless: true,
-            volume_slices: header.size.get(2).copied().filter(|_| is_placed && !sweep::is_video(header)),
+            volume_slices: header
+                .size
+                .get(2)
+                .copied()
+                .filter(|&slices| is_placed && !sweep::is_video(header) && (slices > 1 || self.is_volume)),
             warnings: self.origin.window.warning().into_iter().chain(self.slices.warning.clone()).collect(),
             ..ClipMetadata::default()
         }

@@ -65,12 +65,12 @@ pub(super) fn open(path: &Path, clip_fps: Option<gst::Fraction>) -> Result<Conte
         if let Some(contents) = animation::open(path, format, aspect, clip_fps)? {
             return Ok(contents);
         }
-        let picture = lone(path, format, aspect)?;
+        let picture = lone(path, format, aspect, clip_fps.is_none())?;
         Ok(Contents { pictures: Box::new(std::iter::once(Ok(picture))), count: 1, fps: None })
     })
 }
 
-fn lone(path: &Path, format: ImageFormat, aspect: gst::Fraction) -> Result<Picture> {
+fn lone(path: &Path, format: ImageFormat, aspect: gst::Fraction, is_of_series: bool) -> Result<Picture> {
     let mut bytes = Vec::new();
     open_regular(path)?.read_to_end(&mut bytes)?;
     // The decoder would make up the rest, and say nothing.
@@ -79,8 +79,23 @@ fn lone(path: &Path, format: ImageFormat, aspect: gst::Fraction) -> Result<Pictu
         format != ImageFormat::Jpeg || last(&[0xFF, 0xD9]) >= last(&[0xFF, 0xDA]),
         "the file is truncated"
     );
-    let is_grey = format == ImageFormat::Bmp
-        && BmpDecoder::new(Cursor::new(&bytes))?.get_palette().is_some_and(is_grey_scale);
+    let has_only_greys = |palette: &[[u8; 3]]| {
+        if is_of_series {
+            is_grey_scale(palette)
+        } else {
+            palette.iter().all(|colour| *colour == [colour[0]; 3])
+        }
+    };
+    let is_grey = match format {
+        ImageFormat::Bmp => BmpDecoder::new(Cursor::new(&bytes))?.get_palette().is_some_and(has_only_greys),
+        ImageFormat::Png => png::Decoder::new(Cursor::new(&bytes)).read_info().is_ok_and(|reader| {
+            let png::Info { color_type, palette, trns, .. } = reader.info();
+            let palette =
+                palette.as_ref().filter(|_| *color_type == png::ColorType::Indexed && trns.is_none());
+            palette.is_some_and(|palette| has_only_greys(palette.as_chunks().0))
+        }),
+        _ => false,
+    };
 
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     // Our own limits are checked before the pixels are allocated.

@@ -51,7 +51,9 @@ impl Writer {
             return self.write_page(frame, path, origin, options);
         }
         let Some(path) = path else {
-            bail!("a still holds one frame, and there are more; number them, as in out/%04d.png")
+            bail!(
+                "a still holds one frame, and there are more; number them, as in out/%04d.png, or give --frames"
+            )
         };
         if format == ImageFormat::Png {
             return self.write_png(frame, path);

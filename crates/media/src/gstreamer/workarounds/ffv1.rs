@@ -71,7 +71,8 @@ pub(crate) fn mend_avi(path: &Path, info: &VideoInfo, fps: Option<gst::Fraction>
     Ok(())
 }
 
-/// What a QuickTime file says of its first video track, and `qtdemux` leaves out for FFV1.
+/// What a QuickTime file says of its first video track, and `qtdemux` leaves out for FFV1. It drops the
+/// pixel aspect of other codecs too.
 #[derive(Clone)]
 pub(crate) struct Description {
     /// From version 3 on, no frame can be decoded without it.
@@ -92,21 +93,26 @@ impl Description {
         Self { header: header.map(gst::Buffer::from_slice), pixel_aspect: pixel_aspect() }
     }
 
-    /// Adds it to the track's caps, if `element` is the demuxer.
-    pub fn restore(&self, element: &gst::Element) {
-        if !is_a(element, "qtdemux") {
-            return;
-        }
-        let description = self.clone();
+    /// Adds the header to the track's caps, if `element` is the demuxer.
+    pub fn restore_header(&self, element: &gst::Element) {
+        let Some(header) = self.header.clone().filter(|_| is_a(element, "qtdemux")) else { return };
         element.connect_pad_added(move |_, pad| {
-            let (description, is_first) = (description.clone(), pad.name() == "video_0");
+            let (header, is_first) = (header.clone(), pad.name() == "video_0");
             edit_caps(pad, move |caps| {
                 let mut caps = (is_first && media_type(caps) == "video/x-ffv").then(|| caps.to_owned())?;
-                let fields = caps.make_mut().structure_mut(0)?;
-                fields.set_if_some("codec_data", description.header.clone());
-                fields.set_if_some("pixel-aspect-ratio", description.pixel_aspect);
+                caps.make_mut().set("codec_data", &header);
                 Some(caps)
             });
+        });
+    }
+
+    /// For the `pad` that gives the track's frames.
+    pub fn restore_pixel_aspect(&self, pad: &gst::Pad) {
+        let Some(aspect) = self.pixel_aspect.filter(|&aspect| aspect != 1.into()) else { return };
+        edit_caps(pad, move |caps| {
+            let mut caps = caps.to_owned();
+            caps.make_mut().set("pixel-aspect-ratio", aspect);
+            Some(caps)
         });
     }
 }
