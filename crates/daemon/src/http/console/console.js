@@ -25,6 +25,7 @@ function showHeader(text, isFault, alarms) {
 
 function show() {
   const { daemon, streams, askedAt } = latest;
+  signIn.hidden = true;
   const lost = daemon.device_lost;
   const alarms = [lost && "device failed", ...streams.map(alarm)].filter(Boolean);
   showHeader(lost ? `A device has failed. Now on ${daemon.device}` : daemon.device, lost, alarms);
@@ -39,11 +40,13 @@ function show() {
 
 function showOutage(outage) {
   latest = undefined;
+  signIn.hidden = outage !== "locked";
   showHeader(OUTAGES[outage], true, [outage === "locked" ? "secret changed" : outage]);
   overview.showOutage(outage);
   view?.showOutage(outage);
 }
 
+/** Returns whether to go on. Once the secret is refused, each further request would prompt for it again. */
 async function poll() {
   // A browser holds back a 401 while it prompts for the password, and to give up would close the prompt.
   const patience = new AbortController();
@@ -52,26 +55,18 @@ async function poll() {
   try {
     // The daemon that comes back after an outage may be another version.
     if (!latest) catalogue = await get("api/stages");
-    return { askedAt: performance.now(), daemon: await get("api/daemon"), streams: await get("api/streams") };
+    latest = { askedAt: performance.now(), daemon: await get("api/daemon"), streams: await get("api/streams") };
   } catch (error) {
     showOutage(error.status === 401 ? "locked" : "offline");
-    if (error.status === 401) await askToSignIn();
+    return error.status !== 401;
   } finally {
     clearTimeout(timer);
   }
+  show();
+  return true;
 }
 
-/** Each further request would prompt for the password again. */
-async function askToSignIn() {
-  signIn.hidden = false;
-  await new Promise((resolve) => (signIn.onclick = resolve));
-  signIn.hidden = true;
-}
-
+signIn.onclick = () => location.reload();
 onhashchange = () => latest && show();
 // A hidden tab polls too, for the sake of its title.
-for (;;) {
-  latest = await poll();
-  if (latest) show();
-  await sleep(POLL_MS);
-}
+while (await poll()) await sleep(POLL_MS);
