@@ -7,7 +7,8 @@ use axum::routing::get;
 
 use super::response::with_content_type;
 
-static STYLE: LazyLock<String> = LazyLock::new(|| [despeckle_review::THEME, include_str!("console.css")].concat());
+static STYLE: LazyLock<String> =
+    LazyLock::new(|| [despeckle_review::THEME, include_str!("console.css")].concat());
 
 const SCRIPTS: &[(&str, &str)] = &[
     ("/api.js", include_str!("api.js")),
