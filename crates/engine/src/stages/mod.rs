@@ -61,5 +61,5 @@ pub static STAGES: &[&Stage] = &[
 /// The number that comes nearest to `auto` in this scene, for each parameter that has it.
 pub(crate) fn automatic_values(scene: crate::scene::Scene) -> [(&'static str, f32); 3] {
     let [across, down] = scene.noise.grain.map(|grain| (crate::ops::grid::Grid::SPACING * grain).max(1.0));
-    [("sigma", scene.noise.sigma), ("grain", (across * down).sqrt()), ("h", nlm::automatic_h(scene))]
+    [("sigma", scene.noise.sigma), ("grain", across.max(down)), ("h", nlm::automatic_h(scene))]
 }
