@@ -116,6 +116,12 @@ impl FramePair {
         Self { unfiltered: frame.clone(), filtered: frame, blanking: None }
     }
 
+    /// For a stream that blanks, and knows no region in the frame.
+    pub fn black(frame: &LiveFrame) -> Result<Self> {
+        let nothing = Arc::new(Report::default());
+        Ok(Self { unfiltered: frame.clone(), filtered: frame.blanked(&nothing)?, blanking: Some(nothing) })
+    }
+
     /// The frame before filtering, for anything but a sink that is marked `unfiltered`.
     pub fn before(&self) -> Result<LiveFrame> {
         self.blanking

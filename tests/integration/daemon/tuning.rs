@@ -68,6 +68,24 @@ fn a_stream_that_blanks_can_only_be_narrowed() {
 }
 
 #[test]
+fn a_frame_from_before_the_blanking_is_not_repeated() {
+    let scratch = Scratch::new();
+    let source = "gst:videotestsrc pattern=white is-live=true ! video/x-raw,framerate=1/100";
+    let file = |keys: &str| {
+        format!("[[stream]]\nname='a'\nsource='{source}'\nfps=30\ntimeout=100\nregion='0,0,9,9'\n{keys}")
+    };
+    let daemon = Daemon::with_config(&scratch, &file(""));
+    daemon.wait_for("a", "repeats", |stream| stream["repeated"].as_u64() > Some(0));
+    assert!(daemon.snapshot("a", "")[(99, 99)][0] > 200);
+    scratch.write("config.toml", file("blank_outside=true"));
+    daemon.process.signal("HUP");
+    wait_until("it is black", || {
+        ["", "?unfiltered"].iter().all(|query| daemon.snapshot("a", query)[(99, 99)][0] == 0)
+    });
+    assert_eq!(daemon.stream("a")["frames_in"], 1);
+}
+
+#[test]
 fn a_save_changes_only_its_keys_in_any_encoding() {
     let file = |chain: &str, more: &str| {
         format!(

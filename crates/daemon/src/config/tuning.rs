@@ -49,6 +49,13 @@ impl Tuning {
         !self.settings.blank_outside || self.settings.region.contains(region)
     }
 
+    /// Whether a frame that was filtered with `earlier` may show what this blanks.
+    pub fn may_hide_more_than(&self, earlier: &Self) -> bool {
+        let (now, then) = (&self.settings, &earlier.settings);
+        now.blank_outside
+            && !(then.blank_outside && (std::ptr::eq(self, earlier) || then.region == now.region))
+    }
+
     /// The region as text, but with no path in it.
     pub fn region_text(&self) -> String {
         if self.settings.region.is_mask() { "mask".to_owned() } else { self.settings.region.to_string() }

@@ -111,7 +111,7 @@ impl Dispatcher {
     }
 
     /// Sends the last frame again if one is overdue, or the "no signal" image if the signal is lost.
-    pub fn fill(&mut self, signal: Signal, sinks: &[Sink]) -> Result<()> {
+    pub fn fill(&mut self, signal: Signal, live: &Arc<Tuning>, sinks: &[Sink]) -> Result<()> {
         let last = self.latest.clone();
         if signal == Signal::Lost && !self.showing_no_signal {
             warn!("{}: the signal is lost", self.name);
@@ -121,6 +121,9 @@ impl Dispatcher {
         }
         let Some(last) = last.filter(|_| Instant::now() >= self.pacer.repeat_at()) else { return Ok(()) };
         self.repeated += u64::from(!self.showing_no_signal);
+        if last.content.tuning().is_some_and(|then| live.may_hide_more_than(then)) {
+            return self.send(FramePair::black(&last.pair.unfiltered)?, Content::Repeat(live.clone()), sinks);
+        }
         let content = last.content.tuning().cloned().map_or(Content::NoSignal, Content::Repeat);
         self.send(last.pair.clone(), content, sinks)
     }

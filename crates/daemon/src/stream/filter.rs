@@ -98,6 +98,12 @@ impl<'a> Filter<'a> {
             let wait = if self.in_flight.is_empty() { POLL_INTERVAL } else { IN_FLIGHT_POLL };
             let arrival = stream.mailbox.take(earliest.unwrap_or(now), now + wait);
             self.collect(usize::MAX)?;
+            // A grabber cannot be opened again while its buffers are held.
+            if !matches!(arrival, Some(Arrival::Frame(..))) && stream.mailbox.signal() == Signal::Lost {
+                self.collect(0)?;
+                (self.last, self.range, self.claim) = (None, None, None);
+                self.engine.forget();
+            }
             match arrival {
                 Some(Arrival::Message(message)) => {
                     // A pose must not overtake the image before it.
@@ -110,12 +116,6 @@ impl<'a> Filter<'a> {
                     self.claim =
                         (self.delay > limit).then(|| self.claim.take().unwrap_or_else(|| devices.claim()));
                     self.handle(frame, arrived)?;
-                }
-                // A grabber cannot be opened again while its buffers are held.
-                None if stream.mailbox.signal() == Signal::Lost => {
-                    self.collect(0)?;
-                    (self.last, self.range, self.claim) = (None, None, None);
-                    self.engine.forget();
                 }
                 None => {}
             }
@@ -250,15 +250,7 @@ impl<'a> Filter<'a> {
     fn unfiltered(&mut self, frame: &LiveFrame, blank_outside: bool) -> Result<FramePair> {
         self.last = None;
         self.stream.stats.lock().set_region(None, &self.stream.config.name);
-        if !blank_outside {
-            return Ok(FramePair::unchanged(frame.clone()));
-        }
-        let nothing = Arc::new(Report::default());
-        Ok(FramePair {
-            unfiltered: frame.clone(),
-            filtered: frame.blanked(&nothing)?,
-            blanking: Some(nothing),
-        })
+        if blank_outside { FramePair::black(frame) } else { Ok(FramePair::unchanged(frame.clone())) }
     }
 
     fn apply(&mut self, tuning: &Arc<Tuning>, iterations: u32) -> Result<()> {

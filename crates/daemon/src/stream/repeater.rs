@@ -7,8 +7,9 @@ use crate::threads::{POLL_INTERVAL, StopToken};
 
 pub(super) fn run(stream: &Stream, stop: &StopToken) {
     loop {
+        let live = stream.controls.lock().live.clone();
         let mut dispatcher = stream.dispatcher.lock();
-        if let Err(error) = dispatcher.fill(stream.mailbox.signal(), &stream.sinks) {
+        if let Err(error) = dispatcher.fill(stream.mailbox.signal(), &live, &stream.sinks) {
             stream.errors.report(&error);
         }
         let soon = Instant::now() + POLL_INTERVAL;
