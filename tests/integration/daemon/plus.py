@@ -42,6 +42,7 @@ def speckle(kind="u1", shape=(30, 40)):
 class Peer:
     def __init__(self, connection):
         connection.settimeout(60)
+        self.close = lambda: connection.shutdown(socket.SHUT_WR)
         self.send, self.file = connection.sendall, connection.makefile("rb")
 
     def read(self, skip=b"STATUS"):
@@ -117,6 +118,29 @@ def all_passes_in_order_and_nothing_is_made_up(server):
         assert kind_of(slicer.read()) == b"IMAGE"
 
 
+def a_restart_of_the_server_loses_no_frame_device_or_subscription(server):
+    port = free_port()
+    config = stream(server, f'sinks = ["igtl://127.0.0.1:{port}"]').replace(
+        f"?device={SCAN.decode()}Frame", ""
+    )
+    with serve(sys.argv[1], config):
+        plus = start(server)
+        slicer, asked = (
+            join(port, plus),
+            [pack(kind, b"", 1, bytes(36)) for kind in [b"STT_TDATA", b"COMMAND"]],
+        )
+        slicer.send(b"".join(asked))
+        assert [plus.read(None) for _ in asked] == asked
+        plus.send(b"".join(image(SCAN, time, speckle()) for time in range(1, 5)))
+        plus.close()
+        assert [slicer.read()[37] for _ in range(4)] == [1, 2, 3, 4]
+
+        plus, sent = start(server), [image(b"Webcam", 9, speckle()), image(SCAN, 9, speckle())]
+        assert plus.read(None) == asked[0]
+        plus.send(b"".join(sent))
+        assert [slicer.read() == message for message in sent] == [True, False]
+
+
 def other_pictures_reach_only_unfiltered_sinks_while_it_blanks(server):
     ports = [free_port() for _ in range(2)]
     keys = f"""region = "5,5,20,20"
@@ -145,7 +169,7 @@ def sequences_hold_poses_and_survive_a_kill(server, shape, kind):
                 lambda: all(s["recording"]["free_bytes"] for s in daemon.streams()[0]["sinks"]),
             )
             for index, pixels in enumerate(frames):
-                time, status = 1000 + index / 4, {b"TransformStatus": b"MISSING" if index == 2 else b"OK"}
+                time, status = 1000 + index / 32, {b"TransformStatus": b"MISSING" if index == 2 else b"OK"}
                 pose = POSE[:36] + struct.pack(">3f", index, 0, 0)
                 plus.send(image(SCAN, time, pixels, metadata={b"Note": b"a\nElementDataFile = LOCAL"}))
                 plus.send(pack(b"TRANSFORM", b"ProbeToTracker", time, pose, status) if index < 5 else b"")
@@ -169,7 +193,7 @@ def sequences_hold_poses_and_survive_a_kill(server, shape, kind):
                 def field(name, read=read):
                     return [read.GetMetaData(f"Seq_Frame{index:04}_{name}") for index in range(6)]
 
-                assert list(map(float, field("Timestamp"))) == [1000 + index / 4 for index in range(6)]
+                assert list(map(float, field("Timestamp"))) == [1000 + index / 32 for index in range(6)]
                 assert field("ProbeToTrackerTransformStatus") == [
                     "OK",
                     "OK",
@@ -178,6 +202,14 @@ def sequences_hold_poses_and_survive_a_kill(server, shape, kind):
                     "OK",
                     "MISSING",
                 ]
+                assert [ok == "OK" for ok in field("BModeVideoToReferenceTransformStatus")] == [
+                    1,
+                    1,
+                    0,
+                    1,
+                    1,
+                    0,
+                ]
                 assert field("ProbeToTrackerTransform")[3] == "0.2 0 0 3 0 0.4 0 0 0 0 1 0 0 0 0 1"
                 own = np.array(field("BModeVideoToReferenceTransform")[0].split(), float).reshape(4, 4)
                 assert np.allclose(own @ [19.5, 14.5, 0, 1], [10, 20, 30, 1])
@@ -185,6 +217,7 @@ def sequences_hold_poses_and_survive_a_kill(server, shape, kind):
 
 for test, *arguments in [
     [all_passes_in_order_and_nothing_is_made_up],
+    [a_restart_of_the_server_loses_no_frame_device_or_subscription],
     [other_pictures_reach_only_unfiltered_sinks_while_it_blanks],
     [sequences_hold_poses_and_survive_a_kill, (30, 40), ">i2"],
     [sequences_hold_poses_and_survive_a_kill, (30, 40, 3), "u1"],

@@ -111,8 +111,10 @@ fn a_save_changes_only_its_keys_in_any_encoding() {
         assert_eq!(scratch.path("real.toml").metadata().unwrap().permissions().mode() & 0o777, 0o640);
         assert_eq!(daemon.get("/api/config.toml").0, 404);
 
+        daemon.send(PATCH, r#"{"preset": "smooth", "region": "full"}"#);
+        scratch.write("real.toml", expected.replace("# Why", "blank_outside = true"));
+        assert!(daemon.send(SAVE, "").1["error"].as_str().unwrap().contains("reload"));
         scratch.write("real.toml", "half an edit [");
-        daemon.send(PATCH, r#"{"preset": "smooth"}"#);
         assert_eq!((daemon.send(SAVE, "").0, &scratch.read("real.toml")[..]), (409, &b"half an edit ["[..]));
         assert_eq!(scratch.names(), ["link.toml", "log", "real.toml"]);
     }

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use despeckle_engine::{Chain, DeviceChoice, Error, Settings};
+use despeckle_engine::{DeviceChoice, Error};
 use despeckle_media::rate::parse_fps;
 use despeckle_system::pattern::folder_of;
 pub use flags::Flags;
@@ -193,27 +193,8 @@ impl Config {
 
 impl StreamConfig {
     fn interpret(raw: &file::Stream, folder: &Path, sinks: Vec<SinkConfig>) -> Result<Self, ConfigError> {
-        let chain = optional(&raw.chain, |chain| Ok(chain.parse::<Chain>()?))?;
-        let preset = optional(&raw.preset, |preset| match chain {
-            Some(_) => bail!("a stream has a chain or a preset, not both"),
-            None => Ok(Chain::preset(preset)?),
-        })?;
-        let region = optional(&raw.region, |region| {
-            let mask = folder.join(region);
-            Ok(mask.to_str().filter(|_| mask.is_file()).unwrap_or(region).parse()?)
-        })?;
+        let tuning = Tuning::interpret(raw, folder)?;
         let timeout = optional(&raw.timeout, |&seconds| within("timeout", seconds, 0.05..=3600.0))?;
-        let tuning = Tuning {
-            preset: chain
-                .is_none()
-                .then(|| raw.preset.as_ref().map_or("standard", |preset| preset.get_ref()).to_owned()),
-            settings: Settings::new(chain.or(preset).unwrap_or_default(), region.unwrap_or_default())
-                .with_marks(optional(&raw.marks, |marks| Ok(marks.parse()?))?)
-                .with_live(true)
-                .with_draw_region(raw.draw_region)
-                .with_blank_outside(raw.blank_outside),
-            bypass: raw.bypass,
-        };
         let wiring = Wiring {
             name: raw.name.get_ref().clone(),
             source: at(&raw.source, |uri| {

@@ -13,16 +13,23 @@ use super::{Tuning, file};
 
 /// Sets the keys in which `live` differs from `saved`. The file is replaced in one step.
 pub(crate) fn save(path: &Path, stream: &str, saved: &Tuning, live: &Tuning) -> Result<()> {
-    let (path, bytes) = (path.canonicalize()?, text::read_bytes(path)?);
-    let streams = text::decode(&bytes).ok().and_then(|text| file::parse(&text).ok());
-    let streams =
-        streams.context("it has been edited, and has an error now; `serve --check` shows it")?.stream;
-    let index = streams.iter().position(|known| known.name.get_ref() == stream);
+    const BROKEN: &str = "it has been edited, and has an error now; `serve --check` shows it";
+    let bytes = text::read_bytes(path)?;
+    let streams = text::decode(&bytes).ok().and_then(|text| file::parse(&text).ok()).context(BROKEN)?.stream;
+    let index = streams
+        .iter()
+        .position(|known| known.name.get_ref() == stream)
+        .context("it no longer has this stream")?;
+    let on_disk = Tuning::interpret(&streams[index], folder_of(path)).ok().context(BROKEN)?;
+    ensure!(
+        on_disk.settings == saved.settings && on_disk.bypass == saved.bypass,
+        "this stream's settings have been edited in it; reload the daemon first"
+    );
     let (spelling, text) = Spelling::of(&bytes);
     // The parser's message would quote a line, which may hold a password.
     let mut document: DocumentMut = text.parse().map_err(|_| anyhow!("it cannot be edited"))?;
-    edit(&mut document, index.context("it no longer has this stream")?, saved, live)?;
-    replace(&path, &spelling.encode(&document.to_string()))
+    edit(&mut document, index, saved, live)?;
+    replace(&path.canonicalize()?, &spelling.encode(&document.to_string()))
 }
 
 pub(super) fn edit(document: &mut DocumentMut, index: usize, saved: &Tuning, live: &Tuning) -> Result<()> {

@@ -1,6 +1,12 @@
 //! The settings of a stream that can change while it runs.
 
-use despeckle_engine::{Region, Settings};
+use std::path::Path;
+
+use anyhow::bail;
+use despeckle_engine::{Chain, Region, Settings};
+
+use super::error::{ConfigError, optional};
+use super::file;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Tuning {
@@ -11,6 +17,29 @@ pub(crate) struct Tuning {
 }
 
 impl Tuning {
+    pub(super) fn interpret(raw: &file::Stream, folder: &Path) -> Result<Self, ConfigError> {
+        let chain = optional(&raw.chain, |chain| Ok(chain.parse::<Chain>()?))?;
+        let preset = optional(&raw.preset, |preset| match chain {
+            Some(_) => bail!("a stream has a chain or a preset, not both"),
+            None => Ok(Chain::preset(preset)?),
+        })?;
+        let region = optional(&raw.region, |region| {
+            let mask = folder.join(region);
+            Ok(mask.to_str().filter(|_| mask.is_file()).unwrap_or(region).parse()?)
+        })?;
+        Ok(Self {
+            preset: chain
+                .is_none()
+                .then(|| raw.preset.as_ref().map_or("standard", |preset| preset.get_ref()).to_owned()),
+            settings: Settings::new(chain.or(preset).unwrap_or_default(), region.unwrap_or_default())
+                .with_marks(optional(&raw.marks, |marks| Ok(marks.parse()?))?)
+                .with_live(true)
+                .with_draw_region(raw.draw_region)
+                .with_blank_outside(raw.blank_outside),
+            bypass: raw.bypass,
+        })
+    }
+
     /// The keys in which it differs from `other`, of those that HTTP can set. A preset counts as its chain.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let (ours, theirs) = (&self.settings, &other.settings);

@@ -42,6 +42,11 @@ struct Input {
 
 impl SinkInput for Input {
     fn push(&mut self, output: &Arc<OutputFrame>, _: bool) -> u64 {
+        if let (Some(tracking), Some(envelope), Content::New(_)) =
+            (&self.tracking, &output.pair.filtered.envelope, &output.content)
+        {
+            tracking.lock().add_frame(envelope);
+        }
         let take = self.take.load(Ordering::Relaxed);
         // Each frame of a sequence has its own time, so a gap needs no filling.
         let is_wanted =

@@ -5,10 +5,10 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use despeckle_media::igtl::{Message, wire_name};
+use anyhow::{Context, Result, anyhow};
+use despeckle_media::igtl::Message;
 
-use super::mailbox::Mailbox;
+use super::mailbox::{Mailbox, Signal};
 use crate::frame::LiveFrame;
 use crate::threads::{POLL_INTERVAL, StopToken};
 use crate::uplink::Uplink;
@@ -19,8 +19,6 @@ const ALIVE_FOR: Duration = Duration::from_secs(3);
 
 pub(super) struct Server<'a> {
     pub address: (&'a str, u16),
-    /// The images to filter. The default is those of the first name that comes.
-    pub device: Option<&'a str>,
     /// The header version to ask for.
     pub version: u8,
 }
@@ -57,14 +55,21 @@ fn connect(address: (&str, u16)) -> io::Result<TcpStream> {
     outcome
 }
 
-pub(super) fn run(server: &Server<'_>, mailbox: &Mailbox, uplink: &Uplink, stop: &StopToken) -> Result<()> {
+/// `device` names the images to filter. If it is `None`, it becomes the first name that comes, and so stays the same
+/// when the connection is made again.
+pub(super) fn run(
+    server: &Server<'_>,
+    device: &mut Option<Vec<u8>>,
+    mailbox: &Mailbox,
+    uplink: &Uplink,
+    stop: &StopToken,
+) -> Result<()> {
     let (host, port) = server.address;
     let stream = connect(server.address).with_context(|| format!("cannot connect to {host}:{port}"))?;
     stream.set_read_timeout(Some(POLL_INTERVAL))?;
     let _link = uplink.open(&stream, (server.version == 2).then(Message::greeting))?;
     let opened = Instant::now();
     let mut connection = InterruptibleStream { stream, opened, last_heard: opened, mailbox, stop };
-    let mut device = server.device.map(|name| wire_name(name).to_vec());
     loop {
         let message = Arc::new(Message::read(&mut connection)?);
         // The next message is still in step, so a damaged one is only passed over.
@@ -81,6 +86,15 @@ pub(super) fn run(server: &Server<'_>, mailbox: &Mailbox, uplink: &Uplink, stop:
                 continue;
             };
             mailbox.errors.report(&error.context("it is passed on unfiltered"));
+        } else if message.kind() == b"IMAGE"
+            && mailbox.signal() == Signal::Lost
+            && mailbox.errors.current().is_none()
+        {
+            let [wanted, other] =
+                [device.as_deref().unwrap_or_default(), message.device()].map(<[u8]>::escape_ascii);
+            mailbox
+                .errors
+                .report(&anyhow!("no images come from {wanted}, and those of {other} are not filtered"));
         }
         while !mailbox.forward(&message) && stop.sleep(Duration::from_millis(1)) {}
     }

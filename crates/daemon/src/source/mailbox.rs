@@ -69,6 +69,8 @@ pub(crate) struct Mailbox {
 struct Inner {
     waiting: VecDeque<Arrival>,
     last_arrival: Instant,
+    /// Until then, a failure leaves the signal present, so that the last frames of a sweep still go out.
+    grace: Instant,
     /// The format of the last frame since the source was opened.
     format: Option<Arc<VideoInfo>>,
     /// When the signal will be lost unless a frame comes.
@@ -87,6 +89,7 @@ impl Mailbox {
         let inner = Inner {
             waiting: VecDeque::new(),
             last_arrival: now,
+            grace: now,
             format: None,
             expiry,
             frames: 0,
@@ -138,6 +141,7 @@ impl Mailbox {
             stays
         });
         inner.dropped += (before - inner.waiting.len()) as u64;
+        inner.grace = if frame.envelope.is_some() { time + 2 * BURST.1 } else { time };
         inner.waiting.push_back(Arrival::Frame(frame, time));
         inner.last_arrival = time;
         drop(inner);
@@ -173,7 +177,7 @@ impl Mailbox {
     /// The source has failed, so the signal is lost at once.
     pub fn fail(&self, error: &anyhow::Error) -> Failure {
         let mut inner = self.inner.lock();
-        (inner.expiry, inner.format) = (Instant::now(), None);
+        (inner.expiry, inner.format) = (inner.expiry.min(Instant::now().max(inner.grace)), None);
         drop(inner);
         self.errors.report(error)
     }
@@ -225,7 +229,12 @@ impl Mailbox {
         self.inner.lock().rate
     }
 
-    /// Frames that came in, and those of them that a newer one replaced.
+    /// For a frame that was taken, and finished only after the signal was lost.
+    pub fn count_drop(&self) {
+        self.inner.lock().dropped += 1;
+    }
+
+    /// Frames that came in, and those of them that were dropped.
     pub fn counts(&self) -> (u64, u64) {
         let inner = self.inner.lock();
         (inner.frames, inner.dropped)

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 pub use decoder::{LOG_VARIABLE, decode_for_parent};
 use despeckle_engine::Lanes;
+use despeckle_media::igtl::wire_name;
 pub use grabber::{Grabber, grabbers};
 pub(super) use mailbox::{Arrival, BURST, MESSAGE_LIMITS, Mailbox, NO_FRAMES, Signal, SourceRate};
 
@@ -35,6 +36,7 @@ pub(super) fn run(
     devices: &Devices,
     stop: &StopToken,
 ) {
+    let mut imager = None;
     let attempt = || match &config.source {
         SourceKind::Grabber { device, size } => {
             let (source, mut signal) = grabber::open(device, config.fps, *size)?;
@@ -49,9 +51,14 @@ pub(super) fn run(
             || Ok(()),
         ),
         SourceKind::Igtl { host, port, device, version } => {
-            let server =
-                igtl::Server { address: (host, *port), device: device.as_deref(), version: *version };
-            igtl::run(&server, mailbox, uplink, stop)
+            imager = imager.take().or_else(|| Some(wire_name(device.as_deref()?).to_vec()));
+            igtl::run(
+                &igtl::Server { address: (host, *port), version: *version },
+                &mut imager,
+                mailbox,
+                uplink,
+                stop,
+            )
         }
         SourceKind::File(path) => replay::file(path, mailbox, devices.lanes()?, stop),
         SourceKind::Sim { size, fps, seed } => {

@@ -190,7 +190,7 @@ impl<'a> Filter<'a> {
     /// Sends a frame to the sinks. `outcome` has no pair if it is not to be filtered.
     fn finish(
         &mut self,
-        Taken { frame, arrived, started, tuning }: Taken,
+        Taken { frame, arrived, started, mut tuning }: Taken,
         outcome: Result<Option<FramePair>>,
     ) -> Result<()> {
         let (stream, blank_outside) = (self.stream, tuning.settings.blank_outside);
@@ -204,6 +204,8 @@ impl<'a> Filter<'a> {
                 let fate = if blank_outside { "frames are made black" } else { "frames pass unfiltered" };
                 stream.errors.report(&error.context(fate));
                 stream.stats.lock().failed += 1;
+                // So that snapshots and recordings do not call it filtered.
+                Arc::make_mut(&mut tuning).bypass = true;
                 None
             }
         };
@@ -216,6 +218,8 @@ impl<'a> Filter<'a> {
         let budget = dispatcher.pacer.budget();
         if stream.mailbox.signal() == Signal::Present {
             dispatcher.send_new(pair, tuning, arrived, &stream.sinks)?;
+        } else {
+            stream.mailbox.count_drop();
         }
         drop(dispatcher);
 
