@@ -3,6 +3,7 @@
 import socket
 import struct
 import sys
+import time
 
 import numpy as np
 import pyigtl
@@ -27,7 +28,9 @@ def connect(port):
 
 
 def receive(stream, device):
+    deadline = time.monotonic() + 60
     while True:
+        assert time.monotonic() < deadline, f"nothing came from {device}"
         header = stream.read(58)
         fields = MessageBase.parse_header(header)
         body = stream.read(fields["body_size"])

@@ -63,11 +63,31 @@ struct Client {
     filled: Condvar,
 }
 
-#[derive(Clone, Default)]
-struct Clients(Arc<Mutex<Vec<Arc<Client>>>>);
+struct Clients {
+    /// It does not block.
+    listener: TcpListener,
+    all: Mutex<Vec<Arc<Client>>>,
+    /// Those that have no threads yet.
+    new: Mutex<Vec<(Arc<Client>, SocketAddr)>>,
+}
+
+impl Clients {
+    /// It is called before each message too, so that a client misses nothing from the moment that it is connected.
+    fn accept(&self) {
+        // A failure to accept is that client's, or passes when descriptors are free again.
+        let mut all = self.all.lock();
+        for (socket, peer) in std::iter::from_fn(|| self.listener.accept().ok()).take(MAX_CLIENTS) {
+            if all.len() < MAX_CLIENTS {
+                let client = Arc::new(Client { socket, queue: Mutex::default(), filled: Condvar::new() });
+                all.push(client.clone());
+                self.new.lock().push((client, peer));
+            }
+        }
+    }
+}
 
 struct Input {
-    clients: Clients,
+    clients: Arc<Clients>,
     stream: String,
     version: u8,
     /// The last STATUS that stood for a frame, and when it was sent.
@@ -76,7 +96,8 @@ struct Input {
 
 impl Input {
     fn enqueue(&self, item: &Outgoing) -> u64 {
-        self.clients.0.lock().iter().map(|client| client.enqueue(item)).sum()
+        self.clients.accept();
+        self.clients.all.lock().iter().map(|client| client.enqueue(item)).sum()
     }
 
     fn tell(&mut self, status: Status, text: &str) -> u64 {
@@ -115,7 +136,7 @@ impl SinkInput for Input {
 pub(super) fn serve(options: Options, state: &SinkState, stop: &StopToken) -> Result<()> {
     let listener = TcpListener::bind(options.address).context("cannot listen")?;
     listener.set_nonblocking(true)?;
-    let clients = Clients::default();
+    let clients = Arc::new(Clients { listener, all: Mutex::default(), new: Mutex::default() });
     state.open(Input {
         clients: clients.clone(),
         stream: state.stream.clone(),
@@ -125,12 +146,9 @@ pub(super) fn serve(options: Options, state: &SinkState, stop: &StopToken) -> Re
     state.errors.clear();
     std::thread::scope(|scope| {
         while stop.sleep(POLL_INTERVAL) {
-            // A failure to accept is that client's, or passes when descriptors are free again.
-            for (socket, peer) in
-                std::iter::from_fn(|| listener.accept().ok()).filter(|_| clients.0.lock().len() < MAX_CLIENTS)
-            {
-                let client = Arc::new(Client { socket, queue: Mutex::default(), filled: Condvar::new() });
-                clients.0.lock().push(client.clone());
+            clients.accept();
+            let new = std::mem::take(&mut *clients.new.lock());
+            for (client, peer) in new {
                 let (clients, reader) = (&clients, client.clone());
                 let may_command = options.takes_commands_from(peer);
                 scope.spawn(move || reader.listen(peer, may_command, state));
@@ -139,13 +157,13 @@ pub(super) fn serve(options: Options, state: &SinkState, stop: &StopToken) -> Re
                     // However it ends, the client has gone, and nobody else is affected.
                     let _ =
                         (client.serve(options.version, state, stop), client.socket.shutdown(Shutdown::Both));
-                    clients.0.lock().retain(|other| !Arc::ptr_eq(other, &client));
+                    clients.all.lock().retain(|other| !Arc::ptr_eq(other, &client));
                     debug!("{}: sink {}: {peer} left", state.stream, state.config.kind);
                 });
             }
         }
         // This ends any write that is stalled.
-        clients.0.lock().iter().for_each(|client| drop(client.socket.shutdown(Shutdown::Both)));
+        clients.all.lock().iter().for_each(|client| drop(client.socket.shutdown(Shutdown::Both)));
     });
     Ok(())
 }
